@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+NOTEBOOKS ?= notebooks/*.ipynb
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: setup demo lab test lint notebooks bench validate lock
+
+setup: .venv/installed
+
+# uv installs the pins several times faster than pip does.
+.venv/installed: pyproject.toml requirements.lock
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --native-tls --compile-bytecode --python $(BIN)/python -r requirements.lock -e .
+	touch $@
+
+demo: setup
+	$(BIN)/radar demo
+
+lab: setup
+	$(BIN)/jupyter lab
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# loadgroup deals tests out one by one, but keeps a notebook's cells together (see conftest.py).
+test: lint
+	TQDM_DISABLE=1 $(BIN)/pytest -q -n auto --dist loadgroup --nbval --nbval-current-env notebooks tests
+
+# Store fresh outputs in the notebooks, after a change to what they show.
+notebooks: setup
+	TQDM_DISABLE=1 $(BIN)/jupyter nbconvert --execute --inplace --ExecutePreprocessor.record_timing=False \
+		--ExecutePreprocessor.store_widget_state=False $(NOTEBOOKS)

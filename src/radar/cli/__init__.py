@@ -1,0 +1,32 @@
+"""The command line. It parses arguments and calls what a notebook would call.
+
+Each command imports its job when it runs, so that `radar --help` is quick.
+"""
+
+import sys
+
+import typer
+
+from radar.cli import bench, common, daily, evolve, panel, tables, watch, workspace
+from radar.errors import RadarError, explain_os_error
+
+app = typer.Typer(
+    help="Run LLM judges, keep what they said, and measure whether to believe them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for module in (workspace, daily, bench, tables, panel, watch, evolve):
+    app.add_typer(module.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="radar")
+    except RadarError as error:
+        common.say(f"radar: {error}")
+        sys.exit(2)
+    except OSError as error:
+        common.say(f"radar: {explain_os_error(error)}")
+        sys.exit(2)

@@ -1,0 +1,114 @@
+"""What the commands share: options, parameter files, and reporting a result."""
+
+import datetime as dt
+import json
+import math
+import re
+import sys
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+import radar
+from radar.errors import RadarError
+from radar.outcome import Outcome, Result
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and make no report.")]
+Date = Annotated[
+    str | None, typer.Option(metavar="YYYY-MM-DD", help="The run's date. Default: today.")
+]
+MaxCost = Annotated[
+    float | None, typer.Option(metavar="USD", min=0, help="Stop before spending more than this.")
+]
+
+
+def _table_option(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Reading the table")
+
+
+Column = Annotated[
+    list[str] | None,
+    _table_option("--column", "item=question_id", "Which of the file's columns is which."),
+]
+Set = Annotated[
+    list[str] | None, _table_option("--set", "judge=NAME", "A value for a column the file lacks.")
+]
+Wide = Annotated[
+    str | None, _table_option("--wide", "judges|tasks", "What the score columns stand for.")
+]
+Scale = Annotated[
+    str | None, _table_option("--scale", "1-5|binary", "Default: tasks.yaml, else the data.")
+]
+
+
+def reading(
+    column: list[str] | None, set_: list[str] | None, wide: str | None, scale: str | None
+) -> dict[str, Any]:
+    """The table options as the arguments `columns`, `values`, `wide` and `scale`."""
+
+    def pairs(option: str, given: list[str] | None) -> dict[str, str] | None:
+        for pair in given or ():
+            if "=" not in pair:
+                raise RadarError(f"{option} takes NAME=VALUE, not '{pair}'.")
+        return dict(pair.split("=", 1) for pair in given) if given else None
+
+    return {
+        "columns": pairs("--column", column),
+        "values": pairs("--set", set_),
+        "wide": wide,
+        "scale": scale,
+    }
+
+
+def run(notebook: str, job: str, *, as_json: bool, **options: object) -> NoReturn:
+    """Run a notebook, or with `--json` the function `radar.<job>` that it calls."""
+    from radar.report.execute import parameters, publish
+    from radar.workspace import Workspace
+
+    workspace = Workspace()
+    given = parameters(workspace, notebook, options)
+    if as_json:
+        finish(getattr(radar, job)(**given), as_json=True)
+    outcome = publish(workspace, notebook, given)
+    tell(outcome, workspace.outputs / f"{outcome.report}.html")
+    raise typer.Exit(outcome.exit_code)
+
+
+def finish(result: Result, *, as_json: bool) -> NoReturn:
+    """Print a result that has no notebook, and exit with its code."""
+    outcome = result.outcome
+    if as_json:
+        print_json(result.to_json())
+        for line in outcome.attention:
+            say(line)
+    else:
+        tell(outcome)
+    raise typer.Exit(outcome.exit_code)
+
+
+def tell(outcome: Outcome, report: Path | None = None) -> None:
+    say(f"{'(Simulated) ' * outcome.simulated}{outcome.headline}", result=True)
+    for line in outcome.attention:
+        say(f"  ! {line}", result=True)
+    if report:
+        say(f"Report: {report}", result=True)
+
+
+def say(text: str, *, result: bool = False) -> None:
+    """Print a line, to standard error unless it is the result. A feed cannot drive the terminal."""
+    typer.echo(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text), err=not result)
+
+
+def print_json(value: object) -> None:
+    sys.stdout.write(json.dumps(_strict(value), allow_nan=False) + "\n")
+
+
+def _strict(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, dt.date | Path) else value

@@ -1,0 +1,25 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RadarError(Exception):
+    """radar cannot run as asked. The message says what to do; a command exits with 2."""
+
+
+def nearest(word: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the closest valid name, and lists them all."""
+    names = sorted(valid)
+    if not names:
+        return "There are none yet."
+    close = get_close_matches(word.lower(), names, n=1, cutoff=0.5)
+    hint = f"Did you mean '{close[0]}'? " if close else ""
+    return f"{hint}Valid: {', '.join(names[:40])}{', …' if len(names) > 40 else ''}."
+
+
+def explain_os_error(error: OSError | str) -> str:
+    return (
+        f"{error}. Check the path, its permissions and the free space on its disk, then run "
+        "again; all that was stored is kept."
+    )

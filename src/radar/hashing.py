@@ -1,0 +1,19 @@
+"""Hashes that are the same on every machine and in every release: stored ids depend on them."""
+
+import hashlib
+import json
+
+
+def digest(*parts: object) -> str:
+    """The SHA-256 of JSON values, in hexadecimal."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def version(label: str, *parts: object) -> str:
+    """A readable label plus a hash of all that shapes a verdict."""
+    return f"{label}-{digest(*parts)[:8]}"
+
+
+def draw(*parts: object) -> float:
+    """A number in [0, 1) that looks random but depends only on `parts`."""
+    return int(digest(*parts)[:13], 16) / 16**13

@@ -1,0 +1,44 @@
+"""What a job tells the command line, the nightly index and the webhook about its run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A run in brief. `report` is the path of its report under `outputs/`, without a suffix."""
+
+    title: str
+    headline: str
+    report: str
+    attention: tuple[str, ...] = ()
+    exit_code: int = 0
+    simulated: bool = False
+
+
+class Result(Protocol):
+    """What every job returns."""
+
+    @property
+    def outcome(self) -> Outcome: ...
+
+    def to_json(self) -> dict[str, Any]: ...
+
+
+def worst_exit(codes: Iterable[int]) -> int:
+    """Of several exit codes, the lowest that is not 0."""
+    return min((code for code in codes if code), default=0)
+
+
+def count(n: int, noun: str, plural: str | None = None) -> str:
+    """`count(1200, "judge")` is "1,200 judges"."""
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def listing(names: Iterable[str], most: int = 6) -> str:
+    """Names as they read in a sentence: "a, b and c", or "a, b and 12 more"."""
+    words = list(names)
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)

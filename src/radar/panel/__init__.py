@@ -1,0 +1,1 @@
+"""The panel of judges: grading, the bench, the watch and replay."""

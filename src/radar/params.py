@@ -1,0 +1,106 @@
+"""Reading parameter files and checking arguments, with errors that name the place and the fix."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ParamSpec, Self, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
+
+from radar.errors import RadarError, nearest
+
+MAX_FILE_BYTES = 1_000_000
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Params(BaseModel):
+    """A block of a parameter file. Unknown keys are errors; a key left empty takes its default."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        for key in data:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {nearest(str(key), cls.model_fields)}")
+        return {key: value for key, value in data.items() if value is not None}
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate(read_yaml(path))
+        except ValidationError as error:
+            raise RadarError(_explain(str(path), error)) from None
+
+
+class _Loader(yaml.SafeLoader):
+    """PyYAML keeps the last of two equal keys, which would lose the first without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"the key '{key.value}' appears twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The keys of a YAML file; none for a file that holds only comments."""
+    if not path.is_file():
+        raise RadarError(f"{path} is missing. Run radar in a workspace; `radar init .` makes one.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise RadarError(f"{path} is over 1 MB, the limit for a parameter file.")
+    try:
+        with path.open("rb") as stream:
+            data = yaml.load(stream, _Loader)
+    except yaml.reader.ReaderError:
+        raise RadarError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise RadarError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(data, dict | None):
+        raise RadarError(f"{path} must hold `key: value` lines, not a {type(data).__name__}.")
+    return data or {}
+
+
+def checked(function: Callable[P, R]) -> Callable[P, R]:
+    """Convert arguments to their annotated types: papermill passes dates and "false" as text."""
+    signature = inspect.signature(function, eval_str=True)
+    config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        bound = signature.bind(*args, **kwargs)
+        for name, value in bound.arguments.items():
+            # Inside a tuple, the config also applies to a dataclass or model, which has its own.
+            expected: Any = tuple[signature.parameters[name].annotation]  # type: ignore[misc]
+            try:
+                (bound.arguments[name],) = TypeAdapter(expected, config=config).validate_python(
+                    (value,)
+                )
+            except ValidationError as error:
+                problem = error.errors()[0]["msg"].removeprefix("Value error, ")
+                raise RadarError(f"{name} cannot be {value!r:.80}: {problem}") from None
+        return function(*bound.args, **bound.kwargs)
+
+    return call
+
+
+def _explain(source: str, error: ValidationError) -> str:
+    lines = []
+    for problem in error.errors()[:5]:
+        place = ", ".join(f"entry {p + 1}" if isinstance(p, int) else p for p in problem["loc"])
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "missing":
+            message = "this key is required"
+        lines.append(": ".join(filter(None, [source, place, message])))
+    return "\n".join(lines)

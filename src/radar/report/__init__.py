@@ -1,0 +1,39 @@
+"""The toolkit that every report is made with. It knows nothing of any job."""
+
+import sys
+from importlib import import_module
+
+from radar.report.blocks import (
+    Blocks,
+    Html,
+    figures,
+    fold,
+    link,
+    number,
+    opening,
+    paragraph,
+    percent,
+    table,
+    template,
+)
+
+__all__ = [
+    "Blocks",
+    "Html",
+    "figures",
+    "fold",
+    "link",
+    "number",
+    "opening",
+    "paragraph",
+    "percent",
+    "table",
+    "template",
+]
+
+# Altair and papermill import jsonschema, which spends two seconds building a grammar for IRIs if
+# it finds this package. JupyterLab installs it; no report needs it.
+if "rfc3987_syntax" not in sys.modules:
+    sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]
+    import_module("jsonschema")
+    del sys.modules["rfc3987_syntax"]

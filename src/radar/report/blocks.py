@@ -1,0 +1,145 @@
+"""Pieces of a report that draw themselves in a notebook. All text put into them stays text."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urlsplit
+
+import jinja2
+import polars as pl
+from markupsafe import Markup
+
+from radar.outcome import Outcome
+
+NO_DATA = "–"
+MAX_TABLE_ROWS = 500
+
+
+class Html(Markup):
+    """Markup that is safe to show. It can go inside another block, a table's cell or a template."""
+
+    def _repr_html_(self) -> str:
+        # The second and third class keep JupyterLab from typesetting "$5 … $10" as mathematics.
+        return f'<div class="radar tex2jax_ignore mathjax_ignore">{self!s}</div>'
+
+    def __repr__(self) -> str:
+        return "<radar block>"
+
+
+class Blocks:
+    """Several blocks, shown in order. None is skipped, and with none at all nothing is shown."""
+
+    def __init__(self, *blocks: object) -> None:
+        self.blocks = [block for block in blocks if block is not None]
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        for block in self.blocks:
+            display(block)  # type: ignore[no-untyped-call]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Opening:
+    html: Html
+    outcome: Outcome
+
+    def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, Any]]:
+        """The outcome rides in the metadata, where the command that ran the notebook reads it."""
+        html = f"<style>{asset('blocks.css')}</style>{self.html._repr_html_()}"
+        data = {"text/html": html, "text/plain": self.outcome.headline}
+        return data, {"radar": dataclasses.asdict(self.outcome)}
+
+
+def opening(outcome: Outcome, subtitle: str = "", findings: Sequence[str] = ()) -> _Opening:
+    """A report's first block: its title, the answer in a sentence, and what needs attention."""
+    return _Opening(_block("opening", outcome, subtitle, findings), outcome)
+
+
+def paragraph(text: str, *, quiet: bool = False) -> Html:
+    return _block("paragraph", text, quiet)
+
+
+def figures(values: Mapping[str, object]) -> Html:
+    """A row of large figures, each under its label."""
+    return _block("figures", {label: _cell(value, 2) for label, value in values.items()})
+
+
+def fold(summary: str, *blocks: Html) -> Html:
+    """Detail that opens on a click."""
+    return _block("fold", summary, blocks)
+
+
+def table(
+    rows: pl.DataFrame | Iterable[Mapping[str, object]], *, digits: int = 2, caption: str = ""
+) -> Html:
+    """A table headed by its keys. None is a dash, and a column of figures is set to the right."""
+    records = rows.to_dicts() if isinstance(rows, pl.DataFrame) else list(rows)
+    if not records:
+        return paragraph(f"{caption}: none." if caption else "None.", quiet=True)
+    shown = [[_cell(value, digits) for value in row.values()] for row in records[:MAX_TABLE_ROWS]]
+    numeric = [
+        all(cell[:1] in "+−–$<0123456789" and len(cell) < 32 for cell in column)
+        for column in zip(*shown, strict=True)
+    ]
+    return _block("table", list(records[0]), shown, numeric, caption, len(records) - len(shown))
+
+
+def template(package: str, name: str, /, **values: object) -> Html:
+    """Render a Jinja template that lies in `package`, with every value escaped."""
+    return Html(_environment(package).get_template(name).render(values))
+
+
+def number(value: float | None, digits: int = 2, *, signed: bool = False) -> str:
+    if value is None or value != value:
+        return NO_DATA
+    sign = "+" if signed and round(value, digits) else ""
+    return f"{value:{sign}z,.{digits}f}".replace("-", "−")
+
+
+def percent(share: float | None, digits: int = 0) -> str:
+    return NO_DATA if share is None or share != share else f"{number(100 * share, digits)}%"
+
+
+def link(text: str, url: str | None) -> Html:
+    """A link if `url` is a web address; otherwise (`javascript:`, `data:`) the text alone."""
+    try:
+        web = urlsplit(url or "").scheme in ("http", "https")
+    except ValueError:
+        web = False
+    return (
+        Html('<a href="{}" rel="noreferrer">{}</a>').format(url, text) if web else Html.escape(text)
+    )
+
+
+@functools.cache
+def asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+
+def _cell(value: object, digits: int) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value is None or isinstance(value, int | float):
+        return number(value, 0 if isinstance(value, int) else digits)
+    return value if isinstance(value, str) else str(value)
+
+
+def _block(macro: str, *arguments: object) -> Html:
+    macros = _environment(__package__).get_template("assets/blocks.html").module
+    return Html(getattr(macros, macro)(*arguments))
+
+
+@functools.cache
+def _environment(package: str) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(package, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": number, "percent": percent, "link": link}
+    return environment

@@ -1,0 +1,24 @@
+"""The record of calls to models."""
+
+from typing import Any
+
+from radar.store.database import Store
+
+
+def reusable(store: Store, key: str) -> dict[str, Any] | None:
+    """The `id` and `reply` of the first usable call with this key."""
+    sql = "SELECT id, reply FROM calls WHERE reuse_key = ? ORDER BY id LIMIT 1"
+    return next(store.rows(sql, (key,)), None)
+
+
+def dropped_parameters(store: Store, endpoint: str) -> set[str]:
+    sql = "SELECT parameter FROM dropped_parameters WHERE endpoint = ?"
+    return {row["parameter"] for row in store.rows(sql, (endpoint,))}
+
+
+def usual_reply_tokens(store: Store, judge: str, purpose: str) -> float | None:
+    """The mean length of this judge's replies among the latest calls."""
+    sql = """SELECT avg(tokens_out) FROM calls
+             WHERE id > (SELECT max(id) - 5000 FROM calls) AND judge = ? AND purpose = ?"""
+    mean: float | None = store.value(sql, (judge, purpose))
+    return mean

@@ -1,0 +1,172 @@
+"""Opening, migrating and querying the store."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from radar.errors import RadarError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Folder n holds the SQL that turns format n - 1 into format n. A released one never changes.
+MIGRATIONS = Path(__file__).parent / "migrations"
+APPLICATION_ID = 0x52414452  # "RADR"
+BATCH_ROWS = 50_000
+
+Arguments = Sequence[Any] | Mapping[str, Any]
+
+_DAMAGED = (
+    "is damaged, or is not a radar store. radar has not changed it. Restore a backup, or copy it "
+    'and try `sqlite3 COPY ".recover" | sqlite3 NEW`.'
+)
+_UNWRITABLE = "cannot be opened for writing. Check the permissions of the file and its folder."
+_FAULTS = {
+    sqlite3.SQLITE_FULL: "cannot grow: the disk is full. Free some space and run again; "
+    "all that was stored is kept.",
+    sqlite3.SQLITE_IOERR: "could not be read or written. Check that the disk is sound and has "
+    "space, and run again; all that was stored is kept.",
+    sqlite3.SQLITE_BUSY: "is being written by another program. Run again when that has finished.",
+    sqlite3.SQLITE_READONLY: _UNWRITABLE,
+    sqlite3.SQLITE_CANTOPEN: _UNWRITABLE,
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+}
+
+
+class Store:
+    """One connection, to a file or (with no path) to an empty store in memory.
+
+    Every table is append-only. Use it in a `with` block, which closes it and turns a fault of
+    the disk or the file into a message that says what to do.
+    """
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path and path.absolute()
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self.db = sqlite3.connect(
+                path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
+            )
+            self._migrate()
+        except sqlite3.Error as error:
+            self._explain(error)
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.db.close()
+        self._explain(error)
+
+    @contextmanager
+    def transaction(self, *, keep: bool = True) -> Iterator[None]:
+        """All or nothing, and on disk when the block ends. An inner block joins the outer one."""
+        if self.db.in_transaction:
+            yield
+            return
+        self.db.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            if keep:
+                self.db.commit()
+        finally:
+            self.db.rollback()
+
+    def insert(self, table: str, /, **row: object) -> int:
+        """Append one row and return its id."""
+        return self.db.execute(_insert(table, row), tuple(row.values())).lastrowid or 0
+
+    def insert_frame(self, table: str, frame: pl.DataFrame) -> None:
+        """Append a frame whose columns are the table's. Cast dates to text first."""
+        self.db.executemany(_insert(table, frame.columns), frame.iter_rows())
+
+    def value(self, sql: str, arguments: Arguments = ()) -> Any:
+        """The first column of the first row, or None."""
+        row = self.db.execute(sql, arguments).fetchone()
+        return row and row[0]
+
+    def rows(self, sql: str, arguments: Arguments = ()) -> Iterator[dict[str, Any]]:
+        cursor = self.db.execute(sql, arguments)
+        names = [column[0] for column in cursor.description]
+        return (dict(zip(names, row, strict=True)) for row in cursor)
+
+    def frame(self, sql: str, schema: Mapping[str, Any], arguments: Arguments = ()) -> pl.DataFrame:
+        """A query as a frame. The schema is given, since leading NULLs defeat inference."""
+        import polars as pl
+
+        stored = {n: {pl.Date: pl.String, pl.Boolean: pl.Int8}.get(t, t) for n, t in schema.items()}
+        typed = [
+            pl.col(name).str.to_date("%F") if kind == pl.Date else pl.col(name).cast(kind)
+            for name, kind in schema.items()
+        ]
+        cursor = self.db.execute(sql, arguments)
+        parts = [pl.DataFrame(schema=dict(schema))]
+        while batch := cursor.fetchmany(BATCH_ROWS):
+            parts.append(pl.DataFrame(batch, schema=stored, orient="row").select(typed))
+        return pl.concat(parts).rechunk()
+
+    def _migrate(self) -> None:
+        steps = sorted(MIGRATIONS.iterdir())
+        found = self.value("PRAGMA user_version")
+        if self.value("SELECT 1 FROM sqlite_schema") and (
+            self.value("PRAGMA application_id") != APPLICATION_ID
+        ):
+            raise RadarError(f"{self.path} is another program's database. Move it away.")
+        if found > len(steps):
+            raise RadarError(
+                f"{self.path} has format {found}, from a newer radar; this one reads up to "
+                f"format {len(steps)}. Upgrade radar. The store has not been changed."
+            )
+        # Recursive triggers make REPLACE meet the append-only triggers too.
+        for pragma in (
+            "journal_mode=WAL",
+            "synchronous=FULL",
+            "foreign_keys=1",
+            "recursive_triggers=1",
+        ):
+            self.db.execute(f"PRAGMA {pragma}")
+        if found == len(steps):
+            return
+        with self.transaction():
+            for step in steps[self.value("PRAGMA user_version") :]:
+                for script in sorted(step.glob("*.sql")):
+                    for statement in _statements(script):
+                        self.db.execute(statement)
+            self._forbid_changes()
+            self.db.execute(f"PRAGMA application_id={APPLICATION_ID}")
+            self.db.execute(f"PRAGMA user_version={len(steps)}")
+
+    def _forbid_changes(self) -> None:
+        tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+        for (table,) in self.db.execute(tables).fetchall():
+            for change in ("update", "delete"):
+                self.db.execute(
+                    f"CREATE TRIGGER IF NOT EXISTS {table}_no_{change} BEFORE {change} ON {table} "
+                    f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
+                )
+
+    def _explain(self, error: BaseException | None) -> None:
+        if advice := _FAULTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
+            raise RadarError(f"The store {self.path} {advice}") from error
+
+
+def _insert(table: str, columns: Iterable[str]) -> str:
+    names = list(columns)
+    return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+
+
+def _statements(script: Path) -> Iterator[str]:
+    """`executescript` would commit, and a migration must be all or nothing."""
+    statement = ""
+    for line in script.read_text(encoding="utf-8").splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""

@@ -1,0 +1,185 @@
+"""Reading the store's verdicts into the frames that analyses take."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from radar.evidence import (
+    COMPARISONS,
+    GRADINGS,
+    REASONS,
+    Evidence,
+    Lookup,
+    lab_of,
+    rater,
+    same_model,
+)
+from radar.models import Model
+from radar.outcome import count
+from radar.store import outputs, panels
+from radar.store.database import Store
+from radar.store.gradings import task_hash
+from radar.tasks import Scale, Task
+
+_VERDICT = {
+    "row": pl.Int64,
+    "task_id": pl.Int32,
+    "judge_id": pl.Int32,
+    "date": pl.Date,
+    "purpose": pl.String,
+    "u_reason": pl.String,
+}
+
+
+def load(
+    store: Store,
+    tasks: Mapping[str, Task],
+    models: Mapping[str, Model],
+    purposes: Sequence[str] = ("live", "shadow"),
+) -> Evidence:
+    """The verdicts of these purposes, under each task's current rubric.
+
+    `tasks` and `models` are the workspace's: they name the current rubric, the bands, and labs.
+    """
+    wanted = (json.dumps(list(purposes)),)
+    select = """SELECT id, task_id, judge_id, date, purpose, u_reason, {}
+                WHERE purpose IN (SELECT value FROM json_each(?)) ORDER BY id"""
+    gradings = store.frame(
+        select.format("output_id, route, score FROM gradings"),
+        _VERDICT | {"output_id": pl.Int64, "route": pl.String, "score": pl.Float64},
+        wanted,
+    )
+    comparisons = store.frame(
+        select.format("output_a, output_b, winner FROM comparisons"),
+        _VERDICT | {"output_a": pl.Int64, "output_b": pl.Int64, "winner": pl.String},
+        wanted,
+    )
+    # Read after the verdicts: rows are only added, so these hold all that the verdicts refer to.
+    stored = {row["id"]: row for row in store.rows("SELECT * FROM tasks")}
+    judges = _judges(store, models)
+    written = _outputs(store, models)
+
+    gradings, left_out = _current_rubrics(gradings, stored, tasks)
+    comparisons, also_left_out = _current_rubrics(comparisons, stored, tasks)
+    in_use = sorted({*comparisons["task_id"].unique(), *gradings["task_id"].unique()})
+    gradings = gradings.join(judges, "judge_id", maintain_order="left")
+    comparisons = comparisons.join(judges, "judge_id", maintain_order="left")
+    zero = _zero_points(store, gradings, judges, stored)
+
+    def own(suffix: str) -> pl.Expr:
+        names = pl.col("judge"), pl.col("judge_model")
+        return same_model(pl.col(f"model{suffix}"), *names).alias(f"own{suffix}")
+
+    def side(letter: str) -> pl.DataFrame:
+        names = {"output_id": f"output_{letter}", "model": f"model_{letter}"}
+        return written.rename(names | {"model_lab": f"model_{letter}_lab"})
+
+    return Evidence(
+        source="the store",
+        gradings=gradings.join(written, "output_id", maintain_order="left")
+        .with_columns(own(""))
+        .select(GRADINGS.names()),
+        comparisons=comparisons.join(side("a"), "output_a", maintain_order="left")
+        .join(side("b"), "output_b", maintain_order="left")
+        .with_columns(own("_a"), own("_b"))
+        .select(COMPARISONS.names()),
+        tasks={
+            stored[i]["name"]: _task(stored[i], tasks)
+            for i in in_use
+            if stored[i]["low"] is not None
+        },
+        zero=zero,
+        notes=[*left_out, *also_left_out],
+        texts=_lookup(store, outputs.texts),
+        reasons=_lookup(store, _reasons),
+    )
+
+
+def _judges(store: Store, models: Mapping[str, Model]) -> pl.DataFrame:
+    names = ("judge", "judge_version", "judge_mode", "judge_model", "judge_lab")
+    judges = store.frame(
+        "SELECT id, name, version, mode, model, lab FROM judges",
+        {"judge_id": pl.Int32} | dict.fromkeys(names, pl.String),
+    )
+    lab = pl.coalesce(pl.col("judge_lab").str.to_lowercase(), lab_of("judge", models))
+    return judges.with_columns(rater(), judge_lab=lab)
+
+
+def _outputs(store: Store, models: Mapping[str, Model]) -> pl.DataFrame:
+    names = ("task", "item", "cluster", "model", "model_lab")
+    written = store.frame(
+        "SELECT id, task, item, cluster, model, model_lab FROM outputs",
+        {"output_id": pl.Int64} | dict.fromkeys(names, pl.String),
+    )
+    return written.with_columns(
+        cluster=pl.coalesce("cluster", "item"),
+        model_lab=pl.coalesce(pl.col("model_lab").str.to_lowercase(), lab_of("model", models)),
+    )
+
+
+def _current_rubrics(
+    verdicts: pl.DataFrame, stored: Mapping[int, dict[str, Any]], tasks: Mapping[str, Task]
+) -> tuple[pl.DataFrame, list[str]]:
+    """Keep one rubric a task: that of tasks.yaml if it has live verdicts, else the newest."""
+    used = verdicts.group_by("task_id").agg(pl.len(), live=(pl.col("purpose") == "live").any())
+    rubrics: dict[str, list[tuple[bool, bool, int, int]]] = {}
+    for task, rows, live in used.iter_rows():
+        name = stored[task]["name"]
+        configured = name in tasks and stored[task]["hash"] == task_hash(name, tasks[name])
+        rubrics.setdefault(name, []).append((live, configured, task, rows))
+    keep, notes = [], []
+    for name, versions in sorted(rubrics.items()):
+        *earlier, (_, _, task, _) = sorted(versions)
+        keep.append(task)
+        if earlier:
+            rows = count(sum(version[3] for version in earlier), "verdict")
+            notes.append(f"{name}: left out {rows} given under another rubric or scale.")
+    return verdicts.filter(pl.col("task_id").is_in(keep)) if notes else verdicts, notes
+
+
+def _task(row: dict[str, Any], tasks: Mapping[str, Task]) -> Task:
+    scale = Scale(row["low"], row["high"], bool(row["binary"]))
+    configured = tasks.get(row["name"])
+    bands = configured.bands if configured and configured.scale == scale else None
+    return Task(scale=scale, rubric=row["rubric"], bands=bands)
+
+
+def _zero_points(
+    store: Store, gradings: pl.DataFrame, judges: pl.DataFrame, stored: Mapping[int, dict[str, Any]]
+) -> dict[str, list[str]]:
+    """Whoever came first fixes a task's zero: the first import's judges, or the first panel."""
+    live = gradings.lazy().filter(
+        pl.col("purpose") == "live", pl.col("judge_mode") != "human", pl.col("score").is_not_null()
+    )
+    firsts = live.group_by("task_id", "judge_id").agg(pl.col("row").min()).sort("row").collect()
+    raters = dict(judges.select("judge_id", "rater").iter_rows())
+    seated = [{seat.id for seat in panel.seats} for panel in panels.history(store)]
+    zero = {}
+    for (task,), rows in firsts.group_by("task_id", maintain_order=True):
+        origin = {
+            judge: store.value("SELECT import_id FROM gradings WHERE id = ?", (row,))
+            for _, judge, row in rows.iter_rows()
+        }
+        first = rows["judge_id"][0]
+        chosen = {judge for judge, file in origin.items() if file == origin[first]}
+        if origin[first] is None:
+            chosen &= next((panel for panel in seated if first in panel), chosen)
+        zero[stored[task]["name"]] = sorted(raters[judge] for judge in chosen)
+    return zero
+
+
+def _reasons(store: Store, rows: Sequence[int]) -> pl.DataFrame:
+    sql = "SELECT * FROM reasons WHERE grading_id IN (SELECT value FROM json_each(?))"
+    return store.frame(sql, REASONS, (json.dumps(list(rows)),))
+
+
+def _lookup(store: Store, query: Callable[[Store, Sequence[int]], pl.DataFrame]) -> Lookup:
+    """A result outlives its connection, so each look-up opens its own."""
+
+    def look_up(ids: Sequence[int]) -> pl.DataFrame:
+        with Store(store.path) as reopened:
+            return query(reopened, ids)
+
+    return look_up

@@ -1,0 +1,81 @@
+"""Writing tasks, judges and verdicts, and finding what is already settled."""
+
+import datetime as dt
+import json
+from collections.abc import Sequence
+
+from radar.hashing import digest
+from radar.store.database import Store
+from radar.tasks import Task
+
+
+def task_hash(name: str, task: Task | None) -> str:
+    if task is None:
+        return digest(name)
+    return digest(name, task.rubric.strip(), str(task.scale))
+
+
+def task_id(store: Store, name: str, task: Task | None) -> int:
+    """The id of this name, rubric and scale, added if it is new."""
+    hashed = task_hash(name, task)
+    known: int | None = store.value("SELECT id FROM tasks WHERE hash = ?", (hashed,))
+    return known or store.insert(
+        "tasks",
+        name=name,
+        hash=hashed,
+        rubric=task.rubric.strip() if task else "",
+        low=task and task.scale.low,
+        high=task and task.scale.high,
+        binary=bool(task and task.scale.binary),
+    )
+
+
+def judge_id(
+    store: Store, name: str, version: str, mode: str, model: str | None, lab: str | None
+) -> int:
+    """The id of this name and version, added if it is new."""
+    sql = "SELECT id FROM judges WHERE name = ? AND version = ?"
+    known: int | None = store.value(sql, (name, version))
+    return known or store.insert(
+        "judges", name=name, version=version, mode=mode, model=model, lab=lab
+    )
+
+
+def add_grading(store: Store, *, reason: str | None, **row: object) -> None:
+    grading = store.insert("gradings", **row)
+    if reason:
+        store.insert("reasons", grading_id=grading, reason=reason)
+
+
+def settled(store: Store, task: int, judge: int, purpose: str, outputs: Sequence[int]) -> set[int]:
+    """Those of `outputs` that this judge has scored."""
+    return _graded(store, "score IS NOT NULL", [], task, judge, purpose, outputs)
+
+
+def tried(
+    store: Store, task: int, judge: int, purpose: str, outputs: Sequence[int], date: dt.date
+) -> set[int]:
+    """Those of `outputs` that this judge was asked about on `date`, whatever it answered."""
+    return _graded(store, "date = ?", [date.isoformat()], task, judge, purpose, outputs)
+
+
+def settled_pairs(store: Store, task: int, judge: int) -> set[tuple[int, int]]:
+    sql = """SELECT output_a, output_b FROM comparisons
+             WHERE task_id = ? AND judge_id = ? AND purpose = 'live' AND winner IS NOT NULL"""
+    return set(store.db.execute(sql, (task, judge)))
+
+
+def _graded(
+    store: Store,
+    condition: str,
+    values: list[str],
+    task: int,
+    judge: int,
+    purpose: str,
+    outputs: Sequence[int],
+) -> set[int]:
+    sql = f"""SELECT output_id FROM gradings
+              WHERE output_id IN (SELECT value FROM json_each(?))
+                AND judge_id = ? AND task_id = ? AND purpose = ? AND {condition}"""
+    arguments = [json.dumps(list(outputs)), judge, task, purpose, *values]
+    return {output for (output,) in store.db.execute(sql, arguments)}

@@ -1,0 +1,53 @@
+"""Dated snapshots of who sits on the panel."""
+
+import datetime as dt
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from radar.store.database import Store
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One version of one judge."""
+
+    id: int
+    name: str
+    version: str
+    mode: str
+    model: str | None
+    lab: str | None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    effective: dt.date
+    reason: str
+    provisional: bool
+    seats: tuple[Seat, ...]
+
+
+def history(store: Store) -> list[Snapshot]:
+    """Every panel so far, oldest first; the last is in force."""
+    seats = """SELECT id, name, version, mode, model, lab FROM seats JOIN judges ON id = judge_id
+               WHERE panel_id = ? ORDER BY name"""
+    return [
+        Snapshot(
+            dt.date.fromisoformat(panel["effective"]),
+            panel["reason"],
+            bool(panel["provisional"]),
+            tuple(Seat(**seat) for seat in store.rows(seats, (panel["id"],))),
+        )
+        for panel in store.rows("SELECT * FROM panels ORDER BY id")
+    ]
+
+
+def add_panel(
+    store: Store, judges: Iterable[int], effective: dt.date, reason: str, *, provisional: bool
+) -> None:
+    with store.transaction():
+        panel = store.insert(
+            "panels", effective=effective.isoformat(), reason=reason, provisional=provisional
+        )
+        for judge in judges:
+            store.insert("seats", panel_id=panel, judge_id=judge)
