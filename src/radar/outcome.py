@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import floor, log10
 from typing import Any, Protocol
 
 
@@ -34,6 +35,15 @@ def worst_exit(codes: Iterable[int]) -> int:
 def count(n: int, noun: str, plural: str | None = None) -> str:
     """`count(1200, "judge")` is "1,200 judges"."""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def dollars(amount: float) -> str:
+    """Small sums keep two figures, so that a fraction of a cent does not read as free."""
+    return (
+        f"${amount:,.2f}"
+        if amount >= 0.1 or not amount
+        else f"${amount:.{1 - floor(log10(amount))}f}"
+    )
 
 
 def listing(names: Iterable[str], most: int = 6) -> str:

@@ -18,6 +18,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, an
 Date = Annotated[
     str | None, typer.Option(metavar="YYYY-MM-DD", help="The run's date. Default: today.")
 ]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Count the calls and estimate their cost; send nothing.")
+]
 MaxCost = Annotated[
     float | None, typer.Option(metavar="USD", min=0, help="Stop before spending more than this.")
 ]

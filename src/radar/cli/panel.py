@@ -1,5 +1,69 @@
-"""Commands."""
+"""`radar grade`, `radar panel` and `radar replay`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import radar
+from radar.cli import common
+
+if TYPE_CHECKING:
+    from radar.panel.seating import Panel
+
 app = typer.Typer()
+panel = typer.Typer(help="Show or change the panel of judges.", no_args_is_help=True)
+app.add_typer(panel, name="panel")
+
+
+@app.command()
+def grade(
+    file: Annotated[Path, typer.Argument(help="A table of item, model, input and output.")],
+    route: Annotated[
+        str, typer.Option(metavar="panel|drawn|pairwise", help="Who grades each output.")
+    ] = "panel",
+    sample: Annotated[float, typer.Option(help="Grade this stable share of the items.")] = 1,
+    max_cost: common.MaxCost = None,
+    dry_run: common.DryRun = False,
+    date: common.Date = None,
+    column: common.Column = None,
+    set_: common.Set = None,
+    as_json: common.Json = False,
+) -> None:
+    """Grade outputs with the panel. Run it again to resume."""
+    reading = common.reading(column, set_, None, None)
+    options = {"route": route, "sample": sample, "max_cost": max_cost, "dry_run": dry_run}
+    given: dict[str, Any] = options | {"date": date}
+    graded = radar.grade(file, **given, columns=reading["columns"], values=reading["values"])
+    for note in graded.notes:
+        common.say(note)
+    common.finish(graded, as_json=as_json)
+
+
+@panel.command()
+def show(as_json: common.Json = False) -> None:
+    """Show the panel and its history."""
+    from radar.panel.seating import show_panel
+
+    _print(show_panel(), as_json)
+
+
+@panel.command("set")
+def set_(
+    names: Annotated[list[str], typer.Argument(help="Judges from params/models.yaml.")],
+    reason: Annotated[str | None, typer.Option(help="Why, for the panel's history.")] = None,
+    date: common.Date = None,
+    as_json: common.Json = False,
+) -> None:
+    """Seat exactly these judges. A new one must have been measured, by `radar replay`."""
+    from radar.panel.seating import set_panel
+
+    _print(set_panel(names, reason=reason, date=date), as_json)  # type: ignore[arg-type]
+
+
+def _print(shown: "Panel", as_json: bool) -> None:
+    if as_json:
+        common.finish(shown, as_json=True)
+    common.tell(shown.outcome)
+    for line in shown.lines():
+        common.say(line, result=True)

@@ -31,6 +31,14 @@ def usage(model: Model, body: dict[str, Any]) -> tuple[int | None, int | None, f
     return tokens_in, tokens_out, model.price.of(tokens_in, tokens_out) if model.price else None
 
 
+def require_prices(models: Sequence[Model]) -> None:
+    if unpriced := [model.name for model in models if not model.price]:
+        raise RadarError(
+            f"A cost cap needs prices, and '{unpriced[0]}' has none. Add `price: "
+            "{input: …, output: …}`, in dollars per million tokens, in params/models.yaml."
+        )
+
+
 class Forecast:
     """The cost of one model's next call."""
 
@@ -52,11 +60,8 @@ class Budget:
     """Sets each call's cost aside before it is sent, so that calls in flight count too."""
 
     def __init__(self, cap: float | None, models: Sequence[Model]) -> None:
-        if cap is not None and (unpriced := [m.name for m in models if not m.price]):
-            raise RadarError(
-                f"A cost cap needs prices, and '{unpriced[0]}' has none. Add `price: "
-                "{input: …, output: …}`, in dollars per million tokens, in params/models.yaml."
-            )
+        if cap is not None:
+            require_prices(models)
         self._left = cap
         self._in_flight = 0
         self._changed = asyncio.Condition()

@@ -58,8 +58,9 @@ def grading(task: Task, text: Mapping[str, Any]) -> tuple[str, str]:
 
 def comparison(task: Task, a: Mapping[str, Any], b: Mapping[str, Any]) -> tuple[str, str]:
     given = _given(a)
-    if a["context"] != b["context"]:
-        given |= {"context": None, "context_a": a["context"], "context_b": b["context"]}
+    for name in list(given):
+        if a[name] != b[name]:
+            given |= {name: None, f"{name}_a": a[name], f"{name}_b": b[name]}
     user = fence(**given, output_a=a["output"], output_b=b["output"])
     return _COMPARE.format(rubric=task.rubric.strip()), user
 

@@ -13,7 +13,7 @@ def callable_as(workspace: Workspace, name: str, version: str) -> Model | None:
     return judge if judge and judge_version(judge) == version else None
 
 
-def live_judges(workspace: Workspace, store: Store) -> list[Model]:
+def live_judges(workspace: Workspace, store: Store, *, keys: bool = True) -> list[Model]:
     """The panel in force, ready to be called: configured as it was seated, with its keys."""
     history = panels.history(store)
     if not history:
@@ -32,6 +32,7 @@ def live_judges(workspace: Workspace, store: Store) -> list[Model]:
                 f"`radar replay {seat.name}` and then `radar panel set "
                 f"{' '.join(s.name for s in seats)}`."
             )
-        judge.key()
+        if keys:
+            judge.key()
         judges.append(judge)
     return judges

@@ -25,6 +25,22 @@ class Assignment:
     outputs: Sequence[int]
     route: str = "panel"
 
+    def __len__(self) -> int:
+        return len(self.outputs)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """One judge is to compare these pairs of outputs, each in the order given."""
+
+    judge: Model
+    task_name: str
+    task: Task
+    pairs: Sequence[tuple[int, int]]
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
 
 def register(store: Store, judge: Model) -> int:
     """The store's id for this judge as it is configured now."""
@@ -38,47 +54,44 @@ def require_rubric(name: str, task: Task) -> None:
 
 
 def batches(
-    store: Store, assignments: Iterable[Assignment], *, date: dt.date, purpose: str
+    store: Store, assignments: Iterable[Assignment | Pairing], *, date: dt.date, purpose: str
 ) -> list[Batch]:
-    """What is left to do, for `judging.ask` or `judging.estimate`.
+    """What is left to do, one batch a judge, for `judging.ask` or `judging.estimate`.
 
     An output that the judge has scored for this purpose is skipped; a U is asked again. An anchor
     is asked afresh, once a date.
     """
-    work = []
+    work: dict[str, list[Batch]] = {}
     for assigned in assignments:
         require_rubric(assigned.task_name, assigned.task)
         with store.transaction():
             task = gradings.task_id(store, assigned.task_name, assigned.task)
             judge = register(store, assigned.judge)
-        where = (store, task, judge, purpose, assigned.outputs)
-        done = gradings.tried(*where, date) if purpose == "anchor" else gradings.settled(*where)
-        todo = [output for output in dict.fromkeys(assigned.outputs) if output not in done]
         row = {
             "task_id": task,
             "judge_id": judge,
             "judge_mode": assigned.judge.mode,
             "date": date.isoformat(),
-            "route": assigned.route,
             "purpose": purpose,
         }
-        work.append(Batch(assigned.judge, _questions(store, assigned.task, todo, row), len(todo)))
-    return one_a_judge(work)
-
-
-def one_a_judge(work: Iterable[Batch]) -> list[Batch]:
-    """Join each judge's batches, so that its limit on concurrency holds over all of them."""
-    grouped: dict[str, list[Batch]] = {}
-    for batch in work:
-        grouped.setdefault(batch.model.name, []).append(batch)
+        if isinstance(assigned, Pairing):
+            compared = gradings.settled_pairs(store, task, judge)
+            pairs = [pair for pair in assigned.pairs if pair not in compared]
+            batch = Batch(assigned.judge, _comparisons(store, assigned, pairs, row), len(pairs))
+        else:
+            where = (store, task, judge, purpose, assigned.outputs)
+            done = gradings.tried(*where, date) if purpose == "anchor" else gradings.settled(*where)
+            todo = [output for output in dict.fromkeys(assigned.outputs) if output not in done]
+            batch = Batch(assigned.judge, _gradings(store, assigned, todo, row), len(todo))
+        work.setdefault(assigned.judge.name, []).append(batch)
     return [
         Batch(own[0].model, chain(*(b.questions for b in own)), sum(b.size for b in own))
-        for own in grouped.values()
+        for own in work.values()
     ]
 
 
-def _questions(
-    store: Store, task: Task, todo: Sequence[int], row: dict[str, Any]
+def _gradings(
+    store: Store, assigned: Assignment, todo: Sequence[int], row: dict[str, Any]
 ) -> Iterator[Question[Any]]:
     def record(output: int, answer: Answer[tuple[float, str | None]]) -> None:
         score, reason = answer.value or (None, answer.detail)
@@ -86,14 +99,37 @@ def _questions(
             store,
             **row,
             output_id=output,
+            route=assigned.route,
             score=score,
             u_reason=answer.u_reason,
             call_id=answer.call_id,
             reason=reason,
         )
 
-    reply, parse = prompts.score_format(task.scale), partial(prompts.read_score, task.scale)
+    scale, reuse = assigned.task.scale, row["purpose"] != "anchor"
+    reply, parse = prompts.score_format(scale), partial(prompts.read_score, scale)
     for output in todo:
-        system, user = prompts.grading(task, outputs.text_of(store, output))
-        reuse = row["purpose"] != "anchor"
+        system, user = prompts.grading(assigned.task, outputs.text_of(store, output))
         yield Question(system, user, reply, parse, partial(record, output), reuse=reuse)
+
+
+def _comparisons(
+    store: Store, assigned: Pairing, pairs: Sequence[tuple[int, int]], row: dict[str, Any]
+) -> Iterator[Question[Any]]:
+    def record(a: int, b: int, answer: Answer[tuple[str, str | None]]) -> None:
+        winner, reason = answer.value or (None, answer.detail)
+        store.insert(
+            "comparisons",
+            **row,
+            output_a=a,
+            output_b=b,
+            winner=winner,
+            u_reason=answer.u_reason,
+            call_id=answer.call_id,
+            reason=reason,
+        )
+
+    for a, b in pairs:
+        texts = outputs.text_of(store, a), outputs.text_of(store, b)
+        system, user = prompts.comparison(assigned.task, *texts)
+        yield Question(system, user, prompts.PAIRWISE, prompts.read_winner, partial(record, a, b))

@@ -79,3 +79,30 @@ def _graded(
                 AND judge_id = ? AND task_id = ? AND purpose = ? AND {condition}"""
     arguments = [json.dumps(list(outputs)), judge, task, purpose, *values]
     return {output for (output,) in store.db.execute(sql, arguments)}
+
+
+# Every attempt so far was U, none was made tonight or later, and there are nights left to try.
+_OPEN = """SELECT {key} FROM {table}
+           WHERE task_id = :task AND judge_id = :judge AND purpose = 'live' AND ({ids}) IN
+               (SELECT {ids} FROM {table} WHERE judge_id = :judge AND u_reason IS NOT NULL)
+           GROUP BY {ids}
+           HAVING count(u_reason) = count(*) AND max(date) < :date
+               AND count(DISTINCT date) <= :nights"""
+
+
+def open_u(store: Store, task: int, judge: int, date: dt.date, nights: int) -> dict[str, list[int]]:
+    """By route, the outputs still U that have been asked again on fewer than `nights` nights."""
+    sql = _OPEN.format(key="output_id, route", table="gradings", ids="output_id")
+    found: dict[str, list[int]] = {}
+    arguments = {"task": task, "judge": judge, "date": date.isoformat(), "nights": nights}
+    for output, route in store.db.execute(sql, arguments):
+        found.setdefault(route, []).append(output)
+    return found
+
+
+def open_u_pairs(
+    store: Store, task: int, judge: int, date: dt.date, nights: int
+) -> list[tuple[int, int]]:
+    sql = _OPEN.format(key="output_a, output_b", table="comparisons", ids="output_a, output_b")
+    arguments = {"task": task, "judge": judge, "date": date.isoformat(), "nights": nights}
+    return store.db.execute(sql, arguments).fetchall()

@@ -76,6 +76,8 @@ CREATE TABLE gradings (
 
 CREATE INDEX gradings_by_output ON gradings (output_id, judge_id);
 
+CREATE INDEX gradings_left_u ON gradings (judge_id, output_id) WHERE u_reason IS NOT NULL;
+
 CREATE TRIGGER a_failed_call_gives_no_score BEFORE INSERT ON gradings
 WHEN new.call_id IS NOT NULL AND new.score IS NOT NULL
 BEGIN
