@@ -1,0 +1,195 @@
+"""A task's corrected scores: one cell a model, and paired gaps between models."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from radar.stats import intervals
+from radar.stats.effects import tilts
+from radar.stats.fit import Fit
+from radar.stats.intervals import LEVEL, Floats, Ints, Means, frame, ratio
+from radar.stats.verdicts import dense
+from radar.stats.within import sums
+from radar.tasks import Task
+
+BANDS = ("very low", "low", "middle", "high", "very high")
+MIN_ITEMS = 20
+MAX_HALF_WIDTH = 0.5  # in points of a 1-10 scale
+RATE_HALF_WIDTH = 0.1  # what that default means for a pass rate
+ALL_PAIRS = 30
+
+
+@dataclass(frozen=True)
+class Board:
+    """Each model's corrected score on each item: live verdicts averaged by output, then item."""
+
+    fit: Fit
+    model: Ints
+    item: Ints
+    cluster: Ints
+    score: Floats
+    exposure: sparse.csr_array
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Board":
+        """From a fit with at least one live verdict. Entries are sorted by model, then item."""
+        v = fit.verdicts
+        live = np.flatnonzero(v.live)
+        entry = dense((v.model * (v.item.max() + 1) + v.item)[live])
+        share = 1 / np.bincount(v.output[live])[v.output[live]]
+        weight = share / np.bincount(entry, share)[entry]
+        one = np.empty(entry.max() + 1, dtype=np.intp)
+        one[entry] = live
+        score = np.bincount(entry, weight * fit.corrected[live])
+        exposure = sums(entry, weight, fit.exposure[live])
+        return cls(fit, v.model[one], v.item[one], v.cluster[one], score, exposure)
+
+    def estimate(
+        self, group: Ints, groups: int, plus: Ints, minus: Ints | None = None
+    ) -> tuple[Means, Floats, Floats]:
+        """Means of entries, or of differences between them: with variance and mean exposure."""
+        fit, value, exposure = self.fit, self.score[plus], self.exposure[plus]
+        if minus is not None:
+            value, exposure = value - self.score[minus], exposure - self.exposure[minus]
+        found = intervals.means(group, value, self.cluster[plus], (groups, fit.pull.shape[0]))
+        w = sums(group, 1 / found.n[group], exposure, groups).toarray()
+        # The corrections come from the same verdicts, so their error and the items' are related.
+        related = (found.errors @ fit.pull) @ fit.influence
+        variance = found.variance + ((w @ fit.covariance - 2 * related) * w).sum(axis=1)
+        return found, variance.clip(0), w
+
+
+def band_cuts(task: Task) -> dict[str, float]:
+    """Each band's lowest score, in rising order."""
+    fifths = np.linspace(task.scale.low, task.scale.high, 6)[:-1].round(9).tolist()
+    cuts = task.bands or dict(zip(BANDS, fifths, strict=True))
+    return dict(sorted(cuts.items(), key=lambda band: band[1]))
+
+
+def cells(
+    board: Board, task: Task, min_items: int = MIN_ITEMS, max_half_width: float = MAX_HALF_WIDTH
+) -> pl.DataFrame:
+    """One row for each model with a live score, in the order of their names."""
+    fit, v, scale = board.fit, board.fit.verdicts, task.scale
+    models = len(v.models)
+    found, variance, w = board.estimate(board.model, models, np.arange(len(board.score)))
+    score = np.clip(found.mean, scale.low, scale.high)
+    if scale.binary:
+        low, high = intervals.wilson(found, variance)
+        limit = RATE_HALF_WIDTH * max_half_width / MAX_HALF_WIDTH
+    else:
+        low, high = intervals.bounded(found, variance, scale.low, scale.high)
+        limit = scale.points(max_half_width)
+    half, flat = (high - low) / 2, intervals.constant(found, scale.high - scale.low)
+    shown = (found.n >= min_items) & (half <= limit)
+    # On a few items the t quantile is most of the width, and more items shrink it too.
+    settled = np.maximum(intervals.Z / intervals.quantile(found.freedom), found.n >= min_items)
+    enough = found.n * np.where(flat, half / limit, (settled * half / limit) ** 2)
+    needed = np.fmax(np.ceil(enough), min_items) - found.n
+
+    cuts = band_cuts(task)
+    band, lowest, highest = (
+        np.searchsorted(list(cuts.values()), x.round(9), side="right") - 1
+        for x in (score, low, high)
+    )
+    judged = np.bincount(v.model[v.live], minlength=models)
+    plain = np.bincount(v.model[v.live], (v.score - tilts(v)[v.judge])[v.live], models)
+    remarks = {
+        "It rests on one independent item, so it has no interval.": found.clusters == 1,
+        "Every item has the same score; the interval allows for exceptions not yet seen.": flat
+        & (found.clusters > 1),
+        "The correction went past the end of the scale, and stops there.": abs(score - found.mean)
+        > 1e-9,
+        "Most of its doubt lies in the corrections: have more outputs graded by several judges.": (
+            ~shown & ~flat & (variance > 2 * found.variance)
+        ),
+        "A judge of its own family graded it, whose preference could not be removed.": (
+            w[:, ~fit.applied].any(axis=1)
+        ),
+        "It met only some of the items: compare models by their paired gaps.": (
+            found.n < 0.9 * np.count_nonzero(np.bincount(board.item))
+        ),
+    }
+    return frame(
+        model=v.models,
+        score=score,
+        low=low,
+        high=high,
+        plain=ratio(plain, judged),
+        band=[list(cuts)[b] if visible else None for b, visible in zip(band, shown, strict=True)],
+        firm=shown & (lowest == highest),
+        shown=shown,
+        items=found.n,
+        items_needed=np.where(shown, 0, np.maximum(needed, 1)).astype(int),
+        judged=judged,
+        note=[" ".join(t for t, on in remarks.items() if on[m]) or None for m in range(models)],
+    ).filter(judged > 0)
+
+
+def gaps(board: Board, ranked: list[str]) -> pl.DataFrame:
+    """`model` less `other` on the items that both met, for two or more models ranked best first.
+
+    The leading 30 meet each other; one further down meets the leader and the model above it.
+    P-values are adjusted for every possible pair, since the ranking chose among them.
+    """
+    fit, v = board.fit, board.fit.verdicts
+    span = fit.scale.high - fit.scale.low
+    starts = np.searchsorted(board.model, np.arange(len(v.models) + 1))
+    place = {name: m for m, name in enumerate(v.models)}
+    entries = [np.arange(starts[place[name]], starts[place[name] + 1]) for name in ranked]
+    tables = []
+    for i, name in enumerate(ranked[:-1]):
+        rivals = range(i + 1, len(ranked) if i == 0 else min(len(ranked), max(ALL_PAIRS, i + 2)))
+        mine = np.full(v.item.max() + 1, -1)
+        mine[board.item[entries[i]]] = entries[i]
+        theirs = np.concatenate([entries[j] for j in rivals])
+        rival = np.repeat(np.arange(len(rivals)), [len(entries[j]) for j in rivals])
+        met = mine[board.item[theirs]] >= 0
+        found, variance, w = board.estimate(
+            rival[met], len(rivals), mine[board.item[theirs[met]]], theirs[met]
+        )
+        low, high = intervals.bounded(found, variance, -span, span)
+        # Equal differences have no spread for a t-test to use, so their signs are counted.
+        signs = np.where(abs(found.mean) > 1e-9 * span, 0.5 ** (found.clusters - 1.0), 1)
+        p = np.where(
+            intervals.constant(found, span),
+            signs,
+            intervals.p_value(found.mean, variance, found.freedom),
+        )
+        known = (found.n > 0) & ~_confounded(fit, w, found.n)
+        values = {"gap": found.mean.clip(-span, span), "low": low, "high": high, "p": p}
+        tables.append(
+            frame(
+                model=[name] * len(rivals),
+                other=[ranked[j] for j in rivals],
+                **{key: np.where(known, value, np.nan) for key, value in values.items()},
+                items=found.n,
+            )
+        )
+    return decide(pl.concat(tables), len(ranked)).with_columns(
+        note=pl.when(pl.col("items") == 0)
+        .then(pl.lit("They share no item. Run both on the same items."))
+        .when(pl.col("gap").is_null())
+        .then(pl.lit("Unlinked judges graded them. Have one judge grade both."))
+    )
+
+
+def decide(pairs: pl.DataFrame, models: int) -> pl.DataFrame:
+    """Replace `p` by `p_adjusted`, and name the `better` of each pair where there is one."""
+    adjusted = intervals.holm(pairs["p"].to_numpy(), models * (models - 1) // 2)
+    ahead = pl.when(pl.col("gap") > 0).then("model").otherwise("other")
+    return (
+        pairs.drop("p")
+        .with_columns(p_adjusted=pl.Series(adjusted, nan_to_null=True))
+        .with_columns(better=pl.when(pl.col("p_adjusted") < LEVEL).then(ahead))
+    )
+
+
+def _confounded(fit: Fit, w: Floats, items: Ints) -> intervals.Flags:
+    """Whether two models met different groups of unlinked judges, more than a draw would do."""
+    groups = fit.group.max() + 1
+    shares = w[:, fit.term("offset")] @ np.eye(groups)[fit.group]
+    chance = (0.6 * np.sqrt(groups) + 1.5) / np.sqrt(np.maximum(items, 1))
+    return np.asarray(np.abs(shares).sum(axis=1) / 2 > np.minimum(chance, 0.9))

@@ -1,0 +1,106 @@
+"""A fit's offsets and preferences as tables, with what to collect where there is no answer."""
+
+import numpy as np
+import polars as pl
+
+from radar.outcome import listing
+from radar.stats.fit import MODELS_FOR_SLOPES, Fit
+from radar.stats.intervals import Flags, Floats, Ints, frame, holm, p_value, quantile, ratio
+from radar.stats.verdicts import Verdicts
+
+BRIDGE = "Have a second judge grade the same outputs on about 10% of the items."
+_WHOSE = {"self": "its own model", "lab": "another model of its lab"}
+
+
+def tilts(v: Verdicts) -> Floats:
+    """The usual measure of strictness: each judge's mean live score less the mean of all."""
+    judge, score, judges = v.judge[v.live], v.score[v.live], len(v.judges)
+    means = ratio(np.bincount(judge, score, judges), np.bincount(judge, minlength=judges))
+    return means - (score.mean() if len(score) else np.nan)
+
+
+def offsets(fit: Fit) -> pl.DataFrame:
+    """Per judge: its offset (positive is lenient), its group of linked judges, its shared items."""
+    v, term = fit.verdicts, fit.term("offset")
+    estimate = np.where(fit.measured[term], fit.effects[term], np.nan)
+    shared = _items(v, fit.shared)
+    # The only judge at the zero has an offset of 0 by definition, with no error.
+    variance = fit.covariance.diagonal()[term].clip(0)
+    half = quantile(fit.freedom[term]) * np.sqrt(variance)
+
+    def note(judge: int) -> str | None:
+        peers = [name for name, g in zip(v.judges, fit.group, strict=True) if g == fit.group[judge]]
+        if len(v.judges) == 1:
+            return f"One judge has nobody to be compared with. {BRIDGE}"
+        if len(peers) == 1:
+            return f"It shares no output with another judge. {BRIDGE}"
+        if len(peers) < len(v.judges):
+            return f"Measured among {listing(peers)} only, who share no output with the rest."
+        if np.isnan(half[judge]):
+            return "It shares too few independent items with other judges for an interval."
+        return None
+
+    return frame(
+        judge=v.judges,
+        offset=estimate,
+        low=estimate - half,
+        high=estimate + half,
+        tilt=tilts(v),
+        p_adjusted=holm(p_value(estimate, variance, fit.freedom[term])),
+        shared_items=shared,
+        group=fit.group.astype(int) + 1,
+        note=[note(judge) for judge in range(len(v.judges))],
+    )
+
+
+def preferences(fit: Fit) -> pl.DataFrame:
+    """Self and same-lab preference: pooled (judge null), then for each judge that met its kin."""
+    v, tables = fit.verdicts, []
+    for (kind, whose), related, pooled in zip(
+        _WHOSE.items(), (v.own, v.sibling), fit.pooled, strict=True
+    ):
+        items = _items(v, related)
+        judges = np.flatnonzero(items)
+        columns = judges + fit.term(kind).start
+        weights = np.vstack([pooled, np.eye(len(pooled))[columns]])
+        known = np.r_[True, fit.measured[columns]]
+        estimate = np.where(known, weights @ fit.effects, np.nan)
+        variance = ((weights @ fit.covariance) * weights).sum(axis=1).clip(0)
+        clusters = len(np.unique(v.cluster[related]))
+        freedom = np.r_[clusters - 1 if clusters > 1 else np.nan, fit.freedom[columns]]
+        half = quantile(freedom) * np.sqrt(variance)
+        p = p_value(estimate, variance, freedom)
+        unknown = (
+            "It cannot be told apart from strictness, quality or another judge's preference. "
+            "Have a judge from an unrelated lab grade this model and others on the same items."
+            if len(judges)
+            else f"No judge is known to have graded {whose}."
+        )
+        thin = "It rests on too few independent items for an interval."
+        blunt = (
+            "With two models, a judge that spreads scores wider looks partial to the better one."
+            if len(v.models) < MODELS_FOR_SLOPES
+            else None
+        )
+        tables.append(
+            frame(
+                kind=[kind] * len(weights),
+                judge=[None, *(v.judges[judge] for judge in judges)],
+                estimate=estimate,
+                low=estimate - half,
+                high=estimate + half,
+                p_adjusted=np.r_[p[0], holm(p[1:])],
+                items=np.r_[len(np.unique(v.item[related])), items[judges]],
+                note=[
+                    unknown if np.isnan(e) else thin if np.isnan(h) else blunt
+                    for e, h in zip(estimate, half, strict=True)
+                ],
+            )
+        )
+    return pl.concat(tables)
+
+
+def _items(v: Verdicts, chosen: Flags) -> Ints:
+    """On how many items each judge gave one of the chosen verdicts."""
+    pairs = pl.Series(v.item[chosen] * len(v.judges) + v.judge[chosen]).unique().to_numpy()
+    return np.bincount(pairs % len(v.judges), minlength=len(v.judges))

@@ -1,0 +1,109 @@
+"""Means over clustered items, with 95% intervals that stay honest on few or constant data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse, special
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+
+LEVEL = 0.05
+Z = float(special.ndtri(1 - LEVEL / 2))
+
+
+def codes(column: pl.Series) -> tuple[Ints, list[str]]:
+    """Each name's place among the sorted names, and those names."""
+    names = column.unique().sort()
+    return column.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.intp), names.to_list()
+
+
+def ratio(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
+    """NaN where there is nothing to divide by."""
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def quantile(freedom: Floats) -> Floats:
+    return np.asarray(special.stdtrit(freedom, 1 - LEVEL / 2))
+
+
+def p_value(estimate: Floats, variance: Floats, freedom: Floats) -> Floats:
+    return np.asarray(2 * special.stdtr(freedom, -ratio(np.abs(estimate), np.sqrt(variance))))
+
+
+def holm(p: Floats, tests: int | None = None) -> Floats:
+    """Holm's adjusted p-values. `tests` counts all that could have been made; NaN is no test."""
+    order = np.argsort(p, kind="stable")
+    left = (tests or np.isfinite(p).sum()) - np.arange(len(p))
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * left), 1)
+    return adjusted
+
+
+def freedom(sizes: sparse.csr_array) -> Floats:
+    """Degrees of freedom for each row of cluster sizes: a few large clusters count as few."""
+    effective = ratio(sizes.sum(axis=1) ** 2, sizes.power(2).sum(axis=1))
+    return np.where(np.diff(sizes.indptr) > 1, np.maximum(effective - 1, 1), np.nan)
+
+
+@dataclass(frozen=True)
+class Means:
+    """One mean a group. `errors` holds each cluster's part in each mean's error."""
+
+    mean: Floats
+    n: Ints
+    clusters: Ints
+    freedom: Floats
+    errors: sparse.csr_array
+
+    @property
+    def variance(self) -> Floats:
+        return np.asarray(self.errors.power(2).sum(axis=1))
+
+
+def means(group: Ints, value: Floats, cluster: Ints, shape: tuple[int, int]) -> Means:
+    """Means by group with CR2 errors. `shape` is the number of groups and of clusters."""
+    n = np.bincount(group, minlength=shape[0])
+    mean = ratio(np.bincount(group, value, shape[0]), n)
+    sizes = sparse.csr_array((np.ones(len(group)), (group, cluster)), shape=shape)
+    errors = sparse.csr_array((value - mean[group], (group, cluster)), shape=shape)
+    clusters = np.diff(sizes.indptr)
+    total = np.repeat(n, clusters).astype(float)
+    errors.data /= np.sqrt(total * np.maximum(total - sizes.data, 1))
+    return Means(mean, n, clusters, freedom(sizes), errors)
+
+
+def bounded(found: Means, variance: Floats, low: float, high: float) -> tuple[Floats, Floats]:
+    """A t interval inside the scale. Constant data get the rule of three, not a width of zero."""
+    centre = np.clip(found.mean, low, high)
+    half = quantile(found.freedom) * np.sqrt(variance)
+    # With no exception in n clusters, a share of about 3/n may still lie anywhere on the scale.
+    unseen = constant(found, high - low) * (1 - LEVEL ** ratio(np.array(1), found.clusters))
+    below = np.maximum(half, unseen * (centre - low))
+    above = np.maximum(half, unseen * (high - centre))
+    return np.maximum(centre - below, low), np.minimum(centre + above, high)
+
+
+def constant(found: Means, span: float) -> Flags:
+    return found.variance < (1e-9 * span) ** 2
+
+
+def wilson(found: Means, variance: Floats) -> tuple[Floats, Floats]:
+    """Wilson's interval for a rate, at the sample size that gives the variance measured."""
+    rate = np.clip(found.mean, 0, 1)
+    n = ratio(rate * (1 - rate) * found.n, variance * (found.n - 1))
+    n = np.where(constant(found, 1) | ~(n > 0), found.clusters, n)
+    # Korn and Graubard's allowance for having fewer clusters than items.
+    z2 = ratio((Z * quantile(found.freedom) / quantile(found.n - 1.0)) ** 2, n)
+    half = np.sqrt(z2 * rate * (1 - rate) + z2**2 / 4)
+    low, high = ((rate + z2 / 2 + side * half) / (1 + z2) for side in (-1, 1))
+    return np.clip(low, 0, rate), np.clip(high, rate, 1)
+
+
+def frame(**columns: object) -> pl.DataFrame:
+    """Arrays as a frame, with null for NaN. A list holds text."""
+    schema = {name: pl.String for name, column in columns.items() if isinstance(column, list)}
+    return pl.DataFrame(columns, schema_overrides=schema, nan_to_null=True)

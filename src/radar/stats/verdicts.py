@@ -1,0 +1,83 @@
+"""Which verdicts of a task count, and those verdicts as arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from radar.errors import RadarError
+from radar.evidence import current
+from radar.stats.intervals import Flags, Floats, Ints, codes
+
+MAX_JUDGES, MAX_MODELS = 500, 2000
+
+HUMAN = pl.col("judge_mode") == "human"
+LIVE = pl.col("purpose") == "live"
+SCORED = pl.col("score").is_not_null()
+# A missing lab is nobody's lab, and a judge is not its own sibling.
+SIBLING = (pl.col("judge_lab") == pl.col("model_lab")).fill_null(False) & ~pl.col("own")
+
+
+def counted(gradings: pl.DataFrame, *, candidates: bool = False) -> pl.DataFrame:
+    """One task's current verdicts by judges, U included: one per output and rater, live first.
+
+    A shadow score counts once its judge has a live one, or with `candidates` at once.
+    """
+    shadow = (pl.col("purpose") == "shadow") & SCORED
+    rows = current(gradings.filter(~HUMAN, pl.col("route") != "picked", LIVE | shadow))
+    if rows.select(LIVE.all()).item():
+        return rows
+    live, links = rows.filter(LIVE), rows.filter(~LIVE)
+    given = live.select("output_id", "rater", "score").drop_nulls()
+    if not candidates:
+        links = links.filter(pl.col("rater").is_in(given["rater"].unique().to_list()))
+    return pl.concat([live, links.join(given, ["output_id", "rater"], "anti")])
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """A task's scores. `judge` and `model` index the lists of names; other ids count from 0."""
+
+    judges: list[str]
+    models: list[str]
+    score: Floats
+    judge: Ints
+    model: Ints
+    output: Ints
+    item: Ints
+    cluster: Ints
+    own: Flags
+    sibling: Flags
+    live: Flags
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame) -> "Verdicts":
+        """From the rows that `counted` gives, at least one of which has a score."""
+        used = "score", "rater", "model", "output_id", "item", "cluster", "own"
+        rows = rows.select(*used, sibling=SIBLING, live=LIVE).filter(SCORED)
+        judge, judges = codes(rows["rater"])
+        model, models = codes(rows["model"])
+        if len(judges) > MAX_JUDGES or len(models) > MAX_MODELS:
+            raise RadarError(
+                f"One task has {len(judges):,} judges and {len(models):,} models; the limits are "
+                f"{MAX_JUDGES} and {MAX_MODELS:,}. Check that the right columns were read as "
+                "`judge` and `model`, or split the table."
+            )
+        item = cluster = codes(rows["item"])[0]
+        if not rows["cluster"].equals(rows["item"]):
+            # An item lies in one cluster, even where its rows name several.
+            first = np.full(item.max() + 1, len(item))
+            np.minimum.at(first, item, codes(rows["cluster"])[0])
+            cluster = dense(first)[item]
+        output = dense(rows["output_id"].to_numpy())
+        score, own, sibling, live = (
+            rows[name].to_numpy() for name in ("score", "own", "sibling", "live")
+        )
+        return cls(judges, models, score, judge, model, output, item, cluster, own, sibling, live)
+
+
+def dense(ids: Ints) -> Ints:
+    """The ids renumbered from 0, in the same order."""
+    if not len(ids) or ids.min() < 0 or ids.max() > 8 * len(ids):
+        return np.unique(ids, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(ids) > 0) - 1)[ids]
