@@ -1,0 +1,77 @@
+"""Writing tables, so that a spreadsheet shows text as text and radar reads the same text back."""
+
+import io
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import polars as pl
+
+from radar.errors import RadarError
+
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
+EXCEL_ROWS = 1_048_575
+EXCEL_CHARACTERS = 32_767
+
+_FORMULA = r"('*[=+\-@\t\r])"
+
+
+def write_table(parts: Iterable[pl.DataFrame], path: Path) -> None:
+    """Write one or more frames of the same columns. The file appears whole or not at all."""
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise RadarError(f"Cannot write {path}: end its name in one of {', '.join(SUFFIXES)}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as stream:
+            if suffix == ".xlsx":
+                stream.write(_workbook(parts))
+            elif suffix == ".parquet":
+                pl.concat(parts).write_parquet(stream)
+            else:
+                for n, part in enumerate(parts):
+                    stream.write(_lines(part, suffix, first=n == 0).encode())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def unguarded(table: pl.DataFrame) -> pl.DataFrame:
+    """Take the apostrophes that guard formulas off a CSV file, if it is one of radar's own."""
+    if {"output_key", "output_key_a"}.isdisjoint(table.columns):
+        return table
+    return table.with_columns(pl.all().str.replace(f"^'{_FORMULA}", "$1"))
+
+
+def _lines(part: pl.DataFrame, suffix: str, *, first: bool) -> str:
+    if suffix == ".jsonl":
+        return part.write_ndjson()
+    guarded = part.with_columns(pl.col(pl.String).str.replace(f"^{_FORMULA}", "'$1"))
+    return guarded.write_csv(include_header=first, separator="," if suffix == ".csv" else "\t")
+
+
+def _workbook(parts: Iterable[pl.DataFrame]) -> bytes:
+    from xlsxwriter import Workbook
+
+    table = pl.DataFrame()
+    for part in parts:
+        if (table := pl.concat([table, part], how="diagonal")).height > EXCEL_ROWS:
+            raise RadarError(f"Excel holds {EXCEL_ROWS:,} rows at most. Write .csv or .parquet.")
+    book = Workbook(content := io.BytesIO(), {"in_memory": True})
+    sheet = book.add_worksheet()
+    sheet.freeze_panes(1, 0)
+    sheet.write_row(0, 0, table.columns, book.add_format({"bold": True}))
+    style = book.add_format({"text_wrap": True, "valign": "top"})
+    for x, column in enumerate(table):
+        text = column.dtype == pl.String
+        longest = max(len(column.name), *(len(str(cell or "")) for cell in column.head(200)), 8)
+        sheet.set_column(x, x, min(longest + 2, 70), style)
+        for y, cell in enumerate(column, 1):
+            if text and cell is not None:
+                # `write` would make a formula of "=…" and a link of "http…".
+                sheet.write_string(y, x, cell[:EXCEL_CHARACTERS])
+            else:
+                sheet.write(y, x, cell)
+    book.close()
+    return content.getvalue()
