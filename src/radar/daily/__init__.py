@@ -1,0 +1,1 @@
+"""The daily radar: fetch, deduplicate, snapshot, gates, select, judge, decide, digest."""

@@ -1,0 +1,75 @@
+"""A reader's labels, and how often the judge's value agrees with them."""
+
+import datetime as dt
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from radar.daily.snapshot import identify, line, post_id
+from radar.errors import RadarError
+from radar.params import checked
+from radar.store import Store, signals, verdicts
+from radar.workspace import Workspace
+
+LEVELS = ("L0", "L1", "L2", "L3", "L4")
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """Of the labels on signals that a version has seen: those it valued, those it left U."""
+
+    agreed: int
+    judged: int
+    undetermined: int
+
+    @property
+    def share(self) -> float | None:
+        return self.agreed / self.judged if self.judged else None
+
+
+def accuracy(store: Store, version: str, mode: str) -> Accuracy:
+    pairs = verdicts.labelled(store, version, mode)
+    valued = [given == label for label, given in pairs if given != "U"]
+    return Accuracy(sum(valued), len(valued), len(pairs) - len(valued))
+
+
+@checked
+def label(
+    signal: str,
+    value: str,
+    by: str,
+    labeller: Literal["human", "model"],
+    workspace: str | Path = ".",
+    date: dt.date | None = None,
+) -> str:
+    """Store a label for a signal, given by its id, link or arXiv id. Return the signal's title."""
+    if value.upper() not in LEVELS:
+        raise RadarError(f"A value is one of {', '.join(LEVELS)}, not '{value}'.")
+    if not line(by):
+        raise RadarError("A label needs its rater's name: give --by NAME.")
+    with Workspace(workspace).store(create=False) as store:
+        edition = _find(store, line(signal, 2000))
+        store.insert(
+            "labels",
+            date=str(date or dt.date.today()),
+            signal=edition["signal"],
+            value_level=value.upper(),
+            rater=line(by),
+            judge_mode="human" if labeller == "human" else "model_labelled",
+        )
+    return str(edition["title"])
+
+
+def _find(store: Store, given: str) -> signals.Row:
+    names = [given, *(identify(given) or ())[:1]]
+    if len(linked := signals.with_url(store, given)) == 1:
+        names += linked
+    elif given.startswith(("http://", "https://")) and "[" not in given:
+        names.append(post_id(given))
+    for name in names:
+        if edition := signals.current_edition(store, name):
+            return edition
+    raise RadarError(
+        f"No signal '{given}' is stored in this workspace. Give the id that the digest shows "
+        "under it, or its link; `radar export signals` lists them all."
+    )

@@ -1,0 +1,175 @@
+"""Getting bytes from the web or the disk, in bounded time and memory."""
+
+import asyncio
+import contextlib
+import functools
+import os
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+import httpx2
+
+MAX_BYTES = 20_000_000
+MAX_REDIRECTS = 5
+MAX_WAIT = 20
+# Seconds between requests, for the domains that ask for one request at a time.
+PAUSES = {"arxiv.org": 3.0, "github.com": 0.0}
+
+_tls = functools.cache(httpx2.create_ssl_context)
+
+
+class Failure(Exception):
+    """A source could not be read. `code` is the ledger's `error_code`."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(detail)
+        self.code = code
+
+
+@dataclass
+class Page:
+    """`moved_to` is where permanent redirects led. `whole` is false if the transfer broke off."""
+
+    data: bytes
+    url: str
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
+    next_url: str | None = None
+    moved_to: str | None = None
+    whole: bool = True
+
+
+@dataclass
+class _Lane:
+    pause: float = 0.0
+    ready: float = 0.0
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+def read_file(path: Path) -> Page:
+    if not path.is_file():
+        raise Failure("not_found", f"there is no file {path.name}")
+    with path.open("rb") as stream:
+        return Page(_limited(stream.read(MAX_BYTES + 1)), path.name)
+
+
+def polite_domain(url: str) -> str | None:
+    host = f".{httpx2.URL(url).host}"
+    return next((domain for domain in PAUSES if host.endswith(f".{domain}")), None)
+
+
+def same_host(one: str, other: str) -> bool:
+    try:
+        return httpx2.URL(one).netloc == httpx2.URL(other).netloc
+    except httpx2.InvalidURL:
+        return False
+
+
+def credentials(url: httpx2.URL) -> dict[str, str]:
+    """GitHub's token goes to GitHub's API over TLS, and nowhere else, redirects included."""
+    token = os.environ.get("GITHUB_TOKEN", "").strip()
+    at_github = url.scheme == "https" and url.netloc == b"api.github.com"
+    usable = token and token.isascii() and token.isprintable()
+    return {"authorization": f"Bearer {token}"} if usable and at_github else {}
+
+
+class Web:
+    """One run's requests. It may be used from several threads that run no event loop."""
+
+    def __init__(self) -> None:
+        self._lanes = {domain: _Lane(pause) for domain, pause in PAUSES.items()}
+
+    def get(
+        self, url: str, timeout: float, headers: Mapping[str, str] = {}, *, stay: bool = False
+    ) -> Page:
+        """A page, asked for once more if told to wait briefly. With `stay`, no other host is."""
+        lane = self._lanes.get(polite_domain(url) or "") or _Lane()
+        with lane.lock:
+            for _ in range(2):
+                if (wait := lane.ready - time.monotonic()) > MAX_WAIT:
+                    break
+                time.sleep(max(wait, 0))
+                try:
+                    page = asyncio.run(_follow(url, timeout, headers, stay, lane.pause))
+                finally:
+                    lane.ready = time.monotonic() + lane.pause
+                if (asked := _asked_to_wait(page)) is None:
+                    if page.status >= 300 and page.status != 304:
+                        raise Failure(f"http_{page.status}", f"the server said {page.status}")
+                    return page
+                lane.ready = time.monotonic() + max(asked, lane.pause)
+        raise Failure("rate_limited", "the server asked radar to come back later")
+
+
+async def _follow(
+    url: str, timeout: float, headers: Mapping[str, str], stay: bool, pause: float
+) -> Page:
+    address, moved_to, permanent = httpx2.URL(url), None, True
+    agent = {"user-agent": f"judge-radar/{version('judge-radar')}"}
+    try:
+        # One deadline for everything: a timeout per read never ends a trickle.
+        async with (
+            asyncio.timeout(timeout),
+            httpx2.AsyncClient(verify=_tls(), timeout=None, headers=agent) as client,
+        ):
+            for _ in range(MAX_REDIRECTS + 1):
+                sent = {**headers, **credentials(address)}
+                async with client.stream("GET", address, headers=sent) as response:
+                    if not response.next_request:
+                        return await _read(response, moved_to)
+                address = response.next_request.url
+                if stay and not same_host(url, str(address)):
+                    raise Failure("other_host", "it redirects to another host")
+                permanent = permanent and response.status_code in (301, 308)
+                moved_to = str(address) if permanent else moved_to
+                await asyncio.sleep(pause)
+    except TimeoutError:
+        raise Failure("timeout", f"no whole reply came in {timeout:g} s") from None
+    except httpx2.HTTPError as error:
+        raise Failure("connection", f"the connection failed: {error or type(error)}") from None
+    raise Failure("redirect_loop", f"it redirects more than {MAX_REDIRECTS} times")
+
+
+async def _read(response: httpx2.Response, moved_to: str | None) -> Page:
+    data, whole = bytearray(), True
+    try:
+        async for chunk in response.aiter_bytes():
+            data += chunk
+            if len(data) > MAX_BYTES:
+                break
+    except (httpx2.RemoteProtocolError, httpx2.ReadError):
+        whole = False
+    following = response.links.get("next", {}).get("url")
+    return Page(
+        _limited(bytes(data)),
+        str(response.url),
+        response.status_code,
+        response.headers,
+        following and str(response.url.join(following)),
+        moved_to,
+        whole,
+    )
+
+
+def _limited(data: bytes) -> bytes:
+    if len(data) > MAX_BYTES:
+        raise Failure("too_large", f"it is over {MAX_BYTES // 10**6} MB")
+    return data
+
+
+def _asked_to_wait(page: Page) -> float | None:
+    """Seconds, if the reply is a rate limit. Without a figure, GitHub asks for a minute."""
+    spent = page.headers.get("x-ratelimit-remaining") == "0"
+    told = page.status in (403, 503) and (spent or "retry-after" in page.headers)
+    if page.status != 429 and not told:
+        return None
+    with contextlib.suppress(KeyError, ValueError):
+        return int(page.headers["retry-after"])
+    with contextlib.suppress(KeyError, ValueError):
+        if spent:
+            return int(page.headers["x-ratelimit-reset"]) - time.time()
+    return 60

@@ -1,0 +1,3 @@
+SELECT date, source, fetch_status, error_code, entries, detail
+FROM fetches
+ORDER BY id
