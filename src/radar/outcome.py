@@ -16,6 +16,8 @@ class Outcome:
     attention: tuple[str, ...] = ()
     exit_code: int = 0
     simulated: bool = False
+    #: Lines for the webhook that need no action, such as the digest's picks.
+    news: tuple[str, ...] = ()
 
 
 class Result(Protocol):
@@ -39,11 +41,8 @@ def count(n: int, noun: str, plural: str | None = None) -> str:
 
 def dollars(amount: float) -> str:
     """Small sums keep two figures, so that a fraction of a cent does not read as free."""
-    return (
-        f"${amount:,.2f}"
-        if amount >= 0.1 or not amount
-        else f"${amount:.{1 - floor(log10(amount))}f}"
-    )
+    digits = 1 - floor(log10(amount)) if 0 < amount < 0.1 else 2
+    return f"${amount:,.{digits}f}"
 
 
 def listing(names: Iterable[str], most: int = 6) -> str:

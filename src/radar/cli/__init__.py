@@ -24,6 +24,12 @@ for module in (workspace, daily, bench, tables, panel, watch, evolve):
 def main() -> None:
     try:
         app(prog_name="radar")
+    except SystemExit as stop:
+        if stop.code == 130:  # typer's code for Ctrl-C
+            common.say(
+                "\nradar: stopped. All that was stored is kept; run the command again to go on."
+            )
+        raise
     except RadarError as error:
         common.say(f"radar: {error}")
         sys.exit(2)

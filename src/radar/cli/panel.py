@@ -52,13 +52,20 @@ def show(as_json: common.Json = False) -> None:
 def set_(
     names: Annotated[list[str], typer.Argument(help="Judges from params/models.yaml.")],
     reason: Annotated[str | None, typer.Option(help="Why, for the panel's history.")] = None,
+    min_shared_items: Annotated[
+        int, typer.Option(help="Items that a new judge must share with others, on each task.")
+    ] = 30,
+    max_half_width: Annotated[
+        float, typer.Option(help="How well its offset must be known, in points of a 1-10 scale.")
+    ] = 0.25,
     date: common.Date = None,
     as_json: common.Json = False,
 ) -> None:
     """Seat exactly these judges. A new one must have been measured, by `radar replay`."""
     from radar.panel.seating import set_panel
 
-    _print(set_panel(names, reason=reason, date=date), as_json)  # type: ignore[arg-type]
+    gate: dict[str, Any] = {"min_shared_items": min_shared_items, "max_half_width": max_half_width}
+    _print(set_panel(names, reason=reason, **gate | {"date": date}), as_json)
 
 
 def _print(shown: "Panel", as_json: bool) -> None:
@@ -67,3 +74,41 @@ def _print(shown: "Panel", as_json: bool) -> None:
     common.tell(shown.outcome)
     for line in shown.lines():
         common.say(line, result=True)
+
+
+@app.command()
+def replay(
+    candidate: Annotated[str, typer.Argument(help="A model in models.yaml, or a judge in FILE.")],
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]…", help="Gradings to use, and no call. Default: the store."),
+    ] = None,
+    replaces: Annotated[
+        str | None, typer.Option(metavar="JUDGE", help="Default: rehearse an addition.")
+    ] = None,
+    task: Annotated[str | None, typer.Option(help="Default: every task.")] = None,
+    limit: Annotated[int | None, typer.Option(help="New calls a task. Default: 500.")] = None,
+    max_cost: common.MaxCost = None,
+    dry_run: common.DryRun = False,
+    date: common.Date = None,
+    column: common.Column = None,
+    set_: common.Set = None,
+    wide: common.Wide = None,
+    scale: common.Scale = None,
+    as_json: common.Json = False,
+) -> None:
+    """Rehearse a new judge on past work, and see what it would do to the bench."""
+    common.run(
+        "shadow_replay",
+        "replay",
+        as_json=as_json,
+        candidate=candidate,
+        table=files or None,
+        replaces=replaces,
+        task=task,
+        limit=limit,
+        max_cost=max_cost,
+        dry_run=dry_run or None,
+        date=date,
+        **common.reading(column, set_, wide, scale),
+    )

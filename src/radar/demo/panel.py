@@ -1,4 +1,4 @@
-"""Two weeks of a simulated panel's work, with biases planted for the reports to find."""
+"""Sixteen nights of a simulated panel's work, with biases planted for the reports to find."""
 
 import datetime as dt
 import random
@@ -13,7 +13,7 @@ from radar.panel.watch import grade_anchors
 from radar.simulated.grading import mark
 from radar.workspace import Workspace
 
-NIGHTS = 14
+NIGHTS = 16
 FIRST_NIGHT = dt.date.fromisoformat(demo.DATE) - dt.timedelta(NIGHTS - 1)
 
 # The truth that the bench should find. Quality runs from 0 to 1, traits are in points of 10.
@@ -65,7 +65,7 @@ def build(workspace: Workspace) -> None:
         where["date"] = FIRST_NIGHT + dt.timedelta(night)
         _configure(workspace, night)
         grade(outputs("helpfulness", range(2000 + 10 * night, 2010 + 10 * night)), **where)
-        grade_anchors(workspace.root, where["date"])
+        grade_anchors(**where, anchors=20)
 
 
 def seat(workspace: Workspace) -> None:

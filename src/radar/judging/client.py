@@ -4,7 +4,7 @@ import asyncio
 import datetime as dt
 import json
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -222,6 +222,9 @@ def _run_in_thread(work: Coroutine[Any, Any, None]) -> None:
     with ThreadPoolExecutor(1) as thread:
         finished = thread.submit(finish)
         try:
+            # In short waits: one long wait would not be woken by Ctrl-C.
+            while not wait([finished], timeout=0.2).done:
+                pass
             finished.result()
         except KeyboardInterrupt:
             loop.call_soon_threadsafe(task.cancel)

@@ -6,7 +6,6 @@ import email.utils
 import random
 import re
 import time
-from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,7 +57,7 @@ class Endpoint:
 
     def connect(self) -> openai.AsyncOpenAI:
         """A client for one worker: a shared pool is searched whole for every request."""
-        hooks: Any = {"request": [self._own_headers], "response": [_limit_size]}
+        hooks: Any = {"request": [self._own_headers], "response": [_read_within_limit]}
         if self._tls:
             http = httpx2.AsyncClient(verify=self._tls, event_hooks=hooks)
         else:
@@ -162,27 +161,16 @@ class Endpoint:
                 del request.headers[name]
         if self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
-        # Uncompressed, so that the size limit is a limit on memory.
-        request.headers["accept-encoding"] = "identity"
 
 
-class _Limited(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for chunk in self._stream:
-            if (size := size + len(chunk)) > MAX_REPLY_BYTES:
-                raise Unusable("too_large", f"the reply is over {MAX_REPLY_BYTES:,} bytes")
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
-
-
-async def _limit_size(response: httpx2.Response) -> None:
-    response.stream = _Limited(response.stream)
+async def _read_within_limit(response: httpx2.Response) -> None:
+    """Read the body before the openai package does, which would take any size."""
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            raise Unusable("too_large", f"the reply is over {MAX_REPLY_BYTES:,} bytes")
+    response._content = bytes(body)
 
 
 def _retry_after(headers: httpx2.Headers) -> float | None:

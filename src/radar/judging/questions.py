@@ -10,7 +10,7 @@ from radar.hashing import digest
 from radar.judging import replies
 from radar.judging.prompts import ReplyFormat
 from radar.models import Model
-from radar.outcome import count
+from radar.outcome import count, dollars
 
 T = TypeVar("T")
 
@@ -96,7 +96,7 @@ class Tally:
     @property
     def cost(self) -> float | None:
         """None when any reply's cost is unknown: a part of the cost is not the cost."""
-        return None if self.unpriced else self.spent
+        return None if self.unpriced else round(self.spent, 10)
 
     @property
     def exit_code(self) -> int:
@@ -104,11 +104,23 @@ class Tally:
         return 2 * any(reason in ("key_rejected", "unknown_model") for _, reason in self.failures)
 
     def problems(self) -> list[str]:
-        """A sentence for each judge and reason for U."""
-        return [
+        """A sentence for each judge and reason for U, and one for the cost cap."""
+        lines = [
             f"{judge} left {count(n, 'verdict')} U: {u_reasons.explain(reason)}."
             for (judge, reason), n in sorted(self.failures.items())
         ]
+        if self.unasked:
+            lines.append(
+                f"Stopped at the cost cap with {self.unasked:,} to go. Run again to go on."
+            )
+        return lines
+
+    def forecast(self) -> str:
+        """An estimate, in a sentence."""
+        cost = "an unknown cost" if self.cost is None else f"about {dollars(self.cost)}"
+        return (
+            f"A run would send {count(self.calls, 'call')}, for {cost}. Nothing was sent or stored."
+        )
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(**{name: value + vars(other)[name] for name, value in vars(self).items()})

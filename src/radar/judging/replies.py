@@ -52,7 +52,8 @@ def completion(status: int, raw: str) -> dict[str, Any]:
         if status < 300:  # An error inside a 200 brings its own status.
             status = details["code"] if isinstance(details.get("code"), int) else 500
         message = details.get("message") or body.get("message") or raw
-        raise Unusable(_classify(status, raw.lower()), f"HTTP {status}: {message}")
+        about = f" ({details['param']})" if details.get("param") else ""
+        raise Unusable(_classify(status, raw.lower()), f"HTTP {status}{about}: {message}")
     if not isinstance(choice, dict) or not isinstance(choice.get("message"), dict):
         raise Unusable("bad_response", f"not a chat completion: {raw}")
     return body

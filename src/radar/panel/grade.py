@@ -42,20 +42,13 @@ class Graded:
     @property
     def outcome(self) -> Outcome:
         tally = self.tally
-        calls, attention = count(tally.calls, "call"), tally.problems()
-        cost = "a cost that is unknown" if tally.cost is None else dollars(tally.cost)
-        if self.dry_run:
-            cost = cost if tally.cost is None else f"about {cost}"
-            headline = f"A run would send {calls}, for {cost}. Nothing was sent or stored."
-        else:
-            before = f" ({self.earlier:,} from earlier runs)" if self.earlier else ""
-            headline = (
-                f"{count(self.judged, 'verdict')} judged{before} and {tally.undetermined:,} U, "
-                f"with {calls} for {cost}."
-            )
-        if tally.unasked:
-            left = count(tally.unasked, "verdict")
-            attention.append(f"Stopped at the cost cap with {left} to go. Run again to go on.")
+        cost = "an unknown cost" if tally.cost is None else dollars(tally.cost)
+        before = f" ({self.earlier:,} from earlier runs)" if self.earlier else ""
+        done = (
+            f"{count(self.judged, 'verdict')} judged{before} and {tally.undetermined:,} U, "
+            f"with {count(tally.calls, 'call')} for {cost}."
+        )
+        headline, attention = tally.forecast() if self.dry_run else done, tally.problems()
         simulated = any(judge.mode == "simulated" for judge in self.judges)
         return Outcome("Grading", headline, "", tuple(attention), tally.exit_code, simulated)
 

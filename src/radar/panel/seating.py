@@ -4,11 +4,14 @@ import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from radar.errors import RadarError
+from radar.models import Model
 from radar.outcome import Outcome, count, listing
-from radar.panel import prompts, scoring
+from radar.panel import golive, prompts, scoring
 from radar.params import checked
 from radar.store import panels
 from radar.workspace import Workspace
@@ -80,6 +83,8 @@ def set_panel(
     *,
     reason: str | None = None,
     date: dt.date | None = None,
+    min_shared_items: Annotated[int, Field(ge=2)] = golive.MIN_SHARED_ITEMS,
+    max_half_width: Annotated[float, Field(gt=0)] = golive.MAX_HALF_WIDTH,
     workspace: str | Path = ".",
 ) -> Panel:
     """Seat these judges. One that is new to the panel must have been measured against it."""
@@ -98,6 +103,8 @@ def set_panel(
             f"The panel last changed on {history[-1].effective}; a change cannot be dated earlier."
         )
     provisional = not history or history[-1].provisional
+    if history and joining:
+        provisional = not _pass_gate(home, joining, leaving, min_shared_items, max_half_width)
     changes = [
         f"{verb} {listing(who)}"
         for verb, who in (("seated", [judge.name for judge in joining]), ("retired", leaving))
@@ -108,3 +115,21 @@ def set_panel(
         ids = [scoring.register(store, judge) for judge in judges]
         panels.add_panel(store, ids, date, reason, provisional=provisional)
     return show_panel(workspace)
+
+
+def _pass_gate(
+    home: Workspace, joining: Sequence[Model], leaving: Sequence[str], items: int, width: float
+) -> bool:
+    """Refuse a judge that is short of a measurement. False if there is no past work to measure on."""
+    evidence = home.evidence()
+    tasks = sorted(golive.replayable(home, evidence)["task"].unique())
+    replaces = f" --replaces {leaving[0]}" if len(leaving) == 1 else ""
+    short = {j.name: golive.shortfalls(evidence, tasks, j, items, width) for j in joining}
+    if replays := [f"`radar replay {name}{replaces}`" for name in short if short[name]]:
+        raise RadarError(
+            "The panel was not changed: a new judge must be measured before it goes live.\n"
+            + "".join(f"  {line}\n" for lines in short.values() for line in lines)
+            + f"Run {listing(replays)}, then this command again. If the replay runs out of past "
+            "outputs, grade more first; a judge that cannot be called can be dropped at any time."
+        )
+    return bool(tasks)

@@ -38,8 +38,10 @@ def parameters(workspace: Workspace, name: str, options: Mapping[str, object]) -
     return {key: value for layer in layers for key, value in layer.items() if value is not None}
 
 
-def publish(workspace: Workspace, name: str, parameters: Mapping[str, object]) -> Outcome:
-    """Execute a notebook in the current folder; write it and its HTML where its outcome says."""
+def publish(
+    workspace: Workspace, name: str, parameters: Mapping[str, object], folder: str | None = None
+) -> Outcome:
+    """Execute a notebook; write it and its HTML where its outcome says, or else in `folder`."""
     path = workspace.notebook(name)
     notebook = _execute(path, json.loads(json.dumps(parameters, default=str)))
     outputs = (output for cell in notebook["cells"] for output in cell.get("outputs", ()))
@@ -47,7 +49,8 @@ def publish(workspace: Workspace, name: str, parameters: Mapping[str, object]) -
     if not told:
         raise RadarError(f"{path} shows no result. Delete it to use radar's own copy.")
     outcome = Outcome(**told[0])
-    outcome = dataclasses.replace(outcome, attention=tuple(outcome.attention))
+    if folder:
+        outcome = dataclasses.replace(outcome, report=f"{folder}/{Path(outcome.report).name}")
     html = page(outcome.title, notebook_parts(notebook["cells"]))
     write_atomically(workspace.outputs / f"{outcome.report}.ipynb", json.dumps(notebook, indent=1))
     write_atomically(workspace.outputs / f"{outcome.report}.html", html)

@@ -27,7 +27,7 @@ def page(title: str, parts: Sequence[Part]) -> str:
         title=title,
         parts=parts,
         css=Html(asset("blocks.css")),
-        bundle=Html(_vega()) if charted else None,
+        bundle=Html(vega_bundle()) if charted else None,
         nonce=secrets.token_urlsafe(16),
     )
 
@@ -65,7 +65,7 @@ def _shown(cell: Mapping[str, Any]) -> Iterator[Part]:
             yield Html("<pre>{}</pre>").format(text)
 
 
-def _vega() -> str:
+def vega_bundle() -> str:
     """The chart library, which takes seconds to bundle and so is cached."""
     cache = platformdirs.user_cache_path("radar") / f"vega-{version('vl-convert-python')}.js"
     with contextlib.suppress(OSError):

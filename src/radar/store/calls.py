@@ -17,8 +17,19 @@ def dropped_parameters(store: Store, endpoint: str) -> set[str]:
 
 
 def usual_reply_tokens(store: Store, judge: str, purpose: str) -> float | None:
-    """The mean length of this judge's replies among the latest calls."""
-    sql = """SELECT avg(tokens_out) FROM calls
-             WHERE id > (SELECT max(id) - 5000 FROM calls) AND judge = ? AND purpose = ?"""
+    return _recent_mean(store, "tokens_out", judge, purpose)
+
+
+def any_call(store: Store) -> bool:
+    return bool(store.value("SELECT 1 FROM calls LIMIT 1"))
+
+
+def mean_cost(store: Store, judge: str, purpose: str) -> float | None:
+    return _recent_mean(store, "cost", judge, purpose)
+
+
+def _recent_mean(store: Store, column: str, judge: str, purpose: str) -> float | None:
+    sql = f"""SELECT avg({column}) FROM calls
+              WHERE id > (SELECT max(id) - 20000 FROM calls) AND judge = ? AND purpose = ?"""
     mean: float | None = store.value(sql, (judge, purpose))
     return mean

@@ -156,12 +156,12 @@ def _zero_points(
     firsts = live.group_by("task_id", "judge_id").agg(pl.col("row").min()).sort("row").collect()
     raters = dict(judges.select("judge_id", "rater").iter_rows())
     seated = [{seat.id for seat in panel.seats} for panel in panels.history(store)]
+    batch = (
+        "SELECT batch FROM gradings JOIN imports ON imports.id = import_id WHERE gradings.id = ?"
+    )
     zero = {}
     for (task,), rows in firsts.group_by("task_id", maintain_order=True):
-        origin = {
-            judge: store.value("SELECT import_id FROM gradings WHERE id = ?", (row,))
-            for _, judge, row in rows.iter_rows()
-        }
+        origin = {judge: store.value(batch, (row,)) for _, judge, row in rows.iter_rows()}
         first = rows["judge_id"][0]
         chosen = {judge for judge, file in origin.items() if file == origin[first]}
         if origin[first] is None:

@@ -106,3 +106,12 @@ def open_u_pairs(
     sql = _OPEN.format(key="output_a, output_b", table="comparisons", ids="output_a, output_b")
     arguments = {"task": task, "judge": judge, "date": date.isoformat(), "nights": nights}
     return store.db.execute(sql, arguments).fetchall()
+
+
+def graded_files(store: Store) -> set[str]:
+    return {row["hash"] for row in store.rows("SELECT hash FROM graded_files")}
+
+
+def any_verdict(store: Store) -> bool:
+    live = "EXISTS (SELECT 1 FROM {} WHERE purpose = 'live')"
+    return bool(store.value(f"SELECT {live.format('gradings')} OR {live.format('comparisons')}"))

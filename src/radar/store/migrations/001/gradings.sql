@@ -21,13 +21,14 @@ CREATE TABLE judges (
     UNIQUE (id, mode)
 ) STRICT;
 
--- `date` is set only on an output that came without its text, and then tells it from others.
+-- `key` is set only on an output that came without its text, and tells it from others with the
+-- same ids: its date, or the hash of a text that another store holds.
 CREATE TABLE outputs (
     id INTEGER PRIMARY KEY,
     task TEXT NOT NULL,
     item TEXT NOT NULL,
     model TEXT NOT NULL,
-    date TEXT,
+    key TEXT,
     cluster TEXT,
     model_lab TEXT
 ) STRICT;
@@ -50,6 +51,7 @@ CREATE TABLE output_texts (
 CREATE TABLE imports (
     id INTEGER PRIMARY KEY,
     at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ')),
+    batch INTEGER NOT NULL DEFAULT 0,  -- shared by the files of one command
     file TEXT NOT NULL,
     hash TEXT NOT NULL
 ) STRICT;

@@ -1,0 +1,140 @@
+import sqlite3
+
+import pytest
+
+from radar.errors import RadarError
+from radar.store import Store, database, gradings, outputs
+from radar.tasks import Task
+
+
+@pytest.fixture
+def store(workspace):
+    with workspace.store() as opened:
+        yield opened
+
+
+def add_call(store, mode="llm", **more):
+    row = {"date": "2026-01-05", "purpose": "live", "judge": "j", "attempts": 1, "request": "{}"}
+    return store.insert("calls", **row | {"mode": mode, "reply": "{}"} | more)
+
+
+@pytest.fixture
+def honest(store):
+    (output,) = outputs.add_outputs(
+        store, [{"task": "t", "item": "1", "model": "m", "output": "x"}]
+    )
+    return {
+        "task_id": gradings.task_id(store, "t", Task(scale="1-5")),
+        "output_id": output,
+        "judge_id": gradings.judge_id(store, "j", "v1", "llm", None, None),
+        "judge_mode": "llm",
+        "route": "panel",
+        "purpose": "live",
+        "score": 3,
+        "call_id": add_call(store),
+    }
+
+
+@pytest.mark.parametrize(
+    "lie",
+    [
+        lambda store: {"call_id": None},
+        lambda store: {"call_id": 999},
+        lambda store: {"call_id": add_call(store, "simulated")},
+        lambda store: {"call_id": add_call(store, u_reason="timeout", error="late")},
+        lambda store: {"score": None},
+        lambda store: {"score": float("nan")},
+        lambda store: {"u_reason": "timeout"},
+        lambda store: {"judge_mode": "human", "call_id": None},
+    ],
+)
+def test_a_dishonest_grading_cannot_be_stored(store, honest, lie):
+    store.insert("gradings", **honest)
+    with pytest.raises(sqlite3.IntegrityError):
+        store.insert("gradings", **honest | lie(store))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE gradings SET score = 5",
+        "DELETE FROM gradings",
+        "REPLACE INTO gradings SELECT * FROM gradings",
+        "UPDATE calls SET reply = 'other'",
+    ],
+)
+def test_rows_are_only_appended(store, honest, change):
+    store.insert("gradings", **honest)
+    with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+        store.db.execute(change)
+
+
+def test_a_reader_sees_what_was_committed_while_a_run_writes(store, honest, workspace):
+    store.insert("gradings", **honest)
+    with store.transaction():
+        store.insert("gradings", **honest)
+        assert len(workspace.evidence().gradings) == 1
+    assert len(workspace.evidence().gradings) == 2
+
+
+def test_a_full_disk_is_said_and_loses_nothing(store, honest, workspace):
+    store.insert("gradings", **honest)
+    with pytest.raises(RadarError, match="disk is full"), workspace.store() as small:
+        small.db.execute("PRAGMA max_page_count = 1")
+        with small.transaction():
+            small.insert("gradings", **honest)
+            add_call(small, reply="x" * 1_000_000)
+    assert len(workspace.evidence().gradings) == 1
+
+
+def newer(path):
+    with Store(path) as store:
+        store.db.execute("PRAGMA user_version = 99")
+
+
+def foreign(path):
+    with sqlite3.connect(path) as other:
+        other.execute("CREATE TABLE theirs (x)")
+
+
+def torn(path):
+    with Store(path):
+        whole = path.stat().st_size
+    path.write_bytes(path.read_bytes()[:whole][:5000] + b"\xff" * 9000)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (newer, "Upgrade radar"),
+        (foreign, "another program's"),
+        (torn, "damaged"),
+        (lambda path: path.write_text("not a database at all" * 20), "damaged"),
+    ],
+)
+def test_a_store_that_cannot_be_used_is_refused_and_left_alone(tmp_path, spoil, message):
+    path = tmp_path / "radar.sqlite"
+    spoil(path)
+    before = path.read_bytes()
+    with pytest.raises(RadarError, match=message), Store(path) as store:
+        store.value("SELECT count(*) FROM gradings")
+    assert path.read_bytes() == before
+
+
+def test_a_migration_runs_once_and_is_all_or_nothing(tmp_path, monkeypatch):
+    def add_step(number, sql):
+        (tmp_path / "steps" / number).mkdir(parents=True, exist_ok=True)
+        (tmp_path / "steps" / number / "step.sql").write_text(sql)
+
+    monkeypatch.setattr(database, "MIGRATIONS", tmp_path / "steps")
+    add_step("001", "CREATE TABLE notes (text);\n")
+    with Store(tmp_path / "store") as store:
+        store.insert("notes", text="kept")
+    add_step("002", "ALTER TABLE notes ADD COLUMN kind;\nNOT SQL;\n")
+    with pytest.raises(sqlite3.OperationalError):
+        Store(tmp_path / "store")
+    add_step("002", "ALTER TABLE notes ADD COLUMN kind;\n")
+    for _ in range(2):
+        with Store(tmp_path / "store") as store:
+            assert list(store.rows("SELECT * FROM notes")) == [{"text": "kept", "kind": None}]
+            assert store.value("PRAGMA user_version") == 2
