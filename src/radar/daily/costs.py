@@ -25,15 +25,17 @@ _MEMORY = re.compile(
     re.I,
 )
 _GPUS = re.compile(
-    rf"(?<!RTX ){_AMOUNT}(?: ?[x×] ?|[ -])(?:(?:NVIDIA|AMD|GeForce|Tesla|consumer|commodity|"
-    rf"consumer-grade|\d+ ?GB) ){{0,3}}{_CHIP}s?\b"
-    r"(?![ -](?:GPU[ -])?(?:hours?|days?|years?|memory|kernels?|cluster|types?|architectures?)|-[a-z])",
+    rf"(?<!RTX )(?!an? [GT]PU [a-z])(?:{_AMOUNT})(?: ?[x×] ?|[ -])(?:(?:NVIDIA|AMD|GeForce|Tesla|"
+    rf"consumer|commodity|consumer-grade|\d+ ?GB) ){{0,3}}{_CHIP}s?\b(?!-[a-z]|[ -](?:GPU[ -])?"
+    r"(?:hours?|days?|years?|memory|kernels?|cluster|types?|architectures?|pass))",
     re.I,
 )
 _TIME = re.compile(
-    rf"{_AMOUNT}[ -](?P<chip>(?:{_CHIP}[ -]){{1,2}})?(?P<unit>minute|min|hour|hr|day|week|month|year)s?\b"
+    rf"{_AMOUNT}[ -](?P<chip>(?:{_CHIP}[ -]){{1,2}})?"
+    r"(?P<unit>minute|min|hour|hr|day|week|month|year)s?\b"
     r"(?![ -](?:of (?!training|compute|fine-?tuning|GPU)|ago|old|long|ahead|later|after|before|"
-    r"period|window|horizon|study|forecast|videos?|a day|per (?:day|week)))",
+    r"period|window|horizon|study|forecast|videos?|a day|per (?:day|week)|"
+    r"to (?:annotate|collect|label|read|review|write)))",
     re.I,
 )
 # "$5$" and "$3\times$" are mathematics, not money.
@@ -59,24 +61,23 @@ _OTHER_MONEY = re.compile(
     r"losses|annually|industry|salary|invest\w*|grants?|awards?|profits?|patients?)\b",
     re.I,
 )
-_OF_OTHERS = re.compile(
-    r"(?:\b(?:existing|prior|previous|conventional|traditional|current|unlike|baselines?|than(?! \W?\d)|"
-    r"compared (?:to|with)|versus|vs\.?|instead of|whereas|without|manual(?:ly)?)\b"
-    r"|\b(?:sav(?:es?|ed|ing)|by)(?= (?:\w+ ){0,3}\\?\$?\d))(?:[^,;]|,\d)*"
+# Savings, faults that were mended, and what other things cost.
+_NOT_ITS_COST = re.compile(
+    r"^fix.*|(?:\b(?:existing|prior|previous|conventional|traditional|current|unlike|baselines?|"
+    r"(?<!less )(?<!more )(?<!fewer )than|compared (?:to|with)|versus|vs\.?|instead of|whereas|"
+    r"without|manual(?:ly)?)\b|\b(?:sav(?:es?|ed|ing)|by)(?= (?:\w+ ){0,3}\\?\$?\d))(?:[^,;]|,\d)*"
     r"|\bfrom (?:\w+ )?\\?\$?\d[^;]{0,30}? to\b"
-    r"|[$\d][\d.,]* ?\w* (?:less|fewer|cheaper|faster)\b",
+    r"|[$\d][\d.,]{0,20} ?[a-z]{0,9} (?:less|fewer|cheaper|faster)\b",
     re.I,
 )
+_COST = r"(?:costs?|memory|VRAM|latency|time|comput\w+|FLOPs|tokens?|throughput|GPUs?)\b"
+_RATIO = r"(?:\d[ $\\]{0,3}(?:x\b|×|times|%|-?fold)\$?|twice|half|orders? of magnitude)"
 _RELATIVE = re.compile(
-    r"(?:\d[ $\\]{0,3}(?:x|×|times|%|-?fold)\$?|twice|half|orders? of magnitude) (?:[\w-]+ ){0,3}?"
-    r"(?:faster|cheaper|speed-?ups?|acceleration|(?:less|lower|fewer|smaller|higher|reduction in|the) "
-    r"(?:[\w-]+ ){0,2}?(?:{cost}))"
-    r"|\b(?:reduc|cut|lower|sav|decreas|halv|improv|increas)\w* (?:[\w-]+ ){0,4}?(?:{cost})\b[^.]{0,40}?"
-    r"\d[ $\\]{0,3}(?:x\b|×|times|%)|\b(?:speed-?ups? of|accelerat\w+ [^.]{0,40}by) (?:up to )?\$?\d"
-    r"|\bfraction of the (?:\w+ )?(?:{cost})".replace(
-        "{cost}",
-        "costs?|memory|VRAM|latency|time|compute|computation|FLOPs|tokens?|throughput|GPUs?",
-    ),
+    rf"{_RATIO} (?:[\w-]+ ){{0,3}}?(?:faster|cheaper|speed-?ups?|acceleration|"
+    rf"(?:less|lower|fewer|smaller|higher|reduction in|(?<!of )the) (?:[\w-]+ ){{0,2}}?{_COST})"
+    rf"|\b(?:reduc|cut|lower|sav|decreas|improv|increas)\w* (?:[\w-]+ ){{0,4}}?{_COST}"
+    rf"[^.]{{0,40}}?{_RATIO}|\b(?:fraction of|halv\w+) (?:\w+ ){{0,2}}{_COST}"
+    r"|\b(?:speed-?ups? of|accelerat\w+ [^.]{0,40}by) (?:up to |a factor of )?\$?\d",
     re.I,
 )
 
@@ -98,8 +99,8 @@ def lookup(snapshot: str, limits: Limits) -> tuple[str, str | None]:
 
 
 def _costs(sentence: str) -> Iterator[tuple[str, float]]:
-    """The absolute costs in a sentence, leaving out savings and what other things cost."""
-    text = _OF_OTHERS.sub(" ", sentence.replace("$\\times$", "×"))
+    """The absolute costs in a sentence, each with the name of its limit."""
+    text = _NOT_ITS_COST.sub(" ", sentence.replace("$\\times$", "×"))
     if _HARDWARE.search(text):
         yield from (("gpu_memory_gb", _amount(found)) for found in _MEMORY.finditer(text))
     for found in _GPUS.finditer(text):

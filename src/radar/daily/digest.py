@@ -1,6 +1,7 @@
 """A date's result, and what it says in words."""
 
 import datetime as dt
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,7 @@ VALUE_WORDS = {
     "L4": "act, within your limits",
 }
 COST_WORDS = {"affordable": "Within your limits", "too_costly": "Over your limits"}
+_LATEX = re.compile(r"\\(?:text\w*|emph|url)\{([^{}]*)\}|\$([\d.]*)\\(%|times)\$|\\([%&_#])")
 _COLUMNS = (
     "signal", "kind", "source", "title", "url", "truth_level", "value_level", "decision", "reason",
     "u_reason", "quote", "action", "q1", "q2", "q3", "matched", "gates",
@@ -96,7 +98,8 @@ class Digest:
     @property
     def subtitle(self) -> str:
         by = f"judged by {self.judge} ({self.judge_mode})" if self.judge else "rules mode"
-        return f"{self.date:%A} {self.date.day} {self.date:%B %Y} · {by} · version {self.judge_version}"
+        day = f"{self.date:%A} {self.date.day} {self.date:%B %Y}"
+        return f"{day} · {by} · version {self.judge_version}"
 
     @property
     def counts(self) -> dict[str, int]:
@@ -113,18 +116,15 @@ class Digest:
     @property
     def agreement(self) -> list[str]:
         """A sentence for each kind of label that there is."""
-        kinds = (("people's", self.accuracy), ("model-labelled", self.model_agreement))
-        return [
-            (
-                f"This version's value agrees with {said.agreed} of {said.judged} {who} labels "
-                f"({said.share:.0%})"
-                if said.judged
-                else f"No value of this version can be compared with {who} labels"
-            )
-            + f"; {said.undetermined} more are on signals that it left U."
-            for who, said in kinds
-            if said.judged or said.undetermined
-        ]
+        lines = []
+        for kind, said in (("human", self.accuracy), ("model-labelled", self.model_agreement)):
+            if said.judged:
+                share = f"{said.agreed} of {count(said.judged, f'{kind} value')} ({said.share:.0%})"
+                lines.append(f"This version of the judge agrees with {share}.")
+            if said.undetermined and self.judge:
+                left = count(said.undetermined, f"{kind} value")
+                lines.append(f"Left out, since its own verdict is U: {left}.")
+        return lines
 
     @property
     def outcome(self) -> Outcome:
@@ -178,22 +178,19 @@ class Digest:
         return self.section("picks") or self.section("pending")[:5]
 
     def _headline(self) -> str:
-        failed = sum(row["fetch_status"] == "failed" for row in self.ledger)
         if not self.rows:
-            if failed:
-                return f"No signals today, but {failed} of {count(len(self.ledger), 'source')} could not be read."
+            if failed := sum(row["fetch_status"] == "failed" for row in self.ledger):
+                return f"No signals today, but {count(failed, 'source')} could not be read."
             return "No signal was judged today." if self.selection.waiting else "Nothing new today."
+        signals = count(len(self.rows), "signal")
         if not self.judge:
-            return f"{count(len(self.rows), 'signal')}, ranked by your profile and graded by the gates."
+            return f"{signals} to look at, best match first. Rules grade support, not worth."
         if not self.judged:
-            return (
-                f"The judge gave no answer, so {count(self.undetermined, 'signal is', 'signals are')} "
-                "U: ranked below, and asked again on the next run."
-            )
+            return f"The judge gave no answer on {signals}. The next run will ask again."
         picks = sum(row["decision"] == "digest" for row in self.rows)
-        verb = "is" if picks <= 1 else "are"
+        share = f"{picks or 'None'} of {count(self.judged, 'judged signal')}"
         left = f" {self.undetermined} more got no answer (U)." if self.undetermined else ""
-        return f"{picks or 'None'} of {count(self.judged, 'judged signal')} {verb} worth your time.{left}"
+        return f"{share} {'is' if picks <= 1 else 'are'} worth your time.{left}"
 
     def _source_problems(self) -> list[str]:
         lines = [
@@ -223,6 +220,11 @@ def _news(row: Row) -> str:
     return f"{row['title']} ({levels}) {row['url'] or ''}".strip()
 
 
+def _typeset(found: re.Match[str]) -> str:
+    """Abstracts come in LaTeX. Its commonest commands are shown as what they stand for."""
+    return "".join("×" if part == "times" else part for part in found.groups(""))
+
+
 def _lead_in(row: Row) -> Row:
     """Who wrote it, and sentences of its own that say what it is about."""
     header, body = parts(row["text"])
@@ -234,6 +236,7 @@ def _lead_in(row: Row) -> Row:
     opening = line(body.partition("Links to ")[0], 20_000)
     if not quotes and opening:
         quotes = [opening if len(opening) < 280 else f"{opening[:280].rpartition(' ')[0]} …"]
+    quotes = [_LATEX.sub(_typeset, quote) for quote in quotes]
     return {
         "byline": f"{names[0]} et al." if len(names) > 2 else ", ".join(names),
         "quotes": quotes,

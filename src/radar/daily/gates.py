@@ -25,17 +25,19 @@ _DID = (
 _FOUND = (
     r"(?:show|demonstrat|reveal|indicat|suggest|confirm|find|establish|highlight)(?:e|es|ed|s)?"
 )
-_PIECE = r"paper|work|study|article|report|survey|review|thesis|chapter|research|post|note"
+_PIECE = r"paper|work|study|article|report|survey|review|thesis|chapter|research|post|note|document"
 # In order of preference: a sentence that says what is new tells a reader the most.
 _CLAIMS = (
     _pattern(
-        r"\bwe (?:\w+ ){0,2}?(?:propos|introduc|present|develop|releas|launch|announc)(?:e|ed|ing)?\b",
+        r"\bwe (?:\w+ ){0,2}?(?:propos|introduc|present|develop|releas|launch|"
+        r"announc)(?:e|ed|ing)?\b",
         r"\bwe (?:\w+ )?(?:show(?:ed)?|find|found|prove|demonstrate) that\b",
         rf"\bthis (?:\w+ )?(?:{_PIECE}) (?:\w+ )?(?:proposes|introduces|presents|develops)\b",
     ),
     _pattern(
         rf"(?<!can )(?<!do )(?<!if )(?<!when )\b(?:we|I)(?:['’](?:ve|re|m))? "
-        rf"(?:(?:\w+ly|have|are|also|then|first|further|now|just|thus|therefore) ){{0,2}}(?:{_DID})\b",
+        rf"(?:(?:\w+ly|have|are|also|then|first|further|now|just|thus|"
+        rf"therefore) ){{0,2}}(?:{_DID})\b",
         rf"\b(?:this|our|the present) (?:\w+ )?(?:{_PIECE}|team) (?:\w+ly |also )?(?:{_DID})\b",
         rf"\b(?:results|experiments|findings|evaluations?|analys[ei]s)\b[^.]{{0,80}}? {_FOUND}\b",
         r"\b(?:is|are|was|were) (?:proposed|introduced|presented|now (?:\w+ )?available)\b",
@@ -45,24 +47,33 @@ _CLAIMS = (
     ),
 )
 
+_ITSELF = _pattern(rf"\b(?:we|our|this (?:{_PIECE})|propose[sd]|experiments?)\b")
+
 _NUMBER = r"(?<![\w.-])\d[\d,]*(?:\.\d+)?"
 _METRIC = (
-    r"accuracy|precision|recall|F1|F-?score|AU(?:RO|PR)?C|BLEU|ROUGE|m?IoU|mAP|Dice|[WC]ER|R?MSE|MAE|"
+    r"accuracy|precision|recall|F1|F-?score|AU(?:RO|PR)?C|BLEU|ROUGE|m?IoU|mAP|Dice|"
+    r"[WC]ER|R?MSE|MAE|"
     r"PSNR|SSIM|FID|nDCG|MRR|perplexity|correlation|kappa|alpha|Elo|pass@\d+|rate|score|error|loss"
 )
 _MEASURE = _pattern(
-    rf"(?:{_NUMBER}|(?<=\d-)[\d.]+|(?<= -)[\d.]+)[ $}}\\~]{{0,4}}(?:%|percent|×|times\b|x\b|-?fold\b|"
+    rf"(?:{_NUMBER}|(?<=\d-)[\d.]+|(?<= -)[\d.]+)[ $}}\\~]{{0,4}}(?:%|percent|×|"
+    rf"times\b|x\b|-?fold\b|"
     r"pp\b|(?:\w+ )?points?\b|dB\b|[mµ]s\b|fps\b|Hz\b|tok(?:en)?s?(?:/| per )s)",
     rf"\b(?:{_METRIC})s?\b[^.\d]{{0,30}}(?<![\w-])\d*\.\d+",
     rf"\b(?:{_METRIC})s? of {_NUMBER}|(?<![\w.-])\d+\.\d+ (?:[\w-]+ )?(?:{_METRIC})\b",
-    rf"\bfrom \$?{_NUMBER}(?<!(?:19|20)\d\d) ?[a-z]* (?:down |up )?to \$?\d[\d.,]*(?![\d.,]*[BM]\b)",
+    rf"\bfrom \$?{_NUMBER}(?<!(?:19|20)\d\d) ?[a-z]* (?:down |"
+    rf"up )?to \$?\d[\d.,]*(?![\d.,]*[BM]\b)",
     rf"{_NUMBER} (?:out )?of (?:the )?\d+\b|\b(?:[prρκ]|rho|tau|R\^?2)\$? ?[<=] ?\$?-?0?\.\d",
-    r"\b(?:\d+|an|one|two|three|four) orders? of magnitude",
+    # Any decimal after a word for a result, but not a version (Llama 3.2) or a size (1.5B).
+    r"\b(?:achiev|reach|attain|gain|improv|outperform|surpass|scor|reduc|increas|boost)\w*"
+    r"[^.]{0,80}?(?-i:\b[a-z]+) [$+]{0,2}\d+\.\d+\b(?![.-]\d| ?(?:[bm]illion|[BM]\b))",
+    r"\b(?:\d+|an|one|two|three|four) orders?[ -]of[ -]magnitude",
     rf"\b(?:by|to|in|under) (?:\w+ )?{_NUMBER} ?(?:[GM]B|seconds|minutes|hours)\b(?! of)",
 )
 _RESULT = _pattern(
     r"\b(?:achiev|reach|attain|obtain|yield|improv|outperform|surpass|exceed|beat|reduc|cut|lower|"
-    r"decreas|increas|rais|ris(?:e|ing)|rose|boost|lift|gain|drop|fall|fell|degrad|declin|sav(?:e|ing)|"
+    r"decreas|increas|rais|ris(?:e|ing)|rose|boost|lift|gain|drop|fall|fell|degrad|"
+    r"declin|sav(?:e|ing)|"
     r"speed|accelerat|fast|slow|high|better|worse|fewer|less|scor|show|find|found|reveal|observ|"
     r"measur|result|match|retain|preserv|maintain|recover|solv|fail|agree|correlat|deliver|detect|"
     rf"flip|averag|remain|succe|perform|compress|chang|(?:{_METRIC})s?\b)"
@@ -72,15 +83,19 @@ _PROOF = _pattern(
     r"\b(?:we|and) (?:\w+ )?(?:establish|derive|provide|obtain|give)\b[^.]{0,70}"
     r"\b(?:theorems?|proofs?|(?:upper|lower|regret|error|generali[sz]ation|tight) bounds?|"
     r"(?:theoretical|convergence|formal|provable) (?:\w+ )?guarantees?|convergence rates?)\b",
+    r"\bwe (?:\w+ )?(?:show|establish)\b[^.]{0,120}(?:(?:NP|PSPACE|TIME)-(?:hard|"
+    r"complete)|decidable)",
+    r"\bwe (?:pinpoint|determine|settle)\b[^.]{0,40}\bcomplexity",
 )
 _NOT_A_RESULT = _pattern(
-    r"\b(?:will|would|could|aims? to|hopes? to|expects?|expected to|projected|suppose|imagine)\b",
+    r"\b(?:will|would|aims? to|hopes? to|expects?|expected to|projected|suppose|imagine)\b",
     r"\b(?:worldwide|globally|annually|market|discount)\b|\d ?% off\b|\?$|^Links to ",
 )
 _CHANGE = _pattern(
     r"\b(?:add|fix|remov|chang|improv|updat|upgrad|deprecat|renam|support|enabl|disabl|introduc|"
     r"implement|reduc|resolv|bump|drop|allow|replac|revert|optimi[sz]|prevent|correct|handl|switch|"
-    r"refactor|expos|avoid|restor|migrat)(?:e|es|ed|s|ped)?\b|\b(?:feat|perf|bugfix|now|no longer)\b"
+    r"refactor|expos|avoid|restor|migrat)(?:e|es|ed|s|ped)?\b|\b(?:feat|perf|bugfix|"
+    r"now|no longer)\b"
 )
 _VAGUE = _pattern(
     r"\b(?:bug|various|minor|misc\w*|small|several|some|general|internal|stability|performance|"
@@ -124,12 +139,14 @@ _BENCHMARK = re.compile(
 )
 _NAME = r"[A-Z][\w+-]*[A-Z\d][\w+-]*"
 _NAMED_DATA = re.compile(
-    rf"\b(?:[Oo]n|using|across|from) (?:the )?(?:[a-z-]+ ){{0,2}}({_NAME}|(?<=the )[A-Z][a-z]+)"
+    rf"\b(?:[Oo]n|[Uu]sing|[Uu]tili[sz]ing|[Aa]cross|"
+    rf"from) (?:the )?(?:[a-z-]+ ){{0,2}}({_NAME}|(?<=the )[A-Z][a-z]+)"
     r"(?:,? (?:and )?[A-Z\d][\w+.-]*){0,5} (?:benchmark|dataset|corpus|test set)s?\b"
     rf"|\b(?:benchmark|dataset)s?,? (?:\(|\(e\.g\.,? |such as |including |like |namely,? )({_NAME})"
 )
 # Abbreviations that name a field or a task, as in "on NLP benchmarks".
 _FIELDS = re.compile(r"(?:V?QA|NLP|NLU|M?LLM|VLM|AI|ML|RL|RAG|OOD|ASR|MRI|CT|EEG|ECG|SOTA|[23]D)s?")
+_USED = _pattern(r"\b(?:on|across|us(?:e|ing)|utili|evaluat|experiment|test|benchmark|dataset)|\d%")
 _OWN = _pattern(
     r"\b(?:introduc|present|propos|construct|buil[dt]|creat|develop|curat|design)\w{0,3} "
     r"(?:and \w+ )?(?:the )?(?:\\\w+\{|\*\*)?([\w-]+)",
@@ -142,22 +159,20 @@ def check(snapshot: str, kind: str) -> Gates:
     header, body = parts(snapshot)
     said = sentences(body)
     if kind == "release":
-        claim = evidence = _first(said, _is_change)
-        evidence = _first(said, _is_result) or evidence
+        claim = _first(said, _is_change)
+        evidence = _first(said, _is_result) or claim
     elif kind == "benchmark":
         claim = _first(said, lambda text: re.search(r" (is new|changed)\b", text))
-        evidence = _first(said, lambda text: re.search(r"(with|from) .*\d", text))
+        evidence = _first(said, lambda text: re.search(r"(with|from|is now) .*\d", text))
     else:
+        if kind == "paper":
+            said = _past_background(said)
         statements = [text for text in said if len(text.split()) > 4 and not text.endswith("?")]
-        # An opening sentence that makes no claim gives background, and so does its figure.
         claims = (_first(statements, pattern.search) for pattern in _CLAIMS)
-        claim = next(filter(None, claims), None)
-        background = kind == "paper" and len(statements) > 3 and statements[0] != claim
-        evidence = _first(statements[background:], _is_result)
-        claim = claim or evidence
+        claim, evidence = next(filter(None, claims), None), _first(statements, _is_result)
     return {
         "source": _stated(header, "Authors", "Identifier", "Release", "Leaderboard"),
-        "claim": claim,
+        "claim": claim or evidence,
         "evidence": evidence,
         "checkable": _checkable(header, said, kind),
     }
@@ -169,6 +184,12 @@ def level(gates: Gates) -> str:
 
 def _first(said: Iterable[str], test: Callable[[str], object]) -> str | None:
     return next(filter(test, said), None)
+
+
+def _past_background(said: list[str]) -> list[str]:
+    """Until an abstract first speaks of itself, its figures and benchmarks are other people's."""
+    start = next((n for n, text in enumerate(said) if _ITSELF.search(text)), 0)
+    return said[start:] if start < len(said) - 1 and len(said) > 3 else said
 
 
 def _stated(header: dict[str, str], *names: str) -> str | None:
@@ -196,12 +217,13 @@ def _checkable(header: dict[str, str], said: list[str], kind: str) -> str | None
     ]
     # A benchmark that the text itself brings is not public for having a name.
     own = {(found[1] or found[2]).lower() for text in said for found in _OWN.finditer(text)}
+    own |= {name.lower() for text in said for name in re.findall(r"Answering \((\w+)\)", text)}
     own.add(header["Title"].partition(":")[0].lower())
 
     def names_a_benchmark(text: str) -> bool:
         names = _BENCHMARK.findall(text) + [a or b for a, b in _NAMED_DATA.findall(text)]
         public = (name for name in names if not _FIELDS.fullmatch(name))
-        return any(name.lower() not in own for name in public)
+        return any(name.lower() not in own for name in public) and bool(_USED.search(text))
 
     return (
         _stated(header, "Code")

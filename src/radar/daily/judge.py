@@ -21,13 +21,15 @@ from radar.workspace import Workspace
 _TASK = """\
 You screen papers, posts, releases and notes for one reader. Judge `snapshot` by its own text alone.
 
-Truth is how well the snapshot supports its own claims. Look for four things: who stands behind it; \
-a specific claim; a measured result, a proof or a concrete change; and code, data, weights, a commit \
-or a public benchmark to check it by. A has all four, B three, C two, D fewer. Give a lower letter \
-where the claims go beyond the evidence.
+Truth is how well the snapshot supports its own claims. Look for four things:
+- who stands behind it;
+- a specific claim;
+- a measured result, a proof or a concrete change;
+- code, data, weights, a commit or a public benchmark to check it by.
+A has all four, B three, C two, D fewer. Give a lower letter where the claims outrun the evidence.
 
-Relevance is `core` if its main subject is one of the reader's interests, `adjacent` if it bears on \
-one, and otherwise `none`.
+Relevance is `core` if its main subject is one of the reader's interests, `adjacent` if it bears \
+on one, and otherwise `none`.
 
 {reader}"""
 
@@ -97,7 +99,7 @@ def ask_afresh(
     date: dt.date,
     purpose: str,
 ) -> Tally:
-    """Ask about stored snapshots with no reuse. Only the calls are stored; `record` gets the rest."""
+    """Ask about stored snapshots with no reuse. The calls are stored, but no verdict is."""
     questions = [
         question(row["text"], row["kind"], profile, partial(record, row["hash"]), reuse=False)
         for row in signals.snapshots(store, hashes)

@@ -49,7 +49,7 @@ def run_daily(
         tally = run.judge(chosen.chosen)
         digest = Digest(
             date=date,
-            judge=model and model.name,
+            judge=model.name if model else None,
             judge_mode=model.mode if model else "rules",
             judge_version=run.version,
             rows=verdicts.current(store, str(date), run.version),

@@ -119,7 +119,9 @@ def _link(item: Any, home: str) -> str | None:
 
 def _feed_entry(item: Any, channel: Any, home: str, shared: set[str]) -> Entry:
     url = _link(item, home)
-    names = [url or "", *(item.get(key, "") for key in ("id", "prism_doi", "dc_identifier"))]
+    # An id with no scheme, such as "posts/1234567", only looks like one of arXiv's.
+    ids = (item.get(key, "") for key in ("id", "dc_identifier"))
+    names = [url or "", *(name for name in ids if ":" in name), item.get("prism_doi", "")]
     raw = max([item.get("summary", ""), *(part.value for part in item.get("content", ()))], key=len)
     # What a relay puts before arXiv's announcement is not the authors' text.
     text = markup.Text(_ANNOUNCEMENT.split(raw)[-1], url or home)

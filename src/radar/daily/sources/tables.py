@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from radar.daily.settings import Source
 from radar.daily.snapshot import Entry, line
@@ -97,11 +97,8 @@ def inbox(page: Page) -> Haul:
     name = _file_name(page)
     if not name.lower().endswith(NOTES):
         return gather(_rows(page), lambda row: _item(name, row))
-    if (
-        decoded := from_bytes(page.data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    ) is None:
-        raise Failure("not_text", f"{name} is not text; save it as UTF-8")
-    heading, _, body = str(decoded).strip().replace("\r\n", "\n").partition("\n")
+    text = UnicodeDammit(page.data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    heading, _, body = (text or "").strip().replace("\r\n", "\n").partition("\n")
     signed = re.search(r"^(?:author|by|from): *(.+)\n?", body, re.I | re.M)
     note = {
         "title": heading.strip("# "),
@@ -135,7 +132,7 @@ def _item(file: str, row: dict[str, str]) -> Entry | None:
 
 
 def _rows(page: Page) -> list[dict[str, str]]:
-    from radar.tables.files import parse_table
+    from radar.tables.files import parse_table  # It loads polars, which feeds do not need.
 
     if not page.whole:
         raise Failure("truncated", "the transfer broke off")
