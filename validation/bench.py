@@ -37,6 +37,7 @@ def world(
     own: float = 0.0,
     lab: float = 0.0,
     slopes: float = 0.0,
+    noises: float = 0.0,
     centre: float = 5.5,
     spread: float = 0.5,
     cluster: int = 1,
@@ -45,8 +46,9 @@ def world(
 
     A share `panel` of the items goes to every judge but the model's own. The rest go to one drawn
     judge, and `bridges` of those to a second. With `skew` the first judges mostly get the weak
-    "outputs", "models" or "items". `own` and `lab` are preferences, and judges' slopes run from
-    1 - `slopes` to 1 + `slopes`. Models have sd `spread`; items come in clusters of about `cluster`.
+    "outputs", "models" or "items". `own` and `lab` are preferences. Judges' slopes run from
+    1 - `slopes` to 1 + `slopes`, and their noise likewise. Models have sd `spread`, and items come
+    in clusters of about `cluster`.
     """
     rng = np.random.default_rng(seed)
     offset = rng.normal(0, 0.5, judges)
@@ -54,6 +56,7 @@ def world(
     strength = rng.normal(0, spread, models)
     strength -= strength.mean()
     slope = 1 + slopes * rng.permutation(np.linspace(-1, 1, judges))
+    noise = 1 + noises * rng.permutation(np.linspace(-1, 1, judges))
     group = np.arange(items)
     if cluster > 1:
         group = rng.choice(items // cluster, items, p=rng.dirichlet([3] * (items // cluster)))
@@ -73,10 +76,12 @@ def world(
 
     i, m, j = np.nonzero(graded)
     liking = own * is_own[m, j] + lab * sibling[m, j]
-    score = centre + slope[j] * quality[i, m] + offset[j] + liking + rng.normal(0, 1, len(i))
+    score = centre + slope[j] * quality[i, m] + offset[j] + liking + rng.normal(0, noise[j])
 
     # The truth is on the scale as the judges use it, where the ends cut scores off.
-    mean = _on_scale(centre + offset + slope * strength[:, None], np.sqrt(1 + 1.49 * slope**2))
+    mean = _on_scale(
+        centre + offset + slope * strength[:, None], np.sqrt(noise**2 + 1.49 * slope**2)
+    )
 
     def name(prefix: str, codes: np.ndarray) -> pl.Series:
         return pl.Series([f"{prefix}{n}" for n in range(codes.max() + 1)]).gather(codes)

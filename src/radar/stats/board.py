@@ -1,5 +1,6 @@
 """A task's corrected scores: one cell a model, and paired gaps between models."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,8 @@ from radar.stats import intervals
 from radar.stats.effects import tilts
 from radar.stats.fit import Fit
 from radar.stats.intervals import LEVEL, Floats, Ints, Means, frame, ratio
-from radar.stats.verdicts import dense
+from radar.stats.solve import term
+from radar.stats.verdicts import dense, representatives
 from radar.stats.within import sums
 from radar.tasks import Task
 
@@ -40,8 +42,7 @@ class Board:
         entry = dense((v.model * (v.item.max() + 1) + v.item)[live])
         share = 1 / np.bincount(v.output[live])[v.output[live]]
         weight = share / np.bincount(entry, share)[entry]
-        one = np.empty(entry.max() + 1, dtype=np.intp)
-        one[entry] = live
+        one = live[representatives(entry)]
         score = np.bincount(entry, weight * fit.corrected[live])
         exposure = sums(entry, weight, fit.exposure[live])
         return cls(fit, v.model[one], v.item[one], v.cluster[one], score, exposure)
@@ -151,13 +152,7 @@ def gaps(board: Board, ranked: list[str]) -> pl.DataFrame:
             rival[met], len(rivals), mine[board.item[theirs[met]]], theirs[met]
         )
         low, high = intervals.bounded(found, variance, -span, span)
-        # Equal differences have no spread for a t-test to use, so their signs are counted.
-        signs = np.where(abs(found.mean) > 1e-9 * span, 0.5 ** (found.clusters - 1.0), 1)
-        p = np.where(
-            intervals.constant(found, span),
-            signs,
-            intervals.p_value(found.mean, variance, found.freedom),
-        )
+        p = intervals.against_zero(found, variance, span)
         known = (found.n > 0) & ~_confounded(fit, w, found.n)
         values = {"gap": found.mean.clip(-span, span), "low": low, "high": high, "p": p}
         tables.append(
@@ -168,7 +163,7 @@ def gaps(board: Board, ranked: list[str]) -> pl.DataFrame:
                 items=found.n,
             )
         )
-    return decide(pl.concat(tables), len(ranked)).with_columns(
+    return decide(pl.concat(tables), math.comb(len(ranked), 2)).with_columns(
         note=pl.when(pl.col("items") == 0)
         .then(pl.lit("They share no item. Run both on the same items."))
         .when(pl.col("gap").is_null())
@@ -176,9 +171,9 @@ def gaps(board: Board, ranked: list[str]) -> pl.DataFrame:
     )
 
 
-def decide(pairs: pl.DataFrame, models: int) -> pl.DataFrame:
+def decide(pairs: pl.DataFrame, tests: int) -> pl.DataFrame:
     """Replace `p` by `p_adjusted`, and name the `better` of each pair where there is one."""
-    adjusted = intervals.holm(pairs["p"].to_numpy(), models * (models - 1) // 2)
+    adjusted = intervals.holm(pairs["p"].to_numpy(), tests)
     ahead = pl.when(pl.col("gap") > 0).then("model").otherwise("other")
     return (
         pairs.drop("p")
@@ -190,6 +185,6 @@ def decide(pairs: pl.DataFrame, models: int) -> pl.DataFrame:
 def _confounded(fit: Fit, w: Floats, items: Ints) -> intervals.Flags:
     """Whether two models met different groups of unlinked judges, more than a draw would do."""
     groups = fit.group.max() + 1
-    shares = w[:, fit.term("offset")] @ np.eye(groups)[fit.group]
+    shares = w[:, term("offset", fit.verdicts)] @ np.eye(groups)[fit.group]
     chance = (0.6 * np.sqrt(groups) + 1.5) / np.sqrt(np.maximum(items, 1))
     return np.asarray(np.abs(shares).sum(axis=1) / 2 > np.minimum(chance, 0.9))

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from radar.outcome import listing
-from radar.stats.fit import MODELS_FOR_SLOPES, Fit
+from radar.stats.fit import Fit
+from radar.stats.solve import MODELS_FOR_SLOPES, Solution, columns, term
 from radar.stats.intervals import Flags, Floats, Ints, frame, holm, p_value, quantile, ratio
 from radar.stats.verdicts import Verdicts
 
@@ -21,12 +22,12 @@ def tilts(v: Verdicts) -> Floats:
 
 def offsets(fit: Fit) -> pl.DataFrame:
     """Per judge: its offset (positive is lenient), its group of linked judges, its shared items."""
-    v, term = fit.verdicts, fit.term("offset")
-    estimate = np.where(fit.measured[term], fit.effects[term], np.nan)
-    shared = _items(v, fit.shared)
-    # The only judge at the zero has an offset of 0 by definition, with no error.
-    variance = fit.covariance.diagonal()[term].clip(0)
-    half = quantile(fit.freedom[term]) * np.sqrt(variance)
+    v, linked = fit.verdicts, np.bincount(fit.group)[fit.group] > 1
+    offset = term("offset", v)
+    estimate = np.where(linked, fit.effects[offset], np.nan)
+    variance = fit.covariance.diagonal()[offset].clip(0)
+    variance += fit.effects[term("stretch", v)] ** 2 * fit.step_variance
+    half = quantile(fit.freedom[offset]) * np.sqrt(variance)
 
     def note(judge: int) -> str | None:
         peers = [name for name, g in zip(v.judges, fit.group, strict=True) if g == fit.group[judge]]
@@ -46,14 +47,14 @@ def offsets(fit: Fit) -> pl.DataFrame:
         low=estimate - half,
         high=estimate + half,
         tilt=tilts(v),
-        p_adjusted=holm(p_value(estimate, variance, fit.freedom[term])),
-        shared_items=shared,
+        p_adjusted=holm(p_value(estimate, variance, fit.freedom[offset])),
+        shared_items=_items(v, fit.shared),
         group=fit.group.astype(int) + 1,
         note=[note(judge) for judge in range(len(v.judges))],
     )
 
 
-def preferences(fit: Fit) -> pl.DataFrame:
+def preferences(fit: Solution) -> pl.DataFrame:
     """Self and same-lab preference: pooled (judge null), then for each judge that met its kin."""
     v, tables = fit.verdicts, []
     for (kind, whose), related, pooled in zip(
@@ -61,13 +62,13 @@ def preferences(fit: Fit) -> pl.DataFrame:
     ):
         items = _items(v, related)
         judges = np.flatnonzero(items)
-        columns = judges + fit.term(kind).start
-        weights = np.vstack([pooled, np.eye(len(pooled))[columns]])
-        known = np.r_[True, fit.measured[columns]]
+        places = columns(kind, v)[judges]
+        weights = np.vstack([pooled, np.eye(len(pooled))[places]])
+        known = np.r_[True, fit.measured[places]]
         estimate = np.where(known, weights @ fit.effects, np.nan)
         variance = ((weights @ fit.covariance) * weights).sum(axis=1).clip(0)
         clusters = len(np.unique(v.cluster[related]))
-        freedom = np.r_[clusters - 1 if clusters > 1 else np.nan, fit.freedom[columns]]
+        freedom = np.r_[clusters - 1 if clusters > 1 else np.nan, fit.freedom[places]]
         half = quantile(freedom) * np.sqrt(variance)
         p = p_value(estimate, variance, freedom)
         unknown = (

@@ -1,9 +1,11 @@
 """One task's fit: how strict each judge is, and how far it favours its own model and lab.
 
-    score = block + judge + slope[judge] * strength[model] + self + lab + model + noise
+    score = block + offset + self + lab + slope * strength + stretch * level + model + noise
 
 The block is the output where several judges graded it, and otherwise the item and judge. Only
 comparisons inside a block count, so nothing depends on which outputs a judge happened to draw.
+Judges also differ in how widely they spread scores: `slope` allows for that between models, and
+`stretch` between one model's outputs. An offset is thus a judge's strictness on the average output.
 """
 
 from collections.abc import Sequence
@@ -13,47 +15,25 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from radar.stats.intervals import Flags, Floats, Ints, freedom, ratio
-from radar.stats.verdicts import Verdicts, dense
-from radar.stats.within import TOLERANCE, Within, design, inverse, sums
+from radar.stats.intervals import Flags, Floats, Ints, means, ratio
+from radar.stats.solve import MODELS_FOR_SLOPES, TERMS, Solution, columns, solve
+from radar.stats.verdicts import Verdicts, dense, representatives
+from radar.stats.within import Within, design, inverse, sums
 from radar.tasks import Scale
-
-# Each term has one column a judge. The models' columns follow them, and are never subtracted.
-TERMS = ("offset", "self", "lab", "slope")
-
-# How far a judge's slope may lie from its peers' before the data say more. Where a slope cannot
-# be told from a preference, this much doubt goes into the preference's interval.
-SLOPE_SD = 0.3
-# With fewer models, a slope and a preference are the same thing.
-MODELS_FOR_SLOPES = 3
 
 
 @dataclass(frozen=True)
-class Fit:
+class Fit(Solution):
     """`exposure @ effects` is what the fit takes off each verdict."""
 
-    verdicts: Verdicts
     scale: Scale
     exposure: sparse.csr_array
-    effects: Floats
-    covariance: Floats
-    freedom: Floats
-    #: Whether each effect is measured on its own, and whether it is subtracted at all.
-    measured: Flags
-    applied: Flags
-    #: The weights on `effects` that give the pooled self and lab preference; NaN if none do.
-    pooled: Floats
-    #: Per judge: its group of linked judges, and whether it helps to set that group's zero.
+    #: Per judge: its group of linked judges.
     group: Ints
-    anchor: Flags
     #: Per verdict: whether another judge graded the same output.
     shared: Flags
-    #: `pull @ influence` is each cluster's part in the error of the effects.
-    pull: sparse.csr_array
-    influence: Floats
-
-    def term(self, name: str) -> slice:
-        return _term(name, len(self.verdicts.judges))
+    #: Per judge: the variance of the step from the outputs that it met to the average output.
+    step_variance: Floats
 
     @property
     def corrected(self) -> Floats:
@@ -65,105 +45,69 @@ def fit(v: Verdicts, scale: Scale, zero: Sequence[str] | None = None) -> Fit:
     judges, width = len(v.judges), len(TERMS) * len(v.judges)
     shared = np.bincount(v.output)[v.output] > 1
     block = dense(np.where(shared, v.output, v.output.max() + 1 + v.item * judges + v.judge))
-    others = [
-        (v.judge + judges * (1 + v.sibling), v.own | v.sibling),
-        (v.judge + _term("slope", judges).start, _strength(v)[v.model]),
-    ]
+    group, strength, level, blur = _first_look(v, scale)
+
+    def terms(where: Flags) -> list[tuple[Ints, Floats | Flags]]:
+        liking = np.where(v.own, columns("self", v)[v.judge], columns("lab", v)[v.judge])
+        return [
+            (v.judge, where),
+            (liking, v.own | v.sibling),
+            (columns("slope", v)[v.judge], strength[v.model]),
+            (columns("stretch", v)[v.judge], level[v.output] * where),
+        ]
+
     models = 0 if shared.all() else len(v.models)
-    x = design([(v.judge, shared), *others, (v.model + width, ~shared)], width + models)
-    within = Within.of(x, v.score, block)
-    noise = within.noise(guess=scale.points(1) ** 2)
-    prior = np.zeros(x.shape[1])
-    prior[_term("slope", judges)] = noise / SLOPE_SD**2
-    bread, measured, applied, pooled = _solve(within, prior, judges)
-    beta = bread @ within.moment
-
-    _, group = connected_components(np.abs(within.information[:judges, :judges]) > 1e-6)
+    x = design([*terms(shared), (v.model + width, ~shared)], width + models)
     first = np.isin(v.judges, v.judges if zero is None else zero)
-    anchor = first | ~np.isin(group, group[first])
-    centre = np.eye(width, x.shape[1])
-    for name in ("offset", "slope"):
-        peers = (group[:, None] == group) & anchor
-        centre[_term(name, judges), _term(name, judges)] -= peers / peers.sum(1, keepdims=True)
-    measured[:judges] = np.bincount(group)[group] > 1
-
-    clusters = v.cluster.max() + 1
-    adjust = np.sqrt(clusters / max(clusters - 1, 1))
-    pull = sums(v.cluster, within.residuals(beta) * adjust, x)
-    sizes = sums(v.cluster, np.ones(len(block)), x.sign().power(2)).T.tocsr()
-    # A term that rests on a few clusters fits their noise, which the residuals then cannot show.
-    unseen = within.information.diagonal().clip(0) / np.maximum(np.diff(sizes.indptr), 1)
-    meat = (pull.T @ pull).toarray() + noise * np.diag(unseen + prior)
-    influence = (centre @ bread).T
+    # A group with none of the zero's judges is centred on its own.
+    peers = (group[:, None] == group) & (first | ~np.isin(group, group[first]))
     return Fit(
-        verdicts=v,
+        **vars(solve(v, x, block, scale, peers)),
         scale=scale,
-        exposure=design([(v.judge, np.ones(len(block))), *others], width),
-        effects=centre @ beta,
-        covariance=influence.T @ meat @ influence,
-        freedom=freedom(sizes)[:width],
-        measured=measured[:width],
-        applied=applied[:width],
-        pooled=pooled[:, :width],
+        exposure=design(terms(np.ones_like(shared)), width),
         group=group,
-        anchor=anchor,
         shared=shared,
-        pull=pull,
-        influence=influence,
+        step_variance=_step_variance(v, shared, level, blur),
     )
 
 
-def _term(name: str, judges: int) -> slice:
-    return slice(TERMS.index(name) * judges, (TERMS.index(name) + 1) * judges)
+def _step_variance(v: Verdicts, shared: Flags, level: Floats, blur: Floats) -> Floats:
+    """The average output is known only from a sample, and blurred levels understate a stretch."""
+    cluster = v.cluster[representatives(v.output)]
+    average = means(np.zeros_like(cluster), level, cluster, (1, cluster.max() + 1))
+    step = _mean(v.judge, level[v.output], shared * 1.0)
+    understated = blur.mean() / max(level.var() - blur.mean(), blur.mean())
+    return average.variance + (step * understated) ** 2
 
 
-def _strength(v: Verdicts) -> Floats:
-    """How far each model lies above the rest, in the eyes of judges unrelated to it."""
-    if len(v.models) < MODELS_FOR_SLOPES:
-        return np.zeros(len(v.models))
-    centred = v.score - ratio(np.bincount(v.judge, v.score), np.bincount(v.judge))[v.judge]
-    weight = np.where(v.own | v.sibling, 1e-12, 1)  # relatives count only if nobody else does
-    strength = ratio(np.bincount(v.model, centred * weight), np.bincount(v.model, weight))
-    per_output = 1 / np.bincount(v.output)[v.output]
-    return np.asarray(strength - np.average(strength[v.model], weights=per_output)).round(9)
+def _first_look(v: Verdicts, scale: Scale) -> tuple[Ints, Floats, Floats, Floats]:
+    """From offsets alone: judges' groups, models' strengths, and outputs' levels with variances."""
+    judges = len(v.judges)
+    x = design([(v.judge, np.ones(len(v.judge)))], judges)
+    within = Within.of(x, v.score, v.output)
+    _, group = connected_components(np.abs(within.information) > 1e-6)
+    offset = inverse(within.information, within.length)[0] @ within.moment
+    score = v.score - offset[v.judge]
+    score -= _mean(group[v.judge], score)[group[v.judge]]
+
+    # Judges are weighed by their precision; otherwise a noisy one would seem to stretch the scale.
+    size, squares = within.size[v.output], within.residuals(offset) ** 2
+    company = sums(v.output, (size > 1) / size, x)
+    expected = (company.T @ company).toarray()
+    expected += np.diag(np.bincount(v.judge, (1 - 2 / size).clip(0)))
+    pooled = within.noise(guess=scale.points(1) ** 2)
+    pulled = np.bincount(v.judge, squares) + 10 * pooled  # ten verdicts' worth of the panel's
+    noise = np.linalg.solve(expected + 10 * np.eye(judges), pulled).clip(pooled / 4)
+    level = _mean(v.output, score, 1 / noise[v.judge])
+
+    model = v.model[representatives(v.output)]
+    level -= _mean(model, level)[model]
+    # A model's relatives count only where nobody else graded it.
+    strength = _mean(v.model, score, np.where(v.own | v.sibling, 1e-12, 1))
+    strength = (strength - strength[model].mean()) * (len(v.models) >= MODELS_FOR_SLOPES)
+    return group, strength, level, 1 / np.bincount(v.output, 1 / noise[v.judge])
 
 
-def _solve(within: Within, prior: Floats, judges: int) -> tuple[Floats, Flags, Flags, Floats]:
-    """The inverse that gives the coefficients, with the preferences that the design can bear."""
-    information, length = within.information + np.diag(prior), within.length
-    kind = np.full(len(prior), -1)
-    kind[_term("self", judges)], kind[_term("lab", judges)] = 0, 1
-    liking, rest = kind >= 0, kind < 0
-
-    # Set the other terms aside first, so that a preference can never cost an offset.
-    bread = np.zeros_like(information)
-    others = np.ix_(rest, rest)
-    bread[others], _ = inverse(information[others], np.sqrt(length**2 + prior)[rest])
-    apart = (np.eye(len(prior)) - bread @ information)[:, liking]
-    left = apart.T @ information @ apart
-
-    def solve(terms: Floats) -> tuple[Floats, Flags]:
-        return inverse(terms.T @ left @ terms, length[liking] @ terms + ~terms.any(axis=0))
-
-    each = np.eye(2 * judges)
-    _, alone = solve(each)
-    # What cannot be measured judge by judge is pooled if that helps, and otherwise left in.
-    open_ = ~alone & (left.diagonal() > TOLERANCE * length[liking] ** 2)
-    own, lab = (each[:, open_ & (kind[liking] == k)] for k in (0, 1))
-    one_own, one_lab = (t.sum(axis=1, keepdims=True)[:, : t.shape[1]] for t in (own, lab))
-    for extra in ([own, one_lab], [one_own, one_lab], [own], [one_own], [one_lab], []):
-        terms = np.hstack([each[:, alone], *extra])
-        solved, determined = solve(terms)
-        if determined.all():
-            break
-    bread += apart @ terms @ solved @ terms.T @ apart.T
-
-    measured, applied = np.ones((2, len(prior)), dtype=bool)
-    measured[liking] = terms[:, terms.sum(axis=0) == 1].any(axis=1)
-    applied[liking] = terms.any(axis=1)
-    kinds = (np.stack([kind == 0, kind == 1], axis=1) & applied[:, None])[liking].astype(float)
-    solved, determined = solve(kinds)
-    pooled = np.zeros((2, len(prior)))
-    pooled[:, liking] = solved @ kinds.T @ left
-    pooled[~determined] = np.nan
-    return bread, measured, applied, pooled
+def _mean(group: Ints, value: Floats, weight: Floats | None = None) -> Floats:
+    total = np.bincount(group, value if weight is None else value * weight)
+    return ratio(total, np.bincount(group, weight))

@@ -91,6 +91,13 @@ def constant(found: Means, span: float) -> Flags:
     return found.variance < (1e-9 * span) ** 2
 
 
+def against_zero(found: Means, variance: Floats, span: float) -> Floats:
+    """P-values against a mean of 0. Equal values have no spread to go by, so signs are counted."""
+    signs = np.where(abs(found.mean) > 1e-9 * span, 0.5 ** (found.clusters - 1.0), 1)
+    p = np.where(constant(found, span), signs, p_value(found.mean, variance, found.freedom))
+    return np.where(found.clusters > 1, p, np.nan)
+
+
 def wilson(found: Means, variance: Floats) -> tuple[Floats, Floats]:
     """Wilson's interval for a rate, at the sample size that gives the variance measured."""
     rate = np.clip(found.mean, 0, 1)

@@ -40,6 +40,8 @@ class Verdicts:
 
     judges: list[str]
     models: list[str]
+    #: Per judge, the first judge of its lab.
+    family: Ints
     score: Floats
     judge: Ints
     model: Ints
@@ -53,7 +55,7 @@ class Verdicts:
     @classmethod
     def of(cls, rows: pl.DataFrame) -> "Verdicts":
         """From the rows that `counted` gives, at least one of which has a score."""
-        used = "score", "rater", "model", "output_id", "item", "cluster", "own"
+        used = "score", "rater", "model", "output_id", "item", "cluster", "own", "judge_lab"
         rows = rows.select(*used, sibling=SIBLING, live=LIVE).filter(SCORED)
         judge, judges = codes(rows["rater"])
         model, models = codes(rows["model"])
@@ -69,11 +71,19 @@ class Verdicts:
             first = np.full(item.max() + 1, len(item))
             np.minimum.at(first, item, codes(rows["cluster"])[0])
             cluster = dense(first)[item]
-        output = dense(rows["output_id"].to_numpy())
-        score, own, sibling, live = (
-            rows[name].to_numpy() for name in ("score", "own", "sibling", "live")
+        named = rows.select("judge_lab", judge=judge).group_by("judge").max()
+        labs = named.sort("judge")["judge_lab"].to_list()
+        return cls(
+            judges=judges,
+            models=models,
+            family=np.array([labs.index(lab) if lab else j for j, lab in enumerate(labs)]),
+            judge=judge,
+            model=model,
+            output=dense(rows["output_id"].to_numpy()),
+            item=item,
+            cluster=cluster,
+            **{name: rows[name].to_numpy() for name in ("score", "own", "sibling", "live")},
         )
-        return cls(judges, models, score, judge, model, output, item, cluster, own, sibling, live)
 
 
 def dense(ids: Ints) -> Ints:
@@ -81,3 +91,10 @@ def dense(ids: Ints) -> Ints:
     if not len(ids) or ids.min() < 0 or ids.max() > 8 * len(ids):
         return np.unique(ids, return_inverse=True)[1]
     return (np.cumsum(np.bincount(ids) > 0) - 1)[ids]
+
+
+def representatives(group: Ints) -> Ints:
+    """The place of one member of each group."""
+    one = np.empty(group.max() + 1, dtype=np.intp)
+    one[group] = np.arange(len(group))
+    return one

@@ -64,6 +64,13 @@ class Within:
             self.y - fitted + (np.bincount(self.block, fitted) / self.size)[self.block]
         )
 
+    def pull(self, beta: Floats, cluster: Ints) -> sparse.csr_array:
+        """Each cluster's pull on the coefficients; its square is the meat of the CR1 sandwich."""
+        clusters = cluster.max() + 1
+        return sums(
+            cluster, self.residuals(beta) * np.sqrt(clusters / max(clusters - 1, 1)), self.x
+        )
+
     def noise(self, guess: float) -> float:
         """The variance of the noise. `guess` counts as one observation, so it is never zero."""
         solved, _ = inverse(self.information, self.length)

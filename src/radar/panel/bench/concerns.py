@@ -1,0 +1,70 @@
+"""The rules by which a judge is called into question. The thresholds are radar's own."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from radar.stats.agreement import MIN_OUTPUTS, upper_bound
+from radar.stats.intervals import LEVEL
+from radar.tasks import Task
+
+WEAK = 0.25  # a rank correlation that is surely below this tells little
+NO_SCORE = 0.1
+LEAN = 0.6  # of decided comparisons, for one position
+OFFSET, FAVOUR = 0.5, 0.2  # in points of a 1-10 scale
+FAVOUR_IN_WINS = 0.03
+
+# No correction repairs these. The other kinds are removed from scores, or cancel over both orders.
+SERIOUS = ("people", "peers", "constant", "flips", "silent")
+
+
+def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> pl.DataFrame:
+    """One row for each rule that a judge breaks on a task, with the figure that breaks it."""
+    c, judges, position = pl.col, frames["judges"], frames["position"]
+    points = {name: task.scale.points(1) for name, task in tasks.items()}
+    point = c("task").replace_strict(points, default=None, return_dtype=pl.Float64)
+    sure = c("p_adjusted") < LEVEL
+    tallies = pl.concat(
+        f.select("task", "judge", "judged", "undetermined") for f in (judges, position)
+    )
+    silence = c("undetermined") / (c("judged") + c("undetermined"))
+    mute = (c("undetermined") >= 5) | (c("judged") == 0)
+    # Of two judges that disagree, neither can be blamed; and people outrank peers.
+    outvoted = (c("peers").count().over("task") > 2) & c("people").is_null()
+    alone_in_that = (c("same_score").min().over("task") < 0.9) & (c("judged") >= MIN_OUTPUTS)
+    steady = c("consistent_rate")
+    flipping = (steady < 0.5) & (c("both_orders") >= MIN_OUTPUTS)
+    leaning = (c("lean") > LEAN) & (c("low") > 0.5) | (c("lean") < 1 - LEAN) & (c("high") < 0.5)
+
+    rules = [
+        ("people", judges, c("people"), upper_bound(c("people"), c("labelled")) < WEAK),
+        ("peers", judges, c("peers"), outvoted & (upper_bound(c("peers"), c("shared")) < WEAK)),
+        ("constant", judges, c("same_score"), alone_in_that & (c("same_score") > 0.99)),
+        ("flips", position, 1 - steady, flipping),
+        ("silent", tallies, silence, mute & (silence > NO_SCORE)),
+        ("position", position, c("lean"), leaning),
+        ("offset", frames["offsets"], c("offset"), sure & (c("offset").abs() > OFFSET * point)),
+        ("twin", judges, pl.lit(None), c("twin").is_not_null()),
+    ]
+    for kind in ("self", "lab"):
+        matters = sure & (c("kind") == kind) & c("judge").is_not_null()
+        size = c("estimate").abs()
+        rules += [
+            (kind, frames["preference"], c("estimate"), matters & (size > FAVOUR * point)),
+            (
+                f"{kind}_wins",
+                frames["pair_preference"],
+                c("estimate"),
+                matters & (size > FAVOUR_IN_WINS),
+            ),
+        ]
+    return pl.concat(
+        table.filter(broken).select(
+            "task",
+            "judge",
+            kind=pl.lit(kind),
+            value=value.cast(pl.Float64),
+            serious=kind in SERIOUS,
+        )
+        for kind, table, value, broken in rules
+    )

@@ -1,0 +1,257 @@
+"""The result in plain sentences."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from radar.outcome import count, listing
+from radar.panel.bench.concerns import SERIOUS, WEAK
+from radar.panel.bench.result import Bench
+from radar.report import number, percent
+from radar.stats.agreement import upper_bound
+from radar.stats.effects import BRIDGE
+from radar.tasks import Scale
+
+MOST_TASKS = 6
+POOR_ALPHA = 0.4
+CROWDED_END = 0.15
+
+_Show = Callable[[float], str]
+_WINS: _Show = lambda share: f"{number(100 * share, 0, signed=True)} points of win rate"  # noqa: E731
+# Each kind of concern: its tag, how its figure is shown (None: in points), and its sentence.
+CONCERNS: dict[str, tuple[str, _Show | None, str]] = {
+    "people": ("misses people", number, "Barely related to people's scores (rank correlation)"),
+    "peers": ("misses peers", number, "Barely related to other judges' scores (rank correlation)"),
+    "constant": ("one score", percent, "Gives nearly every output the same score"),
+    "flips": ("flips", percent, "Changes most verdicts when the two answers swap places"),
+    "silent": ("often U", percent, "Often gives no usable verdict"),
+    "position": (
+        "position",
+        percent,
+        "Favours one position (decided verdicts for the first answer)",
+    ),
+    "self": ("own model", None, "Scores its own model differently, which is taken out"),
+    "lab": ("own lab", None, "Scores its lab's other models differently, which is taken out"),
+    "self_wins": ("own model", _WINS, "Treats its own model differently in comparisons"),
+    "lab_wins": ("own lab", _WINS, "Treats its lab's other models differently in comparisons"),
+    "offset": ("offset", None, "Markedly lenient (+) or strict (−), which is taken out"),
+    "twin": ("duplicate", None, "All but a copy of another judge, so one opinion counts twice"),
+}
+
+
+def shown(value: float | None, scale: Scale | None, *, signed: bool = False) -> str:
+    """A score, or a difference of scores. Without a scale it is a win rate."""
+    if scale is None or scale.binary:
+        return f"{'+' * (signed and (value or 0) >= 0.005)}{percent(value)}"
+    return number(value, 2 if scale.high - scale.low < 50 else 1, signed=signed)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One task's models, by scores or (with no scale) by comparisons. `rows` has a `score`."""
+
+    task: str
+    scale: Scale | None
+    rows: pl.DataFrame
+    pairs: pl.DataFrame
+
+    @property
+    def label(self) -> str:
+        return self.task if self.scale else f"{self.task} (head to head)"
+
+    @property
+    def beaten(self) -> set[str]:
+        loser = pl.when(pl.col("better") == pl.col("model")).then("other").otherwise("model")
+        return set(self.pairs.drop_nulls("better").select(loser).to_series())
+
+    @property
+    def leaders(self) -> list[str]:
+        """The models never beaten, but not one that escaped only by having too little data."""
+        tested = self.pairs.drop_nulls("p_adjusted")
+        unbeaten = {*tested["model"], *tested["other"]} - self.beaten
+        if self.beaten:
+            unbeaten &= {*self.rows.filter("shown")["model"], *tested["better"]}
+        return [model for model in self.rows["model"] if model in unbeaten]
+
+    def sentence(self) -> str:
+        scored = self.rows.drop_nulls("score")
+        if scored.is_empty():
+            return "every verdict is U, so there is no score"
+        if len(scored) == 1:
+            only = scored.row(0, named=True)
+            name = "the outputs score" if only["model"] == "unknown" else f"{only['model']} scores"
+            if not only["shown"]:
+                return "the score is not sure enough to show: it needs more independent items"
+            score, low, high = (shown(only[key], self.scale) for key in ("score", "low", "high"))
+            return f"{name} {score} (95% interval {low} to {high})"
+        leaders, beaten = self.leaders, self.beaten
+        if not beaten and not leaders:
+            why = self.pairs["note"].drop_nulls().first() or "They share too few items."
+            return f"the models cannot be compared yet. {str(why).removesuffix('.')}"
+        if not beaten:
+            return f"the data cannot tell {listing(leaders, 4)} apart"
+        if not leaders:
+            return "every model is beaten by another"
+        left = len(scored) - len(leaders) - len(beaten)
+        untested = f" ({left} more cannot be placed yet)" if left else ""
+        if len(leaders) > 1:
+            behind = (
+                f"{listing(sorted(beaten))} is" if len(beaten) == 1 else f"{len(beaten)} others are"
+            )
+            return f"{listing(leaders, 5)} lead and cannot be told apart; {behind} behind{untested}"
+        won = self.pairs.filter(better=leaders[0]).height
+        if won == len(scored) - 1:
+            rest = "every other model" if won > 1 else listing(beaten)
+            return f"{leaders[0]} is better than {rest}"
+        others = count(len(scored) - 1, "other model")
+        return f"{leaders[0]} leads: it alone is unbeaten, and is better than {won} of {others}"
+
+
+def standings(result: Bench) -> list[Standing]:
+    rates = result.win_rates.with_columns(score="win_rate", shown=pl.col("low").is_not_null())
+    return [
+        Standing(task, scale(task), rows, pairs.filter(task=task))
+        for table, pairs, scale in (
+            (result.cells, result.gaps, lambda task: result.evidence.tasks[task].scale),
+            (rates, result.matchups, lambda task: None),
+        )
+        for (task,), rows in table.group_by("task", maintain_order=True)
+    ]
+
+
+def headline(result: Bench) -> str:
+    every = standings(result)
+    if not every:
+        return (
+            "There are no judges' verdicts to audit yet. Run `radar bench FILE` on a table of "
+            "gradings, or fill the store with `radar grade` or `radar import`."
+        )
+    return f"{_models(every)} {_trust(result)}".strip()
+
+
+def _trust(result: Bench) -> str:
+    judges = pl.concat(table["task", "judge"] for table in (result.judges, result.position))
+    doubted = result.concerns.filter("serious")
+    if doubted.is_empty():
+        return ""
+    names, total = doubted["judge"].unique().sort(), judges["judge"].n_unique()
+    tasks = set(doubted["task"])
+    lost = tasks - set(judges.join(doubted, ["task", "judge"], "anti")["task"])
+    where = f" for {listing(sorted(lost or tasks), 3)}" * (judges["task"].n_unique() > 1)
+    if lost and total > 1:
+        return f"No judge can be relied on{where}."
+    who = listing(names) if len(names) < 3 else f"{len(names)} of the {total} judges"
+    return f"Do not rely on {who}{where}."
+
+
+def _models(every: list[Standing]) -> str:
+    if len(every) == 1:
+        return f"{_on(every[0].task)}{every[0].sentence()}."
+    ranked = [standing for standing in every if standing.beaten]
+    if not ranked:
+        if any(standing.leaders for standing in every):
+            return "No model is surely better than another on any task."
+        return f"{_on(every[0].label)}{every[0].sentence()}."
+    top = [model for model in ranked[0].leaders if all(model in s.leaders for s in ranked)]
+    if not top:
+        return "No one model leads on every task."
+    tasks = list(dict.fromkeys(standing.task for standing in ranked))
+    where = listing(tasks) if len(tasks) < 3 else f"all {len(tasks)} tasks"
+    if len(tasks) > 2 and len(ranked) < len(every):
+        where += " that tell models apart"
+    if all(standing.leaders == top[:1] for standing in ranked):
+        return f"{top[0]} leads alone on {where}."
+    return f"{listing(top, 4)} {'is' if len(top) == 1 else 'are'} best or tied for best on {where}."
+
+
+def _on(task: str) -> str:
+    return f"On {'this task' if task == 'default' else task}, "
+
+
+def findings(result: Bench) -> list[str]:
+    every = standings(result)
+    lines = [f"{_on(s.label)}{s.sentence()}." for s in every[:MOST_TASKS] if len(every) > 1]
+    if len(every) > MOST_TASKS:
+        lines.append(f"The table of scores has the other {len(every) - MOST_TASKS} tasks.")
+    return [*lines, *_judges(result), *_panel(result), *_design(result)]
+
+
+def concern_value(result: Bench, task: str, kind: str, value: float | None) -> str:
+    show = CONCERNS[kind][1]
+    if value is None:
+        return ""
+    return show(value) if show else shown(value, result.evidence.tasks[task].scale, signed=True)
+
+
+def _judges(result: Bench) -> Iterator[str]:
+    several = len({*result.cells["task"], *result.win_rates["task"]}) > 1
+    sizes = {name: task.scale.points(1) for name, task in result.evidence.tasks.items()}
+    point = pl.col("task").replace_strict(sizes, default=1.0, return_dtype=pl.Float64)
+    for kind, (_, show, sentence) in CONCERNS.items():
+        value = pl.col("value").round(9)
+        worst = value if kind in ("people", "peers") else -(value if show else value / point).abs()
+        rows = result.concerns.filter(kind=kind).sort(worst, "judge", "task")
+        named = [
+            f"{judge} ({concern_value(result, task, kind, value)}{f' on {task}' * several})"
+            if value is not None
+            else judge
+            for task, judge, _, value, _ in rows.unique(
+                "judge", keep="first", maintain_order=True
+            ).rows()
+        ]
+        if named:
+            yield f"{sentence}: {listing(named, 5)}."
+    checked = result.judges["peers"].count() + result.position["consistent_rate"].count()
+    if checked and not result.concerns["kind"].is_in(SERIOUS).any():
+        yield "No judge shows a fault that correction cannot repair."
+
+
+def _panel(result: Bench) -> Iterator[str]:
+    """What is true of the judges together."""
+    rows, scales = result.agreement, {n: t.scale for n, t in result.evidence.tasks.items()}
+
+    def tasks(chosen: pl.Expr, column: str, show: Callable[[float, Scale], str]) -> str:
+        pairs = rows.filter(chosen).select("task", column).rows()
+        return listing((f"{task} ({show(value, scales[task])})" for task, value in pairs), 5)
+
+    weak = upper_bound(pl.col("people"), pl.col("labelled")) < WEAK
+    if names := tasks(weak, "people", lambda value, _: f"rank correlation {number(value)}"):
+        yield f"Even the whole panel barely follows people on {names}: treat its ranking with care."
+    if names := tasks(pl.col("alpha") < POOR_ALPHA, "alpha", lambda a, _: f"alpha {number(a)}"):
+        yield f"Judges agree poorly on single outputs on {names}, so one verdict says little."
+    point = pl.col("task").replace_strict({n: s.points(1) for n, s in scales.items()}, default=None)
+    apart = (pl.col("above_people").abs() > point.cast(float) / 2) & pl.col("people").is_not_null()
+    if names := tasks(apart, "above_people", lambda gap, scale: shown(gap, scale, signed=True)):
+        yield f"The panel scores above (+) or below (−) people on {names}; see the calibrated scores."
+    graded = pl.col("task").is_in([name for name, scale in scales.items() if not scale.binary])
+    crowded = graded & (pl.col("at_end") > CROWDED_END) & pl.col("alpha").is_not_null()
+    if names := tasks(crowded, "at_end", lambda share, _: percent(share)):
+        yield f"Many scores sit at one end of the scale on {names}, where corrections are rougher."
+
+
+def _design(result: Bench) -> Iterator[str]:
+    """What the data cannot tell, and what to collect."""
+    cells, groups = result.cells, result.offsets.drop_nulls("group").group_by("task")
+    linked = groups.agg(pl.len(), groups=pl.col("group").n_unique()).sort("task")
+    if names := listing(linked.filter(len=1)["task"]):
+        yield f"One judge alone scored {names}, so its strictness and tastes are in every score."
+    if names := listing(linked.filter(pl.col("groups") > 1)["task"]):
+        yield (
+            f"On {names}, some judges share no output with the rest, so their strictness stays in "
+            f"the scores, which are fair only if judges were drawn at random. {BRIDGE}"
+        )
+    if hidden := cells.filter(~pl.col("shown"), pl.col("judged") > 0).height:
+        yield f"Not sure enough to show: {hidden} of {count(len(cells), 'score')}. More items will help."
+    tallies = [
+        table[key].sum() for key in ("undetermined", "judged") for table in (cells, result.position)
+    ]
+    if unscored := int(sum(tallies[:2])):
+        total = count(int(sum(tallies)), "verdict")
+        yield f"No judge answered (U) in {unscored:,} of {total}; those are in no score."
+    calibrated = set(result.calibration.drop_nulls("score")["task"])
+    if names := listing(sorted(set(cells.drop_nulls("score")["task"]) - calibrated)):
+        yield (
+            f"Scores on {names} are uncalibrated: a bias that all judges share would not show. "
+            "`radar sample` makes a sheet for people to label."
+        )
