@@ -33,3 +33,15 @@ test: lint
 notebooks: setup
 	TQDM_DISABLE=1 $(BIN)/jupyter nbconvert --execute --inplace --ExecutePreprocessor.record_timing=False \
 		--ExecutePreprocessor.store_widget_state=False $(NOTEBOOKS)
+
+bench: setup
+	$(BIN)/uv pip install --quiet --native-tls --python $(BIN)/python -c requirements.lock --group bench
+	$(BIN)/python -m benchmarks.table $(addprefix benchmarks.,grade bench daily year startup)
+
+validate: setup
+	$(BIN)/python -m benchmarks.table $(addprefix validation.,bench watch replay evolve)
+
+# Pin the dependencies again, after a change to pyproject.toml.
+lock: setup
+	$(BIN)/uv export --quiet --native-tls --no-hashes --no-emit-project --no-header --no-annotate > requirements.lock.new
+	mv requirements.lock.new requirements.lock

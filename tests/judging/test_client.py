@@ -154,7 +154,7 @@ def test_a_burst_of_429s_is_waited_out(serve, ask):
         busy = time.monotonic() < opened[0] + 0.9
         return error(429, "Slow down", {"retry-after": 1}) if busy else EIGHT
 
-    tally, got = ask(judge(serve(respond), retries=1, concurrency=4), n=12)
+    _, got = ask(judge(serve(respond), retries=1, concurrency=4), n=12)
     assert got == [8] * 12
     assert len(opened) <= 12 + 4
 

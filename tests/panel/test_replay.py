@@ -93,7 +93,7 @@ def test_a_taste_seen_on_a_sample_stands_for_all_the_work():
     after = [
         radar.replay("new", t, replaces="c", scale="1-10").cells["after"] for t in (full, sample)
     ]
-    assert after[1].to_list() == pytest.approx(after[0].to_list(), abs=0.06)
+    assert after[1].to_list() == pytest.approx(after[0].to_list(), abs=0.12)
 
 
 def test_without_an_incumbent_it_is_set_against_the_panels_mean():

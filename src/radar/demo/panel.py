@@ -13,7 +13,7 @@ from radar.panel.watch import grade_anchors
 from radar.simulated.grading import mark
 from radar.workspace import Workspace
 
-NIGHTS = 16
+NIGHTS, ANCHORS = 16, 20
 FIRST_NIGHT = dt.date.fromisoformat(demo.DATE) - dt.timedelta(NIGHTS - 1)
 
 # The truth that the bench should find. Quality runs from 0 to 1, traits are in points of 10.
@@ -65,7 +65,7 @@ def build(workspace: Workspace) -> None:
         where["date"] = FIRST_NIGHT + dt.timedelta(night)
         _configure(workspace, night)
         grade(outputs("helpfulness", range(2000 + 10 * night, 2010 + 10 * night)), **where)
-        grade_anchors(**where, anchors=20)
+        grade_anchors(**where, anchors=ANCHORS)
 
 
 def seat(workspace: Workspace) -> None:

@@ -1,0 +1,11 @@
+"""Print the `rows()` of each named module as a Markdown table, for `make bench` and `validate`."""
+
+import sys
+from importlib import import_module
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        print(f"\n### {name.rpartition('.')[2].capitalize()}\n")
+        print("| What | Measured | Target |\n|---|---|---|", flush=True)
+        for row in import_module(name).rows():
+            print(f"| {' | '.join(row)} |", flush=True)

@@ -1,0 +1,54 @@
+"""`radar demo`: all the parts in one workspace, and every report."""
+
+import datetime as dt
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from radar import demo
+from radar.demo import daily, evolve, panel
+from radar.errors import RadarError
+from radar.nightly import index, nightly
+from radar.outcome import Outcome
+from radar.report.execute import parameters, publish
+from radar.workspace import Workspace
+
+MARK = "ABOUT.txt"
+ABOUT = (
+    "radar's demo: every text is fictional and every model is simulated.\n"
+    "`radar demo` deletes this folder and builds it again, so keep nothing of yours here.\n"
+)
+
+
+def tour(root: Path, on_step: Callable[[Outcome], None]) -> Path:
+    """Build the demo afresh in `root`, run a night and the other jobs, and return the index page."""
+    home, date = build(root), dt.date.fromisoformat(demo.DATE)
+    steps = list(nightly(date=date, on_step=on_step, workspace=root).steps)
+    if failed := [step for step in steps if step.exit_code in (1, 2)]:
+        raise RadarError(f"The demo's step '{failed[0].title}' failed: {failed[0].attention[0]}")
+    for name in ("shadow_replay", "ab_analysis", "evolution"):
+        steps.append(publish(home, name, parameters(home, name, {}), folder=demo.DATE))
+        on_step(steps[-1])
+    index.write(home, date, steps)
+    return home.outputs / "index.html"
+
+
+def build(root: Path) -> Workspace:
+    """The workspace as it stands before the demo's last night."""
+    if root.exists() and any(root.iterdir()):
+        if not (root / MARK).exists():
+            raise RadarError(f"{root} holds files that are not the demo's. Move them away.")
+        shutil.rmtree(root)
+    home = Workspace(root)
+    home.init()
+    (root / MARK).write_text(ABOUT, encoding="utf-8")
+    for part in (panel, daily, evolve):
+        part.build(home)
+    (root / "to_grade").mkdir()
+    panel.outputs("helpfulness", range(3000, 3004)).write_ndjson(root / "to_grade" / "today.jsonl")
+    swap = {"candidate": panel.CANDIDATE, "replaces": panel.DRIFTER, "date": demo.DATE}
+    demo.write_params(home, "shadow_replay", {"workspace": ".", **swap})
+    demo.write_params(home, "judge_watch", {"workspace": ".", "anchors": panel.ANCHORS})
+    # A variable of its own, so that the demo never posts to a team's real channel.
+    demo.write_params(home, "nightly", {"webhook_env": "RADAR_DEMO_WEBHOOK_URL"})
+    return home
