@@ -18,7 +18,7 @@ def day(n):
 def feed(n):
     entries = "".join(
         f"<item><title>Judges, part {i} &lt;!channel&gt;</title><link>https://example.org/{i}</link>"
-        f"<description>We show that judge {i} agrees with people on 80% of items.</description></item>"
+        f"<description>We show that judge {i} is right on 80% of items.</description></item>"
         for i in range(n + 1)
     )
     return Reply(f"<rss version='2.0'><channel><title>Fictional</title>{entries}</channel></rss>")

@@ -10,7 +10,7 @@ FAVOURITE = "m7"
 
 
 def rehearse(seed: int, lenience: float = 0, taste: float = 0, seen: float = 1) -> pl.DataFrame:
-    """The cells, when a judge like `m4` but for `lenience` and a `taste` for one model replaces it."""
+    """The cells when `m4` is replaced by its like, but for `lenience` and a `taste` for a model."""
     # Six judges of which the last is the candidate; none is related to any model.
     rows = world(seed, 100, judges=6, models=20, spread=1.0).gradings
     mine = pl.col("rater") == "m5"

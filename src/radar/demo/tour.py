@@ -21,7 +21,7 @@ ABOUT = (
 
 
 def tour(root: Path, on_step: Callable[[Outcome], None]) -> Path:
-    """Build the demo afresh in `root`, run a night and the other jobs, and return the index page."""
+    """Build the demo afresh in `root`, run a night and the other jobs, and return its index."""
     home, date = build(root), dt.date.fromisoformat(demo.DATE)
     steps = list(nightly(date=date, on_step=on_step, workspace=root).steps)
     if failed := [step for step in steps if step.exit_code in (1, 2)]:

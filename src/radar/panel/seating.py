@@ -120,7 +120,7 @@ def set_panel(
 def _pass_gate(
     home: Workspace, joining: Sequence[Model], leaving: Sequence[str], items: int, width: float
 ) -> bool:
-    """Refuse a judge that is short of a measurement. False if there is no past work to measure on."""
+    """Refuse a judge that is short of a measurement. False with no past work to measure on."""
     evidence = home.evidence()
     tasks = sorted(golive.replayable(home, evidence)["task"].unique())
     replaces = f" --replaces {leaving[0]}" if len(leaving) == 1 else ""

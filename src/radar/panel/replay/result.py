@@ -13,6 +13,7 @@ from radar.panel.golive import MIN_SHARED_ITEMS
 from radar.stats import swap
 
 # Below these, a difference between the judges is not worth holding a swap for.
+SCORE_CHANGE = 0.15  # in points of a 1-10 scale
 U_RISE = 0.05
 AGREEMENT_DROP = 0.1
 MIN_CORRELATION = 0.2
@@ -50,15 +51,15 @@ class Replay:
         """What speaks against the change, in sentences."""
         found = [
             f"It would move {c['model']} on {c['task']} from {c['band_before']} to "
-            f"{c['band_after']} ({c['before']:.2f} to {c['after']:.2f}), beyond what noise explains."
+            f"{c['band_after']} ({c['before']:.2f} to {c['after']:.2f}), beyond noise."
             for c in self._cells("caused")
         ]
-        if tastes := [c for c in self._cells("differs") if not c["caused"]]:
+        if tastes := [c for c in self._cells("differs") if not c["caused"] and self._matters(c)]:
             cells = listing(
                 f"{c['model']} on {c['task']} ({c['after'] - c['before']:+.2f})"
                 for c in sorted(tastes, key=lambda c: -abs(c["after"] - c["before"]))
             )
-            found.append(f"Within their bands, it would change the scores of {cells}.")
+            found.append(f"It would change the scores of {cells}.")
         for task in self.tasks:
             found += [f"On {task['task']} {fault}." for fault in self._faults(task)]
         return found
@@ -115,6 +116,10 @@ class Replay:
     def _cells(self, flag: str) -> list[dict[str, Any]]:
         return [cell for cell in self.cells.to_dicts() if cell[flag]]
 
+    def _matters(self, cell: Mapping[str, Any]) -> bool:
+        scale = self.evidence.tasks[cell["task"]].scale
+        return bool(abs(cell["after"] - cell["before"]) >= scale.points(SCORE_CHANGE))
+
     def _faults(self, task: Mapping[str, Any]) -> list[str]:
         faults, better = [], False
         # Five more U verdicts at least, so that a handful of outputs decides nothing.
@@ -149,10 +154,10 @@ class Replay:
         if self.recommendation == "go":
             return (
                 f"Nothing speaks against {change}: over {count(figures['pairs'], 'output')} that "
-                "both scored, it changes no model's published score beyond noise."
+                "both scored, it moves no published band beyond noise."
             )
         if caused := len(figures["moves_caused"]):
             return f"Hold off {change}: it would move {count(caused, 'published band')}."
         return (
-            f"Look closer before {change}: it is to blame for no band move, but judges differently."
+            f"Look closer before {change}: it moves no band beyond noise, but judges differently."
         )

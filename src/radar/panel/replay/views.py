@@ -22,6 +22,11 @@ def whole(result: Replay) -> Blocks:
 def opening(result: Replay) -> object:
     findings = list(result.objections)
     for task in result.tasks:
+        if (people := task["people"]) and (people["low"] or 0) > 0:
+            findings.append(
+                f"On {task['task']} it agrees better with people than {result.incumbent} does "
+                f"(Spearman {number(people['new'])} against {number(people['old'])})."
+            )
         if task["low"] is not None and task["low"] * task["high"] > 0:
             manner = "more lenient" if task["mean_shift"] > 0 else "stricter"
             findings.append(
