@@ -1,0 +1,80 @@
+"""A fictional support desk's prompt: a round that ties, one that wins, and one with an outage."""
+
+import datetime as dt
+import json
+from itertools import product
+
+from radar import demo
+from radar.demo.panel import seat
+from radar.evolve.loop import run_evolution
+from radar.workspace import Workspace, write_atomically
+
+NAME = "support-reply"
+#: The demo's A/B test is the winning round.
+AB_TEST = {
+    "incumbent": f"{NAME}.2.incumbent",
+    "candidate": f"{NAME}.2.candidate",
+    "task": "helpfulness",
+}
+
+_PROMPT = "You answer customers of the Fictional Outdoor Shop.\nKeep replies short.\n"
+_IDEAS = {
+    "Sound warm and upbeat.": "The worst replies read as cold.",
+    "Offer a refund or a replacement.": "The worst replies apologise, but offer no remedy.",
+    "Say what happens next, and by when.": "Customers are left without a next step or a date.",
+    "Thank the customer for writing.": "Some replies open abruptly.",
+}
+_SKILLS = [
+    {"cue": "upbeat", "gain": 0.01, "says": "We love hearing from you!"},
+    {"cue": "refund", "gain": 0.15, "says": "You can choose a refund or a replacement."},
+    {"cue": "by when", "gain": 0.15, "says": "We will confirm it by email within two days."},
+]
+_THINGS = "tent stove lantern backpack compass hammock flask jacket mattress kayak".split()  # noqa: SIM905
+_TROUBLES = (
+    "arrived broken",
+    "has not arrived",
+    "is the wrong colour",
+    "was charged twice",
+    "came without its bag",
+    "tore on its first outing",
+)
+
+
+def build(workspace: Workspace) -> None:
+    seat(workspace)
+    scenarios = (
+        {
+            "item": f"ticket-{n}",
+            "input": f"(Fictional) My {thing} {trouble}.",
+            "held_out": n % 2 == 0,
+        }
+        for n, (trouble, thing) in enumerate(product(_TROUBLES, _THINGS), 101)
+    )
+    lines = "".join(json.dumps(scenario) + "\n" for scenario in scenarios)
+    write_atomically(workspace.root / "scenarios.jsonl", lines)
+    write_atomically(workspace.root / "prompts" / "support.txt", _PROMPT)
+    config = {
+        "name": NAME,
+        "prompt": "prompts/support.txt",
+        "scenarios": "scenarios.jsonl",
+        "task": "helpfulness",
+        "guard_tasks": ["grounded"],
+        "target": "desk-model",
+        "generator": "desk-writer",
+    }
+    demo.write_params(workspace, "evolve", config)
+    demo.write_params(workspace, "ab_analysis", {"workspace": ".", **AB_TEST})
+    demo.write_params(workspace, "evolution", {"workspace": ".", "rounds": 1, "date": demo.DATE})
+    for days_ago, down in ((3, False), (2, False), (1, True)):
+        _configure(workspace, down=down)
+        date = dt.date.fromisoformat(demo.DATE) - dt.timedelta(days_ago)
+        run_evolution(workspace=workspace.root, date=date)
+    _configure(workspace, down=False)
+
+
+def _configure(workspace: Workspace, *, down: bool) -> None:
+    target = {"quality": 0.42, "opening": "I am sorry to hear that.", "skills": _SKILLS}
+    traits = {"desk-model": target | {"fails": int(down)}, "desk-writer": {"ideas": _IDEAS}}
+    common = {"retries": 0, "price": {"input": 0.5, "output": 2.0}}
+    entries = [{"name": name, **common, "simulated": own} for name, own in traits.items()]
+    demo.set_models(workspace, entries)

@@ -1,0 +1,159 @@
+"""Two arms' verdicts on one task, and from them one number per scenario and arm."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+MIN_SCENARIOS = 20
+
+
+@dataclass(frozen=True)
+class Arms:
+    """Arrays by arm (incumbent, candidate), scenario and judge.
+
+    `score` is NaN where there is none. `u` is the share of U verdicts, and NaN where the judge
+    was not asked.
+    """
+
+    score: Floats
+    u: Floats
+    clusters: NDArray[np.intp]
+    binary: bool = False
+    items: tuple[str, ...] = ()
+    judges: tuple[str, ...] = ()
+    #: The share of an arm's scores that trimming left.
+    kept: float = 1.0
+
+    @classmethod
+    def of(cls, verdicts: pl.DataFrame, candidate: str, *, binary: bool = False) -> Self:
+        """From rows of item, cluster, model (one of two), rater and score, which is null for U."""
+        score = pl.col("score")
+        cells = verdicts.group_by("model", "item", "rater").agg(
+            score.mean(), u=score.is_null().mean()
+        )
+        scenarios = verdicts.group_by("item").agg(pl.col("cluster").min()).sort("item")
+        judges = cells["rater"].unique().sort()
+        at = (
+            (cells["model"] == candidate).cast(pl.Int8).to_numpy(),
+            _codes(cells["item"]),
+            _codes(cells["rater"]),
+        )
+        scores, u = np.full((2, 2, scenarios.height, len(judges)), np.nan)
+        scores[at], u[at] = cells["score"].to_numpy(), cells["u"].to_numpy()
+        clusters = _codes(scenarios["cluster"])
+        return cls(scores, u, clusters, binary, tuple(scenarios["item"]), tuple(judges))
+
+    @property
+    def met(self) -> Flags:
+        """By arm and scenario, whether any judge was asked."""
+        return np.asarray(np.isfinite(self.u).any(axis=2))
+
+    @property
+    def shared(self) -> bool:
+        """Whether the arms met the same scenarios, or are separate groups as in split traffic."""
+        both, fewer = self.met.all(axis=0).sum(), self.met.sum(axis=1).min()
+        return bool(both >= min(MIN_SCENARIOS, max(fewer / 10, 1)))
+
+    @property
+    def scored_both(self) -> Flags:
+        """By judge, whether it gave a score in each arm."""
+        return np.asarray(np.isfinite(self.score).any(axis=1).all(axis=0))
+
+    @property
+    def counted(self) -> list[str]:
+        return list(compress(self.judges, self.scored_both))
+
+    def fair(self) -> Self:
+        """Without the judges, and in a shared test the scenarios, that only one arm had."""
+        arms = self.only(self.scored_both) if self.scored_both.any() else self
+        return arms.only(arms.met.all(axis=0).reshape(-1, 1)) if arms.shared else arms
+
+    def numbers(self) -> Floats:
+        """By arm and scenario, the mean of the judges who scored both of its outputs.
+
+        Their strictness then cancels, however the U verdicts fall. Where there is no such judge,
+        each one's strictness is subtracted instead.
+        """
+        matched = np.isfinite(self.score[0] + self.score[1]).any(axis=1, keepdims=True)
+        used = self._used()
+        score = self.score if matched.all() else self.score - self._strictness() * ~matched
+        return _divide(np.where(used, score, 0).sum(axis=2), used.sum(axis=2))
+
+    def widening(self) -> float:
+        """The factor on a standard error: strictness and a trim's cut point are only estimates."""
+        a, b = self._used().sum(axis=1)
+        overlap = np.nansum(_divide(a * b, a + b))
+        imbalance = a.sum() * b.sum() / (a + b).sum() / overlap if overlap else 1.0
+        return float(np.sqrt(imbalance / self.kept))
+
+    def trimmed(self) -> Self:
+        """The case against the candidate (Lee bounds): its extra U verdicts were its worst.
+
+        Whole scenarios are trimmed first, then each judge's verdicts on the rest.
+        """
+        if not np.nansum(self.u):
+            return self
+        score, numbers = self.score.copy(), self.numbers()
+        score[_excess(numbers, np.where(self.met, np.isnan(numbers), np.nan))] = np.nan
+        u = np.where(np.isfinite(score).any(axis=2, keepdims=True), self.u, np.nan)
+        for judge in range(score.shape[2]):
+            own = score[:, :, judge]
+            own[_excess(own, u[:, :, judge])] = np.nan
+        left, had = (np.isfinite(x).sum(axis=(1, 2)).clip(1) for x in (score, self.score))
+        return replace(self, score=score, kept=float((left / had).min()))
+
+    def only(self, kept: Flags) -> Self:
+        """As if only these judges (or, given a column, these scenarios) had been asked."""
+        score, u = (np.where(kept, values, np.nan) for values in (self.score, self.u))
+        return replace(self, score=score, u=u)
+
+    def _used(self) -> Flags:
+        scored = np.isfinite(self.score)
+        both = scored[0] & scored[1]
+        return np.where(both.any(axis=1, keepdims=True), both, scored)
+
+    def _strictness(self) -> Floats:
+        """Each judge's offset in the least-squares fit `score = arm + judge`."""
+        n, total = np.isfinite(self.score).sum(axis=1), np.nansum(self.score, axis=1)
+        means, weight = _divide(total, n), _divide(n[0] * n[1], n.sum(axis=0))
+        # An offset fitted on a few verdicts would soak up their noise and shrink the intervals.
+        known = (n.sum(axis=0) >= MIN_SCENARIOS) & (weight > 0)
+        if not known.any():
+            return np.zeros(len(known))
+        gain = np.average((means[1] - means[0])[known], weights=weight[known])
+        level = _divide(total.sum(axis=0) - n[1] * gain, n.sum(axis=0))
+        return np.where(known, level - level[known].mean(), 0)
+
+
+def by_cluster(values: Floats, clusters: NDArray[np.intp]) -> Floats:
+    """The mean of each cluster that has a value."""
+    known = np.isfinite(values)
+    sizes = np.bincount(clusters[known])
+    return np.bincount(clusters[known], values[known])[sizes > 0] / sizes[sizes > 0]
+
+
+def _excess(values: Floats, u: Floats) -> tuple[int, NDArray[np.intp]]:
+    """The arm with the lower rate of U, and the scenarios that it must lose to match the other."""
+    scored = 1 - _divide(np.nansum(u, axis=1), np.isfinite(u).sum(axis=1))
+    if not scored.min() > 0:
+        return 0, np.empty(0, np.intp)
+    arm = int(scored[1] > scored[0])
+    k = round(np.isfinite(values[arm]).sum() * (1 - scored.min() / scored.max()))
+    # The incumbent's lowest or the candidate's highest; of equals, the best for the candidate.
+    return arm, np.lexsort((values[0] - values[1], -values[1] if arm else values[0]))[:k]
+
+
+def _divide(top: Floats, bottom: Floats) -> Floats:
+    quotient: Floats = np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
+    return quotient
+
+
+def _codes(names: pl.Series) -> NDArray[np.intp]:
+    return names.rank("dense").to_numpy().astype(np.intp) - 1

@@ -1,0 +1,77 @@
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from radar.evolve.command import Command, Failed
+
+APP = """import json, random, sys
+asked = json.load(sys.stdin)
+open("runs.log", "a").write("run\\n")
+level = 3 + 3 * ("+3" in asked["prompt"]) + random.Random(str(asked)).random()
+print(json.dumps({"output": f"{asked['input']} at {level}", "context": ["policy"]}))
+"""
+PYTHON = [sys.executable, "-IS"]
+
+
+def run(folder, code, text="x", **limits):
+    command = Command(command=[*PYTHON, "-c", code], **limits)
+    return dict(command.run_all(folder, "prompt", {"item": text}))["item"]
+
+
+def test_a_command_is_evolved_and_a_resumed_round_does_not_run_it_twice(desk):
+    (desk.workspace.root / "app.py").write_text(APP)
+    desk.configure(target={"command": [*PYTHON, "app.py"], "model": "app"})
+    assert not desk.evolve("--max-cost", 0.06)["rounds"][0]["finished"]
+    assert desk.decisions() == ["deploy"]
+    assert len((desk.workspace.root / "runs.log").read_text().split()) == 2 * 40
+    assert desk.asked("judge-a")[0].parts["context"] == '["policy"]'
+    assert not desk.asked("app")
+
+
+def test_a_command_that_keeps_failing_is_given_up(desk):
+    desk.scenarios(60, 20)
+    desk.configure(target={"command": ["sh", "-c", "echo >> runs.log; exit 3"], "concurrency": 1})
+    (played,) = desk.evolve()["rounds"]
+    assert played["decision"] == "undetermined"
+    assert "exited with code 3" in played["reason"]
+    assert 20 <= len((desk.workspace.root / "runs.log").read_text()) < 60
+
+
+def test_input_is_data_of_any_size(tmp_path):
+    text = "$(touch made); `touch made` café " * 10_000
+    code = "import json; print(json.dumps({'output': json.loads(input())['input']}))"
+    assert run(tmp_path, code, text) == {"output": text, "context": None}
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("print('hello')", "must print one JSON object"),
+        ("print('{\"output\": 3}')", "must print one JSON object"),
+        ("import time\nfor _ in range(999): print('x' * 99999); time.sleep(.01)", "wrote over"),
+        ("import os; raise SystemExit('bad ' + os.environ['APP_KEY'])", "code 1: bad [key]"),
+    ],
+)
+def test_a_bad_run_says_what_went_wrong(tmp_path, monkeypatch, code, message):
+    monkeypatch.setenv("APP_KEY", "made-up-for-this-test")
+    failure = run(tmp_path, code)
+    assert isinstance(failure, Failed)
+    assert message in str(failure)
+
+
+@pytest.mark.skipif(not Path("/proc").is_dir(), reason="reads a process's state from /proc")
+def test_a_timeout_ends_the_children_too(tmp_path):
+    command = Command(command=["sh", "-c", "sleep 60 & echo $! > child; wait"], timeout=1)
+    assert "took over 1 s" in str(dict(command.run_all(tmp_path, "", {"a": ""}))["a"])
+    stat = Path("/proc", (tmp_path / "child").read_text().strip(), "stat")
+    for _ in range(100):
+        try:
+            if stat.read_text().split()[2] == "Z":
+                return
+        except OSError:
+            return
+        time.sleep(0.05)
+    pytest.fail("the child is still running")

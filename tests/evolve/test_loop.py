@@ -1,0 +1,282 @@
+import json
+import sqlite3
+import threading
+
+import pytest
+
+import radar
+from radar.demo import evolve as demo
+from radar.evolve import live
+from radar.panel.seating import set_panel
+from tests.evolve.conftest import BETTER, FIRST
+from tests.provider import chat, error
+
+# Both arms on 20 + 20 scenarios, each output written once and judged twice, and one proposal.
+CALLS_OF_A_WIN = 2 * 40 * 3 + 1
+
+
+def test_the_loop_deploys_the_better_prompt_once(desk, radar_cli):
+    desk.ideas = ["Be nice.", BETTER, "Be kind. +3", BETTER]
+    run = desk.evolve("--rounds", 4)
+    tie, win, later, repeat = run["rounds"]
+    assert [tie["decision"], later["decision"]] == ["no_significant_difference"] * 2
+    assert (win["decision"], run["deployed"], run["prompt"]) == ("deploy", 1, BETTER)
+    assert (repeat["decision"], repeat["calls"]) == ("undetermined", 1)
+    assert desk.file.read_text() == BETTER
+    assert (desk.workspace.root / "prompt.txt").read_text() == FIRST
+    assert sum(r["cost"] for r in run["rounds"]) == pytest.approx(len(desk.server.requests) / 1000)
+
+    first, second, *_ = asked = desk.asked("writer")
+    assert "judge: why open" in first.parts["failure_1"]
+    assert second.parts["attempt_1"] == "It made no significant difference.\nBe nice."
+    assert not any("secret" in request.user for request in asked)
+    assert win["working"]["judges"] == ["judge-a", "judge-b"]
+
+    (deployed,) = map(json.loads, radar_cli("export", "deployments").out.splitlines())
+    assert (deployed["prompt"], deployed["replaced"], deployed["round"]) == (BETTER, FIRST, 2)
+    assert deployed["evidence"]["held_out"]["level"] == 0.025
+
+    again = radar.ab(incumbent=win["arms"][0], candidate=win["arms"][1]).to_json()
+    assert again["welch_p"] == pytest.approx(win["working"]["welch_p"])
+
+
+def test_its_gradings_reach_neither_the_bench_nor_the_watch(desk, radar_cli):
+    rows = [
+        {"item": n, "model": "m", "input": "q", "output": f"a b c {n % 9 + 1}"} for n in range(6)
+    ]
+    (desk.workspace.root / "live.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert radar_cli("grade", "live.jsonl").code == 0
+    before = [radar_cli(command, "--json").json for command in ("bench", "watch")]
+    assert before[0]["cells"] and before[1]["judges"]
+    assert desk.decisions() == ["deploy"]
+    assert [radar_cli(command, "--json").json for command in ("bench", "watch")] == before
+
+
+@pytest.mark.parametrize("down", [{"writer"}, {"app"}, {"judge-a", "judge-b"}])
+def test_a_failed_step_leaves_the_incumbent(desk, down):
+    desk.down = down
+    run = desk.evolve("--rounds", 9)
+    assert [played["decision"] for played in run["rounds"]] == ["undetermined"] * 3
+    assert f"{min(down)} left" in run["rounds"][0]["reason"]
+    assert (run["deployed"], run["prompt"], desk.file.read_text()) == (0, FIRST, FIRST)
+    assert "3 undetermined rounds in a row" in desk.said
+
+
+def test_a_rejected_key_ends_the_run_with_exit_2(desk):
+    desk.before = lambda request: request.model == "writer" and error(401, "no")
+    assert len(desk.evolve("--rounds", 3, code=2)["rounds"]) == 1
+
+
+def test_a_candidate_that_fails_on_some_scenarios_is_tried_again(desk):
+    desk.scenarios(40, 20)
+    desk.ideas = ["Be nice."]
+    desk.before = lambda r: "nice" in r.system and r.user[-1] in "123" and error(400, "refused")
+    (failed,) = desk.evolve()["rounds"]
+    assert (failed["decision"], failed["working"]["unscored"]["candidate"]) == ("undetermined", 12)
+    again = radar.ab(incumbent="desk.1.incumbent", candidate="desk.1.candidate").to_json()
+    assert again["unscored"] == failed["working"]["unscored"]
+    desk.before = lambda request: None
+    (retried,) = desk.evolve()["rounds"]
+    assert (retried["source"], retried["calls"]) == ("retry", 12 * 3)
+    assert retried["decision"] == "no_significant_difference"
+
+
+def test_a_loss_on_a_guard_blocks_the_win_before_any_look(desk):
+    desk.configure(guard_tasks="safe")
+    desk.ideas = ["Be rude. +3"]
+    assert (desk.decisions(), desk.looks()) == (["worse"], [])
+
+
+def test_an_overfitted_prompt_fails_its_look_and_gets_no_second(desk):
+    desk.ideas = ["only+3", " only+3\n"]
+    assert desk.decisions(2) == ["no_significant_difference", "undetermined"]
+    told = desk.asked("writer")[1].parts["attempt_1"]
+    assert told == "It won on the known inputs, but failed on unseen ones.\nonly+3"
+    # Neither a few more scenarios nor a judge who has turned lenient gives a fresh start.
+    desk.scenarios(20, 22)
+    desk.lenience = 2
+    desk.ideas = ["Be nice."]
+    assert desk.decisions() == ["no_significant_difference"]
+    assert desk.looks() == [1, 2]
+    desk.scenarios(20, 20, secret="fresh")
+    desk.ideas = [BETTER]
+    assert (desk.decisions(), desk.looks()) == (["deploy"], [1, 2, 1])
+
+
+def test_a_worn_out_held_out_set_is_reported(desk, monkeypatch):
+    monkeypatch.setattr("radar.evolve.loop.WORN_OUT_LOOKS", 1)
+    desk.evolve()
+    assert "worn out" in desk.said
+
+
+def test_after_kill_9_it_resumes_without_paying_twice(desk):
+    stuck, answered = threading.Event(), []
+
+    def hang_in_the_look(request):
+        if len(answered) >= 200:
+            stuck.set()
+            desk.server.closing.wait()
+        answered.append(request)
+
+    desk.before = hang_in_the_look
+    with desk.workspace.start("evolve", "--json") as process:
+        assert stuck.wait(120)
+        process.kill()
+    assert (desk.looks(), desk.file.read_text()) == ([1], FIRST)
+    ((stored,),) = (row.values() for row in desk.workspace.sql("SELECT count(*) FROM calls"))
+    assert stored >= 200 - 4  # All but the calls in flight.
+    resumed = []
+    desk.before = resumed.append
+    (played,) = desk.evolve()["rounds"]
+    assert (played["round"], played["decision"], desk.looks()) == (1, "deploy", [1])
+    assert stored + len(resumed) == played["calls"] == CALLS_OF_A_WIN
+
+
+def test_the_cap_holds_over_the_whole_run_and_the_round_resumes(desk):
+    (stopped,) = desk.evolve("--rounds", 3, "--max-cost", 0.15)["rounds"]
+    assert (stopped["decision"], stopped["finished"]) == ("undetermined", False)
+    assert 140 <= len(desk.server.requests) <= 150
+    assert "cost cap" in desk.said
+    assert desk.decisions() == ["deploy"]
+    assert len(desk.server.requests) == CALLS_OF_A_WIN
+
+
+def test_replies_without_token_counts_still_use_up_the_cap(desk):
+    def without_usage(request):
+        if request.model != "app" and request.model != "writer":
+            return chat({"score": float(request.parts["output"].split()[3])}, usage=None)
+        return None
+
+    desk.before = without_usage
+    (stopped,) = desk.evolve("--max-cost", 0.15)["rounds"]
+    assert (stopped["finished"], stopped["cost"]) == (False, None)
+
+
+def test_a_round_whose_scenarios_changed_is_not_resumed(desk):
+    desk.evolve("--max-cost", 0.15)
+    desk.scenarios(21, 20)
+    (played,) = desk.evolve()["rounds"]
+    assert (played["round"], played["source"], played["decision"]) == (2, "retry", "deploy")
+    assert desk.looks() == [1, 2]
+
+
+def test_too_few_scenarios_make_a_trial_run_that_cannot_deploy(desk):
+    desk.scenarios(20, 3)
+    (played,) = desk.evolve("--rounds", 5)["rounds"]
+    assert (played["decision"], desk.looks()) == ("undetermined", [])
+    assert "3 held out" in played["reason"]
+
+
+def test_rollback_walks_back_and_the_loop_does_not_redeploy(desk, radar_cli):
+    desk.ideas = [BETTER, "+3 +3", BETTER]
+    assert desk.decisions(2) == ["deploy", "deploy"]
+    for expected in (BETTER, FIRST):
+        assert radar_cli("rollback", "desk", "--json").json["prompt"] == expected
+        assert desk.file.read_text() == expected
+    refused = radar_cli("rollback", "desk")
+    assert (refused.code, "Nothing to roll back" in refused.err) == (2, True)
+    assert "Did you mean 'desk'" in radar_cli("rollback", "deks").err
+    run = desk.evolve()
+    assert (run["prompt"], "rolled back" in run["rounds"][0]["reason"]) == (FIRST, True)
+    assert "rolled it back" in desk.asked("writer")[-1].parts["attempt_1"]
+
+
+def test_a_crash_before_the_file_is_written_is_made_good(desk, radar_cli, monkeypatch):
+    def crash(*arguments):
+        write = live.write_atomically
+
+        def full(path, text):
+            if path.exists():
+                raise OSError("No space left on device")
+            write(path, text)
+
+        with monkeypatch.context() as patched:
+            patched.setattr(live, "write_atomically", full)
+            assert radar_cli(*arguments, "--json").code == 2
+
+    desk.ideas = [BETTER, "+3 +3"]
+    crash("evolve")
+    assert desk.file.read_text() == FIRST
+    assert desk.evolve("--rounds", 0)["prompt"] == desk.file.read_text() == BETTER
+    assert desk.decisions() == ["deploy"]
+    crash("rollback", "desk")
+    assert radar_cli("rollback", "desk").code == 0
+    assert desk.file.read_text() == BETTER
+
+
+def test_an_edited_prompt_file_goes_live_until_a_win_and_must_then_win_itself(desk):
+    written = desk.workspace.root / "prompt.txt"
+    desk.down = {"writer"}
+    desk.evolve()
+    written.write_text("Mine.")
+    assert desk.evolve()["prompt"] == desk.file.read_text() == "Mine."
+    desk.down = set()
+    desk.evolve()
+    written.write_text("Mine again.")
+    run = desk.evolve("--rounds", 2)
+    assert [played["source"] for played in run["rounds"]] == ["prompt_file", "generator"]
+    assert (run["rounds"][0]["decision"], run["prompt"]) == ("worse", BETTER)
+
+
+def test_a_live_file_edited_by_hand_is_not_overwritten(desk, radar_cli):
+    desk.file.parent.mkdir()
+    desk.file.write_text("A hot fix.")
+    assert "will not write over it" in radar_cli("evolve", "--json").err
+    assert (desk.file.read_text(), desk.server.requests) == ("A hot fix.", [])
+
+
+def test_the_store_refuses_a_deployment_without_a_win(desk):
+    desk.ideas = ["Be nice."]
+    desk.evolve()
+    row = {"name": "desk", "date": "2026-01-01", "prompt": "Be nice.", "round_id": 1}
+    with desk.workspace.store() as store, pytest.raises(sqlite3.IntegrityError, match="win"):
+        store.insert("deployments", action="deploy", **row)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"name": "../up"}, "letters, digits"),
+        ({"task": "halp"}, "Did you mean 'help'"),
+        ({"prompt": "none.txt"}, "none.txt is missing"),
+        ({"generator": "riter"}, "Did you mean 'writer'"),
+        ({"target": {"command": ["no-such-program x"]}}, "was not found"),
+        ({"target": {"comand": ["x"]}}, "Did you mean 'command'"),
+    ],
+)
+def test_a_bad_set_up_is_refused_before_any_call(desk, radar_cli, change, message):
+    desk.configure(**change)
+    ran = radar_cli("evolve", "--json")
+    assert (ran.code, desk.server.requests) == (2, [])
+    assert message in ran.err
+
+
+def test_one_round_against_llama_cpp(desk, llama_url):
+    entry = {"base_url": llama_url, "concurrency": 1, "timeout": 300}
+    models = [
+        {"name": name, **entry, "request": {"max_tokens": tokens, "temperature": 0}}
+        for name, tokens in (("app", 60), ("writer", 300), ("judge", 150))
+    ]
+    desk.workspace.write("models", models=models)
+    desk.workspace.store_path.unlink()
+    set_panel(["judge"], workspace=desk.workspace.root)
+    questions = [f"What is the capital of {land}?" for land in ("France", "Italy")]
+    lines = [f"{n},{question},no" for n, question in enumerate(questions)]
+    (desk.workspace.root / "s.csv").write_text("\n".join(["item,input,held_out", *lines]))
+    (desk.workspace.root / "prompt.txt").write_text("Answer in one short sentence.")
+    desk.configure(scenarios="s.csv")
+    run = desk.evolve()
+    assert (run["rounds"][0]["decision"], run["deployed"]) == ("undetermined", 0)
+    calls = desk.workspace.sql("SELECT judge, status, tokens_out FROM calls")
+    assert {"app", "judge"} <= {call["judge"] for call in calls}
+    assert all(call["status"] == 200 and call["tokens_out"] for call in calls)
+    print(run, desk.workspace.sql("SELECT judge, u_reason, substr(reply,1,300) FROM calls"))
+
+
+def test_the_demo_has_a_tie_a_win_and_an_undetermined_round(workspace):
+    demo.build(workspace)
+    run = radar.run_evolution(rounds=0)
+    decisions = [past.decision for past in run.history]
+    assert decisions == ["no_significant_difference", "deploy", "undetermined"]
+    assert run.outcome.simulated
+    assert radar.ab(**demo.AB_TEST).decision == "deploy"

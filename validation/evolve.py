@@ -1,0 +1,150 @@
+"""The A/B gate and the held-out looks, on simulated scores whose true gain is known.
+
+Three judges of unequal strictness score 100 scenarios. Unless a row says otherwise the sd is 1 for
+scenarios, 0.7 for outputs and 1 for a verdict's noise.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from radar.stats.ab import Gate, confirm, decide
+from radar.stats.arms import Arms, Floats
+
+SCENARIOS = 100
+STRICTNESS = np.array([-1.0, 0.0, 1.0])
+
+
+@dataclass
+class World:
+    """One set of scenarios."""
+
+    rng: np.random.Generator
+    scenario_sd: float = 1.0
+    output_sd: float = 0.7
+
+    def __post_init__(self) -> None:
+        self.level = self.rng.normal(5.5, self.scenario_sd, SCENARIOS)
+
+    def graded(self, gain: float | Floats = 0.0) -> Floats:
+        outputs = self.level + gain + self.rng.normal(0, self.output_sd, SCENARIOS)
+        return outputs[:, None] + STRICTNESS + self.rng.normal(0, 1, (SCENARIOS, 3))
+
+
+def arms(a: Floats, b: Floats, cluster_size: int = 1, *, binary: bool = False) -> Arms:
+    """NaN is U."""
+    score = np.stack([a, b])
+    return Arms(score, np.isnan(score) * 1.0, np.arange(len(a)) // cluster_size, binary)
+
+
+def no_gain(world: World) -> Arms:
+    return arms(world.graded(), world.graded())
+
+
+def worst_outputs_u(world: World) -> Arms:
+    a, b = world.graded(), world.graded()
+    a[world.rng.random(SCENARIOS) < 0.02] = np.nan
+    b[b.mean(axis=1).argsort()[:30]] = np.nan
+    return arms(a, b)
+
+
+def worst_verdicts_u(world: World) -> Arms:
+    b = world.graded()
+    return arms(world.graded(), np.where(b < np.quantile(b, 0.3, axis=0), np.nan, b))
+
+
+def strict_judge_u(world: World) -> Arms:
+    b = world.graded()
+    b[world.rng.random(SCENARIOS) < 0.8, 0] = np.nan
+    return arms(world.graded(), b)
+
+
+def gain_with_random_u(world: World) -> Arms:
+    a, b = world.graded(), world.graded(0.5)
+    for arm in (a, b):
+        arm[world.rng.random(arm.shape) < 0.05] = np.nan
+    return arms(a, b)
+
+
+def clustered(world: World) -> Arms:
+    a, b = (world.graded(world.rng.normal(0, 1, 10).repeat(10)) for _ in range(2))
+    return arms(a, b, cluster_size=10)
+
+
+def pass_fail(world: World) -> Arms:
+    a, b = ((world.graded()[:25, :1] > 3) * 1.0 for _ in range(2))
+    return arms(a, b, binary=True)
+
+
+def split_traffic(world: World) -> Arms:
+    """Each scenario meets one arm and one judge; the candidate mostly has the lenient one."""
+    score = np.full((2, 2 * SCENARIOS, 3), np.nan)
+    for arm, shares in enumerate(([0.9, 0, 0.1], [0.1, 0, 0.9])):
+        rows, judges = np.arange(SCENARIOS), world.rng.choice(3, SCENARIOS, p=shares)
+        score[arm, rows + arm * SCENARIOS, judges] = World(world.rng).graded()[rows, judges]
+    return Arms(score, score * 0, np.arange(2 * SCENARIOS))
+
+
+NULLS: dict[str, Callable[[World], Arms]] = {
+    "every verdict scored": no_gain,
+    "the candidate's worst 30% of outputs U": worst_outputs_u,
+    "each judge's worst 30% of verdicts on the candidate U": worst_verdicts_u,
+    "the strictest judge U on 80% of the candidate": strict_judge_u,
+    "10 clusters of 10": clustered,
+    "pass/fail, 25 scenarios, one judge": pass_fail,
+    "separate scenarios, the candidate mostly with the lenient judge": split_traffic,
+}
+
+
+def tests_deployed(replicates: int, case: Callable[[World], Arms], gate: Gate) -> float:
+    rng = np.random.default_rng(1)
+    decisions = [decide(case(World(rng)), gate).decision for _ in range(replicates)]
+    return decisions.count("deploy") / replicates
+
+
+def loops_deployed(replicates: int, gain: float = 0, gate: Gate = "welch", **sds: float) -> float:
+    """The share of 20-round loops that deploy round 10's prompt or, with no `gain`, any prompt.
+
+    As in the real loop, the incumbent's working verdicts are kept and each look is run afresh.
+    """
+    rng, deployed = np.random.default_rng(2), 0
+    for _ in range(replicates):
+        working, held_out = World(rng, **sds), World(rng, **sds)
+        incumbent, looks = working.graded(), 0
+        for number in range(1, 11 if gain else 21):
+            true = gain * (number == 10)
+            if decide(arms(incumbent, working.graded(true)), gate).decision != "deploy":
+                continue
+            looks += 1
+            if confirm(arms(held_out.graded(), held_out.graded(true)), looks).decision == "deploy":
+                deployed += true == gain
+                break
+    return deployed / replicates
+
+
+def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
+    tests, loops = max(int(2000 * scale), 1), max(int(1500 * scale), 1)
+    found = []
+    for name, case in NULLS.items():
+        welch = tests_deployed(tests, case, "welch")
+        paired = tests_deployed(tests, case, "paired")
+        what = f"A/B tests that deploy with no gain, Welch / paired gate: {name} ({tests:,} tests)"
+        found.append((what, f"{welch:.1%} / {paired:.1%}", "at most 5%"))
+    power = tests_deployed(tests, gain_with_random_u, "welch")
+    what = f"A/B tests that deploy a gain of 0.5 with 5% of verdicts U at random ({tests:,} tests)"
+    found.append((what, f"{power:.1%}", "none"))
+    for what, share, target in (
+        ("no gain", loops_deployed(loops), "at most 2%"),
+        (
+            "no gain, scenario sd 0.5, output sd 1",
+            loops_deployed(loops, scenario_sd=0.5, output_sd=1),
+            "at most 2%",
+        ),
+        ("no gain, paired gate", loops_deployed(loops, gate="paired"), "at most 2%"),
+        ("a gain of 0.5 in round 10", loops_deployed(loops, 0.5), "about 80%"),
+    ):
+        found.append(
+            (f"20-round loops that deploy: {what} ({loops:,} loops)", f"{share:.1%}", target)
+        )
+    return found
