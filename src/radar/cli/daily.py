@@ -45,3 +45,33 @@ def label(
 
     title = feedback.label(signal, value, by, labeller)
     common.say(f"Labelled {value.upper()} by {by} ({labeller}): {title}", result=True)
+
+
+@app.command()
+def selftest(
+    llm: Annotated[
+        bool, typer.Option("--llm", help="Also ask your daily judge nine questions, for flips.")
+    ] = False,
+) -> None:
+    """Check radar's rules on this installation, offline. The exit code is the verdict."""
+    from radar.daily.judge import choose
+    from radar.outcome import worst_exit
+    from radar.report.execute import parameters
+    from radar.selftest import RULES, check
+    from radar.selftest.probe import probe
+    from radar.workspace import Workspace
+
+    home = Workspace()
+    model = choose(home, parameters(home, "daily_radar", {}).get("judge")) if llm else None
+    results, codes = [], []
+    for rule in RULES:
+        common.say(rule, result=True)
+        for done in check(rule):
+            common.say(f"  {'ok' if done.passed else 'FAILED':7} {done.name}", result=True)
+            results.append(done.passed)
+    if model:
+        probed = probe(home, model)
+        common.say("\n  ".join([f"{model.name}, asked three times", *probed.lines()]), result=True)
+        codes.append(probed.tally.exit_code)
+    common.say(f"{results.count(True)} passed, {results.count(False)} failed", result=True)
+    raise typer.Exit(worst_exit([*codes, int(not all(results))]))

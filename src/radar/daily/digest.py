@@ -105,7 +105,7 @@ class Digest:
     def counts(self) -> dict[str, int]:
         counts = {
             "New": sum(row["new"] for row in self.ledger),
-            "Judged" if self.judge else "Graded by rules": self.judged,
+            "Judged" if self.judge else "Graded": self.judged,
             "U" if self.judge else "Value U": self.undetermined,
             "Waiting": self.selection.waiting,
             "Expired": self.selection.expired,

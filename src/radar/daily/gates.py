@@ -66,7 +66,7 @@ _MEASURE = _pattern(
     rf"{_NUMBER} (?:out )?of (?:the )?\d+\b|\b(?:[prρκ]|rho|tau|R\^?2)\$? ?[<=] ?\$?-?0?\.\d",
     # Any decimal after a word for a result, but not a version (Llama 3.2) or a size (1.5B).
     r"\b(?:achiev|reach|attain|gain|improv|outperform|surpass|scor|reduc|increas|boost)\w*"
-    r"[^.]{0,80}?(?-i:\b[a-z]+) [$+]{0,2}\d+\.\d+\b(?![.-]\d| ?(?:[bm]illion|[BM]\b))",
+    r"(?: [^.]{0,80}?(?-i:\b[a-z]+))? [$+]{0,2}\d+\.\d+\b(?![.-]\d| ?(?:[bm]illion|[BM]\b))",
     r"\b(?:\d+|an|one|two|three|four) orders?[ -]of[ -]magnitude",
     rf"\b(?:by|to|in|under) (?:\w+ )?{_NUMBER} ?(?:[GM]B|seconds|minutes|hours)\b(?! of)",
 )

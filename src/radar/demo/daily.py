@@ -19,7 +19,7 @@ JUDGE = "sim-screener"
 def build(workspace: Workspace) -> None:
     texts = read_yaml(Path(__file__).with_suffix(".yaml"))
     # It fails and invents now and then, so that the digest shows what becomes of both.
-    traits = {"fails": 0.08, "invents": 0.08}
+    traits = {"fails": 0.08, "invents": 0.2}
     demo.set_models(workspace, [{"name": JUDGE, "retries": 0, "simulated": traits}])
     profile = {
         "interests": ["evaluating LLM judges", "cheap inference"],

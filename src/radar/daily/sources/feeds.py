@@ -23,7 +23,7 @@ MAX_ENTRIES = 5_000
 
 _ROOT = re.compile(rb"<((?:\w+:)?(?:rss|feed|RDF))[\s>]")
 _ENTRY_END = re.compile(rb"</(?:\w+:)?(?:item|entry)\s*>")
-_ANNOUNCEMENT = re.compile(r"arXiv:\S+ +Announce Type: *[\w-]+\s*Abstract:")
+_ANNOUNCEMENT = re.compile(r"arXiv:\S{1,40} +Announce Type: *[\w-]+\s*Abstract:")
 _WITHDRAWN = re.compile(
     r"^\W*(?:(?:paper|article|manuscript|submission) )?(?:withdraw(?:n|al|ing)?|retracted)\b"
     r"(?! (?:symptom|syndrome))|\b(?:is|was|been|being|be|are) (?:\w+ly )?(?:withdrawn|retracted)\b"

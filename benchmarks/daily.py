@@ -1,0 +1,79 @@
+"""A rules run over 2,000 generated entries, in an empty store and after a year of use."""
+
+import datetime as dt
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from radar.daily.run import run_daily
+from radar.store import signals
+from radar.workspace import Workspace, write_atomically
+
+ENTRIES = 2_000
+STORED = 100_000
+DATE = dt.date(2026, 3, 16)
+COMMON = "the of and a in to we LLM model judge evaluation inference propose improves by 12% on"
+# The command, in a process that then reports its own CPU seconds and peak memory.
+COMMAND = """
+import resource, sys
+from radar.cli import main
+try:
+    main()
+finally:
+    used = resource.getrusage(resource.RUSAGE_SELF)
+    peak = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    print(used.ru_utime + used.ru_stime, peak, file=sys.stderr)
+"""
+
+
+def rows() -> list[tuple[str, str, str]]:
+    return [
+        (f"`radar daily --json`, {ENTRIES:,} new entries", _run(0), "under 5 s and 500 MB"),
+        (f"The same, with {STORED:,} signals from the past year", _run(STORED), "the same"),
+    ]
+
+
+def _run(stored: int) -> str:
+    draw = random.Random(0)
+    words = COMMON.split() * 100 + [f"w{n}ord" for n in range(5_000)]
+    texts = [
+        " ".join(f"{' '.join(draw.choices(words, k=22)).capitalize()}." for _ in range(9))
+        for _ in range(ENTRIES)
+    ]
+    with tempfile.TemporaryDirectory() as root:
+        home = Workspace(root)
+        home.init()
+        source = "sources: [{name: papers, kind: feed, url: feed.xml}]"
+        write_atomically(home.params / "sources.yaml", source)
+        if stored:
+            _fill(home, texts, stored)
+        items = "".join(
+            f"<item><title>{text[:70]}</title><link>https://arxiv.org/abs/0000.{n:05}</link>"
+            f"<author>Fictional Lab</author><description>{text}</description></item>"
+            for n, text in enumerate(texts)
+        )
+        Path(root, "feed.xml").write_text(f"<rss version='2.0'><channel>{items}</channel></rss>")
+        command = [sys.executable, "-c", COMMAND, "daily", "--json", "--date", str(DATE)]
+        ran = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True)
+    seconds, peak = map(float, ran.stderr.split()[-2:])
+    return f"{seconds:.1f} CPU s, {peak:.0f} MB"
+
+
+def _fill(home: Workspace, texts: list[str], stored: int) -> None:
+    with home.store() as store, store.transaction():
+        for n in range(stored):
+            signals.add_edition(
+                store,
+                kind="post",
+                text=f"Title: Post {n}\n\n{texts[n % len(texts)]}",
+                signal=f"post:{n}",
+                date=str(DATE - dt.timedelta(days=365 - n * 365 // stored)),
+                source="papers",
+                snapshot_hash=str(n),
+                title=f"Post {n}",
+                version=1,
+                withdrawn=False,
+            )
+    run_daily(home.root, DATE - dt.timedelta(days=1))

@@ -1,0 +1,73 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+from markdown_it import MarkdownIt
+
+from radar.workspace import shipped
+
+TITLE = "</script><img src=x onerror=alert(1)> ![a](https://example.org/i.png) *b* $1 and $2"
+
+
+def hostile(daily):
+    daily.feeds(blog=[daily.entry(TITLE, "javascript:alert(1)"), daily.entry("Plain (one)")])
+    daily.judge(lambda _: daily.good | {"reason": TITLE, "action": TITLE})
+
+
+def test_the_page_is_offline_and_feeds_stay_text(daily, workspace, radar_cli, visit):
+    hostile(daily)
+    assert radar_cli("daily", "--llm").code == 0
+    (page,) = workspace.outputs.glob("*/*.html")
+    assert page.with_suffix(".md").exists()
+    seen = visit(page, 390)
+    assert (seen.requests, seen.errors, seen.charts, seen.overflows) == ([], [], 1, False)
+    assert seen.text.count(TITLE) == 5
+    links = seen.page.eval_on_selector_all("a", "links => links.map(a => a.href)")
+    assert links == ["https://example.org/Plain-(one)"]
+
+
+def test_feeds_stay_text_in_markdown(daily, workspace):
+    hostile(daily)
+    digest = daily.run(1, "llm")
+    html = MarkdownIt().render((workspace.outputs / f"{digest.outcome.report}.md").read_text())
+    assert "<img" not in html and "<em>" not in html and "</script" not in html
+    assert re.findall(r'href="(.*?)"', html) == ["https://example.org/Plain-%28one%29"]
+    assert "Plain (one) (truth A, value L3) https://example.org/Plain-(one)" in digest.outcome.news
+
+
+def test_a_result_draws_itself(daily, capsys):
+    daily.feeds(blog=daily.papers(1))
+    daily.run()._ipython_display_()
+    assert "1 signal to look at" in capsys.readouterr().out
+
+
+def test_plain_papermill_runs_the_shipped_files(daily, workspace):
+    daily.feeds(blog=daily.papers(2))
+    workspace.init()
+    arguments = "notebooks/daily_radar.ipynb outputs/today.ipynb -f params/daily_radar.yaml"
+    subprocess.run([sys.executable, "-m", "papermill", *arguments.split()], check=True)
+    assert "2 signals to look at" in (workspace.outputs / "today.ipynb").read_text()
+
+
+def test_nbval_fails_when_a_displayed_number_changes(tmp_path):
+    notebook = tmp_path / "daily_radar.ipynb"
+    shutil.copy(shipped("notebooks") / notebook.name, notebook)
+    stored = json.loads(notebook.read_text())
+    changed, times = re.subn(r"(<dt>New</dt><dd>)", r"\g<1>9", json.dumps(stored))
+    assert times == 1
+    notebook.write_text(changed)
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "--nbval",
+        "--nbval-current-env",
+        notebook.name,
+    ]
+    environment = os.environ | {"TQDM_DISABLE": "1"}
+    ran = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert re.search(r"\b1 failed, \d+ passed", ran.stdout), ran.stdout

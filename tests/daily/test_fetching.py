@@ -1,0 +1,181 @@
+import gzip
+import json
+import time
+
+import httpx2
+import pytest
+
+from radar.daily.sources import web
+from radar.workspace import shipped
+from tests.provider import HANG_UP, Reply
+
+REAL = {
+    "arxiv_api_csAI.xml": ("feed", "ok", None, 50),
+    "arxiv_api_error_recorded.json": ("feed", "failed", "api_error", None),
+    "arxiv_daily_atom_csAI_truncated.xml": ("feed", "ok", "truncated", 86),
+    "arxiv_daily_rss_csCL.xml": ("feed", "ok", None, 3),
+    "arxiv_daily_rss_weekend.xml": ("feed", "empty", None, 0),
+    "arxiv_relay_rss_2025-05-06.xml": ("feed", "ok", "malformed", 55),
+    "article_lilianweng_hallucination.html": ("feed", "failed", "not_a_feed", None),
+    "blog_bair_rss.xml": ("feed", "ok", None, 3),
+    "blog_lilianweng_rss.xml": ("feed", "ok", None, 53),
+    "github_releases_api_claude_code.json": ("github_releases", "ok", None, 5),
+    "github_releases_cpython.atom": ("feed", "ok", None, 10),
+    "hf_daily_papers.json": ("hf_papers", "ok", None, 30),
+    "leaderboard_alpaca_eval_2.csv": ("leaderboard", "ok", None, 223),
+}
+
+
+@pytest.mark.parametrize("where", ["disk", "loopback"])
+def test_every_real_file(daily, workspace, serve, reference_data, where):
+    folder = reference_data / "feeds"
+    server = serve(lambda request: Reply((folder / request.path[1:]).read_bytes()))
+    base = folder if where == "disk" else server.url
+    daily.sources(**{n: {"kind": kind, "url": f"{base}/{n}"} for n, (kind, *_) in REAL.items()})
+    (workspace.params / "profile.yaml").write_text((shipped("params") / "profile.yaml").read_text())
+    assert daily.states() == {name: tuple(state) for name, (_, *state) in REAL.items()}
+    leading = daily.run().rows[:10]
+    assert all("LLM" in row["matched"] and len(row["matched"]) >= 3 for row in leading)
+    stored = "\n".join(daily.snapshots())
+    summary = json.loads((folder / "hf_daily_papers.json").read_text())[0]["paper"]["ai_summary"]
+    assert summary not in stored
+    assert "背景" not in stored and "Announce Type" not in stored and "font-size" not in stored
+
+
+def test_a_bad_source_costs_only_itself(daily, serve):
+    feed = daily.atom(*daily.papers(3)).encode()
+
+    def trickle():
+        while not server.closing.wait(0.05):
+            yield b" "
+
+    replies = {
+        "/good": lambda: Reply(feed),
+        "/hangs": lambda: server.closing.wait() and HANG_UP,
+        "/trickles": lambda: Reply(trickle()),
+        "/loops": lambda: Reply(status=302, headers={"location": "/loops"}),
+        "/huge": lambda: Reply(b" " * 20_000_001),
+        "/inflates": lambda: Reply(
+            gzip.compress(b" " * 25_000_000, 1), 200, {"content-encoding": "gzip"}
+        ),
+        "/drops": lambda: HANG_UP,
+        "/gone": lambda: Reply(feed, 400),
+        "/cut": lambda: Reply(iter([feed[:-40]]), 200, {"content-length": len(feed)}),
+        "/path": lambda: Reply("good.xml"),
+        "/entities": lambda: Reply(b'<!DOCTYPE f [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]>' + feed),
+    }
+    server = serve(lambda request: replies[request.path]())
+    (daily.workspace.root / "good.xml").write_bytes(feed)
+    slow = ("/hangs", "/trickles")
+    sources = {p[1:]: {"url": server.url + p, "timeout": 0.4 if p in slow else 60} for p in replies}
+    daily.sources(**sources, missing="nowhere.xml", folder=".", address="http://127.0.0.1:port")
+    assert {name: state[:2] for name, state in daily.states().items()} == {
+        "good": ("ok", None),
+        "cut": ("ok", "truncated"),
+        "hangs": ("failed", "timeout"),
+        "trickles": ("failed", "timeout"),
+        "loops": ("failed", "redirect_loop"),
+        "huge": ("failed", "too_large"),
+        "inflates": ("failed", "too_large"),
+        "drops": ("failed", "connection"),
+        "gone": ("failed", "http_400"),
+        "path": ("failed", "not_a_feed"),
+        "entities": ("failed", "entities"),
+        "missing": ("failed", "not_found"),
+        "folder": ("failed", "not_found"),
+        "address": ("failed", "unreadable"),
+    }
+    assert len(daily.snapshots()) == 3
+
+
+def test_all_sources_failing_is_not_no_news(daily):
+    daily.sources(one="nowhere.xml")
+    outcome = daily.run().outcome
+    assert "could not be read" in outcome.headline
+    assert [line[:10] for line in outcome.attention] == ["No source ", "one failed"]
+    assert outcome.exit_code == 0
+
+
+def test_a_move_and_an_etag_are_remembered(daily, serve):
+    def respond(request):
+        if request.path == "/old":
+            return Reply(status=301, headers={"location": "/new"})
+        if request.headers.get("if-none-match") == '"1"':
+            return Reply(status=304)
+        return Reply(daily.atom(*daily.papers(1)), headers={"etag": '"1"'})
+
+    server = serve(respond)
+    daily.sources(blog=f"{server.url}/old")
+    assert [daily.states(day)["blog"][0] for day in (1, 2, 3)] == ["ok", *["not_modified"] * 2]
+    assert [request.path for request in server.requests] == ["/old", "/new", "/new", "/new"]
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "state", "requests"),
+    [
+        (429, {"retry-after": 0}, "ok", 2),
+        (403, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 1}, "ok", 2),
+        (403, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 9 * 10**9}, "failed", 1),
+        (429, {}, "failed", 1),
+    ],
+)
+def test_rate_limits_are_obeyed(daily, serve, status, headers, state, requests):
+    replies = iter([Reply(b"", status, headers), Reply(daily.atom(*daily.papers(1)))])
+    server = serve(lambda _: next(replies))
+    daily.sources(blog=server.url)
+    assert (daily.states()["blog"][0], len(server.requests)) == (state, requests)
+
+
+def test_a_polite_host_gets_one_request_at_a_time_with_a_pause(daily, serve, monkeypatch):
+    assert web.polite_domain("https://rss.arxiv.org/a") == web.polite_domain("http://arxiv.org")
+    assert web.polite_domain("https://notarxiv.org") is None
+    monkeypatch.setattr(web, "PAUSES", {"127.0.0.1": 0.2})
+    times = []
+    server = serve(lambda _: times.append(time.monotonic()) or Reply(daily.atom()))
+    daily.sources(a=f"{server.url}/a", b=f"{server.url}/b")
+    daily.run()
+    assert times[1] - times[0] >= 0.2
+
+
+def test_releases_are_paged_by_link_and_the_token_stays_with_github(daily, serve, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "a-fictional-token")
+
+    def respond(request):
+        n = int(request.path[1:])
+        url = f"https://example.org/lab/kit/releases/tag/v{n}"
+        listed = [{"draft": True}, "junk", {"html_url": url, "tag_name": f"v{n}", "body": None}]
+        return Reply(listed, headers={"link": f'</{n + 1}>; rel="next"'})
+
+    server = serve(respond)
+    daily.sources(kit={"kind": "github_releases", "url": f"{server.url}/1"})
+    assert daily.states()["kit"] == ("ok", "bad_entries", 3)
+    daily.run(2)
+    assert [request.path for request in server.requests] == ["/1", "/2", "/3", "/1"]
+    assert not any("authorization" in request.headers for request in server.requests)
+    assert web.credentials(httpx2.URL("https://api.github.com/repos"))
+    for url in ("http://api.github.com/", "https://api.github.com.example.org/"):
+        assert not web.credentials(httpx2.URL(url))
+
+
+def test_full_text_stays_on_the_sources_own_host(daily, serve, reference_data):
+    other = serve(lambda _: Reply("<p>Elsewhere</p>"))
+
+    def respond(request):
+        if request.path == "/post":
+            return Reply(
+                (reference_data / "feeds/article_lilianweng_hallucination.html").read_bytes()
+            )
+        if request.path == "/moved":
+            return Reply(status=302, headers={"location": other.url})
+        links = {"Own": f"{own.url}/post", "Moved": f"{own.url}/moved", "Foreign": other.url}
+        return Reply(daily.atom(*(daily.entry(title, link) for title, link in links.items())))
+
+    own = serve(respond)
+    daily.sources(blog={"url": f"{own.url}/feed", "full_text": True})
+    assert daily.states()["blog"] == ("ok", "pages_unread", 3)
+    daily.run(2)
+    full, moved, foreign = daily.snapshots()
+    assert "Pre-training Data Issues" in full and "function(" not in full
+    assert "12%" in moved and "12%" in foreign
+    assert not other.requests
+    assert [request.path for request in own.requests].count("/post") == 1

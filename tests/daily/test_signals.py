@@ -1,0 +1,137 @@
+import json
+
+import pytest
+
+from radar.daily.snapshot import identify, post_id
+
+
+def paper(daily, version=1, comment="", **given):
+    link = f"http://arxiv.org/abs/0000.00001v{version}"
+    return daily.entry("A paper", link, extra=f"<arxiv:comment>{comment}</arxiv:comment>", **given)
+
+
+@pytest.mark.parametrize(
+    ("link", "signal"),
+    [
+        ("https://arxiv.org/pdf/0000.00001v3.pdf", "arxiv:0000.00001"),
+        ("oai:arXiv.org:oai:arXiv.org:0000.00001v1", "arxiv:0000.00001"),
+        ("https://huggingface.co/papers/0000.00001", "arxiv:0000.00001"),
+        ("https://doi.org/10.48550/arXiv.0000.00001", "arxiv:0000.00001"),
+        ("http://arxiv.org/abs/cs/0000001v2", "arxiv:cs/0000001"),
+        ("https://example.org/doi/full/10.1000/ABC?rss=1", "doi:10.1000/abc"),
+        ("https://github.com/Lab/Kit/releases/tag/core%401.0", "lab/kit@core@1.0"),
+    ],
+)
+def test_identity(link, signal):
+    assert identify(link)[0] == signal
+
+
+def test_spellings_of_an_address_are_one_post():
+    same = ["http://www.example.org/a/?utm_source=x#top", "https://EXAMPLE.org/a/index.html"]
+    assert {post_id(url) for url in same} == {post_id("https://example.org/a")}
+    assert post_id("https://example.org/?p=1") != post_id("https://example.org/?p=2")
+
+
+def test_entries_that_share_a_link_or_have_none_stay_apart(daily):
+    changes = [daily.entry(f"Change {n}", f"https://example.org/log#{n}") for n in range(2)]
+    daily.feeds(log=[*changes, "<entry><title>A</title></entry><entry><title>B</title></entry>"])
+    assert len(daily.titles()) == 4
+
+
+def test_two_sources_and_a_new_version_give_one_signal_with_the_better_text(daily, workspace):
+    plain = "We propose a check for LLM judges."
+    listed = {"id": "0000.00001", "title": "A paper", "summary": plain}
+    listed["githubRepo"] = "https://example.org/code"
+    (workspace.root / "hf.json").write_text(json.dumps([{"paper": listed}]))
+    daily.feeds(arxiv=[paper(daily, text=plain)])
+    daily.sources(arxiv="arxiv.xml", hf={"kind": "hf_papers", "url": "hf.json"})
+    (row,) = daily.run().rows
+    assert row["gates"]["checkable"] == "Code: https://example.org/code"
+    daily.run()
+    assert len(workspace.sql("SELECT * FROM editions")) == 2
+    daily.feeds(arxiv=[paper(daily, 2)])
+    assert daily.titles(2) == []
+    assert len(workspace.sql("SELECT * FROM signals")) == 1
+
+
+def test_a_withdrawal_reopens_the_decision_and_so_does_a_return(daily, radar_cli):
+    server = daily.judge()
+    daily.feeds(arxiv=[paper(daily)])
+    assert daily.run(1, "llm").rows[0]["decision"] == "digest"
+    daily.feeds(
+        arxiv=[paper(daily, 2, "Withdrawn due to an error in Table 2")], late=[paper(daily)]
+    )
+    assert [row["shown"] for row in daily.run(2, "llm").retracted] == ["2026-03-01"]
+    assert daily.titles(3, "llm") == [] and len(server.requests) == 1
+    assert radar_cli("export", "signals").json["withdrawn"] is True
+    daily.feeds(arxiv=[paper(daily, 3, "Corrected")])
+    daily.run(4, "llm")
+    rows = map(json.loads, radar_cli("export", "verdicts").out.splitlines())
+    assert [row["decision"] for row in rows] == ["digest", "reject", "digest"]
+
+
+@pytest.mark.parametrize(
+    ("comment", "withdrawn"),
+    [
+        ("This paper has been withdrawn by the author", True),
+        ("arXiv admin note: This version has been removed. Withdrawn by arXiv", True),
+        ("We would like to withdraw, as the proof is wrong", True),
+        ("The authors are withdrawing this manuscript", True),
+        ("12 pages, on opioid withdrawal", False),
+        ("Supersedes arXiv:0000.00002, which was withdrawn", False),
+        ("It was withdrawn from a workshop and extended", False),
+    ],
+)
+def test_what_counts_as_a_withdrawal(daily, comment, withdrawn):
+    daily.feeds(arxiv=[paper(daily, comment=comment)])
+    assert bool(daily.run().withdrawn) == withdrawn
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "iso-8859-1"])
+def test_a_feeds_own_encoding_and_plain_angle_brackets(daily, workspace, encoding):
+    feed = daily.atom(daily.entry("Café", text="With <think> tags, p<0.05 and\nn>3."))
+    declared = f"<?xml version='1.0' encoding='{encoding.removesuffix('-sig')}'?>"
+    (workspace.root / "f.xml").write_text(declared + feed, encoding=encoding)
+    daily.sources(blog="f.xml")
+    assert daily.titles() == ["Café"]
+    assert daily.snapshots()[0].endswith("With <think> tags, p<0.05 and n>3.")
+
+
+def test_max_age_keeps_the_recent_and_the_undated(daily):
+    dated = {"Old": "2025-01-01", "New": "2026-02-27"}
+    entries = [daily.entry(t, extra=f"<updated>{d}T00:00:00Z</updated>") for t, d in dated.items()]
+    daily.feeds(blog=[*entries, daily.entry("Undated")])
+    daily.sources(blog={"url": "blog.xml", "max_age_days": 7})
+    assert daily.titles() == ["New", "Undated"]
+
+
+def test_a_leaderboard_tells_only_what_changed_since_its_baseline(daily, workspace):
+    def told(day, text):
+        (workspace.root / "b.csv").write_text(text)
+        return [row["text"].partition("\n\n")[2] for row in daily.run(day).rows]
+
+    daily.sources(board={"kind": "leaderboard", "url": "b.csv"})
+    assert told(1, "Rank,Model,score\n1,heron,0.80\n2,wren,0.7\n") == []
+    assert told(2, "Rank;Model;score\n2;wren;0.7\n1;heron;0.8\n") == []
+    assert told(3, "<html>Down for maintenance</html>") == []
+    assert told(4, "Rank,Model,score\n1,plover,0.9\n2,heron,0.8\n3,wren,0.75\n") == [
+        "plover is new, with score 0.9.\nwren changed: score from 0.7 to 0.75."
+    ]
+
+
+def test_inbox_items_go_first_and_are_shown_whatever_the_verdict(daily, workspace):
+    inbox = workspace.root / "inbox"
+    inbox.mkdir()
+    (inbox / "note.md").write_text("# Café rota\nFrom: Fictional Lab\n\nIt is late.", "cp1252")
+    (inbox / "rows.csv").write_text("Title;Text\nOne;First item\n;\nTwo;Second item\n")
+    (inbox / "photo.png").write_bytes(b"\x89PNG")
+    daily.feeds(blog=daily.papers(5))
+    daily.sources(blog="blog.xml", ours={"kind": "inbox", "url": "inbox"})
+    daily.judge(lambda _: daily.good | {"q1": "none"})
+    digest = daily.run(1, "llm", budget=2)
+    judged, waiting = digest.section("internal"), digest.following(internal=True)
+    assert [row["decision"] for row in judged] == ["reject"] * 2
+    assert {row["title"] for row in judged + waiting} == {"Café rota", "One", "Two"}
+    assert "photo.png" in digest.outcome.attention[0]
+    (inbox / "rows.csv").write_text("Title,Text\nTwo,Second item\nOne,First item changed\n")
+    assert sorted(daily.titles(20, "llm")) == sorted(["One", waiting[0]["title"]])
