@@ -39,6 +39,14 @@ def test_a_command_that_keeps_failing_is_given_up(desk):
     assert 20 <= len((desk.workspace.root / "runs.log").read_text()) < 60
 
 
+def test_a_changed_script_is_a_new_target_but_a_grown_log_is_not(tmp_path):
+    command, seen = Command(command=[*PYTHON, "app.py", "--log", "app.log"]), []
+    for name in ("app.py", "app.log", "app.py"):
+        (tmp_path / name).write_text(str(len(seen)))
+        seen.append(command.identity(tmp_path))
+    assert seen[0] == seen[1] != seen[2]
+
+
 def test_input_is_data_of_any_size(tmp_path):
     text = "$(touch made); `touch made` café " * 10_000
     code = "import json; print(json.dumps({'output': json.loads(input())['input']}))"

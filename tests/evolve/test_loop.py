@@ -253,10 +253,9 @@ def test_a_bad_set_up_is_refused_before_any_call(desk, radar_cli, change, messag
 
 def test_one_round_against_llama_cpp(desk, llama_url):
     entry = {"base_url": llama_url, "concurrency": 1, "timeout": 300}
-    models = [
-        {"name": name, **entry, "request": {"max_tokens": tokens, "temperature": 0}}
-        for name, tokens in (("app", 60), ("writer", 300), ("judge", 150))
-    ]
+    # Without the penalty, so small a model repeats itself until it is cut off.
+    request = {"max_tokens": 150, "temperature": 0, "frequency_penalty": 1}
+    models = [{"name": name, **entry, "request": request} for name in ("app", "writer", "judge")]
     desk.workspace.write("models", models=models)
     desk.workspace.store_path.unlink()
     set_panel(["judge"], workspace=desk.workspace.root)
@@ -270,7 +269,6 @@ def test_one_round_against_llama_cpp(desk, llama_url):
     calls = desk.workspace.sql("SELECT judge, status, tokens_out FROM calls")
     assert {"app", "judge"} <= {call["judge"] for call in calls}
     assert all(call["status"] == 200 and call["tokens_out"] for call in calls)
-    print(run, desk.workspace.sql("SELECT judge, u_reason, substr(reply,1,300) FROM calls"))
 
 
 def test_the_demo_has_a_tie_a_win_and_an_undetermined_round(workspace):

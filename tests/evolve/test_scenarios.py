@@ -38,6 +38,11 @@ def test_a_column_is_read_as_people_type_it(read):
     assert "1 scenario whose input repeats" in notes[0]
 
 
+def test_one_text_in_two_spellings_is_one_scenario(read):
+    frame, _ = read("item,input,held_out", "1,a caf\u00e9,no", "2,a\u00a0cafe\u0301,yes")
+    assert frame["item"].to_list() == ["1"]
+
+
 def test_what_was_worked_on_cannot_be_held_out_later(read):
     before, _ = read("item,input,held_out", "1,a,no")
     frame, notes = read("item,input,held_out", "9,a,yes", "2,b,yes", worked=set(before["hash"]))

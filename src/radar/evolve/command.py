@@ -39,19 +39,19 @@ class Command(Params):
     concurrency: int = Field(4, ge=1, le=256)
 
     def identity(self, root: Path) -> str:
-        """Changes with the arguments and with the files that they name."""
+        """Changes with the arguments and with the script: the first workspace file among them."""
         program = self.command[0]
         if not shutil.which(root.absolute() / program if os.sep in program else program):
             raise RadarError(
                 f"params/evolve.yaml: the target's program '{program}' was not found or cannot be "
                 "run. Give it and each argument as an entry of a list: [python, app.py]."
             )
-        edited = []
         for argument in self.command:
             with contextlib.suppress(OSError, ValueError):
-                if (root / argument).is_file():
-                    edited.append((root / argument).stat().st_mtime_ns)
-        return digest(self.command, edited)
+                if not Path(argument).is_absolute():
+                    with (root / argument).open("rb") as script:
+                        return digest(self.command, script.read(MAX_OUTPUT_BYTES))
+        return digest(self.command)
 
     def run_all(
         self, root: Path, prompt: str, inputs: Mapping[str, str]

@@ -16,6 +16,7 @@ from radar.evolve.setup import Config, Setup
 from radar.evolve.trial import AtTheCap, Trial
 from radar.hashing import digest
 from radar.judging.costs import require_prices
+from radar.outcome import count
 from radar.params import checked
 from radar.stats.ab import look_level
 from radar.store import Store, evolve
@@ -159,7 +160,8 @@ class _Loop:
     def _notes(self, looks: int) -> list[str]:
         setup = self.setup
         return [
-            f"{setup.working.height:,} scenarios are worked on and {setup.held_out.height:,} held "
-            f"out. Looks at those so far: {looks}; the next needs p < {look_level(looks + 1):.2g}.",
+            f"{count(setup.working.height, 'scenario')} to work on and {setup.held_out.height:,} "
+            f"held out, which have had {count(looks, 'look')}. The next look needs p < "
+            f"{look_level(looks + 1):.2g}.",
             *setup.notes,
         ]

@@ -7,7 +7,7 @@ import polars as pl
 
 from radar.errors import RadarError
 from radar.hashing import digest, draw
-from radar.outcome import count
+from radar.outcome import count, listing
 from radar.tables.files import read_table
 from radar.tables.names import plain
 
@@ -24,7 +24,7 @@ def read(path: Path, worked: Collection[str]) -> tuple[pl.DataFrame, list[str]]:
     A scenario whose hash is in `worked` has shaped a prompt, so it can confirm none.
     """
     given = _columns(path)
-    hashes = [digest(text.split())[:16] for text in given["input"]]
+    hashes = [digest(text.split())[:16] for text in given["input"].str.normalize("NFC")]
     frame = given.with_columns(hash=pl.Series(hashes)).sort("item")
     frame = frame.with_columns(held_out=_held_out(path, frame)).unique(
         "hash", keep="first", maintain_order=True
@@ -50,7 +50,9 @@ def _columns(path: Path) -> pl.DataFrame:
     found = {plain(name): name for name in table.columns}
     for needed in ("item", "input"):
         if needed not in found:
-            raise RadarError(f"{path} needs a column '{needed}'. It has: {', '.join(found)}.")
+            raise RadarError(
+                f"{path} needs a column '{needed}'. It has {listing(found, 20) or 'none'}."
+            )
     if not 0 < table.height <= MAX_SCENARIOS:
         raise RadarError(f"{path} has {table.height:,} scenarios; give 1 to {MAX_SCENARIOS:,}.")
     frame = table.with_columns(

@@ -93,6 +93,8 @@ class Setup:
             for j in panel
             if j not in judges
         ]
+        if isinstance(target, Command):
+            notes.append("Costs leave out whatever the target's command spends itself.")
         conditions = digest(
             target.identity if isinstance(target, Model) else target.identity(home.root),
             [task_hash(name, task) for name, task in tasks.items()],
