@@ -1,12 +1,20 @@
 """The bench's estimators against planted truth."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import special
 
+import radar
 from radar.evidence import GRADINGS, Evidence
+from radar.stats import board, effects
+from radar.stats.calibration import ppi
+from radar.stats.fit import fit
+from radar.stats.verdicts import HUMAN, SCORED, Verdicts, counted
 from radar.tasks import Scale, Task
 
 TASK = Task(scale=Scale(1, 10))
@@ -113,3 +121,130 @@ def world(
 def _on_scale(mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
     """The mean of a normal score once it is rounded and held to 1 to 10."""
     return 1 + sum(special.ndtr((mean - cut) / sd) for cut in np.arange(1.5, 10))
+
+
+COVERED = pl.col("truth").is_between("low", "high").mean()
+
+
+def rmse(column: str) -> pl.Expr:
+    return ((pl.col(column) - pl.col("truth")) ** 2).mean().sqrt()
+
+
+def _beside(table: pl.DataFrame, key: str, truth: dict[str, float]) -> pl.DataFrame:
+    return table.with_columns(truth=pl.col(key).replace_strict(truth))
+
+
+def recovery(replicates: int, **design: Any) -> dict[str, Any]:
+    """Errors and coverage of offsets, cells, gaps and pooled self-preference in one design."""
+    offsets, cells, gaps, liking, wrong = [], [], [], [], []
+    for seed in range(replicates):
+        made = world(seed, **design)
+        fitted = fit(Verdicts.of(made.gradings), TASK.scale)
+        entries = board.Board.of(fitted)
+        offsets.append(_beside(effects.offsets(fitted), "judge", made.offsets))
+        cells.append(_beside(board.cells(entries, TASK), "model", made.scores))
+        ranked = cells[-1].sort("score", descending=True)["model"].to_list()
+        a, b = (pl.col(side).replace_strict(made.scores) for side in ("model", "other"))
+        gaps.append(board.gaps(entries, ranked).with_columns(truth=a - b))
+        wrong.append(gaps[-1].drop_nulls("better").filter(pl.col("truth") < 1e-9).height > 0)
+        liking.append(effects.preferences(fitted)[0].with_columns(truth=design.get("own", 0.0)))
+    bias = (pl.col("estimate") - pl.col("truth")).mean()
+    figures = [
+        pl.concat(offsets).select(offset=rmse("offset"), tilt=rmse("tilt"), offsets=COVERED),
+        pl.concat(cells).select(score=rmse("score"), plain=rmse("plain"), cells=COVERED),
+        pl.concat(gaps).select(gaps=COVERED),
+        pl.concat(liking).select(bias=bias, liking=COVERED),
+    ]
+    merged = {name: value for f in figures for name, value in f.row(0, named=True).items()}
+    return merged | {"false_claims": float(np.mean(wrong))}
+
+
+def calibration(replicates: int, labels: int, *, binary: bool = False) -> tuple[float, float]:
+    """PPI++ with a judge that is too kind: its coverage, and its width over that of labels alone."""
+    rng, covered, widths = np.random.default_rng(0), [], []
+    scale, truth = (Scale(0, 1, binary=True), 0.8) if binary else (Scale(-10, 20), 5.0)
+    for _ in range(replicates):
+        human = rng.normal(truth, 1.4, 2000)
+        judged = human + 0.6 + rng.normal(0, 0.95, 2000)
+        if binary:
+            human = 1.0 * (rng.random(2000) < truth)
+            judged = 1.0 * (rng.random(2000) < np.where(human, 0.97, 0.2))
+        human[labels:] = np.nan
+        found, alone = (ppi(human, f, np.arange(2000), scale) for f in (judged, judged * 0))
+        covered.append(found["low"] <= truth <= found["high"])
+        widths.append([each["high"] - each["low"] for each in (found, alone)])
+    return float(np.mean(covered)), float(np.divide(*np.mean(widths, axis=0)))
+
+
+def thinned(evidence: Evidence, replicates: int) -> dict[str, float]:
+    """Thin a complete real panel so that some judges mostly get the outputs that people rated low.
+
+    The truth is the complete panel's tilts.
+    """
+    tables = []
+    for name, task in evidence.tasks.items():
+        gradings = evidence.gradings.filter(SCORED, task=name)
+        people = gradings.filter(HUMAN).group_by("output_id").agg(z=pl.col("score").mean())
+        people = people.with_columns((pl.col("z") - pl.col("z").mean()) / pl.col("z").std())
+        rows = counted(gradings).join(people, "output_id", maintain_order="left")
+        whole = Verdicts.of(rows)
+        truth = dict(zip(whole.judges, effects.tilts(whole), strict=True))
+        for seed in range(replicates):
+            rng = np.random.default_rng(seed)
+            place = rng.permutation(np.linspace(-1, 1, len(truth)))[whole.judge]
+            kept = rng.random(len(rows)) < special.expit(1.5 * rows["z"].to_numpy() * place)
+            fitted = fit(Verdicts.of(rows.filter(kept)), task.scale)
+            tables.append(_beside(effects.offsets(fitted), "judge", truth))
+    found = pl.concat(tables).select(offset=rmse("offset"), tilt=rmse("tilt"), offsets=COVERED)
+    return found.row(0, named=True)
+
+
+def real(folder: Path, name: str) -> Evidence:
+    """One of the published sets of gradings."""
+    columns = {"cluster": "query"} if name == "llmjudge" else None
+    return radar.read(next((folder / "gradings" / name).glob("gradings.*")), columns=columns)
+
+
+DESIGNS: dict[str, dict[str, Any]] = {
+    "a full panel": {},
+    "some judges get weak outputs": {"skew": "outputs"},
+    "some judges get weak models": {"skew": "models"},
+    "drawn, 10% bridges, some judges get hard items": {"panel": 0, "bridges": 0.1, "skew": "items"},
+    "25 unequal clusters": {"cluster": 16, "slopes": 0.3},
+    "30 items": {"items": 30},
+    "weak outputs, judges' slopes 0.7 to 1.3": {"skew": "outputs", "slopes": 0.3},
+    "weak outputs, scores around 8.5 of 10": {"skew": "outputs", "centre": 8.5},
+}
+PARTIAL = {"panel": 0, "bridges": 0.1, "own": 0.5, "lab": 0.25, "slopes": 0.3}
+
+
+def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
+    n, table = max(round(300 * scale), 2), []
+    for label, design in DESIGNS.items():
+        r = recovery(n, **design)
+        measured = (
+            f"offset error {r['offset']:.3f} (plain tilt {r['tilt']:.3f}); coverage of offsets "
+            f"{r['offsets']:.1%}, cells {r['cells']:.1%}, gaps {r['gaps']:.1%}"
+        )
+        target = "a third of the plain error; " * ("skew" in design) + "93 to 97%"
+        table.append((f"Bench, {label}", measured, target))
+    r = recovery(n, **PARTIAL)
+    measured = f"bias {r['bias']:+.3f}, coverage {r['liking']:.1%}; cells {r['cells']:.1%}"
+    table.append(("Bench, self-preference of 0.5 with unequal slopes", measured, "0; 93 to 97%"))
+    claims = recovery(n, **PARTIAL, spread=0)["false_claims"]
+    table.append(("Bench, 8 equal models: any called better", f"{claims:.1%}", "at most 5%"))
+    for labels, binary in ((20, False), (100, False), (50, True)):
+        covered, width = calibration(5 * n, labels, binary=binary)
+        label = f"Calibration, {labels} {'pass/fail ' * binary}labels"
+        measured = f"coverage {covered:.1%}, {width:.0%} as wide as labels alone"
+        table.append((label, measured, "93 to 97%"))
+    if folder := os.environ.get("RADAR_REFERENCE_DATA"):
+        for name in ("summeval", "play_favorites", "llmjudge"):
+            r = thinned(real(Path(folder), name), max(n // 6, 1))
+            measured = (
+                f"offset error {r['offset']:.3f} (plain tilt {r['tilt']:.3f}); "
+                f"coverage {r['offsets']:.1%}"
+            )
+            target = "half the plain error; " * (name == "summeval") + "at least 90%"
+            table.append((f"Bench, real judges of {name}, thinned", measured, target))
+    return table

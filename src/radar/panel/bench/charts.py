@@ -19,9 +19,9 @@ def intervals(
     rule: float | None = None,
     rate: bool = False,
 ) -> charts.Chart:
-    """A dot at each `name`'s `value`, a bar from `low` to `high`, and a ring at `beside`.
+    """A dot at each `name`'s `value`, a bar from `low` to `high`, and a diamond at `beside`.
 
-    `marks` says what the dot and the ring are, and `rule` is the value that means no effect.
+    `marks` says what the dot and the diamond are, and `rule` is the value that means no effect.
     """
     rows = rows.select("name", pl.col("value", "low", "high", "beside").cast(pl.Float64))
     marks = marks if rows["beside"].count() else marks[:1]
@@ -33,6 +33,8 @@ def intervals(
         domain=marks, range=[charts.BLUE, charts.ORANGE]
     )
     shape = alt.Shape("mark:N", legend=legend).scale(domain=marks, range=["circle", "diamond"])
+    # The diamond is the larger, so that it shows behind a dot in the same place.
+    size = alt.Size("mark:N", legend=None).scale(domain=marks, range=[45, 150])
     dots = pl.concat(
         rows.select("name", "low", "high", value=column, mark=pl.lit(mark)).drop_nulls("value")
         for column, mark in reversed(list(zip(("value", "beside"), marks, strict=False)))
@@ -42,8 +44,10 @@ def intervals(
         .mark_rule(color=charts.BLUE, strokeWidth=3, opacity=0.45)
         .encode(x=x, x2="high:Q", y=y),
         charts.data(dots)
-        .mark_point(filled=True, size=55, opacity=1)
-        .encode(x=x, y=y, color=colour, shape=shape, tooltip=["name:N", "mark:N", "value:Q"]),
+        .mark_point(filled=True, opacity=1)
+        .encode(
+            x=x, y=y, color=colour, shape=shape, size=size, tooltip=["name:N", "mark:N", "value:Q"]
+        ),
     ]
     if rule is not None:
         line = charts.data(pl.DataFrame({"value": [rule]})).mark_rule(color=charts.GREY)
@@ -78,7 +82,7 @@ def duels(pairs: pl.DataFrame, models: list[str], title: str) -> charts.Chart:
             tooltip=["model:N", "result:N", "against:N"],
         )
     )
-    side = max(15, min(32, 220 // len(models))) * len(models)
+    side = max(16, min(32, 220 // len(models))) * len(models)
     drawn = drawn.properties(title=_title(title), width=side, height=side)
     return charts.chart(drawn, f"{title}: which model is better than which")
 

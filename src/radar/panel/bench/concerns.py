@@ -16,6 +16,7 @@ FAVOUR_IN_WINS = 0.03
 
 # No correction repairs these. The other kinds are removed from scores, or cancel over both orders.
 SERIOUS = ("people", "peers", "constant", "flips", "silent")
+LIKINGS = ("self", "lab", "self_wins", "lab_wins")
 
 
 def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> pl.DataFrame:
@@ -34,7 +35,7 @@ def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> p
     alone_in_that = (c("same_score").min().over("task") < 0.9) & (c("judged") >= MIN_OUTPUTS)
     steady = c("consistent_rate")
     flipping = (steady < 0.5) & (c("both_orders") >= MIN_OUTPUTS)
-    leaning = (c("lean") > LEAN) & (c("low") > 0.5) | (c("lean") < 1 - LEAN) & (c("high") < 0.5)
+    offsets, offset = frames["offsets"], c("offset")
 
     rules = [
         ("people", judges, c("people"), upper_bound(c("people"), c("labelled")) < WEAK),
@@ -42,8 +43,10 @@ def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> p
         ("constant", judges, c("same_score"), alone_in_that & (c("same_score") > 0.99)),
         ("flips", position, 1 - steady, flipping),
         ("silent", tallies, silence, mute & (silence > NO_SCORE)),
-        ("position", position, c("lean"), leaning),
-        ("offset", frames["offsets"], c("offset"), sure & (c("offset").abs() > OFFSET * point)),
+        ("first", position, c("lean"), (c("lean") > LEAN) & (c("low") > 0.5)),
+        ("second", position, 1 - c("lean"), (c("lean") < 1 - LEAN) & (c("high") < 0.5)),
+        ("lenient", offsets, offset, sure & (offset > OFFSET * point)),
+        ("strict", offsets, offset, sure & (offset < -OFFSET * point)),
         ("twin", judges, pl.lit(None), c("twin").is_not_null()),
     ]
     for kind in ("self", "lab"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from radar.outcome import count, listing
-from radar.panel.bench.concerns import SERIOUS, WEAK
+from radar.panel.bench.concerns import FAVOUR_IN_WINS, LIKINGS, SERIOUS, WEAK
 from radar.panel.bench.result import Bench
 from radar.report import number, percent
 from radar.stats.agreement import upper_bound
@@ -17,26 +17,22 @@ MOST_TASKS = 6
 POOR_ALPHA = 0.4
 CROWDED_END = 0.15
 
-_Show = Callable[[float], str]
-_WINS: _Show = lambda share: f"{number(100 * share, 0, signed=True)} points of win rate"  # noqa: E731
-# Each kind of concern: its tag, how its figure is shown (None: in points), and its sentence.
-CONCERNS: dict[str, tuple[str, _Show | None, str]] = {
-    "people": ("misses people", number, "Barely related to people's scores (rank correlation)"),
-    "peers": ("misses peers", number, "Barely related to other judges' scores (rank correlation)"),
-    "constant": ("one score", percent, "Gives nearly every output the same score"),
-    "flips": ("flips", percent, "Changes most verdicts when the two answers swap places"),
-    "silent": ("often U", percent, "Often gives no usable verdict"),
-    "position": (
-        "position",
-        percent,
-        "Favours one position (decided verdicts for the first answer)",
-    ),
-    "self": ("own model", None, "Scores its own model differently, which is taken out"),
-    "lab": ("own lab", None, "Scores its lab's other models differently, which is taken out"),
-    "self_wins": ("own model", _WINS, "Treats its own model differently in comparisons"),
-    "lab_wins": ("own lab", _WINS, "Treats its lab's other models differently in comparisons"),
-    "offset": ("offset", None, "Markedly lenient (+) or strict (−), which is taken out"),
-    "twin": ("duplicate", None, "All but a copy of another judge, so one opinion counts twice"),
+# For each kind of concern: its tag, what the judge did, and the words around its figure.
+CONCERNS = {
+    "people": ("misses people", "barely followed people's scores", "rank correlation {}"),
+    "peers": ("misses peers", "barely followed the other judges", "rank correlation {}"),
+    "constant": ("one score", "gave nearly every output the same score", "{} of outputs"),
+    "flips": ("flips", "changed most verdicts when the answers swapped places", "{} of pairs"),
+    "silent": ("often U", "often gave no usable verdict", "{} of verdicts"),
+    "first": ("prefers first", "favoured the answer shown first", "{} of wins"),
+    "second": ("prefers second", "favoured the answer shown second", "{} of wins"),
+    "self": ("own model", "{verb} {whose} own model", "{}, taken out"),
+    "lab": ("own lab", "{verb} models of {whose} own lab", "{}, taken out"),
+    "self_wins": ("own model", "{verb} {whose} own model in comparisons", "{} in win rate"),
+    "lab_wins": ("own lab", "{verb} models of {whose} own lab in comparisons", "{} in win rate"),
+    "lenient": ("lenient", "graded leniently", "{}, taken out"),
+    "strict": ("strict", "graded strictly", "{}, taken out"),
+    "twin": ("duplicate", "all but copied another judge, so one opinion counts twice", ""),
 }
 
 
@@ -138,7 +134,9 @@ def _trust(result: Bench) -> str:
     names, total = doubted["judge"].unique().sort(), judges["judge"].n_unique()
     tasks = set(doubted["task"])
     lost = tasks - set(judges.join(doubted, ["task", "judge"], "anti")["task"])
-    where = f" for {listing(sorted(lost or tasks), 3)}" * (judges["task"].n_unique() > 1)
+    where = f" for {listing(sorted(lost or tasks), 3)}" * (
+        len(lost or tasks) < judges["task"].n_unique()
+    )
     if lost and total > 1:
         return f"No judge can be relied on{where}."
     who = listing(names) if len(names) < 3 else f"{len(names)} of the {total} judges"
@@ -177,31 +175,41 @@ def findings(result: Bench) -> list[str]:
     return [*lines, *_judges(result), *_panel(result), *_design(result)]
 
 
-def concern_value(result: Bench, task: str, kind: str, value: float | None) -> str:
-    show = CONCERNS[kind][1]
-    if value is None:
-        return ""
-    return show(value) if show else shown(value, result.evidence.tasks[task].scale, signed=True)
+def figure(result: Bench, task: str, kind: str, value: float | None) -> str:
+    """A concern's figure, in its own unit."""
+    if kind in ("people", "peers"):
+        return number(value)
+    if kind in ("self", "lab", "lenient", "strict"):
+        return shown(value, result.evidence.tasks[task].scale, signed=True)
+    return "" if value is None else shown(value, None, signed=kind.endswith("_wins"))
 
 
 def _judges(result: Bench) -> Iterator[str]:
-    several = len({*result.cells["task"], *result.win_rates["task"]}) > 1
-    sizes = {name: task.scale.points(1) for name, task in result.evidence.tasks.items()}
-    point = pl.col("task").replace_strict(sizes, default=1.0, return_dtype=pl.Float64)
-    for kind, (_, show, sentence) in CONCERNS.items():
-        value = pl.col("value").round(9)
-        worst = value if kind in ("people", "peers") else -(value if show else value / point).abs()
-        rows = result.concerns.filter(kind=kind).sort(worst, "judge", "task")
-        named = [
-            f"{judge} ({concern_value(result, task, kind, value)}{f' on {task}' * several})"
-            if value is not None
-            else judge
-            for task, judge, _, value, _ in rows.unique(
-                "judge", keep="first", maintain_order=True
-            ).rows()
-        ]
-        if named:
-            yield f"{sentence}: {listing(named, 5)}."
+    tasks = {*result.cells["task"], *result.win_rates["task"]}
+    for kind, (_, did, unit) in CONCERNS.items():
+        rows = result.concerns.filter(kind=kind).sort("value", "judge", "task")
+        favours = (pl.col("value") > 0) & pl.col("kind").is_in(LIKINGS)
+        for (up,), part in rows.group_by(favours, maintain_order=True):
+            ends = [
+                figure(result, task, kind, v) for task, v in part["task", "value"][[0, -1]].rows()
+            ]
+            size = unit.format(" to ".join(dict.fromkeys(ends)))
+            names, on = (part[key].unique().sort() for key in ("judge", "task"))
+            where = f" on {listing(on, 3)}" * (len(on) < len(tasks))
+            verb, whose = "favoured" if up else "marked down", "their" if len(names) > 1 else "its"
+            said = did.format(verb=verb, whose=whose)
+            yield f"{listing(names, 5)} {said}{where}{f' ({size})' * bool(size)}."
+    swayed = (pl.col("win_rate") - pl.col("unrelated_rate")).abs() > FAVOUR_IN_WINS
+    partial = result.concerns.filter(pl.col("kind").str.ends_with("_wins"))
+    for row in (
+        result.win_rates.filter(swayed, pl.col("task").is_in(set(partial["task"])))
+        .head(2)
+        .to_dicts()
+    ):
+        yield (
+            f"{row['model']} wins {percent(row['win_rate'])} of its comparisons on {row['task']}, "
+            f"but {percent(row['unrelated_rate'])} before judges unrelated to either side."
+        )
     checked = result.judges["peers"].count() + result.position["consistent_rate"].count()
     if checked and not result.concerns["kind"].is_in(SERIOUS).any():
         yield "No judge shows a fault that correction cannot repair."
@@ -242,7 +250,7 @@ def _design(result: Bench) -> Iterator[str]:
             f"the scores, which are fair only if judges were drawn at random. {BRIDGE}"
         )
     if hidden := cells.filter(~pl.col("shown"), pl.col("judged") > 0).height:
-        yield f"Not sure enough to show: {hidden} of {count(len(cells), 'score')}. More items will help."
+        yield f"{count(hidden, 'score is', 'scores are')} hidden until more items make sure."
     tallies = [
         table[key].sum() for key in ("undetermined", "judged") for table in (cells, result.position)
     ]

@@ -7,7 +7,7 @@ import polars as pl
 from radar import report
 from radar.outcome import listing
 from radar.panel.bench import charts
-from radar.panel.bench.findings import CONCERNS, concern_value, shown
+from radar.panel.bench.findings import CONCERNS, figure, shown
 from radar.panel.bench.layout import MOST_CHARTS, MOST_ROWS, detail, notes, section, span
 from radar.panel.bench.result import Bench
 from radar.report import Html, percent
@@ -21,7 +21,7 @@ def _by_task(result: Bench, rows: pl.DataFrame) -> Iterator[tuple[str, Scale, pl
 
 def _extremes(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows that are furthest from zero, highest first."""
-    value = pl.col("value").round(9)
+    value = pl.col("value")
     return rows.sort(-value.abs(), "name").head(MOST_ROWS).sort(-value, "name")
 
 
@@ -37,14 +37,13 @@ def trust(result: Bench) -> Iterator[object]:
         "judge", "kind", "serious", maintain_order=True
     ):
         cases = [
-            f"{concern_value(result, task, kind, value)}{f' on {task}' * several}".strip()
+            f"{figure(result, task, kind, value)}{f' on {task}' * several}".strip()
             for task, value in rows["task", "value"].rows()
         ]
         tag = Html('<span class="tag {}">{}</span> {}')
-        label = CONCERNS[kind][0]
-        tags.setdefault(judge, []).append(
-            tag.format("bad" if serious else "warn", label, listing(cases, 4))
-        )
+        label, _, unit = CONCERNS[kind]
+        said = unit.format(listing(cases, 4)).removesuffix(", taken out")
+        tags.setdefault(judge, []).append(tag.format("bad" if serious else "warn", label, said))
     doubted = set(result.concerns.filter("serious")["judge"])
     totals = every.group_by("judge").agg(pl.col("judged", "undetermined").sum()).rows()
     yield detail(
@@ -139,7 +138,7 @@ def agreement(result: Bench) -> Iterator[object]:
             rows = pl.concat([panel, own], how="diagonal")
         else:
             rows, marks = rows.select(name="judge", value="peers", beside=None), marks[::-1]
-        rows = rows.sort(-pl.col("value").round(9), "name", nulls_last=True).tail(MOST_ROWS)
+        rows = rows.sort(-pl.col("value"), "name", nulls_last=True).tail(MOST_ROWS)
         rows = rows.with_columns(low=None, high=None)
         yield charts.intervals(rows, task, f"rank correlation {marks[0]}", marks, rule=0)
     yield detail(
@@ -169,7 +168,7 @@ def swing(result: Bench) -> Iterator[object]:
     for (task,), part in moves.sort("task", "judge", "model").group_by("task", maintain_order=True):
         row = {"Task": task}
         for label, column in (("Uncorrected", "raw"), ("Corrected", "corrected")):
-            most = part.row(part[column].abs().round(9).arg_max() or 0, named=True)
+            most = part.row(part[column].abs().arg_max() or 0, named=True)
             size = shown(most[column], result.evidence.tasks[task].scale, signed=True)
             row[label] = f"{size}, by {most['judge']} on {most['model']}"
         rows.append(row)
@@ -236,10 +235,10 @@ def panel(result: Bench) -> Iterator[object]:
         )
     related = result.families.filter(pl.coalesce("own_judges", "sibling_judges").is_not_null())
     if len(related):
-        names = {"Model": "model", "Lab": "lab", "Is the judge": "own_judges"}
-        names["Shares a lab with"] = "sibling_judges"
+        own = pl.col("own_judges") + " (itself)"
+        family = pl.concat_str(own, "sibling_judges", separator=", ", ignore_nulls=True)
         yield Html("<h3>Models with a judge of their own family</h3>")
-        yield detail(None, related.select(**names).to_dicts())
+        yield detail(None, related.select(Model="model", Lab="lab", Judges=family).to_dicts())
     elif len(result.families):
         unknown = result.families["lab"].has_nulls() or result.panel["lab"].has_nulls()
         hint = " Not every lab is known: give `model_lab` and `judge_lab` to check." * unknown

@@ -45,7 +45,9 @@ def stack(name: str, parts: list[pl.DataFrame]) -> pl.DataFrame:
     """The parts as one of the result's frames; a column that a part lacks is null."""
     schema = SCHEMAS[name]
     stacked = pl.concat([schema.to_frame(), *parts], how="diagonal_relaxed")
-    return stacked.select(schema.names()).cast(schema)
+    # Rounding error would show 7 as 6.999999999999999, and order equal scores by chance.
+    tidy = pl.col(pl.Float64).exclude("p_adjusted").round(10) + 0.0
+    return stacked.select(schema.names()).cast(schema).with_columns(tidy)
 
 
 @dataclass(frozen=True, repr=False)

@@ -93,7 +93,7 @@ def _scores(evidence: Evidence, name: str, min_items: int, max_half_width: float
         fitted = fit(Verdicts.of(rows), task.scale, evidence.zero.get(name))
         entries = board.Board.of(fitted)
         cells = board.cells(entries, task, min_items, max_half_width)
-        cells = cells.sort("shown", "score", descending=True, maintain_order=True)
+        cells = cells.sort("shown", pl.col("score").round(10), descending=True, maintain_order=True)
         yield "cells", cells.join(by_model.drop("judged"), "model", maintain_order="left")
         if len(cells) > 1:
             yield "gaps", board.gaps(entries, cells["model"].to_list())

@@ -111,7 +111,7 @@ def intervals(result: Bench) -> Iterator[object]:
 
 @section
 def win_rates(result: Bench) -> Iterator[object]:
-    for s in [s for s in standings(result) if not s.scale and s.rows["judged"].any()][:MOST_CHARTS]:
+    for s in [s for s in standings(result) if not s.scale and s.rows["judged"].sum()][:MOST_CHARTS]:
         rows = s.rows.head(MOST_ROWS).with_columns(name="model", value="score", beside="human_rate")
         yield charts.intervals(rows, s.task, "win rate", ("judges", "people"), rule=0.5, rate=True)
     yield detail(
@@ -167,9 +167,7 @@ def gaps(result: Bench) -> Iterator[object]:
 def calibration(result: Bench) -> Iterator[object]:
     judged = result.cells.filter("shown").select("task", "model", beside="score")
     rows = result.calibration.join(judged, ["task", "model"], "left").drop_nulls("score")
-    rows = rows.sort("task", -pl.col("score").round(9), "model").with_columns(
-        name="model", value="score"
-    )
+    rows = rows.sort("task", -pl.col("score"), "model").with_columns(name="model", value="score")
     for (task,), part in list(rows.group_by("task", maintain_order=True))[:MOST_CHARTS]:
         scale = result.evidence.tasks[task].scale
         marks = ("calibrated", "judges alone")

@@ -1,0 +1,90 @@
+"""The bench on four published sets of verdicts, against their published figures."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import radar
+from validation.bench import real, thinned
+
+# Spiliopoulou et al., "Play Favorites" (arXiv:2508.06709): self-bias on faithfulness.
+SELF_BIAS = {
+    "claude-2.1": 0.0079,
+    "claude-3-sonnet": 0.0083,
+    "claude-3.5-sonnet": 0.0140,
+    "gpt-3.5-turbo": 0.0197,
+    "gpt-4o": 0.0230,
+    "llama-3.1-8b": -0.0650,
+    "llama-3.1-70b": -0.0440,
+    "mistral-7b": -0.0187,
+    "mistral-large": 0.0299,
+}
+
+
+@pytest.fixture(scope="module")
+def sets(reference_data):
+    names = "summeval", "play_favorites", "llmjudge"
+    return {name: radar.bench(real(reference_data, name)) for name in names}
+
+
+def column(table, key, value):
+    return dict(table.select(key, value).rows())
+
+
+@pytest.mark.parametrize("name", ["summeval", "play_favorites", "llmjudge"])
+def test_alpha_tilts_and_correlations_are_the_reference_ones(sets, reference_data, name):
+    result = sets[name]
+    reference = json.loads((reference_data / "gradings" / name / "reference.json").read_text())
+    assert set(result.agreement["task"]) == set(reference)
+    for task, expected in reference.items():
+        whole = result.agreement.filter(task=task).row(0, named=True)
+        assert whole["alpha"] == pytest.approx(expected["alpha_llm"], abs=1e-9)
+        assert whole["human_alpha"] == pytest.approx(expected["alpha_human"], abs=1e-9)
+        for table, ours, theirs in (
+            (result.offsets, "tilt", "tilt"),
+            (result.judges, "people", "spearman"),
+        ):
+            figures = {judge: row[theirs] for judge, row in expected["judges"].items()}
+            assert column(table.filter(task=task), "judge", ours) == pytest.approx(
+                figures, abs=1e-6
+            )
+
+
+def test_self_preference_from_peers_follows_the_published_one_from_people(sets):
+    found = sets["play_favorites"].preference.filter(task="faithfulness", kind="self")
+    ours = column(found, "judge", "estimate")
+    assert np.corrcoef([ours[judge] for judge in SELF_BIAS], list(SELF_BIAS.values()))[0, 1] > 0.85
+
+
+def test_thinned_summeval_halves_the_error_and_covers(sets):
+    found = thinned(sets["summeval"].evidence, 5)
+    assert found["offset"] < found["tilt"] / 2
+    assert found["offsets"] >= 0.9
+
+
+def test_the_known_oddities_are_found(sets):
+    twins = set(sets["llmjudge"].concerns.filter(kind="twin")["judge"])
+    assert {f"NISTRetrieval-{kind}{n}" for kind in ("instruct", "reason") for n in "012"} <= twins
+    assert any("fluency (−1.29)" in line for line in sets["summeval"].findings)
+    assert sets["play_favorites"].cells["undetermined"].sum() == 669
+
+
+def test_win_rates_and_position_bias_are_the_published_ones(reference_data):
+    result = radar.bench(reference_data / "gradings/prd_vicuna80/comparisons.csv")
+    models = ["gpt-4", "claude-1", "vicuna-13b", "gpt-3.5-turbo", "bard"]
+    assert result.win_rates["model"].to_list() == models
+    # Li et al., "PRD" (arXiv:2307.02762).
+    judges = ["claude-1", "gpt-3.5-turbo", "gpt-4", "text-bison-001", "vicuna-13b"]
+    assert result.position["judge"].to_list() == judges
+    for ours, published, digits in (
+        (result.win_rates["win_rate"], [0.7498, 0.6617, 0.3934, 0.3755, 0.3195], 4),
+        (result.win_rates["human_rate"], [0.8219, 0.6891, 0.3891, 0.3141, 0.2859], 4),
+        (result.position["people"][:3], [0.6069, 0.6206, 0.6425], 4),
+        (result.position["first_rate"], [0.333, 0.396, 0.530, 0.783, 0.394], 3),
+        (result.position["consistent_rate"], [0.549, 0.691, 0.689, 0.369, 0.374], 3),
+        (result.position["people_steady"], [0.856, 0.846, 0.852, 0.839, 0.719], 3),
+    ):
+        assert ours.to_list() == pytest.approx(published, abs=0.51 * 10**-digits)
+    assert set(result.concerns.filter(pl.col("serious"))["judge"]) == set(judges[3:])
