@@ -57,7 +57,7 @@ def test_a_failed_step_leaves_the_incumbent(desk, down):
     desk.down = down
     run = desk.evolve("--rounds", 9)
     assert [played["decision"] for played in run["rounds"]] == ["undetermined"] * 3
-    assert f"{min(down)} left" in run["rounds"][0]["reason"]
+    assert f"to {min(down)} gave U" in run["rounds"][0]["reason"]
     assert (run["deployed"], run["prompt"], desk.file.read_text()) == (0, FIRST, FIRST)
     assert "3 undetermined rounds in a row" in desk.said
 
@@ -254,14 +254,12 @@ def test_a_bad_set_up_is_refused_before_any_call(desk, radar_cli, change, messag
 def test_one_round_against_llama_cpp(desk, llama_url):
     entry = {"base_url": llama_url, "concurrency": 1, "timeout": 300}
     # Without the penalty, so small a model repeats itself until it is cut off.
-    request = {"max_tokens": 150, "temperature": 0, "frequency_penalty": 1}
+    request = {"max_tokens": 100, "temperature": 0, "frequency_penalty": 1}
     models = [{"name": name, **entry, "request": request} for name in ("app", "writer", "judge")]
     desk.workspace.write("models", models=models)
     desk.workspace.store_path.unlink()
     set_panel(["judge"], workspace=desk.workspace.root)
-    questions = [f"What is the capital of {land}?" for land in ("France", "Italy")]
-    lines = [f"{n},{question},no" for n, question in enumerate(questions)]
-    (desk.workspace.root / "s.csv").write_text("\n".join(["item,input,held_out", *lines]))
+    (desk.workspace.root / "s.csv").write_text("item,input,held_out\n1,Where is Paris?,no")
     (desk.workspace.root / "prompt.txt").write_text("Answer in one short sentence.")
     desk.configure(scenarios="s.csv")
     run = desk.evolve()

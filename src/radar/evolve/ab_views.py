@@ -201,18 +201,7 @@ def regressions(test: ABTest) -> Blocks:
             )
         ]
         cases.append({"item": item, "change": _change(seen, seen.changes[place]), "sides": sides})
-    if any(side["output"] is not None for case in cases for side in case["sides"]):
-        return Blocks(report.template(__package__, "regressions.html", cases=cases))
-    plain = (
-        {
-            "Scenario": seen.arms.items[place],
-            "Incumbent": seen.numbers[0, place],
-            "Candidate": seen.numbers[1, place],
-        }
-        for place in worst
-    )
-    hint = "These verdicts came without their texts. Add an `output` column to read them here."
-    return Blocks(report.table(plain), report.paragraph(hint, quiet=True)) if cases else Blocks()
+    return Blocks(report.template(__package__, "regressions.html", cases=cases) if cases else None)
 
 
 def reading(test: ABTest) -> Html:
@@ -258,7 +247,7 @@ def _other_test(seen: Comparison) -> list[str]:
     other, p = ("paired", seen.paired_p) if seen.gate == "welch" else ("welch", seen.welch.p)
     finds = "finds a difference" if p < ALPHA else "finds no difference"
     return [
-        f"{_TESTS[other]} {finds} ({p_text(p)}), but it is not the gate. Choose `--gate` before "
+        f"{_TESTS[other]} {finds} ({p_text(p)}), but it is not the gate. Choose the gate before "
         "you see the results, not after."
     ]
 

@@ -25,7 +25,7 @@ from radar.workspace import Workspace
 
 UNDETERMINED_IN_A_ROW = 3
 WORN_OUT_LOOKS = 10
-# A few U verdicts in a round that reached its decision need no operator.
+# A few U verdicts are an ordinary day, and need no operator.
 STRAY_U_SHARE = 0.05
 
 
@@ -114,8 +114,8 @@ class _Loop:
             )
         self.left, self.exit_code = trial.left, trial.tally.exit_code
         now = self._reload(now.number)
-        troubled = now.decision == "undetermined" or trial.crashes or self.exit_code
-        if troubled or trial.tally.undetermined > STRAY_U_SHARE * trial.tally.judged:
+        stray = trial.tally.undetermined <= STRAY_U_SHARE * trial.tally.judged
+        if not (stray and now.candidate) or trial.crashes or self.exit_code:
             self.attention += trial.problems()
         return now
 
@@ -141,7 +141,7 @@ class _Loop:
     ) -> None:
         now = self._reload(self.history[-1].number)
         if decision == "undetermined":
-            reason = " ".join([reason, *problems])
+            reason = " ".join([reason, *problems[:2]])
         with self.store.transaction():
             row = {"decision": decision, "reason": reason, "evidence": json.dumps(evidence)}
             self.store.insert("round_results", round_id=now.id, **row)

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from radar import judging
+from radar import judging, u_reasons
 from radar.evolve.command import Command, Failed
 from radar.evolve.setup import Setup
 from radar.judging import Answer, Batch, Question, Tally
@@ -98,11 +98,14 @@ class Trial:
             raise AtTheCap
 
     def problems(self) -> list[str]:
-        crashes = self.crashes.most_common(3)
-        return [
-            *(f"On {count(n, 'scenario')} the command {what}." for what, n in crashes),
-            *self.tally.problems(),
+        """The commonest failures first."""
+        told = [
+            (n, f"On {count(n, 'scenario')} the command {what}.")
+            for what, n in self.crashes.items()
         ]
+        for (model, why), n in self.tally.failures.items():
+            told.append((n, f"{count(n, 'call')} to {model} gave U: {u_reasons.explain(why)}."))
+        return [text for _, text in sorted(told, reverse=True)[:5]]
 
     def _write(
         self,

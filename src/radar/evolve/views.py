@@ -118,6 +118,12 @@ def _figures(past: Round) -> Iterator[str]:
             if key == "held_out":
                 line += f"; a pass needs a one-sided p < {seen['level']:.2g}"
             yield f"{line}."
+            if key == "working" and seen["detectable_gain"]:
+                needed = max(seen["scenarios_needed"], seen["scenarios"])
+                yield (
+                    f"It could have seen a gain of {report.number(seen['detectable_gain'])}; "
+                    f"about {needed:,} scenarios to work on would settle it."
+                )
 
 
 def _edits(old: str, new: str) -> Iterator[tuple[str, str]]:

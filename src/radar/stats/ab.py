@@ -116,7 +116,7 @@ class Comparison:
         size = f"effect size {self.effect_size:z.2f}".replace("-", "−")
         figures = f"({p_text(self.p)}, {size})"
         if self.p >= ALPHA:
-            return "no_significant_difference", f"The difference could be chance {figures}."
+            return "no_significant_difference", f"There is no significant difference {figures}."
         if self.effect_size < 0:
             return "worse", f"The candidate is significantly worse {figures}."
         if self.effect_size <= MIN_EFFECT:

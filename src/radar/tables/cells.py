@@ -20,7 +20,7 @@ WORDS = (
 
 def scores(cells: pl.Series) -> pl.DataFrame:
     """Each distinct `cell` with its `score`, and whether that was a `word` or is `unreadable`."""
-    text = pl.col("cell").str.strip_chars().str.to_lowercase()
+    text = pl.col("cell").str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     number = text.str.replace_many([",", "−"], [".", "-"]).cast(pl.Float64, strict=False)
     word = text.replace_strict(WORDS, default=None, return_dtype=pl.Float64)
     return (

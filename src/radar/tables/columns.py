@@ -38,18 +38,23 @@ class Layout:
 
 
 def arrange(
-    table: pl.DataFrame, layout: Layout, kind: str | None = None
+    table: pl.DataFrame, layout: Layout, kind: str | None, *, alone: bool
 ) -> tuple[str, pl.DataFrame, str]:
-    """The table's kind, the table with exactly that kind's columns, and how it was read."""
+    """The table's kind, the table with exactly that kind's columns, and how it was read.
+
+    A value that is set fills gaps. It replaces a full column only in a table that came `alone`.
+    """
     if table.is_empty():
         raise RadarError("it holds no rows.")
     found = _headers(table.columns, layout.columns or {})
     spare = [header for header in table.columns if header not in found.values()]
-    frame = table.select(_tidy(header, name) for name, header in found.items())
+    frame = pl.DataFrame([_tidy(table[header], name) for name, header in found.items()])
+    if not frame.width:
+        raise RadarError(_missing("item", table.columns, spare, ()))
     told = [name if names.plain(h) == name else f"{name} (from {h})" for name, h in found.items()]
     for name, value in (layout.values or {}).items():
         name, given = names.plain(name), pl.lit(str(value).strip() or None, pl.String)
-        gaps = name in found and frame[name].has_nulls()
+        gaps = name in found and (frame[name].has_nulls() or not alone)
         frame = frame.with_columns((pl.col(name).fill_null(given) if gaps else given).alias(name))
         told.append(f"{name} (set to {value}{' where empty' * gaps})")
 
@@ -59,7 +64,7 @@ def arrange(
         frame = _lengthen(frame, table.select(scored), layout.wide.removesuffix("s"))
         spare = [header for header in spare if header not in scored]
         told.append(f"a score column for each of the {layout.wide} {listing(scored, 40)}")
-    kind = kind or _kind(frame.columns)
+    kind = kind or _kind({*found, *{"score", "winner"}.intersection(frame.columns)})
     for name in _REQUIRED[kind]:
         if name not in frame.columns:
             raise RadarError(_missing(name, table.columns, spare, scored))
@@ -93,21 +98,20 @@ def _headers(headers: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str
     return found
 
 
-def _tidy(header: str, name: str) -> pl.Expr:
-    column = pl.selectors.by_name(header).as_expr()
-    if name not in _KEPT_AS_TYPED:
-        column = column.str.strip_chars()
-    return pl.when(column != "").then(column).alias(name)
+def _tidy(column: pl.Series, name: str) -> pl.Series:
+    if name not in _KEPT_AS_TYPED and column.str.contains(r"^\s|\s$").any():
+        column = column.str.strip_chars().replace("", None)
+    return column.alias(name)
 
 
-def _kind(columns: Sequence[str]) -> str:
-    if "winner" in columns and ("score" not in columns or "model_a" in columns):
+def _kind(columns: set[str]) -> str:
+    if "model_a" in columns and ("winner" in columns or "score" not in columns):
         return "comparisons"
-    if "model_a" in columns and "score" not in columns:
+    if "score" in columns:
+        return "gradings"
+    if "winner" in columns:
         return "comparisons"
-    return (
-        "outputs" if "output" in columns and {"score", "judge"}.isdisjoint(columns) else "gradings"
-    )
+    return "outputs" if "output" in columns and "judge" not in columns else "gradings"
 
 
 def _holds_scores(column: pl.Series) -> bool:
@@ -123,9 +127,7 @@ def _lengthen(frame: pl.DataFrame, scores: pl.DataFrame, name: str) -> pl.DataFr
         other = "tasks" if name == "judge" else "judges"
         raise RadarError(f"it has a {name} column already. Did you mean --wide {other}?")
     return pl.concat(
-        frame.with_columns(
-            pl.lit(header).alias(name), scores.select(_tidy(header, "score"))["score"]
-        )
+        frame.with_columns(pl.lit(header).alias(name), _tidy(scores[header], "score"))
         for header in scores.columns
     )
 

@@ -84,7 +84,7 @@ def _text(data: bytes, name: str) -> pl.DataFrame:
     if b"\0" in data[:1000]:
         raise ValueError("it is not text. Unpack it if it is compressed, or save it as UTF-8")
     if re.match(rb"\s*[\[{]", data) and not name.lower().endswith((".csv", ".tsv")):
-        return _from_records(_json_records(data))
+        return from_records(_json_records(data))
     return unguarded(grids.delimited(data))
 
 
@@ -94,7 +94,7 @@ def _archive(data: bytes) -> pl.DataFrame:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise RadarError("it unpacks to over 2 GB, the limit for a table. Split it.")
             if {"header.json", "_journal/start.json"} & set(archive.namelist()):
-                return _from_records(inspect_logs.from_archive(data))
+                return from_records(inspect_logs.from_archive(data))
     return grids.workbook(data)
 
 
@@ -125,7 +125,7 @@ def _json_lines(data: bytes) -> Iterator[Any]:
             raise RadarError(f"line {n} is not valid JSON. Mend it or remove it.") from None
 
 
-def _from_records(records: Iterable[Any]) -> pl.DataFrame:
+def from_records(records: Iterable[Any]) -> pl.DataFrame:
     rows, parts = map(_flat, records), []
     while batch := list(islice(rows, _BATCH)):
         names = dict.fromkeys(name for row in batch for name in row)
@@ -138,7 +138,7 @@ def _flat(record: object, prefix: str = "") -> dict[str, str | None]:
     """A record's cells; `{"a": {"b": 1}}` has the column `a.b`."""
     if not isinstance(record, dict):
         raise RadarError(f'each row must be an object, as in {{"item": …}}, not {record!r:.40}.')
-    cells = {}
+    cells: dict[str, str | None] = {}
     for name, value in record.items():
         if isinstance(value, dict) and name not in TEXTS:
             cells |= _flat(value, f"{prefix}{name}.")

@@ -1,4 +1,4 @@
-"""One or more tables, read into rows that know their task and output. `read` and `import` share it."""
+"""Tables read into rows that know their task and output, for `read` and `import` alike."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -11,6 +11,7 @@ import polars as pl
 
 from radar.errors import RadarError, nearest
 from radar.models import Model
+from radar.outcome import count, listing
 from radar.tables import files, identity, names, verdicts
 from radar.tables.columns import Layout, arrange
 from radar.tables.scales import Rubric, Scales
@@ -18,37 +19,42 @@ from radar.tables.scales import Rubric, Scales
 
 @dataclass(frozen=True)
 class Gathered:
-    """Every verdict has its `source`, an index into `sources`."""
+    """A verdict's `source` is an index into `sources`: the path of a file, or None for a frame."""
 
-    sources: list[str]
+    sources: list[Path | None]
     gradings: pl.DataFrame
     comparisons: pl.DataFrame
     texts: pl.DataFrame
     rubrics: list[Rubric]
     notes: list[str]
 
+    @property
+    def name(self) -> str:
+        return listing(map(_name, self.sources), 3)
+
 
 def load(
     table: Any, layout: Layout, *, kind: str | None = None, labelled_as: str | None = None
-) -> tuple[list[str], dict[str, pl.DataFrame], list[str]]:
-    """The tables' names, their typed rows by kind, and how they were read."""
+) -> tuple[list[Path | None], dict[str, pl.DataFrame], list[str]]:
+    """The tables' paths, their typed rows by kind, and how they were read."""
     given = list(table) if isinstance(table, list | tuple) else [table]
     if not given:
         raise RadarError("Name at least one file to read.")
     if isinstance(given[0], dict):
-        given = [pl.DataFrame(given, infer_schema_length=None, strict=False)]
-    sources, notes, headers = [], [], []
+        given = [files.from_records(given)]
+    sources = [
+        Path(one).expanduser() if isinstance(one, str | os.PathLike) else None for one in given
+    ]
+    notes, headers = [], []
     parts = {name: [_nothing(name)] for name in ("gradings", "comparisons", "outputs")}
-    for n, one in enumerate(given):
-        is_path = isinstance(one, str | os.PathLike)
-        sources.append(Path(one).name if is_path else "the table")
-        rows = files.read_table(one) if is_path else files.as_text(one)
+    for n, source in enumerate(sources):
+        rows = files.read_table(source) if source else files.as_text(given[n])
         headers += rows.columns
-        with _about(sources[-1]):
-            found, rows, how = arrange(rows, layout, kind)
+        with _about(_name(source)):
+            found, rows, how = arrange(rows, layout, kind, alone=len(sources) == 1)
             rows, remarks = verdicts.typed(found, rows, labelled_as)
         parts[found].append(rows.with_columns(source=pl.lit(n, pl.Int32)))
-        notes.append(" ".join([f"Read {sources[-1]} as {how}", *remarks]))
+        notes.append(" ".join([f"Read {_name(source)} as {how}", *remarks]))
     for name, header in (layout.columns or {}).items():
         if names.plain(header) not in map(names.plain, headers):
             raise RadarError(
@@ -73,26 +79,19 @@ def gather(
     sides = [comparisons.rename({v: k for k, v in side.items()}) for side in names.SIDES.values()]
     listed = parts["outputs"].with_columns(judge_mode=pl.lit(None, pl.String))
     claims, texts = zip(*map(_claims, (gradings, *sides, listed)), strict=True)
-    ids = outputs.identify(pl.concat(claims[:3]), claims[3].drop_nulls("hash"))
+    placed = outputs.identify(pl.concat(claims[:3]), claims[3].drop_nulls("hash"))
     n, m = gradings.height, comparisons.height
-
-    def exact(*claimed: pl.DataFrame) -> pl.Series:
-        return (
-            pl.concat(claimed)
-            .select(pl.any_horizontal(pl.col("output_key", "hash").is_not_null()))
-            .to_series()
-        )
-
-    gradings = gradings.with_columns(output_id=ids[:n], exact=exact(claims[0]))
+    a, b = placed[n : n + m], placed[n + m :]
+    gradings = gradings.with_columns(placed[:n]).drop(*names.TEXTS, "output_key")
     comparisons = comparisons.with_columns(
-        output_a=ids[n : n + m], output_b=ids[n + m :], exact=exact(claims[1])
+        output_a=a["output_id"], output_b=b["output_id"], pinned=a["pinned"] | b["pinned"]
     )
     return Gathered(
         sources,
-        gradings.drop(*names.TEXTS, "output_key"),
-        comparisons.drop(*names.PROMPT, "output_key_a", "output_key_b"),
+        _once(gradings, notes),
+        _once(comparisons, notes),
         pl.concat(texts).unique("hash", maintain_order=True),
-        list({r.hash: r for r in (*compared, *rubrics)}.values()),
+        list({r.hash: r for r in (*rubrics, *compared)}.values()),
         [*notes, *remarks],
     )
 
@@ -108,6 +107,31 @@ def judges_of(found: Gathered, models: Mapping[str, Model]) -> pl.DataFrame:
         .agg(pl.col(facts).first(ignore_nulls=True))
         .with_columns(pl.col("judge_model").fill_null(configured))
     )
+
+
+def fingerprints(rows: pl.DataFrame, *about: str) -> pl.Series:
+    """Equal for equal verdicts `about` the same thing; a repeat within a `source` is another."""
+    said = [pl.col("score"), pl.col("route") == "picked"] if "score" in rows else [pl.col("winner")]
+    labelled = pl.when(pl.col("judge_mode").is_in(verdicts.LABELS)).then("judge_mode")
+    fields = (pl.col("judge", "date", "purpose", *about), verdicts.bare_version(), labelled, *said)
+    same = rows.select("source", same=pl.struct(fields).hash())
+    nth = pl.col("same").cum_count().over("source", "same").alias("nth")
+    return same.select(pl.struct("same", nth).hash()).to_series()
+
+
+def _once(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """Files that overlap count what they share once, as they would if imported one by one."""
+    if rows["source"].n_unique() < 2:
+        return rows
+    outputs = ("output_id",) if "score" in rows.columns else ("output_a", "output_b")
+    first = fingerprints(rows, "task_version", *outputs).is_first_distinct()
+    if again := int((~first).sum()):
+        notes.append(f"Counted once {count(again, 'verdict')} that several files hold.")
+    return rows.filter(first)
+
+
+def _name(source: Path | None) -> str:
+    return source.name if source else "the table"
 
 
 @contextmanager

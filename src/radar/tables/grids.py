@@ -4,7 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 import polars as pl
@@ -31,22 +31,26 @@ def delimited(text: bytes) -> pl.DataFrame:
     rows, reader = samples[separator], split(separator)
     at = _header_row(rows)
     header = next(islice(reader, at, None))
-    width = max(map(len, rows[at:]))
-    body = pl.read_csv(
-        text,
-        has_header=False,
-        separator=separator,
-        eol_char="\n" if "\n" in top else "\r",
-        skip_lines=reader.line_num,
-        schema={str(n): pl.String for n in range(width)},
-        missing_columns="insert",
-        raise_if_empty=False,
-    )
+    schema = {str(n): pl.String for n in range(max(map(len, rows[at:])))}
+    try:
+        body = pl.read_csv(
+            text,
+            has_header=False,
+            separator=separator,
+            eol_char="\n" if "\n" in top else "\r",
+            skip_lines=reader.line_num,
+            schema=schema,
+            missing_columns="insert",
+            raise_if_empty=False,
+        )
+    except pl.exceptions.PolarsError:
+        body = _hand_typed(text, separator, at + 1)
     for spare in body.columns[len(header) :]:
         if (spilled := body.filter(pl.col(spare).str.strip_chars() != "")).height:
+            row = separator.join(filter(None, spilled.row(0)))
             raise RadarError(
-                f"a row has more cells than the header: {separator.join(filter(None, spilled.row(0))):.80}"
-                f". Put quotes around a cell that holds {separator!r}."
+                f"a row has more cells than the header: {row:.80}. Put quotes around a cell that "
+                f"holds {separator!r}."
             )
     return _headed(body, header)
 
@@ -72,6 +76,24 @@ def workbook(data: bytes) -> pl.DataFrame:
     name = next(iter(tables or tops))
     at = _header_row(tops[name])
     return _headed(sheets[name][at + 1 :], tops[name][at])
+
+
+def _hand_typed(text: bytes, separator: str, skip: int) -> pl.DataFrame:
+    """The slow way, for what polars refuses: uneven rows, or a quote in a bare cell (5" nail)."""
+    csv.field_size_limit(len(text) + TOP_BYTES)
+    lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
+    reader = csv.reader(lines, delimiter=separator, strict=True)
+    rows, parts = islice(reader, skip, None), []
+    try:
+        while batch := list(islice(rows, 50_000)):
+            columns = {str(n): cells for n, cells in enumerate(zip_longest(*batch))}
+            parts.append(pl.DataFrame(columns, dict.fromkeys(columns, pl.String)))
+    except csv.Error:
+        raise RadarError(
+            f"by line {reader.line_num:,}, a quote is never closed or text follows its end. Write "
+            'a quote inside a quoted cell twice (""), or save the file again.'
+        ) from None
+    return pl.concat(parts, how="diagonal")
 
 
 def _known(row: Sequence[str | None]) -> int:

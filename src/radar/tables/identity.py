@@ -18,6 +18,7 @@ CLAIM = (*IDS, "output_key", "hash", "date", "label", "cluster", "model_lab")
 
 _BY_DATE = ("d" + pl.col("date").cast(pl.String)).fill_null("u")
 _BY_TEXT = "t" + pl.col("hash")
+_ANY = pl.lit("")
 
 
 def hashed(rows: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
@@ -41,14 +42,17 @@ class Outputs:
         self.rows = OUTPUTS.to_frame() if rows is None else rows
         self.days = DAYS.to_frame() if days is None else days
 
-    def identify(self, claims: pl.DataFrame, listed: pl.DataFrame) -> pl.Series:
-        """The output of each claim, added if it is new. `listed` holds texts without verdicts."""
+    def identify(self, claims: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
+        """Each claim's `output_id`, added if it is new, and whether a text or key `pinned` it.
+
+        `listed` holds the texts that came without verdicts.
+        """
         same = claims.select(pl.struct(CLAIM).hash()).to_series()
-        distinct = claims.filter(same.is_first_distinct()).with_row_index("claim")
-        distinct = distinct.with_columns(
-            hash=pl.col("hash").fill_null(_text_of(distinct.rename({"output_key": "key"}), listed))
-        )
+        first = same.is_first_distinct()
+        distinct, listed = _shared_facts(claims.filter(first), listed)
+        text = _text_of(distinct.rename({"output_key": "key"}), listed)
         pinned = pl.col("output_key").is_not_null() | pl.col("hash").is_not_null()
+        distinct = distinct.with_columns(pl.col("hash").fill_null(text), claim=same.filter(first))
         # A label's date is the day of labelling, which says nothing of the output.
         dated = ~pinned & pl.col("date").is_not_null() & ~pl.col("label")
         placed = pl.concat(
@@ -57,22 +61,24 @@ class Outputs:
                 self._add(self._find(distinct.filter(dated), _BY_DATE), _BY_DATE),
                 self._place_loose(distinct.filter(~pinned & ~dated)),
             ]
-        ).sort("claim")
+        ).select("claim", "output_id", pinned=pinned)
         self._attach(listed)
-        return same.replace_strict(
-            same.filter(same.is_first_distinct()), placed["output_id"], return_dtype=pl.Int64
-        )
+        return same.to_frame("claim").join(placed, "claim", maintain_order="left").drop("claim")
 
     def _place_pinned(self, claims: pl.DataFrame) -> pl.DataFrame:
-        key = pl.coalesce("output_key", _BY_TEXT)
+        key, unkeyed = pl.coalesce("output_key", _BY_TEXT), pl.col("output_key").is_null()
         claims = self._find(claims, key)
         # A text that comes later belongs to the output that was waiting for one.
-        waiting = self.rows.filter(pl.col("hash").is_null()).select(*IDS, "key", "output_id")
-        claims = self._find(claims, pl.when(pl.col("output_key").is_null()).then(_BY_DATE), waiting)
-        first = pl.col("hash").drop_nulls().first().over("output_id")
-        rival = (pl.col("hash") != first) & pl.col("output_key").is_null()
-        claims = claims.with_columns(pl.when(~rival.fill_null(False)).then("output_id"))
-        claims = self._add(claims, key)
+        waiting = pl.col("hash").is_null() & ~pl.col("key").str.starts_with("t")
+        claims = self._find(claims, pl.when(unkeyed).then(_BY_DATE), self.rows.filter(waiting))
+        sole = self._sole().filter(waiting)
+        claims = self._find(claims, pl.when(unkeyed).then(pl.lit("u")), sole)
+        undated = unkeyed & (pl.col("date").is_null() | pl.col("label"))
+        claims = self._find(claims, pl.when(undated).then(_ANY), sole.with_columns(key=_ANY))
+        rival = unkeyed & (
+            pl.col("hash") != pl.col("hash").first(ignore_nulls=True).over("output_id")
+        )
+        claims = self._add(claims.with_columns(pl.when(~rival).then("output_id")), key)
         texts = claims.drop_nulls("hash").unique("output_id", keep="first")
         given = pl.col("output_id").replace_strict(texts["output_id"], texts["hash"], default=None)
         self.rows = self.rows.with_columns(pl.col("hash").fill_null(given))
@@ -82,8 +88,10 @@ class Outputs:
     def _place_loose(self, claims: pl.DataFrame) -> pl.DataFrame:
         """A row that gives only ids is about the one output with those ids, if there is one."""
         claims = self._find(claims, _BY_DATE)
-        sole = self.rows.unique(IDS, keep="none").select(*IDS, "output_id", key=pl.lit(""))
-        return self._add(self._find(claims, pl.lit(""), sole), _BY_DATE)
+        return self._add(self._find(claims, _ANY, self._sole().with_columns(key=_ANY)), _BY_DATE)
+
+    def _sole(self) -> pl.DataFrame:
+        return self.rows.unique(IDS, keep="none")
 
     def _find(
         self, claims: pl.DataFrame, key: pl.Expr, among: pl.DataFrame | None = None
@@ -124,6 +132,18 @@ class Outputs:
         spare = listed.join(self.rows, ["item", "model", "hash"], "anti", maintain_order="left")
         spare = spare.with_columns(pl.col("task").fill_null("default"))
         self._add(self._find(spare, _BY_TEXT), _BY_TEXT)
+
+
+def _shared_facts(claims: pl.DataFrame, listed: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A model's lab or an item's cluster, given on some rows, holds for the others."""
+    facts = (("model_lab", ["model"]), ("cluster", ["task", "item"]), ("cluster", ["item"]))
+    both = pl.concat([claims, listed])
+    for fact, keys in facts:
+        if 0 < both[fact].null_count() < both.height:
+            both = both.with_columns(
+                pl.coalesce(fact, pl.col(fact).first(ignore_nulls=True).over(keys))
+            )
+    return both[: claims.height], both[claims.height :]
 
 
 def _text_of(outputs: pl.DataFrame, texts: pl.DataFrame) -> pl.Series:

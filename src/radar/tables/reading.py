@@ -37,7 +37,7 @@ def read(
     home, outputs = Workspace(workspace), Outputs()
     tasks, models = home.tasks(), home.models()
     found = gather(table, Layout(columns, values, wide), Scales(parse_scale(scale), tasks), outputs)
-    source, notes = listing(found.sources, 3), list(found.notes)
+    source, notes = found.name, list(found.notes)
     if found.gradings.is_empty() and found.comparisons.is_empty():
         raise RadarError(
             f"{source} holds no verdicts. {' '.join(notes)} If a column holds scores, name it with "

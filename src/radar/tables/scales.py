@@ -1,6 +1,7 @@
 """Which task a row belongs to: its rubric, and the scale that its score must lie on."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,9 +12,8 @@ import polars as pl
 from radar.errors import RadarError
 from radar.outcome import count, listing
 from radar.store.gradings import task_hash
+from radar.tables.verdicts import LABELS
 from radar.tasks import Scale, Task
-
-VERSION_LENGTH = 8
 
 # Scores that stop short of both ends most likely come from a usual scale.
 _USUAL = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
@@ -34,7 +34,8 @@ class Rubric:
 
     @property
     def version(self) -> str:
-        return self.hash[:VERSION_LENGTH]
+        """As exports give it. The letter keeps a spreadsheet from reading it as a number."""
+        return f"v{self.hash[:8]}"
 
     @property
     def scale(self) -> Scale | None:
@@ -55,13 +56,13 @@ class Scales:
         keys = ["task", "task_version"]
         facts = [
             pl.col("scale").drop_nulls().first(),
-            (pl.col("judge_mode") == "human").all().alias("labels"),
+            pl.col("judge_mode").is_in(LABELS).all().alias("labels"),
         ]
         if scored:
             facts += [
                 pl.min("score").alias("low"),
                 pl.max("score").alias("high"),
-                pl.any("word"),
+                pl.col("word").any(),
                 pl.col("score").is_in([0.0, 1.0]).all().alias("binary"),
             ]
         groups = rows.group_by(keys, maintain_order=True).agg(facts)
@@ -92,40 +93,48 @@ class Scales:
         return rows, rubrics, notes
 
     def _choose(self, group: dict[str, Any]) -> tuple[Rubric, str]:
-        name, version, scored = group["task"], group["task_version"], "low" in group
-        stored = [r for r in self.stored if r.name == name and (r.task or not scored)]
+        name, version = group["task"], group["task_version"]
+        stored = [r for r in self.stored if r.name == name and (r.task or "low" not in group)]
         configured, written = self.configured.get(name), _written(group["scale"])
-        offers = [
+        if re.fullmatch("v[0-9a-f]{8}", version or "") and self.option in (None, written):
+            bare = Task(scale=written) if written else None
+            known = (*stored, Rubric.of(name, configured), Rubric.of(name, bare))
+            same = (rubric for rubric in known if rubric.version == version)
+            return next(same, Rubric(name, version[1:], bare)), "from the file"
+        scale, source = self._scale(group, written, stored[-1].scale if stored else None)
+        rubric = configured.rubric.strip() if configured else ""
+        # Only judges' verdicts, under a rubric that was really rewritten, begin a task anew.
+        if alike := [r for r in stored if r.scale == scale]:
+            earlier = alike[-1].task.rubric if alike[-1].task else ""
+            if group["labels"] or not rubric or earlier in ("", rubric):
+                return alike[-1], source
+        if configured and configured.scale == scale:
+            return Rubric.of(name, configured), source
+        return Rubric.of(name, Task(scale=scale, rubric=rubric) if scale else None), source
+
+    def _scale(
+        self, group: dict[str, Any], written: Scale | None, stored: Scale | None
+    ) -> tuple[Scale | None, str]:
+        name, scored = group["task"], "low" in group
+        joining = stored if group["labels"] else None
+        if joining and written not in (None, joining) and not self.option:
+            raise RadarError(f"These labels are {written}, but the store's '{name}' is {joining}.")
+        offers = (
             (self.option, "from --scale"),
-            (version and written, "from the file"),
-            (configured and configured.scale, "from tasks.yaml"),
+            (joining, "as in the store"),
+            (group["labels"] and written, "from the file"),
+            (name in self.configured and self.configured[name].scale, "from tasks.yaml"),
             (written, "from the file"),
-            (stored and stored[-1].scale, "as in the store"),
-            (
-                scored and _guess(group["low"], group["high"], group["binary"]),
-                "judged from the data; --scale sets another",
-            ),
-        ]
+            (stored, "as in the store"),
+            (scored and _guess(group), "judged from the data; --scale sets another"),
+        )
         scale, source = next(((s, why) for s, why in offers if isinstance(s, Scale)), (None, ""))
         if group.get("word") and scale and (scale.low, scale.high) != (0, 1):
             raise RadarError(
                 f"The task '{name}' has pass/fail words, but its scale is {scale}, {source}. "
                 "Write those scores as numbers, or give them a task of their own."
             )
-        rubric = configured.rubric if configured else ""
-        task = scale and Task(scale=scale, rubric=rubric)
-        own = Rubric.of(name, configured if configured and configured.scale == scale else task)
-        alike = [r for r in reversed(stored) if r.scale == scale]
-        if version and not self.option:
-            bare = Rubric.of(name, written and Task(scale=written))
-            known = (r for r in (*stored, own, bare) if r.version == version)
-            return next(known, Rubric(name, version, scale and Task(scale=scale))), source
-        # Only a judge's verdicts, under a rubric that was really rewritten, begin a task anew.
-        for known in alike[:1]:
-            earlier = known.task.rubric if known.task else ""
-            if group["labels"] or not rubric or earlier in ("", rubric.strip()):
-                return known, source
-        return own, source
+        return scale, source
 
 
 def parse_scale(option: object) -> Scale | None:
@@ -141,8 +150,9 @@ def _written(cell: str | None) -> Scale | None:
     return None
 
 
-def _guess(low: float | None, high: float | None, binary: bool) -> Scale:
-    if low is None or high is None or binary:
+def _guess(group: dict[str, Any]) -> Scale:
+    low, high = group["low"], group["high"]
+    if low is None or group["binary"]:
         return Scale(0, 1, binary=low is not None)
     if (low, high) in _RARER:
         return Scale(low, high)

@@ -39,6 +39,8 @@ def typed(kind: str, rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.Da
         require(rows, "item")
         return rows, []
     rows, notes = _provenance(rows, labelled_as)
+    if not rows["task_version"].count():
+        rows = _one_spelling(rows, notes)
     answer = "score" if kind == "gradings" else "winner"
     skipped = (
         pl.col("judge_mode").is_in(LABELS) & pl.col(answer).is_null() & pl.col("u_reason").is_null()
@@ -91,7 +93,7 @@ def _provenance(rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.DataFra
     version = pl.col("judge_mode")
     if rows["judge_version"].count():
         # An export's version ends in its rubric's, which is the task's affair here.
-        rubric = "+" + pl.col("task_version").fill_null("")
+        rubric = "+" + pl.col("task_version").fill_null("").str.strip_prefix("v")
         given = bare_version().str.strip_suffix(rubric).replace("", None)
         version = (
             pl.when(pl.col("judge_mode") == "simulated")
@@ -107,6 +109,21 @@ def _provenance(rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.DataFra
     return rows, [f"Took {listing(people)} for human, by name."] * bool(people)
 
 
+def _one_spelling(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """Names that differ only in letter case are one name, spelled as most rows spell it."""
+    for columns in (["task"], ["judge"], [c for c in ("model", "model_a", "model_b") if c in rows]):
+        met = pl.concat(rows[column] for column in columns).drop_nulls().alias("name")
+        usual = pl.first("name").over(pl.col("name").str.to_lowercase())
+        ranked = met.value_counts().sort(-pl.col("count").cast(pl.Int64), "name")
+        odd = dict(
+            ranked.select("name", usual=usual).filter(pl.col("name") != pl.col("usual")).rows()
+        )
+        if odd:
+            notes.append(f"Took {listing(f'{one} for {other}' for one, other in odd.items())}.")
+            rows = rows.with_columns(pl.col(columns).replace(odd))
+    return rows
+
+
 def _scores(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """Words such as "error" are U. What may be a score in another notation is refused."""
     column = rows["score"]
@@ -114,7 +131,7 @@ def _scores(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     unreadable = read.filter("unreadable")["cell"]
     failed = column.is_in(unreadable.implode()).fill_null(False)
     mostly = 2 * failed.sum() >= column.count()
-    for cell in unreadable.filter(unreadable.str.contains(r"\d|^\w[+-]?$") | mostly).head(1):
+    for cell in unreadable.filter(unreadable.str.contains(r"^[^#]*\d|^\w[+-]?$") | mostly).head(1):
         advice = "A score is a number, pass/fail, yes/no or true/false; U or nothing for none."
         raise cells.refusal(column, cell, advice)
     if len(unreadable):

@@ -28,7 +28,8 @@ def write_table(parts: Iterable[pl.DataFrame], path: Path) -> None:
             if suffix == ".xlsx":
                 stream.write(_workbook(parts))
             elif suffix == ".parquet":
-                pl.concat(parts).write_parquet(stream)
+                whole = pl.concat(parts, how="vertical_relaxed")
+                whole.cast({pl.Null: pl.String}).write_parquet(stream)
             else:
                 for n, part in enumerate(parts):
                     stream.write(_lines(part, suffix, first=n == 0).encode())
@@ -56,7 +57,7 @@ def _workbook(parts: Iterable[pl.DataFrame]) -> bytes:
 
     table = pl.DataFrame()
     for part in parts:
-        if (table := pl.concat([table, part], how="diagonal")).height > EXCEL_ROWS:
+        if (table := pl.concat([table, part], how="diagonal_relaxed")).height > EXCEL_ROWS:
             raise RadarError(f"Excel holds {EXCEL_ROWS:,} rows at most. Write .csv or .parquet.")
     book = Workbook(content := io.BytesIO(), {"in_memory": True})
     sheet = book.add_worksheet()

@@ -1,0 +1,19 @@
+SELECT c.date, a.task, a.item, a.model AS model_a, b.model AS model_b, j.name AS judge, c.judge_mode,
+    j.version || iif(c.call_id IS NULL, '', '+' || substr(t.hash, 1, 8)) AS judge_version,
+    c.purpose, c.winner, c.u_reason, c.reason,
+    j.model AS judge_model, j.lab AS judge_lab, a.model_lab AS model_a_lab,
+    b.model_lab AS model_b_lab, a.cluster,
+    iif(t.binary, 'binary', t.low || ' to ' || t.high) AS scale,
+    'v' || substr(t.hash, 1, 8) AS task_version,
+    coalesce(a.key, 't' || xa.hash, 'u') AS output_key_a,
+    coalesce(b.key, 't' || xb.hash, 'u') AS output_key_b,
+    c.call_id AS call, i.file, i.hash AS file_hash
+FROM comparisons c
+CROSS JOIN outputs a ON a.id = c.output_a
+CROSS JOIN outputs b ON b.id = c.output_b
+CROSS JOIN judges j ON j.id = c.judge_id
+CROSS JOIN tasks t ON t.id = c.task_id
+LEFT JOIN output_texts xa ON xa.output_id = a.id
+LEFT JOIN output_texts xb ON xb.output_id = b.id
+LEFT JOIN imports i ON i.id = c.import_id
+ORDER BY c.id

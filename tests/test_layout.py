@@ -1,0 +1,52 @@
+import ast
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PACKAGE = ROOT / "src" / "radar"
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+
+# A part may import only the parts before it.
+LAYERS = """errors hashing outcome progress u_reasons params tasks models evidence stats store
+workspace report tables simulated judging daily panel evolve selftest nightly demo cli __main__"""
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_point_one_way():
+    rank = {name: place for place, name in enumerate(LAYERS.split())}
+    backwards = [
+        f"{path.relative_to(PACKAGE)} imports {name}"
+        for path in PACKAGE.rglob("*.py")
+        if (part := path.relative_to(PACKAGE).parts[0].removesuffix(".py")) != "__init__"
+        for name in imported(path)
+        if name.startswith("radar.") and rank[name.split(".")[1]] > rank[part]
+    ]
+    assert not backwards
+
+
+def test_help_loads_no_heavy_package():
+    code = "import sys, radar.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"polars", "numpy", "openai", "altair", "papermill", "pydantic"} & set(loaded)
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name)
+def test_a_notebook_is_committed_with_outputs_for_nbval_and_is_safe_to_open(path):
+    cells = [cell for cell in json.loads(path.read_text())["cells"] if cell["cell_type"] == "code"]
+    assert all(cell["execution_count"] for cell in cells)
+    assert any("text/html" in out.get("data", {}) for cell in cells for out in cell["outputs"])
+    (defaults,) = (c for c in cells if "parameters" in c["metadata"].get("tags", ()))
+    assert re.search(r"^workspace = None", "".join(defaults["source"]), re.MULTILINE)
+    assert (ROOT / "params" / f"{path.stem}.yaml").exists()
