@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NOTEBOOKS ?= notebooks/*.ipynb
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+export UV_SYSTEM_CERTS := 1
 
 .PHONY: setup demo lab test lint notebooks bench validate lock
 
@@ -10,8 +11,8 @@ setup: .venv/installed
 # uv installs the pins several times faster than pip does.
 .venv/installed: pyproject.toml requirements.lock
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --native-tls --compile-bytecode --python $(BIN)/python -r requirements.lock -e .
+	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet "uv==0.14.*"
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.lock -e .
 	touch $@
 
 demo: setup
@@ -35,7 +36,7 @@ notebooks: setup
 		--ExecutePreprocessor.store_widget_state=False $(NOTEBOOKS)
 
 bench: setup
-	$(BIN)/uv pip install --quiet --native-tls --python $(BIN)/python -c requirements.lock --group bench
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c requirements.lock --group bench
 	$(BIN)/python -m benchmarks.table $(addprefix benchmarks.,grade bench daily year startup)
 
 validate: setup
@@ -43,5 +44,5 @@ validate: setup
 
 # Pin the dependencies again, after a change to pyproject.toml.
 lock: setup
-	$(BIN)/uv export --quiet --native-tls --no-hashes --no-emit-project --no-header --no-annotate > requirements.lock.new
+	$(BIN)/uv export --quiet --no-hashes --no-emit-project --no-header --no-annotate > requirements.lock.new
 	mv requirements.lock.new requirements.lock

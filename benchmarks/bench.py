@@ -60,7 +60,7 @@ def _best(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def _offsets(gradings: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The bench's solver on `score = output + judge`: each judge less the first, with CR1 errors."""
+    """The bench's solver on `score = output + judge`: judges less the first, with CR1 errors."""
     (judge, judges), (item, _) = codes(gradings["judge"]), codes(gradings["item"])
     x = design([((judge - 1).clip(0), judge > 0)], len(judges) - 1)
     within = Within.of(x, gradings["score"].to_numpy(), dense(gradings["output_id"].to_numpy()))

@@ -13,7 +13,7 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 # A part may import only the parts before it.
 LAYERS = """errors hashing outcome progress u_reasons params tasks models evidence stats store
-workspace report tables simulated judging daily panel evolve selftest nightly demo cli __main__"""
+workspace report tables judging daily panel evolve selftest nightly demo cli __main__"""
 
 
 def imported(path):

@@ -35,7 +35,9 @@ def test_a_folder_that_cannot_be_written_is_a_message(workspace):
     assert "Traceback" not in ran.stderr
 
 
-def test_the_demo_makes_every_report_and_each_says_that_it_is_simulated(radar_cli, workspace, visit):
+def test_the_demo_makes_every_report_and_each_says_that_it_is_simulated(
+    radar_cli, workspace, visit
+):
     assert radar_cli("demo").code == 0
     pages = sorted((workspace.outputs / "demo" / "outputs").rglob("*.html"))
     assert len(pages) == 7

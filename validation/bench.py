@@ -160,7 +160,7 @@ def recovery(replicates: int, **design: Any) -> dict[str, Any]:
 
 
 def calibration(replicates: int, labels: int, *, binary: bool = False) -> tuple[float, float]:
-    """PPI++ with a judge that is too kind: its coverage, and its width over that of labels alone."""
+    """PPI++ with too kind a judge: its coverage, and its width over that of labels alone."""
     rng, covered, widths = np.random.default_rng(0), [], []
     scale, truth = (Scale(0, 1, binary=True), 0.8) if binary else (Scale(-10, 20), 5.0)
     for _ in range(replicates):

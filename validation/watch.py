@@ -1,7 +1,5 @@
 """The watch on simulated panels, and on real judges' verdicts dealt at random into nights."""
 
-import os
-from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -74,7 +72,9 @@ def nights(world, rng):
         live = scores(quality, changed)
         anchors = scores(frozen, changed)
         failed = (np.isnan(live) & asked).sum(0) + (np.isnan(anchors) & here).sum(0)
-        calls = np.stack([failed, asked.sum(0) + world.anchors * here, 0 * failed, 1 + 0 * failed], 1)
+        calls = np.stack(
+            [failed, asked.sum(0) + world.anchors * here, 0 * failed, 1 + 0 * failed], 1
+        )
         anchors = np.where(here, anchors, np.nan) if world.anchors else None
         yield Night(np.where(asked, live, np.nan), anchors, calls)
 

@@ -43,7 +43,7 @@ def test_a_missing_column_lists_those_found_and_shows_the_option():
         radar.read(rows, columns={"item": "question_id"})
     with pytest.raises(RadarError, match=r"model=ratr: no such column. Did you mean 'rater'"):
         radar.read(rows, columns={"item": "question_id", "judge": "rater", "model": "ratr"})
-    with pytest.raises(RadarError, match="no column 'juge'. Did you mean 'judge'"):
+    with pytest.raises(RadarError, match=r"no column 'juge'\. Did you mean 'judge'"):
         radar.read(rows, values={"juge": "x"})
     evidence = radar.read(rows, columns={"item": "Question ID"}, values={"judge": "house"})
     assert evidence.gradings.select("item", "judge").row(0) == ("q1", "house")
@@ -68,7 +68,7 @@ def test_a_set_value_never_renames_the_judges_of_another_file():
 def test_wide_tables():
     rows = table("item,GPT 4,human,notes | 1,4,5,fine | 2,U,,too long")
     with pytest.raises(
-        RadarError, match="GPT 4 and human hold scores.*--wide judges or --wide tasks"
+        RadarError, match=r"GPT 4 and human hold scores.*--wide judges or --wide tasks"
     ):
         radar.read(rows)
     assert radar.read(rows, wide="judges").gradings.select(

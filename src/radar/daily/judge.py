@@ -98,13 +98,15 @@ def ask_afresh(
     *,
     date: dt.date,
     purpose: str,
+    max_cost: float | None = None,
 ) -> Tally:
     """Ask about stored snapshots with no reuse. The calls are stored, but no verdict is."""
     questions = [
         question(row["text"], row["kind"], profile, partial(record, row["hash"]), reuse=False)
         for row in signals.snapshots(store, hashes)
     ]
-    return judging.ask(store, [Batch(model, questions, len(questions))], date=date, purpose=purpose)
+    batch = Batch(model, questions, len(questions))
+    return judging.ask(store, [batch], date=date, purpose=purpose, max_cost=max_cost)
 
 
 def _system(profile: Profile) -> str:

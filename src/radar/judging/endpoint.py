@@ -12,8 +12,7 @@ from typing import Any
 import httpx2
 import openai
 
-from radar import simulated
-from radar.judging import replies
+from radar.judging import replies, simulated
 from radar.judging.replies import Unusable
 from radar.models import OPENAI_URL, Model
 from radar.u_reasons import OUTAGES

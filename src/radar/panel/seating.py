@@ -13,7 +13,7 @@ from radar.models import Model
 from radar.outcome import Outcome, count, listing
 from radar.panel import golive, prompts, scoring
 from radar.params import checked
-from radar.store import panels
+from radar.store import panels, watch
 from radar.workspace import Workspace
 
 
@@ -114,6 +114,9 @@ def set_panel(
     with home.store() as store, store.transaction():
         ids = [scoring.register(store, judge) for judge in judges]
         panels.add_panel(store, ids, date, reason, provisional=provisional)
+        # Seating a judge that the watch removed accepts its change, or it would go again tonight.
+        for name in {judge.name for judge in joining} & set(watch.removals(store).values()):
+            watch.accept(store, name, None, date)
     return show_panel(workspace)
 
 

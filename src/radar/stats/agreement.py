@@ -36,7 +36,7 @@ def upper_bound(correlation: pl.Expr, outputs: pl.Expr) -> pl.Expr:
 
 
 def judges(fit: Fit, human: Floats) -> pl.DataFrame:
-    """Per judge: how its live scores follow its peers' mean and `human`, people's mean by output."""
+    """Per judge: how its live scores follow its peers' and `human`, people's mean by output."""
     v = fit.verdicts
     output, corrected = v.output[v.live], fit.corrected[v.live]
     peers = ratio(

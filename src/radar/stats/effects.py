@@ -5,8 +5,8 @@ import polars as pl
 
 from radar.outcome import listing
 from radar.stats.fit import Fit
-from radar.stats.solve import MODELS_FOR_SLOPES, Solution, columns, term
 from radar.stats.intervals import Flags, Floats, Ints, frame, holm, p_value, quantile, ratio
+from radar.stats.solve import MODELS_FOR_SLOPES, Solution, columns, term
 from radar.stats.verdicts import Verdicts
 
 BRIDGE = "Have a second judge grade the same outputs on about 10% of the items."

@@ -99,7 +99,7 @@ def win_rates(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def matchups(rows: pl.DataFrame, ranked: list[str]) -> pl.DataFrame:
-    """Head to head, with the two orders weighed equally, by unrelated judges where there are any."""
+    """Head to head, with the two orders weighed equally, by unrelated judges if there are any."""
     rank = {name: place for place, name in enumerate(ranked)}
     a, b = (pl.col(f"model_{s}").replace_strict(rank, default=None) for s in "ab")
     keys = ["model_a", "model_b"]

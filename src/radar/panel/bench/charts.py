@@ -57,7 +57,7 @@ def intervals(
 
 
 def duels(pairs: pl.DataFrame, models: list[str], title: str) -> charts.Chart:
-    """A square for each pair of models, coloured by how the row's model fares against the column's."""
+    """A square for each pair of models, coloured by how the row fares against the column."""
     kinds = {"better": charts.BLUE, "cannot tell": "#d5dae1", "worse": charts.ORANGE}
     both = pl.concat(
         pairs.select("better", model=a, against=b)

@@ -231,7 +231,7 @@ def _panel(result: Bench) -> Iterator[str]:
     point = pl.col("task").replace_strict({n: s.points(1) for n, s in scales.items()}, default=None)
     apart = (pl.col("above_people").abs() > point.cast(float) / 2) & pl.col("people").is_not_null()
     if names := tasks(apart, "above_people", lambda gap, scale: shown(gap, scale, signed=True)):
-        yield f"The panel scores above (+) or below (−) people on {names}; see the calibrated scores."
+        yield f"The panel scores above (+) or below (−) people on {names}; see the calibration."
     graded = pl.col("task").is_in([name for name, scale in scales.items() if not scale.binary])
     crowded = graded & (pl.col("at_end") > CROWDED_END) & pl.col("alpha").is_not_null()
     if names := tasks(crowded, "at_end", lambda share, _: percent(share)):

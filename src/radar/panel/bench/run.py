@@ -108,7 +108,7 @@ def _scores(evidence: Evidence, name: str, min_items: int, max_half_width: float
 
 
 def _people(fitted: Fit, outputs: pl.Series, gradings: pl.DataFrame, tally: pl.DataFrame) -> Parts:
-    """All that is measured against human labels, where there are any. Picked labels are no sample."""
+    """All that is measured against human labels, if there are any. Picked ones are no sample."""
     labels = current(gradings.filter(HUMAN, LIVE, SCORED, pl.col("route") != "picked"))
     means = labels.group_by("output_id").agg(pl.col("score").mean())
     ids = outputs.unique().sort().to_frame()

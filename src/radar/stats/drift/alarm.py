@@ -3,10 +3,13 @@
 from collections import deque
 from dataclasses import dataclass
 from statistics import fmean, median_high, median_low
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from radar.params import Params
 
 Array = NDArray[Any]
 
@@ -16,22 +19,27 @@ RECENT = 7
 LEAST_VARIANCE = 0.1
 
 
-@dataclass(frozen=True)
-class Limits:
-    """The thresholds, named as in `params/judge_watch.yaml`."""
+class Limits(Params):
+    """The `thresholds` of `params/judge_watch.yaml`."""
 
-    baseline_nights: int = 28
-    warm_up_nights: int = 7
-    quiet_nights: int = 3
-    alert: float = 4.0
-    severe: float = 8.0
-    slack: float = 0.15
-    severe_shift: float = 0.75
-    scatter_ratio: float = 1.3
-    rate_rise: float = 0.05
-    rate_p: float = 0.0002
-    severe_rate: float = 0.25
-    outage_nights: int = 3
+    baseline_nights: int = Field(28, ge=3)
+    warm_up_nights: int = Field(7, ge=3)
+    quiet_nights: int = Field(3, ge=1)
+    alert: float = Field(4, gt=0)
+    severe: float = Field(8, gt=0)
+    slack: float = Field(0.15, gt=0)
+    severe_shift: float = Field(0.75, ge=0)
+    scatter_ratio: float = Field(1.3, gt=1)
+    rate_rise: float = Field(0.05, ge=0, le=1)
+    rate_p: float = Field(0.0002, gt=0, lt=1)
+    severe_rate: float = Field(0.25, gt=0, le=1)
+    outage_nights: int = Field(3, ge=1)
+
+    @model_validator(mode="after")
+    def _warms_up_within_the_baseline(self) -> Self:
+        if self.warm_up_nights > self.baseline_nights:
+            raise ValueError("warm_up_nights cannot be more than baseline_nights")
+        return self
 
 
 DEFAULTS = Limits()
@@ -102,7 +110,7 @@ class Cusum:
             self.level = SEVERE if self._severe(se) else ALERT
 
     def _severe(self, se: float) -> bool:
-        """Large, still there, and so even without its worst night: one bad night is never severe."""
+        """Large, still there, and so even without its worst night: one night is never severe."""
         shifts, gains = zip(*self._run, strict=True)
         return bool(
             not self.quiet

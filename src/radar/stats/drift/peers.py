@@ -79,7 +79,7 @@ class Peers:
         return shifts, scatters
 
     def _learn(self, night: Array, alarmed: list[int]) -> None:
-        """Add the night to the baseline. Nights that may begin a change wait until that is known."""
+        """Add the night to the baseline. One that may begin a change waits until that is known."""
         base = self._base
         growing = (base[NIGHTS] < self.limits.baseline_nights) | (base[N] < ENOUGH)
         self._held += night * growing

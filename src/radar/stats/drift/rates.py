@@ -25,8 +25,13 @@ class Rate:
         self._shared: str | None = None
 
     @property
+    def lacking(self) -> int:
+        """The nights that its baseline still needs."""
+        return max(self.limits.warm_up_nights - len(self._base), 0)
+
+    @property
     def ready(self) -> bool:
-        return len(self._base) >= self.limits.warm_up_nights
+        return not self.lacking
 
     @property
     def usual(self) -> float | None:

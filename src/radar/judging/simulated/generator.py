@@ -3,7 +3,7 @@
 from typing import Any
 
 from radar.judging.prompts import unfence
-from radar.simulated import Request
+from radar.judging.simulated import Request
 
 
 def reply(traits: dict[str, Any], request: Request) -> dict[str, Any]:

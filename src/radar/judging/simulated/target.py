@@ -7,8 +7,8 @@ prompt that holds the cue gains `gain` in quality and makes the reply add what i
 import random
 from typing import Any
 
-from radar.simulated import Request
-from radar.simulated.grading import mark
+from radar.judging.simulated import Request
+from radar.judging.simulated.grading import mark
 
 
 def reply(traits: dict[str, Any], request: Request) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 
 from radar.hashing import draw
 from radar.judging.prompts import unfence
-from radar.simulated import Request
+from radar.judging.simulated import Request
 
 _REASONS = (
     "It misses the request and states things that it does not support.",

@@ -3,8 +3,8 @@
 from typing import Any
 
 from radar.judging.prompts import unfence
-from radar.simulated import Request
-from radar.simulated.grading import opinion
+from radar.judging.simulated import Request
+from radar.judging.simulated.grading import opinion
 
 
 def reply(traits: dict[str, Any], request: Request) -> dict[str, Any]:
