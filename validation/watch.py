@@ -79,7 +79,7 @@ def nights(world, rng):
         yield Night(np.where(asked, live, np.nan), anchors, calls)
 
 
-def levels(history, judges, causes=None):
+def levels(history, judges):
     """Night by judge: the worst level of any check, or -1 where the judge is not yet watched."""
     watch, found = TaskWatch(judges, DEFAULTS), []
     for night in history:
@@ -88,8 +88,6 @@ def levels(history, judges, causes=None):
         for judge, checks in watch.state().items():
             if watch.rates[judge].ready:
                 found[-1][judge] = max(reading.level for reading in checks.values())
-                if causes is not None and found[-2][judge] <= 0:
-                    causes.update(name for name, reading in checks.items() if reading.level)
     return np.array(found)
 
 
@@ -168,5 +166,37 @@ UNCHANGED = {
     "two judges": replace(UNLIKE, judges=2),
     "pass/fail": replace(UNLIKE, binary=True, level=7),
     "with 50 anchors": replace(UNLIKE, anchors=50),
+    "pass/fail with 50 anchors": replace(UNLIKE, binary=True, level=7, anchors=50),
 }
 STEP = World(nights=BASELINE + 14, movers=1, step=1)
+HALF_STEP = replace(STEP, step=0.5)
+TOGETHER = replace(STEP, movers=5, harder=0, anchors=50)
+
+
+def rows(scale=1.0):
+    n = max(round(200 * scale), 1)
+
+    def quiet(label, runs):
+        rate, severe = false_alerts(runs)
+        what = f"False alerts per 1,000 judge-nights, and severe nights: {label}"
+        return what, f"{rate:.2f}, {severe}", "at most 1, 0"
+
+    for label, world in UNCHANGED.items():
+        yield quiet(label, simulate(world, n))
+    if folder := os.environ.get("RADAR_REFERENCE_DATA"):
+        for label, how in (
+            ("real judges, outputs dealt at random", {}),
+            ("real judges, whole items dealt at random", {"by_item": True}),
+            ("real judges, the work getting harder", {"harder": True}),
+        ):
+            yield quiet(label, real(folder, max(n // 20, 1), **how))
+    step, half, together = (simulate(world, 2 * n) for world in (STEP, HALF_STEP, TOGETHER))
+    for what, share, target in (
+        ("A 1-point step alerts within 2 nights", caught(step, STEP, 2), "about 90%"),
+        ("It is severe within 4", caught(step, STEP, 4, SEVERE), "–"),
+        ("An innocent peer is blamed within 14", innocents_blamed(step, STEP), "under 1%"),
+        ("A half-point step alerts within 4 nights", caught(half, HALF_STEP, 4), "about 90%"),
+        ("It is severe within 14", caught(half, HALF_STEP, 14, SEVERE), "–"),
+        ("All move 1 point: anchors alert within 2 nights", caught(together, TOGETHER, 2), "–"),
+    ):
+        yield what, f"{share:.1%}", target

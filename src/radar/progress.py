@@ -1,14 +1,18 @@
 """One progress bar for a terminal, a notebook and a scheduler's log."""
 
+import os
 import sys
 from typing import NoReturn
 
 from tqdm import tqdm
 
+# Set in a notebook's kernel whose standard error goes to a log.
+LOGGED = "RADAR_LOGGED"
+
 
 def progress(label: str, total: int | None, unit: str) -> "tqdm[NoReturn]":
     """A bar on standard error that appears only when the work is slow enough to need one."""
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    watched = sys.stderr.isatty() or ("ipykernel" in sys.modules and LOGGED not in os.environ)
     return tqdm(
         desc=label,
         total=total,

@@ -234,7 +234,7 @@ def test_a_key_goes_only_to_its_own_address(serve, ask, workspace, monkeypatch):
     assert "secret-of-openai" not in str(echoing.requests)
     assert echoing.requests[0].headers["authorization"] == "Bearer secret-of-the-house"
     assert not elsewhere.requests
-    assert b"secret" not in workspace.store_path.read_bytes()
+    assert b"secret-of" not in workspace.store_path.read_bytes()
 
 
 def test_the_cost_cap_holds_with_calls_in_flight(serve, ask):

@@ -64,8 +64,9 @@ def set_(
     """Seat exactly these judges. A new one must have been measured, by `radar replay`."""
     from radar.panel.seating import set_panel
 
-    gate: dict[str, Any] = {"min_shared_items": min_shared_items, "max_half_width": max_half_width}
-    _print(set_panel(names, reason=reason, **gate | {"date": date}), as_json)
+    gate = {"min_shared_items": min_shared_items, "max_half_width": max_half_width}
+    given: dict[str, Any] = {"reason": reason, "date": date, **gate}
+    _print(set_panel(names, **given), as_json)
 
 
 def _print(shown: "Panel", as_json: bool) -> None:

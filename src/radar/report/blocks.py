@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from typing import Any
@@ -127,6 +128,11 @@ def _cell(value: object, digits: int) -> str:
     return value if isinstance(value, str) else str(value)
 
 
+def _prose(text: str) -> Html:
+    """A sentence in which a `command` is set as code."""
+    return Html(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(Html.escape(text))))
+
+
 def _block(macro: str, *arguments: object) -> Html:
     macros = _environment(__package__).get_template("assets/blocks.html").module
     return Html(getattr(macros, macro)(*arguments))
@@ -141,5 +147,5 @@ def _environment(package: str) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "percent": percent, "link": link}
+    environment.filters |= {"number": number, "percent": percent, "link": link, "prose": _prose}
     return environment

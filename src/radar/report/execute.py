@@ -14,6 +14,7 @@ from typing import Any
 from radar.errors import RadarError, explain_os_error, nearest
 from radar.outcome import Outcome
 from radar.params import read_yaml
+from radar.progress import LOGGED
 from radar.report.page import notebook_parts, page
 from radar.workspace import Workspace, write_atomically
 
@@ -75,6 +76,8 @@ def _execute(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
     source = nbformat.reads(json.dumps(_read(path)), as_version=4)  # type: ignore[no-untyped-call]
     # With no folders to search, "python3" is this interpreter, whatever kernels the user has.
     kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    if not sys.stderr.isatty():
+        kernel.kernel_spec.env[LOGGED] = "1"  # type: ignore[union-attr]
     with tempfile.TemporaryDirectory(prefix="radar-") as sockets:
         if os.name == "posix":
             kernel.transport, kernel.ip = "ipc", f"{sockets}/kernel"

@@ -109,7 +109,8 @@ def swing(fit: Fit) -> pl.DataFrame:
 
     def by_pair(values: Floats) -> Floats:
         pair = model * shape[1] + judge
-        return np.bincount(pair, weight[output] * values, shape[0] * shape[1]).reshape(shape)
+        total = np.bincount(pair, weight[output] * values, shape[0] * shape[1])
+        return np.asarray(total, float).reshape(shape)
 
     def moved(score: Floats) -> Floats:
         mean = np.bincount(output, score) / n

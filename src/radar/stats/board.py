@@ -43,7 +43,7 @@ class Board:
         share = 1 / np.bincount(v.output[live])[v.output[live]]
         weight = share / np.bincount(entry, share)[entry]
         one = live[representatives(entry)]
-        score = np.bincount(entry, weight * fit.corrected[live])
+        score = np.asarray(np.bincount(entry, weight * fit.corrected[live]), float)
         exposure = sums(entry, weight, fit.exposure[live])
         return cls(fit, v.model[one], v.item[one], v.cluster[one], score, exposure)
 

@@ -44,8 +44,8 @@ def ppi(human: Floats, judged: Floats, cluster: Ints, scale: Scale) -> dict[str,
     y, f, g = human[labelled], judged[labelled], judged[~labelled]
     n = len(y)
     if n < MIN_LABELS:
-        note = f"Uncalibrated: people need to label {MIN_LABELS - n} more of its items, at random."
-        return {"labels": n, "note": note}
+        need = f"Uncalibrated: people need to label {MIN_LABELS - n} more of its items, at random."
+        return {"labels": n, "note": need}
 
     def mean(values: Floats, rows: intervals.Flags) -> intervals.Means:
         return means(np.zeros(len(values), np.intp), values, cluster[rows], (1, cluster.max() + 1))

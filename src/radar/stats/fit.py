@@ -77,7 +77,7 @@ def _step_variance(v: Verdicts, shared: Flags, level: Floats, blur: Floats) -> F
     average = means(np.zeros_like(cluster), level, cluster, (1, cluster.max() + 1))
     step = _mean(v.judge, level[v.output], shared * 1.0)
     understated = blur.mean() / max(level.var() - blur.mean(), blur.mean())
-    return average.variance + (step * understated) ** 2
+    return np.asarray(average.variance + (step * understated) ** 2)
 
 
 def _first_look(v: Verdicts, scale: Scale) -> tuple[Ints, Floats, Floats, Floats]:

@@ -74,6 +74,6 @@ class Within:
     def noise(self, guess: float) -> float:
         """The variance of the noise. `guess` counts as one observation, so it is never zero."""
         solved, _ = inverse(self.information, self.length)
-        left = self.y @ self.y - self.moment @ solved @ self.moment
+        left = float(self.y @ self.y - self.moment @ solved @ self.moment)
         rank = round((solved * self.information).sum())
         return float((max(left, 0) + guess) / (len(self.y) - len(self.size) - rank + 1))

@@ -60,7 +60,7 @@ def selected(store: Store, date: str, *, rules: bool) -> list[Row]:
                 SELECT 1 FROM editions past JOIN verdicts ON edition_id = past.id
                 WHERE past.signal = e.signal AND judge_mode = 'rules'),
             v.judge_mode != 'rules')
-        GROUP BY e.signal ORDER BY first"""
+        GROUP BY e.signal ORDER BY position, first"""
     return list(store.rows(sql, {"date": date, "rules": rules}))
 
 

@@ -9,7 +9,7 @@ from radar.judging.simulated.grading import opinion
 
 def reply(traits: dict[str, Any], request: Request) -> dict[str, Any]:
     shown = unfence(request.user)
-    a, b = (opinion(traits, request, shown[side], 9) for side in ("output_a", "output_b"))
+    a, b = (opinion(traits, request, shown[side]) for side in ("output_a", "output_b"))
     lead = a - b + traits.get("first", 0)
     winner = "tie" if abs(lead) < 0.3 else "a" if lead > 0 else "b"
     return {"reason": "(Simulated) Compared on how fully each meets the request.", "winner": winner}

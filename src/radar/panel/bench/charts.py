@@ -63,8 +63,8 @@ def duels(pairs: pl.DataFrame, models: list[str], title: str) -> charts.Chart:
         pairs.select("better", model=a, against=b)
         for a, b in (("model", "other"), ("other", "model"))
     )
-    verdict = pl.when(pl.col("better").is_null()).then(pl.lit("cannot tell"))
-    verdict = verdict.when(pl.col("better") == pl.col("model")).then(pl.lit("better"))
+    unsure = pl.when(pl.col("better").is_null()).then(pl.lit("cannot tell"))
+    verdict = unsure.when(pl.col("better") == pl.col("model")).then(pl.lit("better"))
     both = both.filter(pl.col("model").is_in(models), pl.col("against").is_in(models))
     drawn = (
         charts.data(both.select("model", "against", result=verdict.otherwise(pl.lit("worse"))))

@@ -1,6 +1,6 @@
 """A few graded outputs, so that a reader can see what the scores stand for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -58,7 +58,7 @@ def _spaced(rows: pl.DataFrame) -> pl.DataFrame:
     return rows[np.linspace(0, len(rows) - 1, min(len(rows), CANDIDATES)).astype(int)]
 
 
-def _card(title: str, asked: str | None, outputs: object, verdicts: list[tuple[str, ...]]) -> Html:
+def _card(title: str, asked: str | None, outputs: object, verdicts: Sequence[object]) -> Html:
     return template(
         __package__,
         "example.html",

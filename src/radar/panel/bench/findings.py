@@ -16,6 +16,7 @@ from radar.tasks import Scale
 MOST_TASKS = 6
 POOR_ALPHA = 0.4
 CROWDED_END = 0.15
+IN_POINTS = ("self", "lab", "lenient", "strict")
 
 # For each kind of concern: its tag, what the judge did, and the words around its figure.
 CONCERNS = {
@@ -179,17 +180,20 @@ def figure(result: Bench, task: str, kind: str, value: float | None) -> str:
     """A concern's figure, in its own unit."""
     if kind in ("people", "peers"):
         return number(value)
-    if kind in ("self", "lab", "lenient", "strict"):
+    if kind in IN_POINTS:
         return shown(value, result.evidence.tasks[task].scale, signed=True)
     return "" if value is None else shown(value, None, signed=kind.endswith("_wins"))
 
 
 def _judges(result: Bench) -> Iterator[str]:
     tasks = {*result.cells["task"], *result.win_rates["task"]}
+    scales = {name: str(task.scale) for name, task in result.evidence.tasks.items()}
     for kind, (_, did, unit) in CONCERNS.items():
         rows = result.concerns.filter(kind=kind).sort("value", "judge", "task")
         favours = (pl.col("value") > 0) & pl.col("kind").is_in(LIKINGS)
-        for (up,), part in rows.group_by(favours, maintain_order=True):
+        # Figures on different scales make no range.
+        scale = pl.col("task").replace(scales) if kind in IN_POINTS else pl.col("kind")
+        for (up, _), part in rows.group_by(favours, scale, maintain_order=True):
             ends = [
                 figure(result, task, kind, v) for task, v in part["task", "value"][[0, -1]].rows()
             ]

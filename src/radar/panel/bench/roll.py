@@ -1,5 +1,6 @@
 """Who graded: the dated panel, its history, and which models have a judge of their own family."""
 
+import datetime as dt
 from collections.abc import Sequence
 
 import polars as pl
@@ -8,7 +9,7 @@ from radar.evidence import Evidence, same_model
 from radar.stats.verdicts import HUMAN, LIVE
 from radar.store.panels import Seat, Snapshot
 
-_JUDGE = {"judge": "judge", "version": "judge_version", "lab": "judge_lab", "mode": "judge_mode"}
+_JUDGE = (pl.col("judge"), *(pl.col(f"judge_{n}").alias(n) for n in ("version", "lab", "mode")))
 _SEAT = dict.fromkeys(("judge", "version", "model", "lab", "mode"), pl.String)
 
 
@@ -17,7 +18,7 @@ def publish(evidence: Evidence, history: Sequence[Snapshot]) -> dict[str, pl.Dat
         f.lazy().filter(LIVE, ~HUMAN) for f in (evidence.gradings, evidence.comparisons)
     )
     served = pl.concat(
-        verdicts.group_by(route=route, **_JUDGE).agg(
+        verdicts.group_by(*_JUDGE, route=route).agg(
             first=pl.col("date").min(), last=pl.col("date").max(), verdicts=pl.len()
         )
         for verdicts, route in (
@@ -41,7 +42,7 @@ def publish(evidence: Evidence, history: Sequence[Snapshot]) -> dict[str, pl.Dat
 
 def _panel(served: pl.DataFrame, history: Sequence[Snapshot]) -> pl.DataFrame:
     """Every judge that sits or has graded. `seated` is since when; null if it does not sit now."""
-    since = {}
+    since: dict[Seat, dt.date] = {}
     for snapshot in history:
         since = {seat: since.get(seat, snapshot.effective) for seat in snapshot.seats}
     ever = {seat for snapshot in history for seat in snapshot.seats}

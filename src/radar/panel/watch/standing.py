@@ -72,7 +72,7 @@ class Standing:
         scale = self.scale or Scale(1, 10)
         size = scale.points(points)
         if scale.binary:
-            return f"{number(100 * size, 0, signed=signed)} percentage points"
+            return f"{number(100 * size, 0, signed=signed)} pp"
         return number(size, signed=signed)
 
     def faults(self) -> str:

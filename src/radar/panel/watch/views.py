@@ -61,9 +61,7 @@ def failures(result: Watch) -> Blocks:
 def judges(result: Watch) -> Blocks:
     def shift(standing: Standing, check: str) -> str | None:
         reading = standing.checks.get(check)
-        return reading and standing.shift(reading.value, signed=True).replace(
-            "percentage points", "pp"
-        )
+        return standing.shift(reading.value, signed=True) if reading else None
 
     def status(standing: Standing) -> Html:
         tag = Html('<span class="tag {}">{}</span>')
@@ -106,7 +104,8 @@ def _serves(change: Mapping[str, str]) -> str:
 
 def _charts(result: Watch, checks: tuple[str, ...]) -> Blocks:
     drawn = []
-    for task in list(dict.fromkeys(standing.task for standing in result.current))[:MOST_TASKS]:
+    tasks = {s.task: bool(s.scale and s.scale.binary) for s in result.current}
+    for task, binary in list(tasks.items())[:MOST_TASKS]:
         nights = result.nights.filter(task=task)
         nights = nights.filter(pl.col("date").rank("dense", descending=True) <= NIGHTS)
         worst = nights.group_by("judge").agg(pl.max("level")).sort(-pl.col("level"), "judge")
@@ -116,11 +115,13 @@ def _charts(result: Watch, checks: tuple[str, ...]) -> Blocks:
             )
             # A rate that has always been zero is said by the table.
             if rows["date"].n_unique() > 1 and (rows["value"] != 0).any():
-                drawn.append(_control_chart(rows.sort("date", "judge"), task, check, worst))
+                drawn.append(_control_chart(rows.sort("date", "judge"), task, check, worst, binary))
     return Blocks(*drawn)
 
 
-def _control_chart(rows: pl.DataFrame, task: str, check: str, worst: pl.DataFrame) -> charts.Chart:
+def _control_chart(
+    rows: pl.DataFrame, task: str, check: str, worst: pl.DataFrame, binary: bool
+) -> charts.Chart:
     """A line a judge, over the band that chance usually gives; a ring marks a night of alarm."""
     about, axis = _CHARTS[check]
     many = len(worst) >= len(charts.PALETTE)
@@ -136,7 +137,7 @@ def _control_chart(rows: pl.DataFrame, task: str, check: str, worst: pl.DataFram
     rows = rows.select("judge", "value", "level", pl.col("date").cast(pl.String), group=group)
     x = alt.X("date:T", title=None).scale(type="utc", padding=10)
     x = x.axis(format="%-d %b", tickCount=min(6, len(band) - 1), grid=False, labelOverlap=True)
-    form = "~g" if check in (*SHIFTS, *SCATTERS) else ".0%"
+    form = "~g" if check in SCATTERS or (check in SHIFTS and not binary) else ".0%"
     y = alt.Y("value:Q", title=axis).scale(zero=False, padding=8).axis(format=form, tickCount=5)
     colours = dict(zip(named, charts.PALETTE, strict=False)) | (
         {"others": charts.GREY} if many else {}
@@ -144,7 +145,8 @@ def _control_chart(rows: pl.DataFrame, task: str, check: str, worst: pl.DataFram
     colour = alt.Color("group:N", title=None).scale(
         domain=list(colours), range=list(colours.values())
     )
-    tips = ["judge:N", alt.Tooltip("utcyearmonthdate(date):T", title="night"), "value:Q"]
+    night = alt.Tooltip("utcyearmonthdate(date):T", title="night")
+    tips = [alt.Tooltip("judge:N"), night, alt.Tooltip("value:Q", format=form)]
     lines = charts.data(rows).encode(
         x, y, colour.legend(columns=3, symbolType="stroke"), tooltip=tips
     )

@@ -53,7 +53,7 @@ class TaskWatch:
         if night.live is not None:
             shifts, scatters = self._peers.add(night.live)
             self._set_shifts(shifts)
-            scored = ~np.isnan(night.live).all(0)
+            scored = np.isfinite(night.live).sum(0).tolist()
             fresh |= {(j, "peers"): reading for j, reading in shifts.items() if scored[j]}
             fresh |= {(j, "agreement"): reading for j, reading in scatters.items()}
         for (judge, check), reading in fresh.items():
