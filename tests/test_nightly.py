@@ -61,7 +61,7 @@ def test_nights_through_a_dead_source_an_outage_and_a_kill_lose_and_repeat_nothi
 
     team.feed.respond = lambda asked: Reply(b"", 500)
     dead = steps(night(1))
-    assert "blog" in dead["Daily radar"]["attention"][0]
+    assert "blog" in dead["Daily radar"]["attention"][-1]
     assert "18 verdicts judged" in dead["Grading"]["headline"]
 
     team.feed.respond = lambda asked: feed(2)

@@ -1,5 +1,6 @@
 """The watch on simulated panels, and on real judges' verdicts dealt at random into nights."""
 
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -170,6 +171,7 @@ UNCHANGED = {
 }
 STEP = World(nights=BASELINE + 14, movers=1, step=1)
 HALF_STEP = replace(STEP, step=0.5)
+ERRATIC = replace(STEP, step=0, noisier=2)
 TOGETHER = replace(STEP, movers=5, harder=0, anchors=50)
 
 
@@ -190,7 +192,8 @@ def rows(scale=1.0):
             ("real judges, the work getting harder", {"harder": True}),
         ):
             yield quiet(label, real(folder, max(n // 20, 1), **how))
-    step, half, together = (simulate(world, 2 * n) for world in (STEP, HALF_STEP, TOGETHER))
+    worlds = STEP, HALF_STEP, TOGETHER, ERRATIC
+    step, half, together, erratic = (simulate(world, 2 * n) for world in worlds)
     for what, share, target in (
         ("A 1-point step alerts within 2 nights", caught(step, STEP, 2), "about 90%"),
         ("It is severe within 4", caught(step, STEP, 4, SEVERE), "–"),
@@ -198,5 +201,6 @@ def rows(scale=1.0):
         ("A half-point step alerts within 4 nights", caught(half, HALF_STEP, 4), "about 90%"),
         ("It is severe within 14", caught(half, HALF_STEP, 14, SEVERE), "–"),
         ("All move 1 point: anchors alert within 2 nights", caught(together, TOGETHER, 2), "–"),
+        ("A judge whose noise doubles alerts within 3 nights", caught(erratic, ERRATIC, 3), "–"),
     ):
         yield what, f"{share:.1%}", target

@@ -56,7 +56,7 @@ _METRIC = (
     r"PSNR|SSIM|FID|nDCG|MRR|perplexity|correlation|kappa|alpha|Elo|pass@\d+|rate|score|error|loss"
 )
 _MEASURE = _pattern(
-    rf"(?:{_NUMBER}|(?<=\d-)[\d.]+|(?<= -)[\d.]+)[ $}}\\~]{{0,4}}(?:%|percent|×|"
+    rf"(?:{_NUMBER}|(?<=\d-)[\d.]+|(?<=\d--)[\d.]+|(?<= -)[\d.]+)[ $}}\\~]{{0,4}}(?:%|percent|×|"
     rf"times\b|x\b|-?fold\b|"
     r"pp\b|(?:\w+ )?points?\b|dB\b|[mµ]s\b|fps\b|Hz\b|tok(?:en)?s?(?:/| per )s)",
     rf"\b(?:{_METRIC})s?\b[^.\d]{{0,30}}(?<![\w-])\d*\.\d+",

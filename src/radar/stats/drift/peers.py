@@ -9,6 +9,7 @@ from radar.stats.drift import pairs
 from radar.stats.drift.alarm import (
     ALERT,
     LEAST_VARIANCE,
+    SEVERE,
     Array,
     Cusum,
     Limits,
@@ -24,6 +25,8 @@ from radar.stats.drift.pairs import AT_ENDS, NIGHTS, SUM, WITHIN, WITHIN_CROSS, 
 WINDOW = 28
 # A pair is compared once it shares FEWEST outputs, and its baseline grows until it has ENOUGH.
 FEWEST, ENOUGH = 10, 200
+# A thin baseline's error comes back every night. On fewer shared scores no judge is severe.
+SOUND = 100
 # Scores at an end of the scale cannot follow the work. Were all there, as on a pass/fail task,
 # this share of a change in the work could show as a gap between unchanged judges.
 BEND = 0.4
@@ -74,7 +77,7 @@ class Peers:
                 np.broadcast_to(twice[:, None], n.shape),
             ]
         )
-        shifts, scatters = self._blame(), self._agreement(night, n, scatter, work)
+        shifts, scatters = self._blame(), self._agreement(night, n, scatter, work, seen.sum(0))
         self._learn(night, [j for j, r in (*shifts.items(), *scatters.items()) if r.level])
         return shifts, scatters
 
@@ -115,12 +118,12 @@ class Peers:
             blamed[worst] = cusum, nights[len(nights) - cusum.nights :]
         self._stirring = totals[-1] > self.limits.alert / 4
         last = WINDOW - 1 - read[::-1].argmax(0)
-        readings = {
-            judge: (blamed[judge][0] if judge in blamed else Cusum(self.limits)).reading(
-                *series[last[judge], judge].tolist()
-            )
-            for judge in np.flatnonzero(read.any(0)).tolist()
-        }
+        readings = {}
+        for judge in np.flatnonzero(read.any(0)).tolist():
+            cusum = blamed[judge][0] if judge in blamed else Cusum(self.limits)
+            value, error, allowed = series[last[judge], judge].tolist()
+            most = SEVERE if self._base[N, judge].sum() >= SOUND else ALERT
+            readings[judge] = cusum.reading(value, error, allowed, most)
         return readings | self._splits(blamed, readings)
 
     def _splits(
@@ -139,7 +142,9 @@ class Peers:
                 split |= dict.fromkeys(steady, mirrored)
         return split
 
-    def _agreement(self, night: Array, n: Array, scatter: Array, work: Array) -> dict[int, Reading]:
+    def _agreement(
+        self, night: Array, n: Array, scatter: Array, work: Array, scored: Array
+    ) -> dict[int, Reading]:
         """The log of a judge's scatter over its usual, less any rise among the other judges."""
         free, fit = np.maximum(n - 1, 0), self._fit
         plain = ratio(pairs.squares(np.ones_like(n), night[WITHIN], night[WITHIN_CROSS]), free)
@@ -148,6 +153,9 @@ class Peers:
         own, size = free.sum(1), free.max(1)
         others = free.sum() - 2 * own
         value = ratio(rise.sum(1), own) - np.maximum(ratio(rise.sum() - 2 * rise.sum(1), others), 0)
+        # Half of a pair's scatter is the peer's. Around the mean of k peers, 1 in k + 1 would be.
+        k = ratio(n.sum(1), scored)
+        value = np.log1p(np.maximum(np.expm1(value) * 2 * k / (k + 1), -0.9))
         se = np.sqrt(ratio(ratio((free * fit.tails).sum(1), own), size))
         slack = np.maximum(math.log(self.limits.scatter_ratio), se)
         # Near an end of the scale, a change in the work changes each judge's scatter differently.

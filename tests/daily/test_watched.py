@@ -1,0 +1,36 @@
+import pytest
+
+import radar
+from radar.panel.watch import accept
+from tests.provider import error
+
+QUOTE = "We show that this fictional judge works."
+GOOD = {"reason": "Fine.", "quote": QUOTE, "truth": "C", "q1": "core", "q2": True}
+
+
+@pytest.mark.parametrize(
+    ("reply", "check"),
+    [
+        (error(500, "Down"), "no_score"),
+        (GOOD | {"quote": "Words that no snapshot ever held."}, "invented"),
+        (GOOD | {"q1": "none"}, "flips"),
+    ],
+)
+def test_the_daily_judge_is_watched_and_never_removed(daily, reply, check):
+    daily.feeds(blog=[])
+    server = daily.judge(lambda _: GOOD)
+
+    def night(n):
+        daily.feeds(blog=[daily.entry(f"Judges {n} {i}", text=QUOTE) for i in range(10)])
+        return radar.watch(date=daily.run(n, "llm").date)
+
+    for n in range(1, 11):
+        calm = night(n)
+    assert (calm.judges["status"].item(), calm.tally.calls) == ("ok", 10)
+    assert radar.watch(date=calm.date).tally.calls == 0
+    server.respond = lambda _: reply
+    alarmed = [night(n).to_json() for n in range(11, 14)]
+    assert [found["judges"][0]["checks"][check] for found in alarmed][::2] == ["alert", "severe"]
+    assert not any(found["removed"] for found in alarmed)
+    accept([alarmed[0]["judges"][0]["judge"]], date=alarmed[-1]["date"])
+    assert radar.watch(date=alarmed[-1]["date"]).judges["status"].item() == "warming_up"
