@@ -25,6 +25,7 @@ def snapshot(body, title="A title"):
         ("evidence", "The method achieves 0.61 rFID on the test set.", True),
         ("evidence", "The error falls from 12 to 7 on held-out data.", True),
         ("evidence", "We prove that the estimator is unbiased.", True),
+        ("evidence", "It achieves speedups of 4--5x on three problems.", True),
         ("evidence", "It significantly outperforms all strong baselines.", False),
         ("evidence", "It outperforms Llama 3.2 and a model of 1.5B parameters.", False),
         ("evidence", "The data set has 2,610 samples in 14 languages.", False),

@@ -3,6 +3,8 @@ import json
 import pytest
 
 from radar.daily.snapshot import identify, post_id
+from radar.daily.sources import tables
+from radar.daily.sources.web import Page
 
 
 def paper(daily, version=1, comment="", **given):
@@ -135,3 +137,12 @@ def test_inbox_items_go_first_and_are_shown_whatever_the_verdict(daily, workspac
     assert "photo.png" in digest.outcome.attention[0]
     (inbox / "rows.csv").write_text("Title,Text\nTwo,Second item\nOne,First item changed\n")
     assert sorted(daily.titles(20, "llm")) == sorted(["One", waiting[0]["title"]])
+
+
+def test_boards_and_inboxes_are_read_as_people_type_them():
+    typed = Page(b"model;win rate;n\n;%;count\nalpha;51,25;805\nbeta;47,5;805\n", "board.csv")
+    clean = Page(b"model,win rate,n\nalpha,51.25,805\nbeta,47.50,805\n", "board.csv")
+    assert tables.board(typed) == tables.board(clean)
+    notes = Page(b"title,date\nA,15.01.2026\nB,15 Jan 2026\nC,01/02/2026\n", "inbox.csv")
+    days = [str(entry.published) for entry in tables.inbox(notes).entries]
+    assert days == ["2026-01-15", "2026-01-15", "None"]

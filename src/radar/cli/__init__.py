@@ -3,6 +3,7 @@
 Each command imports its job when it runs, so that `radar --help` is quick.
 """
 
+import io
 import sys
 
 import typer
@@ -22,6 +23,8 @@ for module in (workspace, daily, bench, tables, panel, watch, evolve):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A scheduler's locale may be plain ASCII.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="radar")
     except SystemExit as stop:

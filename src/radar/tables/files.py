@@ -83,7 +83,10 @@ def _text(data: bytes, name: str) -> pl.DataFrame:
         return pl.DataFrame()
     if b"\0" in data[:1000]:
         raise ValueError("it is not text. Unpack it if it is compressed, or save it as UTF-8")
-    if re.match(rb"\s*[\[{]", data) and not name.lower().endswith((".csv", ".tsv")):
+    suffix = Path(name).suffix.lower()
+    if suffix in (".json", ".jsonl") or (
+        re.match(rb"\s*[\[{]", data) and suffix not in (".csv", ".tsv")
+    ):
         return from_records(_json_records(data))
     return unguarded(grids.delimited(data))
 
@@ -103,8 +106,8 @@ def _json_records(data: bytes) -> Iterable[Any]:
     if re.match(rb"\s*\{.*\}[ \t\r]*\n\s*\{", data):
         return _json_lines(data)
     found = json.loads(data)
-    if isinstance(found, list):
-        return found
+    if not isinstance(found, dict):
+        return found if isinstance(found, list) else [found]
     if isinstance(found.get("eval"), dict) and "status" in found:
         return inspect_logs.gradings(found, found.get("samples") or ())
     lists = [v for v in found.values() if isinstance(v, list) and v and isinstance(v[0], dict)]

@@ -1,7 +1,9 @@
 """Leaderboards and the inbox of internal review items, as entries."""
 
+import datetime as dt
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
@@ -10,7 +12,7 @@ from bs4 import UnicodeDammit
 from radar.daily.settings import Source
 from radar.daily.snapshot import Entry, line
 from radar.daily.sources import markup
-from radar.daily.sources.feeds import Haul, day, gather
+from radar.daily.sources.feeds import Haul, gather
 from radar.daily.sources.web import Failure, Page
 from radar.errors import RadarError
 from radar.hashing import digest
@@ -49,7 +51,8 @@ def board(page: Page) -> Board:
     times = Counter(row[texts[0]] for row in rows)
     named: Board = {}
     for row in sorted(rows, key=lambda row: [row[name] for name in texts]):
-        label = row[texts[0]]
+        if not (label := row[texts[0]]):
+            continue
         if times[label] > 1:  # One model in several settings.
             label += f" ({', '.join(row[name] for name in texts[1:])})".removesuffix(" ()")
         while label in named:
@@ -127,8 +130,19 @@ def _item(file: str, row: dict[str, str]) -> Entry | None:
         {"Authors": given["author"], "Origin": f"the inbox file {file}"},
         markup.web_address(given["url"]),
         text.links,
-        day(given["date"]),
+        _day(given["date"]),
     )
+
+
+def _day(cell: str) -> dt.date | None:
+    """None also where it could be either of two dates: it only ranks the item."""
+    import polars as pl
+
+    from radar.tables.cells import dates
+
+    with suppress(RadarError):
+        return dates(pl.Series([cell])).to_list()[0] if cell else None
+    return None
 
 
 def _rows(page: Page) -> list[dict[str, str]]:
@@ -162,8 +176,10 @@ def _is_text(cell: str) -> bool:
 
 
 def _tidy(cell: str) -> str:
-    """A figure to four decimals, so that 0.5 and 0.50 are the same result."""
+    """A figure to four decimals, so that 0.5, 0.50 and 0,5 are the same result."""
+    # A comma before exactly three digits may mark thousands, and is left as it is.
+    figure = re.sub(r",(?!\d{3}$)", ".", cell)
     try:
-        return f"{round(float(cell), 4):.12g}"
+        return f"{round(float(figure), 4):.12g}"
     except ValueError:
         return line(cell)
