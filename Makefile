@@ -40,7 +40,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.table $(addprefix benchmarks.,grade bench daily year startup)
 
 validate: setup
-	$(BIN)/python -m benchmarks.table $(addprefix validation.,bench watch replay evolve)
+	$(BIN)/python -m benchmarks.table $(addprefix validation.,published bench watch replay evolve)
 
 # Pin the dependencies again, after a change to pyproject.toml.
 lock: setup

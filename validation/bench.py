@@ -202,7 +202,8 @@ def thinned(evidence: Evidence, replicates: int) -> dict[str, float]:
 def real(folder: Path, name: str) -> Evidence:
     """One of the published sets of gradings."""
     columns = {"cluster": "query"} if name == "llmjudge" else None
-    return radar.read(next((folder / "gradings" / name).glob("gradings.*")), columns=columns)
+    pattern = "comparisons.*" if name == "prd_vicuna80" else "gradings.*"
+    return radar.read(next((folder / "gradings" / name).glob(pattern)), columns=columns)
 
 
 DESIGNS: dict[str, dict[str, Any]] = {
@@ -227,12 +228,12 @@ def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
             f"{r['offsets']:.1%}, cells {r['cells']:.1%}, gaps {r['gaps']:.1%}"
         )
         target = "a third of the plain error; " * ("skew" in design) + "93 to 97%"
-        table.append((f"Bench, {label}", measured, target))
+        table.append((label.capitalize(), measured, target))
     r = recovery(n, **PARTIAL)
     measured = f"bias {r['bias']:+.3f}, coverage {r['liking']:.1%}; cells {r['cells']:.1%}"
-    table.append(("Bench, self-preference of 0.5 with unequal slopes", measured, "0; 93 to 97%"))
+    table.append(("Self-preference of 0.5 with unequal slopes", measured, "0; 93 to 97%"))
     claims = recovery(n, **PARTIAL, spread=0)["false_claims"]
-    table.append(("Bench, 8 equal models: any called better", f"{claims:.1%}", "at most 5%"))
+    table.append(("8 equal models: any called better", f"{claims:.1%}", "at most 5%"))
     for labels, binary in ((20, False), (100, False), (50, True)):
         covered, width = calibration(5 * n, labels, binary=binary)
         label = f"Calibration, {labels} {'pass/fail ' * binary}labels"
@@ -246,5 +247,5 @@ def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
                 f"coverage {r['offsets']:.1%}"
             )
             target = "half the plain error; " * (name == "summeval") + "at least 90%"
-            table.append((f"Bench, real judges of {name}, thinned", measured, target))
+            table.append((f"Real judges of {name}, thinned", measured, target))
     return table

@@ -129,11 +129,11 @@ def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
     for name, case in NULLS.items():
         welch = tests_deployed(tests, case, "welch")
         paired = tests_deployed(tests, case, "paired")
-        what = f"A/B tests that deploy with no gain, Welch / paired gate: {name} ({tests:,} tests)"
+        what = f"No gain, Welch / paired gate: {name}"
         found.append((what, f"{welch:.1%} / {paired:.1%}", "at most 5%"))
     power = tests_deployed(tests, gain_with_random_u, "welch")
-    what = f"A/B tests that deploy a gain of 0.5 with 5% of verdicts U at random ({tests:,} tests)"
-    found.append((what, f"{power:.1%}", "none"))
+    what = "A gain of 0.5, with 5% of verdicts U at random"
+    found.append((what, f"{power:.1%}", "–"))
     for what, share, target in (
         ("no gain", loops_deployed(loops), "at most 2%"),
         (
@@ -144,7 +144,5 @@ def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
         ("no gain, paired gate", loops_deployed(loops, gate="paired"), "at most 2%"),
         ("a gain of 0.5 in round 10", loops_deployed(loops, 0.5), "about 80%"),
     ):
-        found.append(
-            (f"20-round loops that deploy: {what} ({loops:,} loops)", f"{share:.1%}", target)
-        )
+        found.append((f"20-round loops: {what}", f"{share:.1%}", target))
     return found

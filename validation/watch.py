@@ -180,8 +180,8 @@ def rows(scale=1.0):
 
     def quiet(label, runs):
         rate, severe = false_alerts(runs)
-        what = f"False alerts per 1,000 judge-nights, and severe nights: {label}"
-        return what, f"{rate:.2f}, {severe}", "at most 1, 0"
+        what = f"Unchanged: {label}"
+        return what, f"{rate:.2f} alerts per 1,000; {severe} severe", "at most 1; none"
 
     for label, world in UNCHANGED.items():
         yield quiet(label, simulate(world, n))

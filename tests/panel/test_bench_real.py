@@ -8,19 +8,7 @@ import pytest
 
 import radar
 from validation.bench import real, thinned
-
-# Spiliopoulou et al., "Play Favorites" (arXiv:2508.06709): self-bias on faithfulness.
-SELF_BIAS = {
-    "claude-2.1": 0.0079,
-    "claude-3-sonnet": 0.0083,
-    "claude-3.5-sonnet": 0.0140,
-    "gpt-3.5-turbo": 0.0197,
-    "gpt-4o": 0.0230,
-    "llama-3.1-8b": -0.0650,
-    "llama-3.1-70b": -0.0440,
-    "mistral-7b": -0.0187,
-    "mistral-large": 0.0299,
-}
+from validation.published import SELF_BIAS, WIN_RATES
 
 
 @pytest.fixture(scope="module")
@@ -73,13 +61,12 @@ def test_the_known_oddities_are_found(sets):
 
 def test_win_rates_and_position_bias_are_the_published_ones(reference_data):
     result = radar.bench(reference_data / "gradings/prd_vicuna80/comparisons.csv")
-    models = ["gpt-4", "claude-1", "vicuna-13b", "gpt-3.5-turbo", "bard"]
-    assert result.win_rates["model"].to_list() == models
+    assert result.win_rates["model"].to_list() == list(WIN_RATES)
     # Li et al., "PRD" (arXiv:2307.02762).
     judges = ["claude-1", "gpt-3.5-turbo", "gpt-4", "text-bison-001", "vicuna-13b"]
     assert result.position["judge"].to_list() == judges
     for ours, published, digits in (
-        (result.win_rates["win_rate"], [0.7498, 0.6617, 0.3934, 0.3755, 0.3195], 4),
+        (result.win_rates["win_rate"], list(WIN_RATES.values()), 4),
         (result.win_rates["human_rate"], [0.8219, 0.6891, 0.3891, 0.3141, 0.2859], 4),
         (result.position["people"][:3], [0.6069, 0.6206, 0.6425], 4),
         (result.position["first_rate"], [0.333, 0.396, 0.530, 0.783, 0.394], 3),

@@ -110,7 +110,7 @@ def _provenance(rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.DataFra
 
 
 def _one_spelling(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """Names that differ only in letter case or width are one name, spelled as most rows spell it."""
+    """Names that differ only in letter case or width are one, spelled as most rows spell it."""
     for columns in (["task"], ["judge"], [c for c in ("model", "model_a", "model_b") if c in rows]):
         met = pl.concat(rows[column] for column in columns).drop_nulls().alias("name")
         usual = pl.first("name").over(pl.col("name").str.normalize("NFKC").str.to_lowercase())

@@ -187,19 +187,21 @@ def figure(result: Bench, task: str, kind: str, value: float | None) -> str:
 
 def _judges(result: Bench) -> Iterator[str]:
     tasks = {*result.cells["task"], *result.win_rates["task"]}
-    scales = {name: str(task.scale) for name, task in result.evidence.tasks.items()}
     for kind, (_, did, unit) in CONCERNS.items():
         rows = result.concerns.filter(kind=kind).sort("value", "judge", "task")
         favours = (pl.col("value") > 0) & pl.col("kind").is_in(LIKINGS)
-        # Figures on different scales make no range.
-        scale = pl.col("task").replace(scales) if kind in IN_POINTS else pl.col("kind")
-        for (up, _), part in rows.group_by(favours, scale, maintain_order=True):
+        for (up,), part in rows.group_by(favours, maintain_order=True):
             ends = [
                 figure(result, task, kind, v) for task, v in part["task", "value"][[0, -1]].rows()
             ]
             size = unit.format(" to ".join(dict.fromkeys(ends)))
             names, on = (part[key].unique().sort() for key in ("judge", "task"))
+            # Figures on different scales make no range.
+            if kind in IN_POINTS and len({result.evidence.tasks[task].scale for task in on}) > 1:
+                size = "taken out"
             where = f" on {listing(on, 3)}" * (len(on) < len(tasks))
+            if len(part) < len(names) * len(on):
+                where = " on some tasks"
             verb, whose = "favoured" if up else "marked down", "their" if len(names) > 1 else "its"
             said = did.format(verb=verb, whose=whose)
             yield f"{listing(names, 5)} {said}{where}{f' ({size})' * bool(size)}."

@@ -43,6 +43,9 @@ def trust(result: Bench) -> Iterator[object]:
         tag = Html('<span class="tag {}">{}</span> {}')
         label, _, unit = CONCERNS[kind]
         said = unit.format(listing(cases, 4)).removesuffix(", taken out")
+        if kind == "twin":
+            twins = result.judges.filter(judge=judge)["twin"].drop_nulls().unique().sort()
+            said = f"of {listing(twins, 3)}"
         tags.setdefault(judge, []).append(tag.format("bad" if serious else "warn", label, said))
     doubted = set(result.concerns.filter("serious")["judge"])
     totals = every.group_by("judge").agg(pl.col("judged", "undetermined").sum()).rows()

@@ -135,13 +135,14 @@ def win_rates(result: Bench) -> Iterator[object]:
 
 @section
 def gaps(result: Bench) -> Iterator[object]:
+    after: list[object] = []  # The small charts come first, so that they stand side by side.
     for s in [s for s in standings(result) if len(s.pairs)][:MOST_CHARTS]:
         tested = s.pairs.drop_nulls("p_adjusted")
         met = {*tested["model"], *tested["other"]}
         models = [model for model in s.rows["model"] if model in met][:ALL_PAIRS]
         if len(models) > 2:
             yield charts.duels(tested, models, s.label)
-        yield detail(
+        table = detail(
             f"The gaps on {s.label}" if len(models) > 2 else None,
             [
                 {
@@ -158,9 +159,9 @@ def gaps(result: Bench) -> Iterator[object]:
                 for row in s.pairs.to_dicts()
             ],
         )
-        yield from notes(
-            s.pairs.with_columns(pair=pl.format("{} against {}", "model", "other")), "pair"
-        )
+        named = s.pairs.with_columns(pair=pl.format("{} against {}", "model", "other"))
+        after += [table, *notes(named, "pair")]
+    yield from after
 
 
 @section

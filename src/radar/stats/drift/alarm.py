@@ -25,7 +25,7 @@ class Limits(Params):
     baseline_nights: int = Field(28, ge=3)
     warm_up_nights: int = Field(7, ge=3)
     quiet_nights: int = Field(3, ge=1)
-    alert: float = Field(4, gt=0)
+    alert: float = Field(3.5, gt=0)
     severe: float = Field(8, gt=0)
     slack: float = Field(0.15, gt=0)
     severe_shift: float = Field(0.75, ge=0)
