@@ -35,9 +35,10 @@ notebooks: setup
 	TQDM_DISABLE=1 $(BIN)/jupyter nbconvert --execute --inplace --ExecutePreprocessor.record_timing=False \
 		--ExecutePreprocessor.store_widget_state=False $(NOTEBOOKS)
 
+# A process for each: on Linux a child's peak memory starts at its parent's.
 bench: setup
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -c requirements.lock --group bench
-	$(BIN)/python -m benchmarks.table $(addprefix benchmarks.,grade bench daily year startup)
+	for name in grade bench daily year startup; do python -m benchmarks.table benchmarks.$$name || exit; done
 
 validate: setup
 	$(BIN)/python -m benchmarks.table $(addprefix validation.,published bench watch replay evolve)

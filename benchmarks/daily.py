@@ -2,11 +2,10 @@
 
 import datetime as dt
 import random
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.measure import python
 from radar.daily.run import run_daily
 from radar.store import signals
 from radar.workspace import Workspace, write_atomically
@@ -15,17 +14,6 @@ ENTRIES = 2_000
 STORED = 100_000
 DATE = dt.date(2026, 3, 16)
 COMMON = "the of and a in to we LLM model judge evaluation inference propose improves by 12% on"
-# The command, in a process that then reports its own CPU seconds and peak memory.
-COMMAND = """
-import resource, sys
-from radar.cli import main
-try:
-    main()
-finally:
-    used = resource.getrusage(resource.RUSAGE_SELF)
-    peak = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print(used.ru_utime + used.ru_stime, peak, file=sys.stderr)
-"""
 
 
 def rows() -> list[tuple[str, str, str]]:
@@ -55,10 +43,8 @@ def _run(stored: int) -> str:
             for n, text in enumerate(texts)
         )
         Path(root, "feed.xml").write_text(f"<rss version='2.0'><channel>{items}</channel></rss>")
-        command = [sys.executable, "-c", COMMAND, "daily", "--json", "--date", str(DATE)]
-        ran = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True)
-    seconds, peak = map(float, ran.stderr.split()[-2:])
-    return f"{seconds:.1f} CPU s, {peak:.0f} MB"
+        ran = python("-m", "radar", "daily", "--json", "--date", DATE, cwd=root)
+    return f"{ran.wall:.1f} s, {ran.memory:.0f} MB"
 
 
 def _fill(home: Workspace, texts: list[str], stored: int) -> None:

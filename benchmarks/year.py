@@ -92,7 +92,9 @@ def fill(home: Workspace) -> None:
             store.insert_frame("gradings", verdicts)
         signals = past.gather_every(OUTPUTS // SIGNALS).with_columns(
             signal=pl.format("url:example.org/{}", "id"),
-            text=pl.format("Fictional paper {}\n{}", "id", pl.lit("We study judges. " * 70)),
+            text=pl.format(
+                "Title: Fictional paper {}\n\n{}", "id", pl.lit("We study judges. " * 70)
+            ),
         )
         store.insert_frame("snapshots", signals.select("hash", "text"))
         listed = signals.select(id="signal", kind=pl.lit("paper"), first_seen="date")

@@ -127,6 +127,13 @@ class Digest:
         return lines
 
     @property
+    def credit(self) -> str | None:
+        """The sentence that arXiv asks of those who use its data."""
+        if any("\nOrigin: arXiv\n" in row["text"] for row in self.rows):
+            return "Thank you to arXiv for use of its open access interoperability."
+        return None
+
+    @property
     def outcome(self) -> Outcome:
         return Outcome(
             title="Daily radar",

@@ -37,7 +37,7 @@ def markdown(digest: Digest) -> str:
     if rest := digest.section("rest"):
         blocks += ["## The rest", f"<details><summary>{len(rest)} archived or rejected</summary>"]
         blocks += [*map(_brief, rest), "</details>"]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(filter(None, [*blocks, digest.credit])) + "\n"
 
 
 def _text(text: str) -> str:

@@ -20,8 +20,8 @@ from radar.store import Store, calls
 if TYPE_CHECKING:
     from radar.judging.endpoint import Endpoint, Exchange
 
-# Replies that arrive within this many seconds share one commit.
-COMMIT_WINDOW = 0.004
+# Workers start this far apart. In step, they would all wait for the provider and then for the CPU.
+STAGGER = 0.003
 
 
 def ask(
@@ -95,17 +95,22 @@ class _Run:
                 for batch, endpoint in zip(batches, endpoints, strict=True):
                     usual = calls.usual_reply_tokens(self.store, batch.model.name, self.purpose)
                     work = (endpoint, Forecast(batch.model, usual), iter(batch.questions))
-                    for _ in range(min(batch.model.concurrency, batch.size)):
-                        workers.create_task(self._work(*work))
+                    for n in range(min(batch.model.concurrency, batch.size)):
+                        workers.create_task(self._work(*work, n % 64 * STAGGER))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         finally:
             self._commit()  # After Ctrl-C, keep the replies that were already paid for.
 
     async def _work(
-        self, endpoint: "Endpoint", forecast: Forecast, questions: Iterator[Question[Any]]
+        self,
+        endpoint: "Endpoint",
+        forecast: Forecast,
+        questions: Iterator[Question[Any]],
+        delay: float,
     ) -> None:
         model = endpoint.model
+        await asyncio.sleep(delay if model.simulated is None else 0)
         async with endpoint.connect() as client:
             for question in questions:
                 request = question.request(model)
@@ -135,7 +140,8 @@ class _Run:
         await self._committed
 
     async def _commit_soon(self) -> None:
-        await asyncio.sleep(COMMIT_WINDOW)
+        """Replies that arrive together share a commit. A timer would bring workers into step."""
+        await asyncio.sleep(0)
         self._commit()
 
     def _commit(self) -> None:

@@ -42,7 +42,7 @@ def overview(outputs: pl.DataFrame, scale: Scale, judge: str | None) -> dict[str
             .axis(tickCount=8),
             alt.Y("y:Q", title=title).scale(padding=14, nice=False).axis(tickCount=6),
             alt.Size("outputs:Q", title="Outputs")
-            .scale(range=[14, 330], zero=False)
+            .scale(range=[45, 330], zero=False)
             .legend(tickMinStep=1, tickCount=4, format=",d"),
             color=alt.when(brush).then(alt.value(charts.BLUE)).otherwise(alt.value(charts.GREY)),
             tooltip=[alt.Tooltip("outputs:Q", title="Outputs", format=",")],
