@@ -29,6 +29,14 @@ WIN_RATES = {
     "gpt-3.5-turbo": 0.3755,
     "bard": 0.3195,
 }
+# The share of pairs with the same verdict in both orders, counted from PRD's files.
+CONSISTENT = {
+    "claude-1": 0.549,
+    "gpt-3.5-turbo": 0.691,
+    "gpt-4": 0.689,
+    "text-bison-001": 0.369,
+    "vicuna-13b": 0.374,
+}
 HEADER = "What", "radar", "Published or reference"
 
 
@@ -47,9 +55,15 @@ def rows():
                 f"{alpha:.3f}; {min(ours):+.3f} to {max(ours):+.3f}",
                 f"{reference[task]['alpha_llm']:.3f}; {min(theirs):+.3f} to {max(theirs):+.3f}",
             )
-    pairs = real(folder, "prd_vicuna80")
-    for model, rate in radar.bench(pairs).win_rates["model", "win_rate"].rows():
+    pairs = radar.bench(real(folder, "prd_vicuna80"))
+    for model, rate in pairs.win_rates["model", "win_rate"].rows():
         yield f"prd_vicuna80: win rate of {model}", f"{rate:.4f}", f"{WIN_RATES[model]:.4f}"
+    for judge, rate in pairs.position["judge", "consistent_rate"].rows():
+        yield (
+            f"prd_vicuna80: {judge} flips with the order",
+            f"{1 - rate:.1%}",
+            f"{1 - CONSISTENT[judge]:.1%}",
+        )
     liking = sets["play_favorites"].preference.filter(task="faithfulness", kind="self")
     ours = dict(liking["judge", "estimate"].rows())
     for judge, published in SELF_BIAS.items():

@@ -8,7 +8,7 @@ import pytest
 
 import radar
 from validation.bench import real, thinned
-from validation.published import SELF_BIAS, WIN_RATES
+from validation.published import CONSISTENT, SELF_BIAS, WIN_RATES
 
 
 @pytest.fixture(scope="module")
@@ -63,14 +63,14 @@ def test_win_rates_and_position_bias_are_the_published_ones(reference_data):
     result = radar.bench(reference_data / "gradings/prd_vicuna80/comparisons.csv")
     assert result.win_rates["model"].to_list() == list(WIN_RATES)
     # Li et al., "PRD" (arXiv:2307.02762).
-    judges = ["claude-1", "gpt-3.5-turbo", "gpt-4", "text-bison-001", "vicuna-13b"]
+    judges = list(CONSISTENT)
     assert result.position["judge"].to_list() == judges
     for ours, published, digits in (
         (result.win_rates["win_rate"], list(WIN_RATES.values()), 4),
         (result.win_rates["human_rate"], [0.8219, 0.6891, 0.3891, 0.3141, 0.2859], 4),
         (result.position["people"][:3], [0.6069, 0.6206, 0.6425], 4),
         (result.position["first_rate"], [0.333, 0.396, 0.530, 0.783, 0.394], 3),
-        (result.position["consistent_rate"], [0.549, 0.691, 0.689, 0.369, 0.374], 3),
+        (result.position["consistent_rate"], list(CONSISTENT.values()), 3),
         (result.position["people_steady"], [0.856, 0.846, 0.852, 0.839, 0.719], 3),
     ):
         assert ours.to_list() == pytest.approx(published, abs=0.51 * 10**-digits)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # Folder n holds the SQL that turns format n - 1 into format n. A released one never changes.
 MIGRATIONS = Path(__file__).parent / "migrations"
 APPLICATION_ID = 0x52414452  # "RADR"
-BATCH_ROWS = 50_000
+BATCH_ROWS = 5_000
 
 Arguments = Sequence[Any] | Mapping[str, Any]
 
@@ -107,10 +107,11 @@ class Store:
             for name, kind in schema.items()
         ]
         cursor = self.db.execute(sql, arguments)
-        parts = [pl.DataFrame(schema=dict(schema))]
+        parts = [pl.DataFrame(schema=stored)]
         while batch := cursor.fetchmany(BATCH_ROWS):
-            parts.append(pl.DataFrame(batch, schema=stored, orient="row").select(typed))
-        return pl.concat(parts).rechunk()
+            # polars takes columns twice as fast as rows.
+            parts.append(pl.DataFrame(list(zip(*batch, strict=True)), stored, orient="col"))
+        return pl.concat(parts).rechunk().select(typed)
 
     def _migrate(self) -> None:
         steps = sorted(MIGRATIONS.iterdir())

@@ -17,10 +17,11 @@ def anchors(store: Store, task: int) -> list[int]:
 
 
 def anchor_candidates(store: Store, task: int, judges: Sequence[int], date: dt.date) -> list[int]:
-    """The outputs with a text that one of these judges had scored live by `date`."""
+    """The latest outputs with a text that one of these judges had scored live by `date`."""
     sql = """SELECT DISTINCT output_id FROM gradings JOIN output_texts USING (output_id)
              WHERE task_id = ? AND purpose = 'live' AND score IS NOT NULL AND date <= ?
-               AND judge_id IN (SELECT value FROM json_each(?))"""
+               AND judge_id IN (SELECT value FROM json_each(?))
+             ORDER BY output_id DESC LIMIT 10000"""
     arguments = (task, date.isoformat(), json.dumps(list(judges)))
     return [output for (output,) in store.db.execute(sql, arguments)]
 
