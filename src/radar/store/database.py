@@ -5,6 +5,7 @@ from __future__ import annotations
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -108,9 +109,10 @@ class Store:
         ]
         cursor = self.db.execute(sql, arguments)
         parts = [pl.DataFrame(schema=stored)]
-        while batch := cursor.fetchmany(BATCH_ROWS):
-            # polars takes columns twice as fast as rows.
-            parts.append(pl.DataFrame(list(zip(*batch, strict=True)), stored, orient="col"))
+        # Keeping no row spares the garbage collector, and polars takes columns faster than rows.
+        while cells := list(chain.from_iterable(islice(cursor, BATCH_ROWS))):
+            columns = [cells[n :: len(stored)] for n in range(len(stored))]
+            parts.append(pl.DataFrame(columns, stored, orient="col"))
         return pl.concat(parts).rechunk().select(typed)
 
     def _migrate(self) -> None:
