@@ -16,7 +16,7 @@ from radar.workspace import shipped
         ("modles: []", r"'modles'.*mean 'models'"),
         ("models:\n- {lab: a}", r"name: this key is required"),
         ("models:\n- {name: a, concurrency: many}", r"concurrency.*integer"),
-        ("models:\n- {name: a}\n- {name: a}", r"2 models are named 'a'"),
+        ("models:\n- {name: a}\n- {name: a}", r"2 entries are named 'a'"),
         ("models:\n- name: a\n  name: b", r"(?s)'name' appears twice.*line 3"),
         ("models:\n\t- name: a", r"(?s)not valid YAML.*line 2"),
         ("- name: a", r"key: value"),

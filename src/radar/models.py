@@ -2,14 +2,13 @@
 
 import os
 import re
-from collections import Counter
-from typing import Any, Self
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from radar.errors import RadarError
-from radar.params import Params
+from radar.params import Params, UniqueNames
 
 OPENAI_URL = "https://api.openai.com/v1"
 
@@ -90,11 +89,4 @@ class Model(Params):
 
 
 class Models(Params):
-    models: list[Model] = Field(default_factory=list)
-
-    @model_validator(mode="after")
-    def _one_entry_a_name(self) -> Self:
-        for name, times in Counter(model.name for model in self.models).items():
-            if times > 1:
-                raise ValueError(f"{times} models are named '{name}'; give each its own name")
-        return self
+    models: Annotated[list[Model], UniqueNames] = Field(default_factory=list)

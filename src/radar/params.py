@@ -2,12 +2,20 @@
 
 import functools
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from radar.errors import RadarError, nearest
 
@@ -38,6 +46,16 @@ class Params(BaseModel):
             return cls.model_validate(read_yaml(path))
         except ValidationError as error:
             raise RadarError(_explain(str(path), error)) from None
+
+
+def _one_entry_a_name(entries: list[Any]) -> list[Any]:
+    for name, times in Counter(entry.name for entry in entries).items():
+        if times > 1:
+            raise ValueError(f"{times} entries are named '{name}'; give each its own name")
+    return entries
+
+
+UniqueNames = AfterValidator(_one_entry_a_name)
 
 
 class _Loader(yaml.SafeLoader):

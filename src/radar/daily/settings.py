@@ -1,11 +1,10 @@
 """`sources.yaml` and `profile.yaml`."""
 
-from collections import Counter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints
 
-from radar.params import Params
+from radar.params import Params, UniqueNames
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Phrases = Annotated[
@@ -27,14 +26,7 @@ class Source(Params):
 
 
 class Sources(Params):
-    sources: list[Source] = Field(min_length=1)
-
-    @model_validator(mode="after")
-    def _one_entry_a_name(self) -> Self:
-        for name, times in Counter(source.name for source in self.sources).items():
-            if times > 1:
-                raise ValueError(f"{times} sources are named '{name}'; give each its own name")
-        return self
+    sources: Annotated[list[Source], UniqueNames] = Field(min_length=1)
 
 
 class Limits(Params):

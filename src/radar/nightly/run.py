@@ -21,6 +21,7 @@ from radar.panel.routes import Route
 from radar.params import Params, checked, read_yaml
 from radar.report.execute import parameters, publish
 from radar.store import calls, gradings, panels
+from radar.store.evidence import reading_once
 from radar.workspace import Workspace
 
 
@@ -62,7 +63,7 @@ def nightly(
     path = home.params / "nightly.yaml"
     settings = Settings.load(path) if path.exists() else Settings()
     steps = []
-    with home.lock("nightly"):
+    with home.lock("nightly"), reading_once():
         for step in _steps(home, date, settings, reports):
             steps.append(step)
             on_step(step)

@@ -185,7 +185,7 @@ def _add_verdicts(
     files = imports.add_files(store, (_provenance(source, found) for source in found.sources))
     used = {version for rows in verdicts.values() for version in rows["task_version"].unique()}
     tasks = {
-        r.version: imports.add_task(store, r.name, r.hash, r.task)
+        r.version: gradings.task_id(store, r.name, r.task, r.hash)
         for r in found.rubrics
         if r.version in used
     }

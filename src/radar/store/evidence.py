@@ -1,7 +1,9 @@
 """Reading the store's verdicts into the frames that analyses take."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import polars as pl
@@ -24,13 +26,30 @@ from radar.store.gradings import task_hash
 from radar.tasks import Scale, Task
 
 _VERDICT = {
-    "row": pl.Int64,
+    "id": pl.Int64,
     "task_id": pl.Int32,
     "judge_id": pl.Int32,
     "date": pl.Date,
     "purpose": pl.String,
     "u_reason": pl.String,
 }
+_COLUMNS: dict[str, dict[str, Any]] = {
+    "gradings": _VERDICT | {"output_id": pl.Int64, "route": pl.String, "score": pl.Float64},
+    "comparisons": _VERDICT | {"output_a": pl.Int64, "output_b": pl.Int64, "winner": pl.String},
+    "outputs": {"id": pl.Int64}
+    | dict.fromkeys(("task", "item", "cluster", "model", "model_lab"), pl.String),
+}
+_kept: ContextVar[dict[object, pl.DataFrame]] = ContextVar("kept")
+
+
+@contextmanager
+def reading_once() -> Iterator[None]:
+    """Rows are only appended, so inside this block each load reads just those that are new."""
+    token = _kept.set({})
+    try:
+        yield
+    finally:
+        _kept.reset(token)
 
 
 def load(
@@ -43,18 +62,10 @@ def load(
 
     `tasks` and `models` are the workspace's: they name the current rubric, the bands, and labs.
     """
-    wanted = (json.dumps(list(purposes)),)
-    select = """SELECT id, task_id, judge_id, date, purpose, u_reason, {}
-                WHERE purpose IN (SELECT value FROM json_each(?)) ORDER BY id"""
-    gradings = store.frame(
-        select.format("output_id, route, score FROM gradings"),
-        _VERDICT | {"output_id": pl.Int64, "route": pl.String, "score": pl.Float64},
-        wanted,
-    )
-    comparisons = store.frame(
-        select.format("output_a, output_b, winner FROM comparisons"),
-        _VERDICT | {"output_a": pl.Int64, "output_b": pl.Int64, "winner": pl.String},
-        wanted,
+    wanted = pl.col("purpose").is_in(list(purposes))
+    gradings, comparisons = (
+        _table(store, table).filter(wanted).rename({"id": "row"})
+        for table in ("gradings", "comparisons")
     )
     # Read after the verdicts: rows are only added, so these hold all that the verdicts refer to.
     stored = {row["id"]: row for row in store.rows("SELECT * FROM tasks")}
@@ -107,12 +118,17 @@ def _judges(store: Store, models: Mapping[str, Model]) -> pl.DataFrame:
     return judges.with_columns(rater(), judge_lab=lab)
 
 
+def _table(store: Store, name: str) -> pl.DataFrame:
+    schema, kept = _COLUMNS[name], _kept.get({})
+    earlier = kept.get((store.path, name), pl.DataFrame(schema=schema))
+    sql = f"SELECT {', '.join(schema)} FROM {name} WHERE id > ? ORDER BY id"
+    added = store.frame(sql, schema, (earlier["id"].max() or 0,))
+    kept[store.path, name] = whole = pl.concat([earlier, added])
+    return whole
+
+
 def _outputs(store: Store, models: Mapping[str, Model]) -> pl.DataFrame:
-    names = ("task", "item", "cluster", "model", "model_lab")
-    written = store.frame(
-        "SELECT id, task, item, cluster, model, model_lab FROM outputs",
-        {"output_id": pl.Int64} | dict.fromkeys(names, pl.String),
-    )
+    written = _table(store, "outputs").rename({"id": "output_id"})
     return written.with_columns(
         cluster=pl.coalesce("cluster", "item"),
         model_lab=pl.coalesce(pl.col("model_lab").str.to_lowercase(), lab_of("model", models)),

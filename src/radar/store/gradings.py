@@ -15,9 +15,9 @@ def task_hash(name: str, task: Task | None) -> str:
     return digest(name, task.rubric.strip(), str(task.scale))
 
 
-def task_id(store: Store, name: str, task: Task | None) -> int:
-    """The id of this name, rubric and scale, added if it is new."""
-    hashed = task_hash(name, task)
+def task_id(store: Store, name: str, task: Task | None, hashed: str | None = None) -> int:
+    """The id of this name, rubric and scale, added if new. An import may know only the hash."""
+    hashed = hashed or task_hash(name, task)
     known: int | None = store.value("SELECT id FROM tasks WHERE hash = ?", (hashed,))
     return known or store.insert(
         "tasks",

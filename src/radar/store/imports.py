@@ -8,7 +8,6 @@ import polars as pl
 
 from radar.store.database import Store
 from radar.store.outputs import TEXT_FIELDS
-from radar.tasks import Task
 
 _OUTPUT = ("task", "item", "model", "key", "hash", "cluster", "model_lab")
 _VERDICT = {
@@ -65,20 +64,6 @@ def verdicts(store: Store, table: str, judges: Iterable[str]) -> pl.DataFrame:
 
 def last_id(store: Store, table: str) -> int:
     return int(store.value(f"SELECT coalesce(max(id), 0) FROM {table}"))
-
-
-def add_task(store: Store, name: str, hashed: str, task: Task | None) -> int:
-    """As `gradings.task_id`, for a task whose rubric may be known only by its hash."""
-    known: int | None = store.value("SELECT id FROM tasks WHERE hash = ?", (hashed,))
-    return known or store.insert(
-        "tasks",
-        name=name,
-        hash=hashed,
-        rubric=task.rubric.strip() if task else "",
-        low=task and task.scale.low,
-        high=task and task.scale.high,
-        binary=bool(task and task.scale.binary),
-    )
 
 
 def mode_of(store: Store, judge: int) -> str:
