@@ -119,6 +119,15 @@ def test_a_failed_step_is_shown_first_and_stops_no_other(team, radar_cli, visit)
     assert seen.page.url.endswith("/2026-01-05/bench.html")
 
 
+def test_a_stray_u_is_counted_and_calls_no_operator(team, radar_cli):
+    replies = iter([error(500, "oops")])
+    team.provider.respond = lambda asked: next(replies, {"score": 7})
+    drop(team, 0)
+    drop(team, 1)
+    grading = steps(radar_cli("nightly", "--json"))["Grading"]
+    assert ("35 verdicts judged and 1 U" in grading["headline"], grading["attention"]) == (True, [])
+
+
 def test_a_bug_in_one_step_exits_with_1_after_the_others(team, radar_cli, monkeypatch):
     monkeypatch.setattr(run, "ask_again", lambda *_: 1 / 0)
     ran = radar_cli("nightly", "--json")

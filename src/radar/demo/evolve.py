@@ -65,7 +65,7 @@ def build(workspace: Workspace) -> None:
     demo.write_params(workspace, "evolve", config)
     demo.write_params(workspace, "ab_analysis", {"workspace": ".", **AB_TEST})
     demo.write_params(workspace, "evolution", {"workspace": ".", "rounds": 1, "date": demo.DATE})
-    for days_ago, down in ((3, False), (2, False), (1, True)):
+    for days_ago, down in ((2, False), (2, False), (1, True)):
         _configure(workspace, down=down)
         date = dt.date.fromisoformat(demo.DATE) - dt.timedelta(days_ago)
         run_evolution(workspace=workspace.root, date=date)

@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import altair as alt
 import numpy as np
 import polars as pl
 
 from radar.report import charts
 from radar.report.charts import BLUE, GREEN, GREY, INK, RED, Chart
 from radar.stats.arms import Floats
-
-import altair as alt  # isort: skip
 
 MAX_BARS = 200
 MAX_BINS = 14

@@ -17,7 +17,8 @@ _DATED = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
 
 
 def summary(date: dt.date | str, steps: Sequence[Outcome]) -> Outcome:
-    attention = tuple(f"{step.title}: {line}" for step in steps for line in step.attention)
+    urgent = sorted(steps, key=lambda step: step.exit_code or 4)
+    attention = tuple(f"{step.title}: {line}" for step in urgent for line in step.attention)
     needs = "needs" if len(attention) == 1 else "need"
     things = count(len(attention), "thing") if attention else "Nothing"
     return Outcome(

@@ -24,6 +24,9 @@ from radar.store import calls, gradings, panels
 from radar.store.evidence import reading_once
 from radar.workspace import Workspace
 
+# So small a share of U needs no operator: it is counted, asked again, and followed by the watch.
+STRAY_U = 0.05
+
 
 class Settings(Params):
     """`params/nightly.yaml`."""
@@ -151,10 +154,12 @@ def _grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome
             with home.store() as store:
                 store.insert("graded_files", hash=content, file=path.name, date=str(date))
             done.add(content)
-    outcome = total.outcome
+    outcome, tally = total.outcome, total.tally
+    stray = tally.undetermined <= STRAY_U * (tally.judged + tally.undetermined)
+    quiet = stray and not tally.unasked and not tally.exit_code
     return dataclasses.replace(
         outcome,
         headline=f"{count(new, 'new file')} in {settings.folder}/. {outcome.headline}",
-        attention=(*refusals, *outcome.attention),
+        attention=(*refusals, *(() if quiet else outcome.attention)),
         exit_code=worst_exit([outcome.exit_code, 2 * bool(refusals)]),
     )

@@ -13,6 +13,8 @@ MIME_TYPE = "application/vnd.vegalite.v5+json"
 INK, QUIET, RULE = "#1c2430", "#5b6675", "#dfe3e8"
 BLUE, ORANGE, GREEN, RED, GREY = "#1f5fa8", "#d9822b", "#1b7550", "#b3372f", "#9aa3ae"
 PALETTE = [BLUE, ORANGE, GREEN, "#8a5fbf", RED, "#2a9db0", "#a8842b", GREY]
+# Without a precision Vega picks one digit, and writes 10 as 1e+1.
+NUMBER = ",.6~g"
 
 _TEXT = {"labelColor": QUIET, "titleColor": QUIET, "labelFontSize": 12, "titleFontSize": 12}
 THEME: dict[str, Any] = {

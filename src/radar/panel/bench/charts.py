@@ -1,10 +1,9 @@
 """The bench's two kinds of chart."""
 
+import altair as alt
 import polars as pl
 
-from radar.report import charts  # isort: skip  (before altair, which it makes quicker to import)
-
-import altair as alt
+from radar.report import charts
 
 ROW = 20
 _LABELS = alt.Axis(labelLimit=170, ticks=False, domain=False, labelPadding=6, grid=True)
@@ -25,7 +24,7 @@ def intervals(
     """
     rows = rows.select("name", pl.col("value", "low", "high", "beside").cast(pl.Float64))
     marks = marks if rows["beside"].count() else marks[:1]
-    form = ".0%" if rate else "~g"
+    form = ".0%" if rate else charts.NUMBER
     x = alt.X("value:Q", title=axis).scale(zero=False, padding=12).axis(format=form, tickCount=5)
     y = alt.Y("name:N", title=None, sort=rows["name"].to_list(), axis=_LABELS)
     legend = alt.Legend(title=None, labelLimit=260, columns=2) if len(marks) > 1 else None

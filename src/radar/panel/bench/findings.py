@@ -176,6 +176,13 @@ def findings(result: Bench) -> list[str]:
     return [*lines, *_judges(result), *_panel(result), *_design(result)]
 
 
+def tallies(result: Bench) -> tuple[int, int]:
+    """How many current verdicts have a score or a winner, and how many are U."""
+    both = pl.concat(t["judged", "undetermined"] for t in (result.cells, result.position))
+    judged, undetermined = both.sum().row(0)
+    return judged, undetermined
+
+
 def figure(result: Bench, task: str, kind: str, value: float | None) -> str:
     """A concern's figure, in its own unit."""
     if kind in ("people", "peers"):
@@ -257,11 +264,9 @@ def _design(result: Bench) -> Iterator[str]:
         )
     if hidden := cells.filter(~pl.col("shown"), pl.col("judged") > 0).height:
         yield f"{count(hidden, 'score is', 'scores are')} hidden until more items make sure."
-    tallies = [
-        table[key].sum() for key in ("undetermined", "judged") for table in (cells, result.position)
-    ]
-    if unscored := int(sum(tallies[:2])):
-        total = count(int(sum(tallies)), "verdict")
+    judged, unscored = tallies(result)
+    if unscored:
+        total = count(judged + unscored, "verdict")
         yield f"No judge answered (U) in {unscored:,} of {total}; those are in no score."
     calibrated = set(result.calibration.drop_nulls("score")["task"])
     if names := listing(sorted(set(cells.drop_nulls("score")["task"]) - calibrated)):

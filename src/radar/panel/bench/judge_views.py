@@ -36,13 +36,13 @@ def trust(result: Bench) -> Iterator[object]:
     for (judge, kind, serious), rows in result.concerns.group_by(
         "judge", "kind", "serious", maintain_order=True
     ):
+        label, _, unit = CONCERNS[kind]
+        unit = unit.removesuffix(", taken out")
         cases = [
-            f"{figure(result, task, kind, value)}{f' on {task}' * several}".strip()
+            unit.format(figure(result, task, kind, value)) + f" on {task}" * several
             for task, value in rows["task", "value"].rows()
         ]
-        tag = Html('<span class="tag {}">{}</span> {}')
-        label, _, unit = CONCERNS[kind]
-        said = unit.format(listing(cases, 4)).removesuffix(", taken out")
+        tag, said = Html('<span class="tag {}">{}</span> {}'), listing(cases, 4)
         if kind == "twin":
             twins = result.judges.filter(judge=judge)["twin"].drop_nulls().unique().sort()
             said = f"of {listing(twins, 3)}"
@@ -108,9 +108,8 @@ def preference(result: Bench) -> Iterator[object]:
             pooled = pl.col("judge").is_null()
             part = pl.concat([part.filter(pooled), _extremes(part.filter(~pooled))])
             axis = f"extra {'win rate' if wins else 'score'} for its {kind}"
-            yield charts.intervals(
-                part, f"{task}: {kind}", axis, ("preference",), rule=0, rate=rate
-            )
+            title = f"{task}{' (head to head)' * wins}: {kind}"
+            yield charts.intervals(part, title, axis, ("preference",), rule=0, rate=rate)
         yield from notes(rows.with_columns(name=pl.format("{} ({})", who, whose)), "name")
 
 

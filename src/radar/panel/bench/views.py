@@ -8,7 +8,7 @@ import polars as pl
 from radar import report
 from radar.outcome import count, listing
 from radar.panel.bench import charts, examples, judge_views
-from radar.panel.bench.findings import Standing, shown, standings
+from radar.panel.bench.findings import Standing, shown, standings, tallies
 from radar.panel.bench.layout import MOST_CHARTS, MOST_ROWS, detail, notes, section, span
 from radar.panel.bench.result import Bench
 from radar.report import Blocks, percent
@@ -21,7 +21,7 @@ MOST_CELLS = 2000
 def opening(result: Bench) -> object:
     tables = result.cells, result.win_rates
     sizes = [
-        count(int(result.panel["verdicts"].sum()), "verdict"),
+        count(sum(tallies(result)), "verdict"),
         count(len(result.panel), "judge"),
         *(count(pl.concat(t[key] for t in tables).n_unique(), key) for key in ("model", "task")),
     ]
@@ -44,9 +44,10 @@ def heatmap(result: Bench) -> Iterator[object]:
     cells = {
         (c["model"], c["task"]): _square(c, scales[c["task"]]) for c in result.cells.to_dicts()
     }
-    # Each task's cells come best first.
+    # Each task's cells come best first, and the hidden ones last whatever their score.
     place = pl.int_range(pl.len()).over("task") / pl.len().over("task")
-    ranked = result.cells.with_columns(place=place).group_by("model").agg(pl.col("place").mean())
+    sure = pl.col("place").filter("shown").mean().fill_null(1 + pl.col("place").mean())
+    ranked = result.cells.with_columns(place=place).group_by("model").agg(sure)
     models = ranked.sort(pl.col("place").round(9), "model")["model"].to_list()
 
     def table(names: list[str]) -> report.Html:
@@ -64,7 +65,7 @@ def heatmap(result: Bench) -> Iterator[object]:
 
 def _square(cell: dict[str, Any], scale: Scale) -> dict[str, Any]:
     if not cell["shown"]:
-        need = f"needs about {count(cell['items_needed'], 'more item')}; " * bool(cell["judged"])
+        need = f"needs ~{count(cell['items_needed'], 'more item')}" * bool(cell["judged"])
         text = {"text": "", "band": "not sure yet" if cell["judged"] else "no score"}
         return cell | text | {"detail": need, "style": "background: #f4f6f8; color: #5b6675"}
     share = (cell["score"] - scale.low) / (scale.high - scale.low)

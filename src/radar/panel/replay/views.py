@@ -29,8 +29,11 @@ def opening(result: Replay) -> object:
             )
         if task["low"] is not None and task["low"] * task["high"] > 0:
             manner = "more lenient" if task["mean_shift"] > 0 else "stricter"
+            size = abs(task["mean_shift"])
+            binary = result.evidence.tasks[task["task"]].scale.binary
+            amount = f"{number(100 * size, 0)} percentage points" if binary else number(size)
             findings.append(
-                f"On {task['task']} it is {number(abs(task['mean_shift']))} {manner} than "
+                f"On {task['task']} it is {amount} {manner} than "
                 f"{result.incumbent}. That alone does no harm: the bench subtracts it."
             )
     if result.gate is not None:
@@ -165,7 +168,7 @@ def _scatter(result: Replay, name: str) -> charts.Chart:
     )
     ends: dict[str, Any] = {
         "scale": alt.Scale(domain=[scale.low - span / 12, scale.high + span / 12], nice=False),
-        "axis": alt.Axis(tickMinStep=1 if span >= 1 else span / 4, format="~g"),
+        "axis": alt.Axis(tickMinStep=1 if span >= 1 else span / 4, format=charts.NUMBER),
     }
     x = alt.X("old:Q", title=result.incumbent, **ends)
     y = alt.Y("new:Q", title=result.candidate, **ends)
@@ -179,7 +182,8 @@ def _scatter(result: Replay, name: str) -> charts.Chart:
 
 
 def _heatmap(result: Replay, name: str) -> charts.Chart:
-    order = {band: n for n, band in enumerate(band_cuts(result.evidence.tasks[name]))}
+    task = result.evidence.tasks[name]
+    order = {band: n for n, band in enumerate(band_cuts(task))}
     cells = result.cells.filter(task=name).sort(-pl.col("before").round(9), "model")
     cells = cells.filter(pl.col("moved") | (pl.int_range(pl.len()) < MAX_MODELS))
     mark = pl.when("caused").then(pl.lit(" ◆")).when("moved").then(pl.lit(" ◇"))
@@ -191,7 +195,7 @@ def _heatmap(result: Replay, name: str) -> charts.Chart:
             label=pl.when("shown")
             .then(
                 pl.concat_str(
-                    pl.col(side).map_elements(number, pl.String),
+                    pl.col(side).map_elements(percent if task.scale.binary else number, pl.String),
                     pl.col(f"band_{side}"),
                     separator=" · ",
                 )
@@ -209,7 +213,8 @@ def _heatmap(result: Replay, name: str) -> charts.Chart:
     tiles = base.mark_rect(stroke="white", strokeWidth=2).encode(
         color=alt.Color("level:Q", scale=shades, legend=None)
     )
-    title = alt.Title(name, subtitle="◆ moved by the change   ◇ moved within noise")
+    key = "◆ moved by the change   ◇ moved within noise"
+    title = alt.Title(name, subtitle=key if cells["moved"].any() else "No band moved.")
     labels = base.mark_text(color=charts.INK, fontSize=12).encode(text="label:N")
     drawn = (tiles + labels).properties(title=title, height=26 * len(cells))
     return charts.chart(drawn, f"Each model's score and band on {name}, before and after")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import altair as alt
 import polars as pl
 
 from radar import report
@@ -9,8 +10,6 @@ from radar.outcome import count, listing
 from radar.panel.watch.result import Watch
 from radar.panel.watch.standing import SCATTERS, SHIFTS, Standing
 from radar.report import Blocks, Html, charts, percent
-
-import altair as alt  # isort: skip
 
 NIGHTS, MOST_TASKS, MOST_JUDGES, MOST_CHANGES = 60, 6, 40, 30
 _TONES = {"ok": "good", "alert": "warn", "severe": "bad"}
@@ -73,8 +72,8 @@ def judges(result: Watch) -> Blocks:
     rows = [
         {
             "Judge": standing.judge,
-            "Status": status(standing),
             "Task": standing.task,
+            "Status": status(standing),
             "Beside peers": shift(standing, "peers"),
             "On anchors": shift(standing, "anchors"),
             "Judged": standing.judged,
@@ -137,7 +136,7 @@ def _control_chart(
     rows = rows.select("judge", "value", "level", pl.col("date").cast(pl.String), group=group)
     x = alt.X("date:T", title=None).scale(type="utc", padding=10)
     x = x.axis(format="%-d %b", tickCount=min(6, len(band) - 1), grid=False, labelOverlap=True)
-    form = "~g" if check in SCATTERS or (check in SHIFTS and not binary) else ".0%"
+    form = charts.NUMBER if check in SCATTERS or (check in SHIFTS and not binary) else ".0%"
     y = alt.Y("value:Q", title=axis).scale(zero=False, padding=8).axis(format=form, tickCount=5)
     colours = dict(zip(named, charts.PALETTE, strict=False)) | (
         {"others": charts.GREY} if many else {}
