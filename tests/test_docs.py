@@ -24,7 +24,8 @@ def demo_workspace(tmp_path_factory):
     return tour.build(tmp_path_factory.mktemp("demo") / "demo").root
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.xdist_group("docs")  # One process builds the demo, once.
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, demo_workspace, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo_workspace, tmp_path / "copy"))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)

@@ -131,6 +131,7 @@ def test_no_text_talks_its_way_to_the_top(daily):
     assert daily.run(1, "llm").verdicts["truth_level"].to_list() == ["C"]
 
 
+@pytest.mark.xdist_group("llama")
 def test_a_real_llama_server_gives_verdicts(daily, workspace, radar_cli, llama_url):
     daily.feeds(blog=daily.papers(3))
     entry = {"name": "smol", "base_url": llama_url, "concurrency": 1, "timeout": 300}

@@ -251,6 +251,7 @@ def test_a_bad_set_up_is_refused_before_any_call(desk, radar_cli, change, messag
     assert message in ran.err
 
 
+@pytest.mark.xdist_group("llama")
 def test_one_round_against_llama_cpp(desk, llama_url):
     entry = {"base_url": llama_url, "concurrency": 1, "timeout": 300}
     # Without the penalty, so small a model repeats itself until it is cut off.
