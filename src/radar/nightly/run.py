@@ -159,7 +159,9 @@ def _grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome
     quiet = stray and not tally.unasked and not tally.exit_code
     return dataclasses.replace(
         outcome,
-        headline=f"{count(new, 'new file')} in {settings.folder}/. {outcome.headline}",
+        headline=f"{count(new, 'new file')} in {settings.folder}/. {outcome.headline}"
+        if new or tally.calls
+        else f"Nothing was graded from {settings.folder}/.",
         attention=(*refusals, *(() if quiet else outcome.attention)),
         exit_code=worst_exit([outcome.exit_code, 2 * bool(refusals)]),
     )

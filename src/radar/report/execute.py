@@ -1,6 +1,7 @@
 """Running a notebook with papermill, and publishing it under `outputs/`."""
 
 import ast
+import asyncio
 import builtins
 import dataclasses
 import json
@@ -76,6 +77,8 @@ def _execute(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
     source = nbformat.reads(json.dumps(_read(path)), as_version=4)  # type: ignore[no-untyped-call]
     # With no folders to search, "python3" is this interpreter, whatever kernels the user has.
     kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    # A cell's error reaches papermill. The kernel's own log only complains of being stopped.
+    kernel.kernel_spec.argv.append("--IPKernelApp.log_level=CRITICAL")  # type: ignore[union-attr]
     if not sys.stderr.isatty():
         kernel.kernel_spec.env[LOGGED] = "1"  # type: ignore[union-attr]
     with tempfile.TemporaryDirectory(prefix="radar-") as sockets:
@@ -98,6 +101,15 @@ def _execute(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
                 raise RadarError(explain_os_error(error.evalue)) from None
             raise
         finally:
-            if kernel.has_kernel:
-                run_sync(kernel.shutdown_kernel)()
+            run_sync(_stop)(kernel)
     return notebook
+
+
+async def _stop(kernel: Any) -> None:
+    """After Ctrl-C, papermill's tasks are still waiting, and would report the kernel as dead."""
+    waiting = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in waiting:
+        task.cancel()
+    await asyncio.gather(*waiting, return_exceptions=True)
+    if kernel.has_kernel:
+        await kernel.shutdown_kernel()
