@@ -90,8 +90,16 @@ class Evidence:
 
 
 def same_model(model: pl.Expr, *names: pl.Expr) -> pl.Expr:
-    """Whether `model` is one of a judge's `names`: its own name, or its provider's id for it."""
-    matches = (model.str.to_lowercase() == name.str.to_lowercase() for name in names)
+    """Whether `model` is one of a judge's `names`: its own name, or its provider's id for it.
+
+    Either may have a provider before it, as in `openai/gpt-4o`.
+    """
+
+    def prefixed(long: pl.Expr, short: pl.Expr) -> pl.Expr:
+        return long.str.ends_with(short) & long.str.strip_suffix(short).str.ends_with("/")
+
+    pairs = ((model.str.to_lowercase(), name.str.to_lowercase()) for name in names)
+    matches = ((a == b) | prefixed(a, b) | prefixed(b, a) for a, b in pairs)
     return pl.any_horizontal(matches).fill_null(False)
 
 

@@ -81,6 +81,11 @@ class Model(Params):
         if variable is None or self.simulated is not None:
             return None
         key = os.environ.get(variable, "").strip()
+        if not key and len(variable) > 20 and not variable.isupper():
+            raise RadarError(
+                f"No API key for '{self.name}'. Its api_key_env must name a variable that is set, "
+                "and looks like a key itself."
+            )
         if not key:
             raise RadarError(f"No API key for '{self.name}': set {variable} in the environment.")
         if not (key.isascii() and key.isprintable()):

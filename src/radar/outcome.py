@@ -1,7 +1,7 @@
 """What a job tells the command line, the nightly index and the webhook about its run."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from math import floor, log10
 from typing import Any, Protocol
 
@@ -18,6 +18,17 @@ class Outcome:
     simulated: bool = False
     #: Lines for the webhook that need no action, such as the digest's picks.
     news: tuple[str, ...] = ()
+    #: How the input was read, for the terminal.
+    notes: tuple[str, ...] = ()
+
+    def having_read(self, notes: Sequence[str]) -> "Outcome":
+        doubts = tuple(str(note) for note in notes if isinstance(note, Doubt))
+        plain = tuple(note for note in notes if not isinstance(note, Doubt))
+        return replace(self, attention=(*doubts, *self.attention), notes=plain)
+
+
+class Doubt(str):
+    """A note on reading a table that may change the answer, and so stands beside it."""
 
 
 class Result(Protocol):

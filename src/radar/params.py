@@ -1,11 +1,12 @@
 """Reading parameter files and checking arguments, with errors that name the place and the fix."""
 
+import datetime as dt
 import functools
 import inspect
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Annotated, Any, ParamSpec, Self, TypeVar
 
 import yaml
 from pydantic import (
@@ -55,7 +56,14 @@ def _one_entry_a_name(entries: list[Any]) -> list[Any]:
     return entries
 
 
+def _not_a_slip(date: dt.date) -> dt.date:
+    if date.year > dt.date.today().year + 5:
+        raise ValueError("it is over five years ahead, and a stored date cannot be taken back")
+    return date
+
+
 UniqueNames = AfterValidator(_one_entry_a_name)
+RunDate = Annotated[dt.date, AfterValidator(_not_a_slip)]
 
 
 class _Loader(yaml.SafeLoader):

@@ -110,7 +110,7 @@ def test_every_spelling_of_u_and_of_pass_fail():
 def test_words_for_a_failure_are_u_and_named():
     evidence = radar.read(scored(1, 2, 3, 4, "error", "#DIV/0!"))
     assert evidence.gradings["u_reason"].to_list()[4:] == ["unreadable_score"] * 2
-    assert "2 scores that read 'error' and '#DIV/0!'" in evidence.notes[0]
+    assert "2 scores that read 'error' and '#DIV/0!'" in evidence.notes[1]
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_labs_clusters_and_own_outputs(workspace):
 def test_names_that_differ_in_case_are_one():
     evidence = radar.read(table("item,judge,score | 1,gpt,3 | 2,GPT,3 | 3,gpt,3"))
     assert set(evidence.gradings["judge"]) == {"gpt"}
-    assert "Took GPT for gpt" in evidence.notes[0]
+    assert "Took GPT for gpt" in evidence.notes[1]
 
 
 def test_comparisons():

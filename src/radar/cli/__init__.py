@@ -4,6 +4,7 @@ Each command imports its job when it runs, so that `radar --help` is quick.
 """
 
 import io
+import signal
 import sys
 
 import typer
@@ -25,6 +26,8 @@ for module in (workspace, daily, bench, tables, panel, watch, evolve):
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A scheduler's locale may be plain ASCII.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A scheduler's request to stop is met as Ctrl-C is, so that no child process is left behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="radar")
     except SystemExit as stop:

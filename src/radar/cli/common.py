@@ -83,7 +83,7 @@ def finish(result: Result, *, as_json: bool) -> NoReturn:
     outcome = result.outcome
     if as_json:
         print_json(result.to_json())
-        for line in outcome.attention:
+        for line in (*outcome.notes, *outcome.attention):
             say(line)
     else:
         tell(outcome)
@@ -91,6 +91,8 @@ def finish(result: Result, *, as_json: bool) -> NoReturn:
 
 
 def tell(outcome: Outcome, report: Path | None = None) -> None:
+    for note in outcome.notes:
+        say(note)
     say(f"{'(Simulated) ' * outcome.simulated}{outcome.headline}", result=True)
     for line in outcome.attention:
         say(f"  ! {line}", result=True)

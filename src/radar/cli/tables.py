@@ -35,10 +35,7 @@ def import_(
         raise RadarError(f"--as is human or model, not '{labelled_as}'.")
     options = common.reading(column, set_, wide, scale)
     options["labelled_as"] = labelled_as
-    result = import_tables(files, **options)
-    for note in result.notes:
-        common.say(note, result=not as_json)
-    common.finish(result, as_json=as_json)
+    common.finish(import_tables(files, **options), as_json=as_json)
 
 
 @app.command()

@@ -139,7 +139,7 @@ class Digest:
             title="Daily radar",
             headline=self._headline(),
             report=f"{self.date}/daily_radar-{self.judge_version}",
-            attention=(*self._source_problems(), *self.tally.problems()),
+            attention=(*self._source_problems(), *self.tally.problems(), *self._inventions()),
             news=(self._headline(), *map(_news, self._leading())),
             exit_code=self.tally.exit_code,
             simulated=self.judge_mode == "simulated",
@@ -198,6 +198,15 @@ class Digest:
         share = f"{picks or 'None'} of {count(self.judged, 'judged signal')}"
         left = f" {self.undetermined} more got no answer (U)." if self.undetermined else ""
         return f"{share} {'is' if picks <= 1 else 'are'} worth your time.{left}"
+
+    def _inventions(self) -> list[str]:
+        """When many quotes fail, a thin digest is the judge's doing and not the day's."""
+        quotes = [row["quote_status"] for row in self.rows if row["quote_status"]]
+        bad = len(quotes) - quotes.count("found")
+        line = (
+            f"{self.judge} gave no real quote for {bad} of {len(quotes)} signals, so those are D."
+        )
+        return [line] * (bad > 1 and 3 * bad > len(quotes))
 
     def _source_problems(self) -> list[str]:
         lines = [

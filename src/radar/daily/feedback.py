@@ -7,7 +7,7 @@ from typing import Literal
 
 from radar.daily.snapshot import identify, line, post_id
 from radar.errors import RadarError
-from radar.params import checked
+from radar.params import RunDate, checked
 from radar.store import Store, signals, verdicts
 from radar.workspace import Workspace
 
@@ -40,7 +40,7 @@ def label(
     by: str,
     labeller: Literal["human", "model"],
     workspace: str | Path = ".",
-    date: dt.date | None = None,
+    date: RunDate | None = None,
 ) -> str:
     """Store a label for a signal, given by its id, link or arXiv id. Return the signal's title."""
     if value.upper() not in LEVELS:

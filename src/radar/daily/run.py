@@ -17,7 +17,7 @@ from radar.daily.settings import Profile, Sources
 from radar.daily.sources import collect
 from radar.judging import Answer, Batch, Tally
 from radar.models import Model
-from radar.params import checked
+from radar.params import RunDate, checked
 from radar.store import Store, signals, verdicts
 from radar.store.signals import Row
 from radar.workspace import Workspace, write_atomically
@@ -28,7 +28,7 @@ MAX_BUDGET = 500
 @checked
 def run_daily(
     workspace: str | Path = ".",
-    date: dt.date | None = None,
+    date: RunDate | None = None,
     mode: Literal["rules", "llm"] = "rules",
     judge: str | None = None,
     budget: Annotated[int, Field(ge=0, le=MAX_BUDGET)] = 15,

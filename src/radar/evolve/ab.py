@@ -51,11 +51,17 @@ class ABTest:
         advice = {"deploy": f"Deploy {self.candidate}.", "undetermined": "Undetermined."}
         headline = f"{advice.get(self.decision, f'Keep {self.incumbent}.')} {self.result.reason}"
         simulated = bool((self.verdicts["judge_mode"] == "simulated").any())
-        return Outcome(f"A/B test on {self.task}", headline, self.report, simulated=simulated)
+        attention: tuple[str, ...] = ()
+        if self.decision == "deploy" and self.people and self.people.loses:
+            attention = ("People who labelled both arms scored the candidate significantly lower.",)
+        title = f"A/B test on {self.task}"
+        outcome = Outcome(title, headline, self.report, attention, simulated=simulated)
+        return outcome.having_read(self.evidence.notes)
 
     def to_json(self) -> dict[str, Any]:
         names = {"incumbent": self.incumbent, "candidate": self.candidate, "task": self.task}
-        rest = {"simulated": self.outcome.simulated, "notes": list(self.notes)}
+        notes = [*self.outcome.attention, *self.notes]
+        rest = {"simulated": self.outcome.simulated, "notes": notes}
         return self.result.to_json() | names | rest
 
     def _ipython_display_(self) -> None:

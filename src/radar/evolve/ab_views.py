@@ -41,7 +41,8 @@ def opening(test: ABTest) -> Blocks:
         f"{count(len(seen.arms.counted), 'judge')} · {counted.count():,} verdicts judged and "
         f"{test.verdicts['score'].null_count():,} U"
     )
-    findings = [*_reach(test), *_other_test(seen), *_doubts(test), *test.notes]
+    carried = filter(None, [_decisive(seen)] if test.decision == "deploy" else [])
+    findings = [*_reach(test), *_other_test(seen), *carried, *test.notes]
     figures = {
         "Incumbent": _score(seen, seen.means[0]),
         "Candidate": _score(seen, seen.means[1]),
@@ -250,16 +251,6 @@ def _other_test(seen: Comparison) -> list[str]:
         f"{_TESTS[other]} {finds} ({p_text(p)}), but it is not the gate. Choose the gate before "
         "you see the results, not after."
     ]
-
-
-def _doubts(test: ABTest) -> list[str]:
-    """What a reader should know before acting on a win."""
-    if test.decision != "deploy":
-        return []
-    doubts = [_decisive(test.result.primary)]
-    if test.people and test.people.loses:
-        doubts.append("The people who labelled both arms scored the candidate significantly lower.")
-    return [doubt for doubt in doubts if doubt]
 
 
 def _decisive(seen: Comparison) -> str | None:

@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import IO, Any
 
@@ -64,7 +64,7 @@ class Command(Params):
                     pool.submit(self._run, root, {"prompt": prompt, "input": text}, stop): item
                     for item, text in inputs.items()
                 }
-                for run in as_completed(runs):
+                for run in _as_completed(set(runs)):
                     try:
                         yield runs[run], run.result()
                         failures = 0
@@ -111,6 +111,13 @@ class Command(Params):
                 raise Failed(f"wrote over {MAX_OUTPUT_BYTES:,} bytes")
             if process.returncode is None and (stop.is_set() or time.monotonic() > deadline):
                 raise Failed("was stopped" if stop.is_set() else f"took over {self.timeout:g} s")
+
+
+def _as_completed(runs: set[Future[Any]]) -> Iterator[Future[Any]]:
+    """In short waits: one long wait would not be woken by Ctrl-C."""
+    while runs:
+        done, runs = wait(runs, 0.2, FIRST_COMPLETED)
+        yield from done
 
 
 def _read(printed: bytes) -> dict[str, Any]:

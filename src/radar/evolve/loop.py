@@ -17,7 +17,7 @@ from radar.evolve.trial import AtTheCap, Trial
 from radar.hashing import digest
 from radar.judging.costs import require_prices
 from radar.outcome import count
-from radar.params import checked
+from radar.params import RunDate, checked
 from radar.stats.ab import look_level
 from radar.store import Store, evolve
 from radar.store.evolve import Round
@@ -34,7 +34,7 @@ def run_evolution(
     *,
     rounds: Annotated[int, Field(ge=0)] = 1,
     max_cost: Annotated[float, Field(ge=0)] | None = None,
-    date: dt.date | None = None,
+    date: RunDate | None = None,
     workspace: str | Path = ".",
 ) -> Evolution:
     """Run rounds on the prompt that `params/evolve.yaml` describes. With 0, only report."""

@@ -18,7 +18,7 @@ from radar.nightly import index, webhook
 from radar.outcome import Outcome, count, worst_exit
 from radar.panel.grade import Graded, ask_again, grade
 from radar.panel.routes import Route
-from radar.params import Params, checked, read_yaml
+from radar.params import Params, RunDate, checked, read_yaml
 from radar.report.execute import parameters, publish
 from radar.store import calls, gradings, panels
 from radar.store.evidence import reading_once
@@ -54,7 +54,7 @@ class Night:
 @checked
 def nightly(
     *,
-    date: dt.date | None = None,
+    date: RunDate | None = None,
     reports: bool = True,
     on_step: Callable[[Outcome], None] = lambda step: None,
     workspace: str | Path = ".",
@@ -137,6 +137,9 @@ def _grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome
     if not files and not seated:
         return _skipped("there is no panel yet")
     total, new, refusals = ask_again(home, date, settings.max_cost), 0, []
+    given_up = total.notes
+    if not folder.is_dir() and settings.folder != Settings().folder:
+        refusals.append(f"params/nightly.yaml names the folder {folder}, which does not exist.")
     for path in files:
         with path.open("rb") as stream:
             content = hashlib.file_digest(stream, "sha256").hexdigest()
@@ -157,11 +160,14 @@ def _grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome
     outcome, tally = total.outcome, total.tally
     stray = tally.undetermined <= STRAY_U * (tally.judged + tally.undetermined)
     quiet = stray and not tally.unasked and not tally.exit_code
+    done_tonight = (
+        f"{count(new, 'new file')} in {settings.folder}/. {outcome.headline}"
+        if new or tally.calls
+        else f"Nothing was graded from {settings.folder}/."
+    )
     return dataclasses.replace(
         outcome,
-        headline=f"{count(new, 'new file')} in {settings.folder}/. {outcome.headline}"
-        if new or tally.calls
-        else f"Nothing was graded from {settings.folder}/.",
+        headline=" ".join([done_tonight, *given_up]),
         attention=(*refusals, *(() if quiet else outcome.attention)),
         exit_code=worst_exit([outcome.exit_code, 2 * bool(refusals)]),
     )

@@ -16,7 +16,7 @@ from radar.judging.costs import require_prices
 from radar.models import Model
 from radar.outcome import Outcome, count, dollars, listing
 from radar.panel import roster, routes, scoring
-from radar.params import checked
+from radar.params import RunDate, checked
 from radar.store import Store, gradings, outputs
 from radar.tables import read_outputs
 from radar.tasks import Task
@@ -78,7 +78,7 @@ def grade(
     sample: Annotated[float, Field(gt=0, le=1)] = 1,
     max_cost: Annotated[float, Field(ge=0)] | None = None,
     dry_run: bool = False,
-    date: dt.date | None = None,
+    date: RunDate | None = None,
     columns: dict[str, str] | None = None,
     values: dict[str, str] | None = None,
     workspace: str | Path = ".",
@@ -122,16 +122,20 @@ def ask_again(home: Workspace, date: dt.date, max_cost: float | None = None) -> 
     with home.lock("grade"), home.store() as store:
         judges = roster.live_judges(home, store)
         work: list[scoring.Assignment | scoring.Pairing] = []
+        seats = []
         for name, task in home.tasks().items():
             for judge in judges:
                 ids = gradings.task_id(store, name, task), scoring.register(store, judge)
+                seats.append(ids)
                 for route, todo in gradings.open_u(store, *ids, date, RETRY_NIGHTS).items():
                     work.append(scoring.Assignment(judge, name, task, todo, route))
                 if pairs := gradings.open_u_pairs(store, *ids, date, RETRY_NIGHTS):
                     work.append(scoring.Pairing(judge, name, task, pairs))
         batches = scoring.batches(store, work, date=date, purpose="live")
         tally = judging.ask(store, batches, date=date, purpose="live", max_cost=max_cost)
-    return Graded(tally, judges=judges)
+        left = sum(gradings.given_up(store, *ids, RETRY_NIGHTS) for ids in seats)
+    note = f"Given up on {count(left, 'earlier U verdict')}: `radar grade FILE` asks again."
+    return Graded(tally, judges=judges, notes=[note] * bool(left))
 
 
 def _with_tasks(frame: pl.DataFrame, tasks: Mapping[str, Task]) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from radar.params import checked
 from radar.progress import progress
 from radar.store import Store, gradings, imports
 from radar.tables.columns import Layout
-from radar.tables.gather import Gathered, fingerprints, gather, judges_of
+from radar.tables.gather import Gathered, answered, fingerprints, gather, judges_of, subject
 from radar.tables.identity import Outputs
 from radar.tables.names import IDS
 from radar.tables.scales import Rubric, Scales, parse_scale
@@ -29,7 +29,10 @@ _STEP = 100_000
 
 @dataclass(frozen=True)
 class Imported:
-    """What was added. `undetermined` of the added verdicts are U; `known` ones were skipped."""
+    """What was added. `undetermined` of the added verdicts are U; `known` ones were skipped.
+
+    `replaced` counts the stored verdicts that these rows correct.
+    """
 
     source: str
     gradings: int
@@ -37,6 +40,7 @@ class Imported:
     texts: int
     undetermined: int
     known: int
+    replaced: int
     notes: list[str]
 
     @property
@@ -48,13 +52,19 @@ class Imported:
             headline += f" U: {count(self.undetermined, 'verdict')}."
         if self.known:
             headline += f" The store already had {count(self.known, 'verdict')}."
-        return Outcome("Import", headline, "import")
+        correction = (
+            f"These rows replace {count(self.replaced, 'verdict')} that the same judges gave the "
+            "same outputs in an earlier import. To average both, import the files together."
+        )
+        outcome = Outcome("Import", headline, "import", (correction,) * bool(self.replaced))
+        return outcome.having_read(self.notes)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
     def __repr__(self) -> str:
-        return "\n".join([*self.notes, self.outcome.headline])
+        outcome = self.outcome
+        return "\n".join([*outcome.notes, outcome.headline, *outcome.attention])
 
 
 @checked
@@ -85,8 +95,9 @@ def import_tables(
             found = gather(table, layout, scales, outputs, labelled_as)
             offered = found.gradings.height + found.comparisons.height
             new = {name: getattr(found, name) for name in _SIDES}
-            if not repeats:
-                new = {name: _lacking(store, name, found, stored, outputs.rows) for name in _SIDES}
+            stale = {}
+            for name in () if repeats else _SIDES:
+                new[name], stale[name] = _compare(store, name, found, stored, outputs.rows)
         found = replace(found, gradings=new["gradings"], comparisons=new["comparisons"])
         texted = outputs.rows.drop_nulls("hash").join(
             before.drop_nulls("hash"), "output_id", "anti"
@@ -96,6 +107,8 @@ def import_tables(
             with home.store() as store, store.transaction():
                 new = _add_outputs(store, new, outputs.rows, before, texted, found.texts)
                 _add_verdicts(store, new, found, judges_of(found, models))
+                for name, ids in stale.items():
+                    imports.replace(store, name, ids)
     return Imported(
         found.name,
         found.gradings.height,
@@ -103,6 +116,7 @@ def import_tables(
         texted.height,
         undetermined=sum(rows["u_reason"].count() for rows in new.values()),
         known=offered - added,
+        replaced=sum(map(len, stale.values())),
         notes=found.notes,
     )
 
@@ -118,14 +132,17 @@ def _rubrics(store: Store, configured: Mapping[str, Task]) -> dict[int, Rubric]:
     return rubrics
 
 
-def _lacking(
+def _compare(
     store: Store, table: str, found: Gathered, tasks: Mapping[int, Rubric], outputs: pl.DataFrame
-) -> pl.DataFrame:
-    """The rows that the store does not hold, under any rubric of their task's name and scale."""
+) -> tuple[pl.DataFrame, pl.Series]:
+    """The rows that the store lacks, and the ids of the imported verdicts that they correct.
+
+    A row is held if it is there under any rubric of its task's name and scale.
+    """
     rows: pl.DataFrame = getattr(found, table)
     held = imports.verdicts(store, table, rows["judge"].unique())
     if held.is_empty():
-        return rows
+        return rows, held["id"]
 
     def with_scale(frame: pl.DataFrame, key: str, rubrics: Mapping[Any, Rubric]) -> pl.DataFrame:
         scales = {k: str(r.scale) if table == "gradings" else "" for k, r in rubrics.items()}
@@ -153,7 +170,19 @@ def _lacking(
 
     # A row that gives only ids may have been put with an output that has rivals by now.
     by_ids = ~rows["pinned"] & among_held("scale", "task", "item", *_MODELS[table])
-    return rows.filter(~(by_ids | among_held("scale", *_SIDES[table])))
+    lacking = ~(by_ids | among_held("scale", *_SIDES[table]))
+
+    about = "task_version", *_SIDES[table]
+    versions = {task: rubric.version for task, rubric in tasks.items()}
+    held = held.with_columns(task_version=pl.col("task_id").replace_strict(versions))
+    said_anew = offered.filter(lacking, answered(offered)).select(subject(*about)).to_series()
+    stale = held.filter(
+        answered(held),
+        pl.col("import_id").is_not_null(),
+        subject(*about).is_in(said_anew.implode()),
+        ~fingerprints(held, *about).is_in(fingerprints(offered, *about).implode()),
+    )
+    return rows.filter(lacking), stale["id"]
 
 
 def _add_outputs(

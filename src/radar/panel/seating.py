@@ -12,8 +12,8 @@ from radar.errors import RadarError
 from radar.models import Model
 from radar.outcome import Outcome, count, listing
 from radar.panel import golive, prompts, scoring
-from radar.params import checked
-from radar.store import panels, watch
+from radar.params import RunDate, checked
+from radar.store import gradings, panels, watch
 from radar.workspace import Workspace
 
 
@@ -82,13 +82,13 @@ def set_panel(
     names: Sequence[str],
     *,
     reason: str | None = None,
-    date: dt.date | None = None,
+    date: RunDate | None = None,
     min_shared_items: Annotated[int, Field(ge=2)] = golive.MIN_SHARED_ITEMS,
     max_half_width: Annotated[float, Field(gt=0)] = golive.MAX_HALF_WIDTH,
     workspace: str | Path = ".",
 ) -> Panel:
     """Seat these judges. One that is new to the panel must have been measured against it."""
-    home, date = Workspace(workspace), date or dt.date.today()
+    home = Workspace(workspace)
     judges = [home.model(name) for name in dict.fromkeys(names)]
     if not judges:
         raise RadarError("A panel needs a judge: give names from params/models.yaml.")
@@ -98,13 +98,17 @@ def set_panel(
     leaving = sorted({name for name, _ in seated} - set(names))
     if not joining and not leaving:
         return Panel(history)
-    if history and date < history[-1].effective:
+    if history and date and date < history[-1].effective:
         raise RadarError(
             f"The panel last changed on {history[-1].effective}; a change cannot be dated earlier."
         )
     provisional = not history or history[-1].provisional
-    if history and joining:
-        provisional = not _pass_gate(home, joining, leaving, min_shared_items, max_half_width)
+    with home.store(create=False) as store:
+        # Mending the entry of a judge that never answered is still setting up the first panel.
+        mute = {s.name for p in history[-1:] for s in p.seats if not gradings.spoke(store, s.id)}
+    newcomers = [judge for judge in joining if not (provisional and judge.name in mute)]
+    if history and newcomers:
+        provisional = not _pass_gate(home, newcomers, leaving, min_shared_items, max_half_width)
     changes = [
         f"{verb} {listing(who)}"
         for verb, who in (("seated", [judge.name for judge in joining]), ("retired", leaving))
@@ -113,7 +117,7 @@ def set_panel(
     reason = reason or ("; ".join(changes) if history else "the first panel")
     with home.store() as store, store.transaction():
         ids = [scoring.register(store, judge) for judge in judges]
-        panels.add_panel(store, ids, date, reason, provisional=provisional)
+        panels.add_panel(store, ids, date or dt.date.today(), reason, provisional=provisional)
         # Seating a judge that the watch removed accepts its change, or it would go again tonight.
         for name in {judge.name for judge in joining} & set(watch.removals(store).values()):
             watch.accept(store, name, None, date)

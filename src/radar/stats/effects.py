@@ -27,6 +27,10 @@ def offsets(fit: Fit) -> pl.DataFrame:
     estimate = np.where(linked, fit.effects[offset], np.nan)
     variance = fit.covariance.diagonal()[offset].clip(0)
     variance += fit.effects[term("stretch", v)] ** 2 * fit.step_variance
+    # Judges that have agreed on a few outputs may still differ on the next.
+    unseen = 0.5 if fit.scale.binary else fit.scale.points(2)
+    shared = np.bincount(v.judge[fit.shared], minlength=len(v.judges))
+    variance = np.fmax(variance, ratio(np.asarray(unseen), shared) ** 2)
     half = quantile(fit.freedom[offset]) * np.sqrt(variance)
 
     def note(judge: int) -> str | None:
@@ -99,6 +103,16 @@ def preferences(fit: Solution) -> pl.DataFrame:
             )
         )
     return pl.concat(tables)
+
+
+def tastes(fit: Fit) -> pl.DataFrame:
+    """How far above its peers a judge puts an unrelated model, where that is marked."""
+    v, (models, judges) = fit.verdicts, np.nonzero(fit.taste)
+    return frame(
+        judge=[v.judges[judge] for judge in judges],
+        model=[v.models[model] for model in models],
+        estimate=fit.taste[models, judges],
+    )
 
 
 def _items(v: Verdicts, chosen: Flags) -> Ints:

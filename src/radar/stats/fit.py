@@ -16,7 +16,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from radar.stats.intervals import Flags, Floats, Ints, means, ratio
-from radar.stats.solve import MODELS_FOR_SLOPES, TERMS, Solution, columns, solve
+from radar.stats.solve import MODELS_FOR_SLOPES, TERMS, Solution, columns, solve, term
+from radar.stats.tastes import tastes
 from radar.stats.verdicts import Verdicts, dense, representatives
 from radar.stats.within import Within, design, inverse, sums
 from radar.tasks import Scale
@@ -34,6 +35,8 @@ class Fit(Solution):
     shared: Flags
     #: Per judge: the variance of the step from the outputs that it met to the average output.
     step_variance: Floats
+    #: By model and judge: a marked taste that no family tie explains, or 0. It stays in the scores.
+    taste: Floats
 
     @property
     def corrected(self) -> Floats:
@@ -61,10 +64,23 @@ def fit(v: Verdicts, scale: Scale, zero: Sequence[str] | None = None) -> Fit:
     first = np.isin(v.judges, v.judges if zero is None else zero)
     # A group with none of the zero's judges is centred on its own.
     peers = (group[:, None] == group) & (first | ~np.isin(group, group[first]))
+    exposure = design(terms(np.ones_like(shared)), width)
+    solution = solve(v, x, block, scale, peers)
+    # Among a few models a slope can hide a taste, so the judge's stretch stands in for it here.
+    effects = solution.effects.copy()
+    effects[term("slope", v)] = effects[term("stretch", v)]
+    taste = tastes(v, v.score - exposure @ effects, scale)
+    if taste.any() and (v.own | v.sibling).any():
+        # A preference is measured against the other judges, so one's taste would pass for the
+        # reverse in the model's own judge. Alone in its block, a verdict has no say in the fit.
+        alone = block.max() + 1 + np.arange(len(block))
+        block = dense(np.where(taste[v.model, v.judge], alone, block))
+        solution = solve(v, x, block, scale, peers)
     return Fit(
-        **vars(solve(v, x, block, scale, peers)),
+        **vars(solution),
         scale=scale,
-        exposure=design(terms(np.ones_like(shared)), width),
+        exposure=exposure,
+        taste=taste,
         group=group,
         shared=shared,
         step_variance=_step_variance(v, shared, level, blur),

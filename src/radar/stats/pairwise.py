@@ -1,12 +1,13 @@
 """Statistics of one task's comparisons: win rates, head-to-head results and judges' biases."""
 
 import dataclasses
+from itertools import combinations
 
 import numpy as np
 import polars as pl
 
 from radar.stats import intervals
-from radar.stats.board import decide
+from radar.stats.board import ALL_PAIRS, decide
 from radar.stats.effects import preferences
 from radar.stats.intervals import Means, codes, frame, ratio
 from radar.stats.solve import MODELS_FOR_SLOPES, TERMS, columns, solve
@@ -99,7 +100,10 @@ def win_rates(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def matchups(rows: pl.DataFrame, ranked: list[str]) -> pl.DataFrame:
-    """Head to head, with the two orders weighed equally, by unrelated judges if there are any."""
+    """Head to head, with the two orders weighed equally, by unrelated judges if there are any.
+
+    Leading models that never met are compared through the opponents that they shared.
+    """
     rank = {name: place for place, name in enumerate(ranked)}
     a, b = (pl.col(f"model_{s}").replace_strict(rank, default=None) for s in "ab")
     keys = ["model_a", "model_b"]
@@ -126,8 +130,37 @@ def matchups(rows: pl.DataFrame, ranked: list[str]) -> pl.DataFrame:
         .when(doubts["related"])
         .then(pl.lit("Only judges related to one of the two compared them.")),
     )
+    table = pl.concat([table, _indirect(items, ranked[:ALL_PAIRS])], how="diagonal_relaxed")
     table = decide(table, len(table)).drop("gap").rename({"rate": "win_rate"})
     return table.sort(pl.col("model", "other").replace_strict(rank, return_dtype=pl.Int64))
+
+
+def _indirect(items: pl.DataFrame, ranked: list[str]) -> pl.DataFrame:
+    """Paired by opponent, item and position, as where every model meets one reference."""
+    swapped = items.with_columns(
+        (1 - pl.col("score", "first")).name.keep(), model_a="model_b", model_b="model_a"
+    )
+    sides = pl.concat([items, swapped])
+    met = set(sides["model_a", "model_b"].unique().rows())
+    pairs = [pair for pair in combinations(ranked, 2) if pair not in met]
+    strangers = pl.DataFrame(pairs, dict.fromkeys(("model", "other"), pl.String), orient="row")
+    sides = sides.filter(pl.col("model_a").is_in([name for pair in pairs for name in pair]))
+    keys = ["model", "other"]
+    gaps = (
+        sides.rename({"model_a": "model"})
+        .join(sides.rename({"model_a": "other"}), ["model_b", "item", "first"])
+        .join(strangers, keys, "semi")
+        .group_by(*keys, "item")
+        .agg((SCORE - pl.col("score_right")).mean(), pl.col("cluster").min())
+        .sort(*keys, "item")
+    )
+    table, found = _rates(gaps, *keys)
+    return table.select(keys).with_columns(
+        gap=found.mean,
+        items=found.n,
+        p=intervals.against_zero(found, found.variance, 1),
+        note=pl.lit("They never met, and are compared by their results against shared opponents."),
+    )
 
 
 def position(rows: pl.DataFrame) -> pl.DataFrame:
@@ -138,7 +171,13 @@ def position(rows: pl.DataFrame) -> pl.DataFrame:
     said, people = ((SCORE - 0.5).sign() + 1) / 2, pl.col("people")
     steady = (SCORE - 0.5).sign() == (pl.col("back") - 0.5).sign()
     decisive = (said != 0.5) & (people != 0.5)
-    lean, _ = _rates(judged.filter(SCORE != 0.5), "rater")
+    # Unless each model stood in both places about as often, a lean may be a matter of quality.
+    places = _both_sides(judged).group_by("rater", "model_a").agg(pl.sum("first"), pl.len())
+    rarer = pl.min_horizontal("first", pl.col("len") - pl.col("first")).sum() / pl.sum("len")
+    mixed = places.group_by("rater").agg(rarer=rarer).filter(pl.col("rarer") > 0.35)
+    lean, _ = _rates(
+        judged.filter(SCORE != 0.5).join(mixed, "rater", "semi", maintain_order="left"), "rater"
+    )
     return (
         joined.group_by("rater")
         .agg(

@@ -19,7 +19,7 @@ from radar.evidence import (
     same_model,
 )
 from radar.models import Model
-from radar.outcome import count
+from radar.outcome import Doubt, count
 from radar.store import outputs, panels
 from radar.store.database import Store
 from radar.store.gradings import task_hash
@@ -62,11 +62,7 @@ def load(
 
     `tasks` and `models` are the workspace's: they name the current rubric, the bands, and labs.
     """
-    wanted = pl.col("purpose").is_in(list(purposes))
-    gradings, comparisons = (
-        _table(store, table).filter(wanted).rename({"id": "row"})
-        for table in ("gradings", "comparisons")
-    )
+    gradings, comparisons = (_verdicts(store, t, purposes) for t in ("gradings", "comparisons"))
     # Read after the verdicts: rows are only added, so these hold all that the verdicts refer to.
     stored = {row["id"]: row for row in store.rows("SELECT * FROM tasks")}
     judges = _judges(store, models)
@@ -78,6 +74,7 @@ def load(
     gradings = gradings.join(judges, "judge_id", maintain_order="left")
     comparisons = comparisons.join(judges, "judge_id", maintain_order="left")
     zero = _zero_points(store, gradings, judges, stored)
+    gradings, comparisons = gradings.filter("stands"), comparisons.filter("stands")
 
     def own(suffix: str) -> pl.Expr:
         names = pl.col("judge"), pl.col("judge_model")
@@ -102,7 +99,7 @@ def load(
             if stored[i]["low"] is not None
         },
         zero=zero,
-        notes=[*left_out, *also_left_out],
+        notes=list(dict.fromkeys([*left_out, *also_left_out])),
         texts=_lookup(store, outputs.texts),
         reasons=_lookup(store, _reasons),
     )
@@ -127,6 +124,13 @@ def _table(store: Store, name: str) -> pl.DataFrame:
     return whole
 
 
+def _verdicts(store: Store, table: str, purposes: Sequence[str]) -> pl.DataFrame:
+    sql = "SELECT verdict_id FROM replaced WHERE kind = ?"
+    replaced = store.frame(sql, {"id": pl.Int64}, (table,))["id"].implode()
+    wanted = _table(store, table).filter(pl.col("purpose").is_in(list(purposes)))
+    return wanted.with_columns(stands=~pl.col("id").is_in(replaced)).rename({"id": "row"})
+
+
 def _outputs(store: Store, models: Mapping[str, Model]) -> pl.DataFrame:
     written = _table(store, "outputs").rename({"id": "output_id"})
     return written.with_columns(
@@ -145,10 +149,13 @@ def _current_rubrics(
         name = stored[task]["name"]
         configured = name in tasks and stored[task]["hash"] == task_hash(name, tasks[name])
         rubrics.setdefault(name, []).append((live, configured, task, rows))
-    keep, notes = [], []
+    keep, notes = [], list[str]()
     for name, versions in sorted(rubrics.items()):
-        *earlier, (_, _, task, _) = sorted(versions)
+        *earlier, (_, configured, task, _) = sorted(versions)
         keep.append(task)
+        if not configured and stored[task]["rubric"] and name in tasks and tasks[name].rubric:
+            stale = f"{name}: nothing is graded yet under the rubric now in params/tasks.yaml."
+            notes.append(Doubt(f"{stale} These verdicts are of the earlier one."))
         if earlier:
             rows = count(sum(version[3] for version in earlier), "verdict")
             notes.append(f"{name}: left out {rows} given under another rubric or scale.")

@@ -59,6 +59,13 @@ def tried(
     return _graded(store, "date = ?", [date.isoformat()], task, judge, purpose, outputs)
 
 
+def spoke(store: Store, judge: int) -> bool:
+    """Whether this judge has given any verdict other than U."""
+    sql = """SELECT 1 FROM gradings WHERE judge_id = :judge AND u_reason IS NULL
+             UNION ALL SELECT 1 FROM comparisons WHERE judge_id = :judge AND u_reason IS NULL"""
+    return bool(store.value(f"{sql} LIMIT 1", {"judge": judge}))
+
+
 def settled_pairs(store: Store, task: int, judge: int) -> set[tuple[int, int]]:
     sql = """SELECT output_a, output_b FROM comparisons
              WHERE task_id = ? AND judge_id = ? AND purpose = 'live' AND winner IS NOT NULL"""
@@ -81,18 +88,20 @@ def _graded(
     return {output for (output,) in store.db.execute(sql, arguments)}
 
 
-# Every attempt so far was U, none was made tonight or later, and there are nights left to try.
+# Every attempt so far was U.
 _OPEN = """SELECT {key} FROM {table}
            WHERE task_id = :task AND judge_id = :judge AND purpose = 'live' AND ({ids}) IN
                (SELECT {ids} FROM {table} WHERE judge_id = :judge AND u_reason IS NOT NULL)
            GROUP BY {ids}
-           HAVING count(u_reason) = count(*) AND max(date) < :date
-               AND count(DISTINCT date) <= :nights"""
+           HAVING count(u_reason) = count(*) AND {when}"""
+# None was made tonight or later, and there are nights left to try.
+_DUE = "max(date) < :date AND count(DISTINCT date) <= :nights"
+_PAIR = "output_a, output_b"
 
 
 def open_u(store: Store, task: int, judge: int, date: dt.date, nights: int) -> dict[str, list[int]]:
     """By route, the outputs still U that have been asked again on fewer than `nights` nights."""
-    sql = _OPEN.format(key="output_id, route", table="gradings", ids="output_id")
+    sql = _OPEN.format(key="output_id, route", table="gradings", ids="output_id", when=_DUE)
     found: dict[str, list[int]] = {}
     arguments = {"task": task, "judge": judge, "date": date.isoformat(), "nights": nights}
     for output, route in store.db.execute(sql, arguments):
@@ -103,9 +112,19 @@ def open_u(store: Store, task: int, judge: int, date: dt.date, nights: int) -> d
 def open_u_pairs(
     store: Store, task: int, judge: int, date: dt.date, nights: int
 ) -> list[tuple[int, int]]:
-    sql = _OPEN.format(key="output_a, output_b", table="comparisons", ids="output_a, output_b")
+    sql = _OPEN.format(key=_PAIR, table="comparisons", ids=_PAIR, when=_DUE)
     arguments = {"task": task, "judge": judge, "date": date.isoformat(), "nights": nights}
     return store.db.execute(sql, arguments).fetchall()
+
+
+def given_up(store: Store, task: int, judge: int, nights: int) -> int:
+    """How many verdicts are still U after being asked again on `nights` nights."""
+    spent = " UNION ALL ".join(
+        _OPEN.format(key=1, table=table, ids=ids, when="count(DISTINCT date) > :nights")
+        for table, ids in (("gradings", "output_id"), ("comparisons", _PAIR))
+    )
+    arguments = {"task": task, "judge": judge, "nights": nights}
+    return int(store.value(f"SELECT count(*) FROM ({spent})", arguments))
 
 
 def graded_files(store: Store) -> set[str]:

@@ -50,20 +50,29 @@ def days(store: Store) -> pl.DataFrame:
 
 
 def verdicts(store: Store, table: str, judges: Iterable[str]) -> pl.DataFrame:
-    """All that judges of these names have said in `gradings` or `comparisons`."""
+    """What judges of these names have said in `gradings` or `comparisons`, and still stands."""
     named = "FROM judges WHERE name IN (SELECT value FROM json_each(?))"
     arguments = (json.dumps(list(judges)),)
     who = {"judge_id": pl.Int64} | dict.fromkeys(
         ("judge", "judge_version", "judge_mode"), pl.String
     )
     known = store.frame(f"SELECT id, name, version, mode {named}", who, arguments)
-    schema = _VERDICT | _OWN[table]
-    sql = f"SELECT {', '.join(schema)} FROM {table} WHERE judge_id IN (SELECT id {named})"
+    schema = {"id": pl.Int64, "import_id": pl.Int64} | _VERDICT | _OWN[table]
+    sql = f"""SELECT {", ".join(schema)} FROM {table} WHERE judge_id IN (SELECT id {named})
+              AND id NOT IN (SELECT verdict_id FROM replaced WHERE kind = '{table}')"""
     return store.frame(sql, schema, arguments).join(known, "judge_id")
 
 
 def last_id(store: Store, table: str) -> int:
     return int(store.value(f"SELECT coalesce(max(id), 0) FROM {table}"))
+
+
+def replace(store: Store, table: str, ids: pl.Series) -> None:
+    """Set verdicts aside, on the word of the latest import."""
+    rows = ids.to_frame("verdict_id").with_columns(
+        kind=pl.lit(table), import_id=last_id(store, "imports")
+    )
+    store.insert_frame("replaced", rows)
 
 
 def mode_of(store: Store, judge: int) -> str:

@@ -54,7 +54,15 @@ def removals(store: Store) -> dict[dt.date, str]:
     return {dt.date.fromisoformat(date): judge for date, judge in rows}
 
 
-def accept(store: Store, judge: str, task: str | None, date: dt.date) -> None:
+def accept(store: Store, judge: str, task: str | None, date: dt.date | None) -> None:
+    """By default on the judge's last night, which is not today when old nights are filled in."""
+    own = "judge_id IN (SELECT id FROM judges WHERE name = :judge)"
+    sql = f"""SELECT max(date) FROM (
+                  SELECT date FROM gradings WHERE {own} AND purpose IN ('live', 'anchor')
+                  UNION ALL SELECT date FROM comparisons WHERE {own}
+                  UNION ALL SELECT date FROM verdicts WHERE judge = :judge
+                  UNION ALL SELECT date FROM alerts WHERE judge = :judge)"""
+    date = date or dt.date.fromisoformat(store.value(sql, {"judge": judge}) or str(dt.date.today()))
     if (date, judge, task) not in acceptances(store):
         store.insert("acceptances", date=date.isoformat(), judge=judge, task=task)
 

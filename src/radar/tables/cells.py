@@ -14,7 +14,7 @@ NO_ANSWER = ("u", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "-", "–"
 WORDS = (
     dict.fromkeys(("pass", "passed", "yes", "y", "true", "correct", "c"), 1.0)
     | dict.fromkeys(("fail", "failed", "no", "n", "false", "incorrect", "i"), 0.0)
-    | {"p": 0.5}
+    | dict.fromkeys(("partial", "partially", "partly", "p"), 0.5)
 )
 
 

@@ -1,7 +1,7 @@
 """Telling what kind of table this is, and which of its columns is which."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 import polars as pl
@@ -35,6 +35,11 @@ class Layout:
                     )
         if self.wide not in (None, "judges", "tasks"):
             raise RadarError(f"--wide is judges or tasks, not '{self.wide}'.")
+
+    def of_file(self, stem: str) -> "Layout":
+        """A value of `{file}` stands for each file's name."""
+        values = {key: stem if v == "{file}" else v for key, v in (self.values or {}).items()}
+        return replace(self, values=values)
 
 
 def arrange(
@@ -133,7 +138,8 @@ def _lengthen(frame: pl.DataFrame, scores: pl.DataFrame, name: str) -> pl.DataFr
 
 
 def _missing(name: str, headers: Sequence[str], spare: Sequence[str], scored: Sequence[str]) -> str:
-    guess = next(iter(get_close_matches(name, spare, 1, 0.5) or ["COLUMN"]))
+    likely = [header for header in spare if name in ("item", "score") or header not in scored]
+    guess = next(iter(get_close_matches(name, likely, 1, 0.5) or ["COLUMN"]))
     advice = f"Say which holds it with --column {name}={guess}"
     if name in ("judge", "model_a", "model_b"):
         advice += f", or give one for all rows with --set {name}=NAME"

@@ -74,7 +74,7 @@ def _limit(rows: int) -> None:
 
 
 def _utf8(data: bytes) -> bytes:
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    text = data and UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     return (text or "").encode()
 
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from radar.errors import RadarError, nearest
 from radar.models import Model
-from radar.outcome import count, listing
+from radar.outcome import Doubt, count, listing
 from radar.tables import files, identity, names, verdicts
 from radar.tables.columns import Layout, arrange
 from radar.tables.scales import Rubric, Scales
@@ -51,10 +51,11 @@ def load(
         rows = files.read_table(source) if source else files.as_text(given[n])
         headers += rows.columns
         with _about(_name(source)):
-            found, rows, how = arrange(rows, layout, kind, alone=len(sources) == 1)
+            own = layout.of_file(source.stem) if source else layout
+            found, rows, how = arrange(rows, own, kind, alone=len(sources) == 1)
             rows, remarks = verdicts.typed(found, rows, labelled_as)
         parts[found].append(rows.with_columns(source=pl.lit(n, pl.Int32)))
-        notes.append(" ".join([f"Read {_name(source)} as {how}", *remarks]))
+        notes += [f"Read {_name(source)} as {how}", *remarks]
     for name, header in (layout.columns or {}).items():
         if names.plain(header) not in map(names.plain, headers):
             raise RadarError(
@@ -86,10 +87,19 @@ def gather(
     comparisons = comparisons.with_columns(
         output_a=a["output_id"], output_b=b["output_id"], pinned=a["pinned"] | b["pinned"]
     )
+    gradings, comparisons = _once(gradings, notes), _once(comparisons, notes)
+    if repeats := _repeats(gradings) + _repeats(comparisons):
+        remarks.append(
+            Doubt(
+                f"Averaged {count(repeats, 'repeat')} of one judge on one task, item and model. If "
+                "another column tells them apart, name it, as in --column task=COLUMN; if their "
+                "files do, pass --set task={file}, or the same for model or judge."
+            )
+        )
     return Gathered(
         sources,
-        _once(gradings, notes),
-        _once(comparisons, notes),
+        gradings,
+        comparisons,
         pl.concat(texts).unique("hash", maintain_order=True),
         list({r.hash: r for r in (*rubrics, *compared)}.values()),
         [*notes, *remarks],
@@ -109,12 +119,23 @@ def judges_of(found: Gathered, models: Mapping[str, Model]) -> pl.DataFrame:
     )
 
 
+def subject(*about: str | pl.Expr) -> pl.Expr:
+    """Equal for one judge's verdicts of one date `about` the same thing, whatever they say."""
+    labelled = pl.when(pl.col("judge_mode").is_in(verdicts.LABELS)).then("judge_mode")
+    return pl.struct("judge", "date", "purpose", *about, verdicts.bare_version(), labelled).hash()
+
+
+def answered(rows: pl.DataFrame) -> pl.Expr:
+    """Whether a verdict is neither U nor a picked label, which has a rule of its own."""
+    if "score" in rows:
+        return pl.col("score").is_not_null() & (pl.col("route") != "picked")
+    return pl.col("winner").is_not_null()
+
+
 def fingerprints(rows: pl.DataFrame, *about: str) -> pl.Series:
     """Equal for equal verdicts `about` the same thing; a repeat within a `source` is another."""
     said = [pl.col("score"), pl.col("route") == "picked"] if "score" in rows else [pl.col("winner")]
-    labelled = pl.when(pl.col("judge_mode").is_in(verdicts.LABELS)).then("judge_mode")
-    fields = (pl.col("judge", "date", "purpose", *about), verdicts.bare_version(), labelled, *said)
-    same = rows.select("source", same=pl.struct(fields).hash())
+    same = rows.select("source", same=subject(*about, *said))
     nth = pl.col("same").cum_count().over("source", "same").alias("nth")
     return same.select(pl.struct("same", nth).hash()).to_series()
 
@@ -123,11 +144,19 @@ def _once(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """Files that overlap count what they share once, as they would if imported one by one."""
     if rows["source"].n_unique() < 2:
         return rows
-    outputs = ("output_id",) if "score" in rows.columns else ("output_a", "output_b")
-    first = fingerprints(rows, "task_version", *outputs).is_first_distinct()
+    first = fingerprints(rows, *_graded(rows)).is_first_distinct()
     if again := int((~first).sum()):
         notes.append(f"Counted once {count(again, 'verdict')} that several files hold.")
     return rows.filter(first)
+
+
+def _repeats(rows: pl.DataFrame) -> int:
+    subjects = rows.select(subject(*_graded(rows)).filter(answered(rows))).to_series()
+    return len(subjects) - subjects.n_unique()
+
+
+def _graded(rows: pl.DataFrame) -> tuple[str, ...]:
+    return "task_version", *(("output_id",) if "score" in rows else ("output_a", "output_b"))
 
 
 def _name(source: Path | None) -> str:

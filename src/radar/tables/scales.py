@@ -1,6 +1,5 @@
 """Which task a row belongs to: its rubric, and the scale that its score must lie on."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,14 +9,13 @@ from typing import Any
 import polars as pl
 
 from radar.errors import RadarError
-from radar.outcome import count, listing
+from radar.outcome import Doubt, count, listing
 from radar.store.gradings import task_hash
+from radar.tables import guessing
 from radar.tables.verdicts import LABELS
 from radar.tasks import Scale, Task
 
-# Scores that stop short of both ends most likely come from a usual scale.
-_USUAL = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
-_RARER = ((0, 2), (0, 3), (1, 3), (0, 4), (1, 7))
+_GUESSED = "judged from the data; --scale sets another"
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,12 @@ class Scales:
             sources.setdefault(f"{rubric.scale}, {source}", []).append(rubric.name)
         notes = [f"The scale of {listing(dict.fromkeys(n))} is {s}." for s, n in sources.items()]
         for task, n in rows["task"].filter(off).value_counts().sort("task").iter_rows():
-            notes.append(f"{task}: counted as U {count(n, 'score')} off the scale.")
+            notes.append(Doubt(f"{task}: counted as U {count(n, 'score')} off the scale."))
+        for rubric, source in chosen:
+            if source == _GUESSED:
+                notes += guessing.check(
+                    rubric.name, rows.lazy().filter(task_version=rubric.version)
+                )
         rows = rows.drop("word").with_columns(
             score=pl.when(~off).then("score"),
             u_reason=pl.when(off).then(pl.lit("out_of_scale")).otherwise("u_reason"),
@@ -126,7 +129,7 @@ class Scales:
             (name in self.configured and self.configured[name].scale, "from tasks.yaml"),
             (written, "from the file"),
             (stored, "as in the store"),
-            (scored and _guess(group), "judged from the data; --scale sets another"),
+            (scored and guessing.guess(group["low"], group["high"], group["binary"]), _GUESSED),
         )
         scale, source = next(((s, why) for s, why in offers if isinstance(s, Scale)), (None, ""))
         if group.get("word") and scale and (scale.low, scale.high) != (0, 1):
@@ -148,13 +151,3 @@ def _written(cell: str | None) -> Scale | None:
     with suppress(ValueError):
         return Scale.parse(cell)
     return None
-
-
-def _guess(group: dict[str, Any]) -> Scale:
-    low, high = group["low"], group["high"]
-    if low is None or group["binary"]:
-        return Scale(0, 1, binary=low is not None)
-    if (low, high) in _RARER:
-        return Scale(low, high)
-    fitting = (Scale(*ends) for ends in _USUAL if ends[0] <= low and high <= ends[1])
-    return next(fitting, Scale(min(math.floor(low), 0), max(math.ceil(high), 0)))

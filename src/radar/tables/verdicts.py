@@ -3,7 +3,7 @@
 import polars as pl
 
 from radar.errors import RadarError
-from radar.outcome import count, listing
+from radar.outcome import Doubt, count, listing
 from radar.tables import cells
 
 LABELS = ("human", "model_labelled")
@@ -38,7 +38,7 @@ def typed(kind: str, rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.Da
     if kind == "outputs":
         require(rows, "item")
         return rows, []
-    rows, notes = _provenance(rows, labelled_as)
+    rows, notes = _provenance(rows.filter(pl.col("purpose").ne_missing("replaced")), labelled_as)
     if not rows["task_version"].count():
         rows = _one_spelling(rows, notes)
     answer = "score" if kind == "gradings" else "winner"
@@ -47,7 +47,7 @@ def typed(kind: str, rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.Da
     )
     rows = rows.with_columns(pl.col("task").fill_null("default"), skipped=skipped)
     require(rows, "item", "judge", *(("model_a", "model_b") if kind == "comparisons" else ()))
-    rows = _scores(rows, notes) if kind == "gradings" else _winners(rows)
+    rows = _scores(rows, notes) if kind == "gradings" else _winners(rows, notes)
     if blank := rows["skipped"].sum():
         notes.append(f"Left out {count(int(blank), 'label')} left blank.")
         rows = rows.filter(~pl.col("skipped"))
@@ -136,7 +136,8 @@ def _scores(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
         raise cells.refusal(column, cell, advice)
     if len(unreadable):
         examples = listing((f"'{cell:.30}'" for cell in unreadable), 4)
-        notes.append(f"Counted as U: {count(int(failed.sum()), 'score')} that read {examples}.")
+        total = count(int(failed.sum()), "score")
+        notes.append(Doubt(f"Counted as U: {total} that read {examples}."))
     route = pl.col("route").str.to_lowercase()
     return rows.with_columns(
         score=column.replace_strict(
@@ -150,9 +151,16 @@ def _scores(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     )
 
 
-def _winners(rows: pl.DataFrame) -> pl.DataFrame:
+def _winners(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """A winner is a side, or the name of the model on it."""
     winner = pl.col("winner")
+    crossed = (
+        (winner == pl.col(f"model_{side}")) & (winner.str.to_lowercase() == other)
+        for side, other in ("ab", "ba")
+    )
+    if rows.select(pl.any_horizontal(crossed).any()).item():
+        advice = "If they are the models' names, give the models other names."
+        notes.append(Doubt(f"Took the winners A and B for the first and second shown. {advice}"))
     named = ~winner.str.to_lowercase().is_in(list(_WINNERS)) & (
         pl.col("model_a") != pl.col("model_b")
     )

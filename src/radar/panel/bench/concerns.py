@@ -14,7 +14,8 @@ LEAN = 0.6  # of decided comparisons, for one position
 OFFSET, FAVOUR = 0.5, 0.2  # in points of a 1-10 scale
 FAVOUR_IN_WINS = 0.03
 
-# No correction repairs these. The other kinds are removed from scores, or cancel over both orders.
+# No correction repairs these. Of the rest, a taste is diluted by the panel, and the others are
+# removed from scores or cancel over both orders.
 SERIOUS = ("people", "peers", "constant", "flips", "silent")
 LIKINGS = ("self", "lab", "self_wins", "lab_wins")
 
@@ -47,6 +48,7 @@ def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> p
         ("second", position, 1 - c("lean"), (c("lean") < 1 - LEAN) & (c("high") < 0.5)),
         ("lenient", offsets, offset, sure & (offset > OFFSET * point)),
         ("strict", offsets, offset, sure & (offset < -OFFSET * point)),
+        ("taste", frames["tastes"], c("estimate"), pl.lit(True)),
         ("twin", judges, pl.lit(None), c("twin").is_not_null()),
     ]
     for kind in ("self", "lab"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import combinations
 
 import polars as pl
 
@@ -16,12 +17,12 @@ from radar.tasks import Scale
 MOST_TASKS = 6
 POOR_ALPHA = 0.4
 CROWDED_END = 0.15
-IN_POINTS = ("self", "lab", "lenient", "strict")
+IN_POINTS = ("self", "lab", "lenient", "strict", "taste")
 
 # For each kind of concern: its tag, what the judge did, and the words around its figure.
 CONCERNS = {
-    "people": ("misses people", "barely followed people's scores", "rank correlation {}"),
-    "peers": ("misses peers", "barely followed the other judges", "rank correlation {}"),
+    "people": ("misses people", "did not follow people's scores", "rank correlation {}"),
+    "peers": ("misses peers", "did not follow the other judges", "rank correlation {}"),
     "constant": ("one score", "gave nearly every output the same score", "{} of outputs"),
     "flips": ("flips", "changed most verdicts when the answers swapped places", "{} of pairs"),
     "silent": ("often U", "often gave no usable verdict", "{} of verdicts"),
@@ -33,6 +34,7 @@ CONCERNS = {
     "lab_wins": ("own lab", "{verb} models of {whose} own lab in comparisons", "{} in win rate"),
     "lenient": ("lenient", "graded leniently", "{}, taken out"),
     "strict": ("strict", "graded strictly", "{}, taken out"),
+    "taste": ("taste", "", "{} for one model"),
     "twin": ("duplicate", "all but copied another judge, so one opinion counts twice", ""),
 }
 
@@ -40,7 +42,9 @@ CONCERNS = {
 def shown(value: float | None, scale: Scale | None, *, signed: bool = False) -> str:
     """A score, or a difference of scores. Without a scale it is a win rate."""
     if scale is None or scale.binary:
-        return f"{'+' * (signed and (value or 0) >= 0.005)}{percent(value)}"
+        if signed and value is not None:
+            return f"{number(100 * value, 0, signed=True)} pp"
+        return percent(value)
     return number(value, 2 if scale.high - scale.low < 50 else 1, signed=signed)
 
 
@@ -86,6 +90,10 @@ class Standing:
         if not beaten and not leaders:
             why = self.pairs["note"].drop_nulls().first() or "They share too few items."
             return f"the models cannot be compared yet. {str(why).removesuffix('.')}"
+        tested = self.pairs.drop_nulls("p_adjusted")["model", "other"].rows()
+        compared = {frozenset(pair) for pair in tested}
+        if not compared.issuperset(map(frozenset, combinations(leaders[:5], 2))):
+            return f"{listing(leaders, 5)} are unbeaten, but not all were compared with each other"
         if not beaten:
             return f"the data cannot tell {listing(leaders, 4)} apart"
         if not leaders:
@@ -119,6 +127,8 @@ def standings(result: Bench) -> list[Standing]:
 
 def headline(result: Bench) -> str:
     every = standings(result)
+    if not every and result.files:
+        return "There are only people's labels here. Name the judges' gradings beside them."
     if not every:
         return (
             "There are no judges' verdicts to audit yet. Run `radar bench FILE` on a table of "
@@ -165,7 +175,15 @@ def _models(every: list[Standing]) -> str:
 
 
 def _on(task: str) -> str:
-    return f"On {'this task' if task == 'default' else task}, "
+    return f"On {_named(task)}, "
+
+
+def _where(task: str) -> str:
+    return f" on {task}" * (task != "default")
+
+
+def _named(task: str) -> str:
+    return "this task" if task == "default" else task
 
 
 def findings(result: Bench) -> list[str]:
@@ -195,6 +213,9 @@ def figure(result: Bench, task: str, kind: str, value: float | None) -> str:
 def _judges(result: Bench) -> Iterator[str]:
     tasks = {*result.cells["task"], *result.win_rates["task"]}
     for kind, (_, did, unit) in CONCERNS.items():
+        if kind == "taste":
+            yield from _tastes(result)
+            continue
         rows = result.concerns.filter(kind=kind).sort("value", "judge", "task")
         favours = (pl.col("value") > 0) & pl.col("kind").is_in(LIKINGS)
         for (up,), part in rows.group_by(favours, maintain_order=True):
@@ -220,12 +241,23 @@ def _judges(result: Bench) -> Iterator[str]:
         .to_dicts()
     ):
         yield (
-            f"{row['model']} wins {percent(row['win_rate'])} of its comparisons on {row['task']}, "
-            f"but {percent(row['unrelated_rate'])} before judges unrelated to either side."
+            f"{row['model']} wins {percent(row['win_rate'])} of its comparisons"
+            f"{_where(row['task'])}, but {percent(row['unrelated_rate'])} before judges "
+            "unrelated to either side."
         )
     checked = result.judges["peers"].count() + result.position["consistent_rate"].count()
-    if checked and not result.concerns["kind"].is_in(SERIOUS).any():
+    opposed = result.judges.filter(upper_bound(pl.col("peers"), pl.col("shared")) < WEAK).height
+    if checked and not opposed and not result.concerns["kind"].is_in([*SERIOUS, "taste"]).any():
         yield "No judge shows a fault that correction cannot repair."
+
+
+def _tastes(result: Bench) -> Iterator[str]:
+    cases = [
+        f"{judge} gives {model} {figure(result, task, 'taste', size)}{_where(task)}"
+        for task, judge, model, size in result.tastes.sort(-pl.col("estimate").abs()).rows()
+    ]
+    if cases:
+        yield f"Against the other judges, {listing(cases, 4)}. Such a taste stays in the score."
 
 
 def _panel(result: Bench) -> Iterator[str]:
@@ -234,11 +266,24 @@ def _panel(result: Bench) -> Iterator[str]:
 
     def tasks(chosen: pl.Expr, column: str, show: Callable[[float, Scale], str]) -> str:
         pairs = rows.filter(chosen).select("task", column).rows()
-        return listing((f"{task} ({show(value, scales[task])})" for task, value in pairs), 5)
+        return listing(
+            (f"{_named(task)} ({show(value, scales[task])})" for task, value in pairs), 5
+        )
 
     weak = upper_bound(pl.col("people"), pl.col("labelled")) < WEAK
     if names := tasks(weak, "people", lambda value, _: f"rank correlation {number(value)}"):
         yield f"Even the whole panel barely follows people on {names}: treat its ranking with care."
+    people = result.calibration.select("task", "model", "low", "high")
+    reversed_ = (
+        result.gaps.filter(pl.col("better") == pl.col("model"))
+        .join(people, ["task", "model"], suffix="_a", maintain_order="left")
+        .join(
+            people.rename({"model": "other"}), ["task", "other"], suffix="_b", maintain_order="left"
+        )
+        .filter(pl.col("high_a") < pl.col("low_b"))["task", "model", "other"]
+    )
+    if names := listing((f"{b} above {a}{_where(task)}" for task, a, b in reversed_.rows()), 3):
+        yield f"People reverse the judges' order: they put {names}."
     if names := tasks(pl.col("alpha") < POOR_ALPHA, "alpha", lambda a, _: f"alpha {number(a)}"):
         yield f"Judges agree poorly on single outputs on {names}, so one verdict says little."
     point = pl.col("task").replace_strict({n: s.points(1) for n, s in scales.items()}, default=None)
@@ -255,9 +300,9 @@ def _design(result: Bench) -> Iterator[str]:
     """What the data cannot tell, and what to collect."""
     cells, groups = result.cells, result.offsets.drop_nulls("group").group_by("task")
     linked = groups.agg(pl.len(), groups=pl.col("group").n_unique()).sort("task")
-    if names := listing(linked.filter(len=1)["task"]):
+    if names := listing(map(_named, linked.filter(len=1)["task"])):
         yield f"One judge alone scored {names}, so its strictness and tastes are in every score."
-    if names := listing(linked.filter(pl.col("groups") > 1)["task"]):
+    if names := listing(map(_named, linked.filter(pl.col("groups") > 1)["task"])):
         yield (
             f"On {names}, some judges share no output with the rest, so their strictness stays in "
             f"the scores, which are fair only if judges were drawn at random. {BRIDGE}"
@@ -269,7 +314,7 @@ def _design(result: Bench) -> Iterator[str]:
         total = count(judged + unscored, "verdict")
         yield f"No judge answered (U) in {unscored:,} of {total}; those are in no score."
     calibrated = set(result.calibration.drop_nulls("score")["task"])
-    if names := listing(sorted(set(cells.drop_nulls("score")["task"]) - calibrated)):
+    if names := listing(map(_named, sorted(set(cells.drop_nulls("score")["task"]) - calibrated))):
         yield (
             f"Scores on {names} are uncalibrated: a bias that all judges share would not show. "
             "`radar sample` makes a sheet for people to label."

@@ -19,6 +19,7 @@ _COLUMNS = {
     "gaps": f"task model other gap:f {_ESTIMATE} better items:n note",
     "offsets": f"task judge offset:f {_ESTIMATE} tilt:f shared_items:n group:n note",
     "preference": _PREFERENCE,
+    "tastes": "task judge model estimate:f",
     "agreement": "task alpha:f human_alpha:f people:f above_people:f labelled:n at_end:f note",
     "judges": "task judge judged:n undetermined:n mean:f same_score:f peers:f shared:n people:f "
     "labelled:n false_pass:f false_fail:f twin",
@@ -58,6 +59,7 @@ class Bench:
     gaps: pl.DataFrame
     offsets: pl.DataFrame
     preference: pl.DataFrame
+    tastes: pl.DataFrame
     agreement: pl.DataFrame
     judges: pl.DataFrame
     swing: pl.DataFrame
@@ -88,7 +90,8 @@ class Bench:
         stem = re.sub(r"[^\w.-]+", "-", self.files[0].stem)[:80] if self.files else ""
         more = f"-and-{len(self.files) - 1}-more" * (len(self.files) > 1)
         report = f"bench-{stem}{more}" if self.files else "bench"
-        return Outcome("The bench", headline(self), report, simulated=self.evidence.simulated)
+        outcome = Outcome("The bench", headline(self), report, simulated=self.evidence.simulated)
+        return outcome.having_read(self.evidence.notes)
 
     def to_json(self) -> dict[str, Any]:
         dates = pl.col(pl.Date).cast(pl.String)
@@ -101,7 +104,8 @@ class Bench:
         }
 
     def __repr__(self) -> str:
-        return "\n".join([self.outcome.headline, *(f"- {line}" for line in self.findings)])
+        lines = (*self.outcome.attention, *self.findings)
+        return "\n".join([self.outcome.headline, *(f"- {line}" for line in lines)])
 
     def _ipython_display_(self) -> None:
         from radar.panel.bench import views

@@ -99,6 +99,7 @@ def _scores(evidence: Evidence, name: str, min_items: int, max_half_width: float
             yield "gaps", board.gaps(entries, cells["model"].to_list())
         yield "offsets", effects.offsets(fitted)
         yield "preference", effects.preferences(fitted)
+        yield "tastes", effects.tastes(fitted)
         yield "swing", agreement.swing(fitted)
         yield from _people(fitted, rows.filter(SCORED)["output_id"], gradings, by_judge)
     elif len(live):

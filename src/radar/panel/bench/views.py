@@ -31,7 +31,7 @@ def opening(result: Bench) -> object:
 
 def overview(result: Bench) -> Blocks:
     """What a result shows of itself in a notebook."""
-    read = report.paragraph(" ".join(result.evidence.notes), quiet=True)
+    read = report.paragraph(" ".join(result.outcome.notes), quiet=True)
     views = heatmap, intervals, win_rates, judge_views.trust
     return Blocks(opening(result), read, *(block for v in views for block in v(result).blocks))
 

@@ -70,7 +70,14 @@ class Replay:
         if self.objections:
             return "hold"
         enough = self.tasks and all(task["items"] >= MIN_SHARED_ITEMS for task in self.tasks)
-        return "go" if enough else "undetermined"
+        return "go" if enough and not self._unseen else "undetermined"
+
+    @property
+    def _unseen(self) -> list[str]:
+        """The published models that the two did not both score, if those are most."""
+        shown = self._cells("shown")
+        unseen = [cell["model"] for cell in shown if cell["p_adjusted"] is None]
+        return sorted(set(unseen)) if 2 * len(unseen) > len(shown) else []
 
     @property
     def outcome(self) -> Outcome:
@@ -83,7 +90,7 @@ class Replay:
             tuple(attention),
             tally.exit_code,
             self.evidence.simulated,
-        )
+        ).having_read(self.evidence.notes)
 
     def to_json(self) -> dict[str, Any]:
         # Points of different scales cannot be averaged; `tasks` then has each task's.
@@ -102,6 +109,7 @@ class Replay:
             "moves_caused": self._cells("caused"),
             "tasks": list(self.tasks),
             "cells": self.cells.to_dicts(),
+            "dry_run": self.dry_run,
             "calls": self.tally.calls,
             "cost": self.tally.cost,
             "undetermined": self.tally.undetermined,
@@ -145,6 +153,8 @@ class Replay:
     def _advice(self) -> str:
         change = f"replacing {self.incumbent} with" if self.replaces else "adding"
         change, figures = f"{change} {self.candidate}", self.to_json()
+        if self.recommendation == "undetermined" and self._unseen:
+            return f"No recommendation on {change}: they share no work by {listing(self._unseen)}."
         if self.recommendation == "undetermined":
             items = min((task["items"] for task in self.tasks), default=0)
             return (

@@ -18,7 +18,7 @@ from radar.panel import golive
 from radar.panel.prompts import judge_version
 from radar.panel.replay import shadow
 from radar.panel.replay.result import Replay
-from radar.params import checked
+from radar.params import RunDate, checked
 from radar.stats import swap
 from radar.stats.verdicts import HUMAN, LIVE
 from radar.store import calls, panels
@@ -35,7 +35,7 @@ def replay(
     limit: Annotated[int, Field(ge=0)] = 500,
     max_cost: Annotated[float, Field(ge=0)] | None = None,
     dry_run: bool = False,
-    date: dt.date | None = None,
+    date: RunDate | None = None,
     columns: dict[str, str] | None = None,
     values: dict[str, str] | None = None,
     wide: str | None = None,

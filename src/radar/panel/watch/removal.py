@@ -11,6 +11,8 @@ from radar.panel.watch.standing import Standing
 from radar.stats.drift import SEVERE
 from radar.store import Store, panels, watch
 
+_REMOVED = "the watch removed"
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -37,7 +39,9 @@ def decide(
         ]
         labs = {name: _lab(seat, graders, models) for name, seat in seats.items()}
         for before, after in pairwise(history):
-            left |= {s.name: after.effective for s in before.seats if s not in after.seats}
+            if not after.reason.startswith(_REMOVED):  # A removal has its own night.
+                gone_then = (s.name for s in before.seats if s not in after.seats)
+                left |= {n: max(after.effective, left.get(n, dt.date.min)) for n in gone_then}
     else:
         returned = {name for day, name, _ in watch.acceptances(store) if day >= left.get(name, day)}
         sitting = [s for s in graders if s.judge not in left.keys() - returned]
@@ -56,7 +60,7 @@ def decide(
         del labs[removed]
         for panel in history[-1:]:
             staying = [seat.id for seat in panel.seats if seat.name != removed]
-            why, effective = f"the watch removed {removed}: {reason}", max(date, panel.effective)
+            why, effective = f"{_REMOVED} {removed}: {reason}", max(date, panel.effective)
             panels.add_panel(store, staying, effective, why, provisional=panel.provisional)
     kept = sorted({s.judge for s in severe if s.judge in labs and last_of_lab(s.judge)})
     gone = [s for s in graders if s not in sitting and s.judge != removed and s.judge in left]

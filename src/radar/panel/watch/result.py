@@ -103,11 +103,13 @@ class Watch:
                 else "stay as their labs' last"
             )
             return f"{listing(decision.kept)} changed severely, but {stays}."
+        if severe := list(dict.fromkeys(a.judge for a in self.alarms if a.status == "severe")):
+            return f"{listing(severe, 4)} changed severely."
         if alarmed := list(dict.fromkeys(alarm.judge for alarm in self.alarms)):
             who = "Every judge" if len(alarmed) == len(judges) > 1 else listing(alarmed, 4)
             return f"{who} need{'s' * (len(alarmed) in (1, len(judges)))} a look."
         if not judges:
-            return "There is nothing to watch yet: no judge has given a dated verdict."
+            return f"There is nothing to watch yet: no judge has given a verdict by {self.date}."
         watched = [standing for standing in self.current if not standing.warm_up]
         if not watched:
             nights = count(min(standing.warm_up for standing in self.current), "more night")
@@ -115,9 +117,8 @@ class Watch:
         newest = max(standing.last for standing in watched)
         since = f" up to {newest}, the last night with verdicts" * (newest < self.date)
         if all(standing.blind for standing in watched):
-            return (
-                f"No judge fails more often{since}. Drift cannot be seen without peers or anchors."
-            )
+            blind = "Drift cannot be seen until peers or anchors have a baseline."
+            return f"No judge fails more often{since}. {blind}"
         return f"No judge shows a change{since}."
 
     def _advice(self) -> list[str]:

@@ -13,7 +13,7 @@ from radar.outcome import count
 from radar.panel.watch import anchors as frozen
 from radar.panel.watch import daily_judge, history, removal
 from radar.panel.watch.result import Watch
-from radar.params import checked
+from radar.params import RunDate, checked
 from radar.progress import progress
 from radar.stats.drift import DEFAULTS, Limits
 from radar.stats.verdicts import HUMAN
@@ -26,7 +26,7 @@ MAX_JUDGES = 100
 @checked
 def watch(
     *,
-    date: dt.date | None = None,
+    date: RunDate | None = None,
     anchors: Annotated[int, Field(ge=0)] = frozen.SIZE,
     max_cost: Annotated[float, Field(ge=0)] | None = None,
     thresholds: Limits | None = None,
@@ -73,7 +73,7 @@ def accept(
     judges: Sequence[str],
     *,
     task: str | None = None,
-    date: dt.date | None = None,
+    date: RunDate | None = None,
     workspace: str | Path = ".",
 ) -> None:
     """Take these judges as they are now: alarms clear, and later nights make a new baseline."""
@@ -84,4 +84,4 @@ def accept(
         for judge in judges:
             if judge not in known:
                 raise RadarError(f"The store has no judge '{judge}'. {nearest(judge, known)}")
-            records.accept(store, judge, task, date or dt.date.today())
+            records.accept(store, judge, task, date)

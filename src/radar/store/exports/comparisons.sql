@@ -1,6 +1,6 @@
 SELECT c.date, a.task, a.item, a.model AS model_a, b.model AS model_b, j.name AS judge, c.judge_mode,
     j.version || iif(c.call_id IS NULL, '', '+' || substr(t.hash, 1, 8)) AS judge_version,
-    c.purpose, c.winner, c.u_reason, c.reason,
+    iif(p.kind IS NULL, c.purpose, 'replaced') AS purpose, c.winner, c.u_reason, c.reason,
     j.model AS judge_model, j.lab AS judge_lab, a.model_lab AS model_a_lab,
     b.model_lab AS model_b_lab, a.cluster,
     iif(t.binary, 'binary', t.low || ' to ' || t.high) AS scale,
@@ -16,4 +16,5 @@ CROSS JOIN tasks t ON t.id = c.task_id
 LEFT JOIN output_texts xa ON xa.output_id = a.id
 LEFT JOIN output_texts xb ON xb.output_id = b.id
 LEFT JOIN imports i ON i.id = c.import_id
+LEFT JOIN replaced p ON p.kind = 'comparisons' AND p.verdict_id = c.id
 ORDER BY c.id

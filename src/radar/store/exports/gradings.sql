@@ -2,7 +2,7 @@
 -- let `radar import` put each row back as it was.
 SELECT g.date, o.task, o.item, o.model, j.name AS judge, g.judge_mode,
     j.version || iif(g.call_id IS NULL, '', '+' || substr(t.hash, 1, 8)) AS judge_version,
-    g.route, g.purpose, g.score, g.u_reason, r.reason,
+    g.route, iif(p.kind IS NULL, g.purpose, 'replaced') AS purpose, g.score, g.u_reason, r.reason,
     j.model AS judge_model, j.lab AS judge_lab, o.model_lab, o.cluster,
     iif(t.binary, 'binary', t.low || ' to ' || t.high) AS scale,
     'v' || substr(t.hash, 1, 8) AS task_version,
@@ -15,4 +15,5 @@ CROSS JOIN tasks t ON t.id = g.task_id
 LEFT JOIN reasons r ON r.grading_id = g.id
 LEFT JOIN output_texts x ON x.output_id = o.id
 LEFT JOIN imports i ON i.id = g.import_id
+LEFT JOIN replaced p ON p.kind = 'gradings' AND p.verdict_id = g.id
 ORDER BY g.id

@@ -117,6 +117,14 @@ CREATE TABLE comparisons (
 
 CREATE INDEX comparisons_by_output ON comparisons (output_a, output_b, judge_id);
 
+-- Imported verdicts that a later import corrected. They stay, and count for nothing.
+CREATE TABLE replaced (
+    kind TEXT NOT NULL CHECK (kind IN ('gradings', 'comparisons')),
+    verdict_id INTEGER NOT NULL,
+    import_id INTEGER NOT NULL REFERENCES imports,
+    PRIMARY KEY (kind, verdict_id)
+) STRICT;
+
 -- Every change of the panel appends a snapshot; the last is in force.
 CREATE TABLE panels (
     id INTEGER PRIMARY KEY,
