@@ -166,3 +166,16 @@ def test_the_webhook_gets_each_line_once_as_text_and_its_address_stays_secret(
 def test_outside_a_workspace_it_says_how_to_make_one(radar_cli):
     ran = radar_cli("nightly")
     assert (ran.code, "radar init" in ran.err) == (2, True)
+
+
+def test_u_verdicts_that_are_given_up_are_counted(team, radar_cli):
+    team.provider.respond = lambda asked: error(500, "down")
+    drop(team, 0)
+    said = [steps(radar_cli("nightly", "--date", day(n), "--json"))["Grading"] for n in range(5)]
+    assert ["Given up on 18" in night["headline"] for night in said] == [False] * 3 + [True] * 2
+
+
+def test_a_folder_that_is_not_there_is_a_failed_step(team, radar_cli):
+    team.write("nightly", folder="to_grde")
+    ran = radar_cli("nightly", "--json")
+    assert (ran.code, "to_grde, which does not exist" in ran.err) == (2, True)

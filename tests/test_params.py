@@ -70,3 +70,9 @@ def test_papermills_strings_become_what_they_mean():
     assert job("false", "2026-01-05", level="1e-3") == (False, dt.date(2026, 1, 5), 0.001)
     with pytest.raises(RadarError, match="date cannot be '01/05/2026'"):
         job(date="01/05/2026")
+
+
+def test_a_key_pasted_for_its_variables_name_is_not_repeated():
+    with pytest.raises(RadarError) as refused:
+        Model(name="m", api_key_env="gsk_abc123SECRETabc123SECRET").key()
+    assert "SECRET" not in str(refused.value)

@@ -142,3 +142,9 @@ def test_a_real_llama_server_gives_verdicts(daily, workspace, radar_cli, llama_u
     assert all(
         call["tokens_in"] and call["served_model"] for call in workspace.sql("SELECT * FROM calls")
     )
+
+
+def test_a_judge_that_invents_most_quotes_needs_attention(daily):
+    daily.feeds(blog=daily.papers(3))
+    daily.judge(lambda _: daily.good | {"quote": "Words that the text never held at all"})
+    assert "no real quote for 3 of 3" in daily.run(mode="llm").outcome.attention[0]

@@ -1,3 +1,5 @@
+import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -83,3 +85,17 @@ def test_a_timeout_ends_the_children_too(tmp_path):
             return
         time.sleep(0.05)
     pytest.fail("the child is still running")
+
+
+@pytest.mark.parametrize(("stop", "options"), [("SIGTERM", ["--json"]), ("SIGINT", [])])
+def test_stopping_radar_ends_the_commands_and_its_notebook_quietly(desk, stop, options):
+    script = "echo $$ > pid.part; mv pid.part pid; exec sleep 600"
+    desk.configure(target={"command": ["sh", "-c", script], "concurrency": 1, "timeout": 600})
+    process, pid = desk.workspace.start("evolve", *options), desk.workspace.root / "pid"
+    while not pid.exists() and process.poll() is None:
+        time.sleep(0.05)
+    process.send_signal(getattr(signal, stop))
+    _, said = process.communicate(timeout=60)
+    assert (process.returncode, "Traceback" in said) == (130, False)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid.read_text()), 0)

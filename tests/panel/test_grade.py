@@ -263,3 +263,23 @@ def test_a_real_server_grades_on_every_route(llama_url, workspace, radar_cli, ro
     assert result["judged"] + result["undetermined"] == result["calls"] == 2
     assert result["judged"] >= 1
     assert all(call["tokens_out"] for call in workspace.sql("SELECT * FROM calls"))
+
+
+def test_a_mistyped_model_that_never_answered_can_be_mended(panel, workspace):
+    server = panel(lambda asked: error(404, "no such model") if asked.model == "c-big" else SEVEN)
+    radar.grade(outputs(5))
+    *same, mistyped = entries(server.url)
+    workspace.write("models", models=[*same, mistyped | {"model": "c-large"}])
+    set_panel(JUDGES)
+    assert radar.grade(outputs(5)).judged == 15
+    workspace.write("models", models=[*same, mistyped | {"model": "c-larger"}])
+    with pytest.raises(radar.RadarError, match="must be measured"):
+        set_panel(JUDGES)
+
+
+def test_scores_under_an_earlier_rubric_say_so(panel, workspace):
+    panel()
+    radar.grade(outputs(2))
+    assert radar.bench().outcome.attention == ()
+    workspace.write("tasks", tasks={"help": TASKS["help"] | {"rubric": "Is it kind?"}})
+    assert "of the earlier one" in radar.bench().outcome.attention[0]

@@ -226,3 +226,18 @@ def test_the_report_opens_with_its_recommendation(radar_cli, workspace, visit):
     seen = visit(workspace.outputs / "shadow_replay-new-for-c.html", 390)
     assert "would move 1 published band" in seen.page.inner_text(".lead")
     assert (seen.charts, seen.errors, seen.requests, seen.overflows) == (2, [], [], False)
+
+
+def test_a_candidate_that_scored_few_of_the_models_gets_no_recommendation(workspace):
+    rows = [
+        {"item": i, "model": model, "judge": judge, "score": 3 + i % 3 + len(model)}
+        for i in range(60)
+        for model in ("m", "mm", "mmm")
+        for judge in ("old", "peer", "new")
+        if judge != "new" or model == "m"
+    ]
+    result = radar.replay("new", rows, replaces="old", scale="1-10")
+    assert (result.recommendation, "mm and mmm" in result.outcome.headline) == (
+        "undetermined",
+        True,
+    )

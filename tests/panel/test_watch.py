@@ -211,3 +211,16 @@ def test_a_judge_that_cannot_be_called_is_skipped_and_named(team, workspace):
     workspace.write("models", models=[models[0] | {"api_key_env": "RADAR_UNSET"}, *models[1:]])
     found = watch(8)
     assert (found["calls"], "RADAR_UNSET" in found["notes"][0]) == (24, True)
+
+
+def test_accepting_without_a_date_clears_the_alarm_of_nights_filled_in_later(workspace, radar_cli):
+    import_tables(history(range(16), {"c1": 2}))
+    assert statuses(watch(15)) == {"c1": "severe"}
+    radar_cli("watch", "--accept", "c1", "--json")
+    import_tables(history([16], {"c1": 2}))
+    assert statuses(watch(16)) == {"c1": "warming_up"}
+
+
+def test_a_date_decades_ahead_is_a_slip(radar_cli):
+    ran = radar_cli("watch", "--json", "--date", f"{dt.date.today().year + 36}-04-11")
+    assert (ran.code, "five years ahead" in ran.err) == (2, True)

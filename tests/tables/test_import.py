@@ -286,3 +286,26 @@ def test_every_live_output_has_the_same_chance(workspace):
     times = dict(drawn.value_counts().rows())
     assert set(times) == set("0123")
     assert all(20 <= n <= 40 for n in times.values())
+
+
+def test_a_corrected_file_replaces_its_scores_and_loses_none(put, workspace, radar_cli):
+    def scores():
+        return sorted(workspace.evidence().gradings["item", "score"].drop_nulls().rows())
+
+    put("t,1,m,j,2 | t,2,m,j,3 | t,3,m,j,4", "--scale", "1-10")
+    corrected = put("t,1,m,j,8 | t,2,m,j,3 | t,3,m,j,")
+    assert (corrected["replaced"], corrected["known"]) == (1, 1)
+    assert radar.bench().cells["score"].to_list() == [5]  # 8, 3 and 4: a U corrects nothing
+    assert [row["purpose"] for row in exported(workspace)] == ["replaced", *["live"] * 4]
+    before = scores()
+    radar_cli("export", "gradings", "--to", "all.csv")
+    assert (import_tables("all.csv").gradings, scores()) == (0, before)
+    assert put("t,1,m,j,2")["replaced"] == 1
+    assert put("t,1,m,j,2 | t,1,m,j,8")["replaced"] == 0  # Repeats in one file both count.
+    assert scores()[:2] == [("1", 2), ("1", 8)]
+
+
+def test_a_corrected_comparison_replaces_its_winner(put, workspace):
+    for winner in "ab":
+        put(f"1,m,n,j,{winner}", header="item,model_a,model_b,judge,winner")
+    assert workspace.evidence().comparisons["winner"].to_list() == ["b"]
