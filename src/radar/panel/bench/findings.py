@@ -1,14 +1,13 @@
 """The result in plain sentences."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import combinations
 
 import polars as pl
 
 from radar.outcome import count, listing
 from radar.panel.bench.concerns import FAVOUR_IN_WINS, LIKINGS, SERIOUS, WEAK
 from radar.panel.bench.result import Bench
+from radar.panel.bench.standings import on_task, opener, ranking, shown, standings, task_name
 from radar.report import number, percent
 from radar.stats.agreement import upper_bound
 from radar.stats.effects import BRIDGE
@@ -39,92 +38,6 @@ CONCERNS = {
 }
 
 
-def shown(value: float | None, scale: Scale | None, *, signed: bool = False) -> str:
-    """A score, or a difference of scores. Without a scale it is a win rate."""
-    if scale is None or scale.binary:
-        if signed and value is not None:
-            return f"{number(100 * value, 0, signed=True)} pp"
-        return percent(value)
-    return number(value, 2 if scale.high - scale.low < 50 else 1, signed=signed)
-
-
-@dataclass(frozen=True)
-class Standing:
-    """One task's models, by scores or (with no scale) by comparisons. `rows` has a `score`."""
-
-    task: str
-    scale: Scale | None
-    rows: pl.DataFrame
-    pairs: pl.DataFrame
-
-    @property
-    def label(self) -> str:
-        return self.task if self.scale else f"{self.task} (head to head)"
-
-    @property
-    def beaten(self) -> set[str]:
-        loser = pl.when(pl.col("better") == pl.col("model")).then("other").otherwise("model")
-        return set(self.pairs.drop_nulls("better").select(loser).to_series())
-
-    @property
-    def leaders(self) -> list[str]:
-        """The models never beaten, but not one that escaped only by having too little data."""
-        tested = self.pairs.drop_nulls("p_adjusted")
-        unbeaten = {*tested["model"], *tested["other"]} - self.beaten
-        if self.beaten:
-            unbeaten &= {*self.rows.filter("shown")["model"], *tested["better"]}
-        return [model for model in self.rows["model"] if model in unbeaten]
-
-    def sentence(self) -> str:
-        scored = self.rows.drop_nulls("score")
-        if scored.is_empty():
-            return "every verdict is U, so there is no score"
-        if len(scored) == 1:
-            only = scored.row(0, named=True)
-            name = "the outputs score" if only["model"] == "unknown" else f"{only['model']} scores"
-            if not only["shown"]:
-                return "the score is not sure enough to show: it needs more independent items"
-            score, low, high = (shown(only[key], self.scale) for key in ("score", "low", "high"))
-            return f"{name} {score} (95% interval {low} to {high})"
-        leaders, beaten = self.leaders, self.beaten
-        if not beaten and not leaders:
-            why = self.pairs["note"].drop_nulls().first() or "They share too few items."
-            return f"the models cannot be compared yet. {str(why).removesuffix('.')}"
-        tested = self.pairs.drop_nulls("p_adjusted")["model", "other"].rows()
-        compared = {frozenset(pair) for pair in tested}
-        if not compared.issuperset(map(frozenset, combinations(leaders[:5], 2))):
-            return f"{listing(leaders, 5)} are unbeaten, but not all were compared with each other"
-        if not beaten:
-            return f"the data cannot tell {listing(leaders, 4)} apart"
-        if not leaders:
-            return "every model is beaten by another"
-        left = len(scored) - len(leaders) - len(beaten)
-        untested = f" ({left} more cannot be placed yet)" if left else ""
-        if len(leaders) > 1:
-            behind = (
-                f"{listing(sorted(beaten))} is" if len(beaten) == 1 else f"{len(beaten)} others are"
-            )
-            return f"{listing(leaders, 5)} lead and cannot be told apart; {behind} behind{untested}"
-        won = self.pairs.filter(better=leaders[0]).height
-        if won == len(scored) - 1:
-            rest = "every other model" if won > 1 else listing(beaten)
-            return f"{leaders[0]} is better than {rest}"
-        others = count(len(scored) - 1, "other model")
-        return f"{leaders[0]} leads: it alone is unbeaten, and is better than {won} of {others}"
-
-
-def standings(result: Bench) -> list[Standing]:
-    rates = result.win_rates.with_columns(score="win_rate", shown=pl.col("low").is_not_null())
-    return [
-        Standing(task, scale(task), rows, pairs.filter(task=task))
-        for table, pairs, scale in (
-            (result.cells, result.gaps, lambda task: result.evidence.tasks[task].scale),
-            (rates, result.matchups, lambda task: None),
-        )
-        for (task,), rows in table.group_by("task", maintain_order=True)
-    ]
-
-
 def headline(result: Bench) -> str:
     every = standings(result)
     if not every and result.files:
@@ -134,7 +47,7 @@ def headline(result: Bench) -> str:
             "There are no judges' verdicts to audit yet. Run `radar bench FILE` on a table of "
             "gradings, or fill the store with `radar grade` or `radar import`."
         )
-    return f"{_models(every)} {_trust(result)}".strip()
+    return f"{ranking(every)} {_trust(result)}".strip()
 
 
 def _trust(result: Bench) -> str:
@@ -154,41 +67,9 @@ def _trust(result: Bench) -> str:
     return f"Do not rely on {who}{where}."
 
 
-def _models(every: list[Standing]) -> str:
-    if len(every) == 1:
-        return f"{_on(every[0].task)}{every[0].sentence()}."
-    ranked = [standing for standing in every if standing.beaten]
-    if not ranked:
-        if any(standing.leaders for standing in every):
-            return "No model is surely better than another on any task."
-        return f"{_on(every[0].label)}{every[0].sentence()}."
-    top = [model for model in ranked[0].leaders if all(model in s.leaders for s in ranked)]
-    if not top:
-        return "No one model leads on every task."
-    tasks = list(dict.fromkeys(standing.task for standing in ranked))
-    where = listing(tasks) if len(tasks) < 3 else f"all {len(tasks)} tasks"
-    if len(tasks) > 2 and len(ranked) < len(every):
-        where += " that tell models apart"
-    if all(standing.leaders == top[:1] for standing in ranked):
-        return f"{top[0]} leads alone on {where}."
-    return f"{listing(top, 4)} {'is' if len(top) == 1 else 'are'} best or tied for best on {where}."
-
-
-def _on(task: str) -> str:
-    return f"On {_named(task)}, "
-
-
-def _where(task: str) -> str:
-    return f" on {task}" * (task != "default")
-
-
-def _named(task: str) -> str:
-    return "this task" if task == "default" else task
-
-
 def findings(result: Bench) -> list[str]:
     every = standings(result)
-    lines = [f"{_on(s.label)}{s.sentence()}." for s in every[:MOST_TASKS] if len(every) > 1]
+    lines = [f"{opener(s.label)}{s.sentence()}." for s in every[:MOST_TASKS] if len(every) > 1]
     if len(every) > MOST_TASKS:
         lines.append(f"The table of scores has the other {len(every) - MOST_TASKS} tasks.")
     return [*lines, *_judges(result), *_panel(result), *_design(result)]
@@ -242,7 +123,7 @@ def _judges(result: Bench) -> Iterator[str]:
     ):
         yield (
             f"{row['model']} wins {percent(row['win_rate'])} of its comparisons"
-            f"{_where(row['task'])}, but {percent(row['unrelated_rate'])} before judges "
+            f"{on_task(row['task'])}, but {percent(row['unrelated_rate'])} before judges "
             "unrelated to either side."
         )
     checked = result.judges["peers"].count() + result.position["consistent_rate"].count()
@@ -253,7 +134,7 @@ def _judges(result: Bench) -> Iterator[str]:
 
 def _tastes(result: Bench) -> Iterator[str]:
     cases = [
-        f"{judge} gives {model} {figure(result, task, 'taste', size)}{_where(task)}"
+        f"{judge} gives {model} {figure(result, task, 'taste', size)}{on_task(task)}"
         for task, judge, model, size in result.tastes.sort(-pl.col("estimate").abs()).rows()
     ]
     if cases:
@@ -267,7 +148,7 @@ def _panel(result: Bench) -> Iterator[str]:
     def tasks(chosen: pl.Expr, column: str, show: Callable[[float, Scale], str]) -> str:
         pairs = rows.filter(chosen).select("task", column).rows()
         return listing(
-            (f"{_named(task)} ({show(value, scales[task])})" for task, value in pairs), 5
+            (f"{task_name(task)} ({show(value, scales[task])})" for task, value in pairs), 5
         )
 
     weak = upper_bound(pl.col("people"), pl.col("labelled")) < WEAK
@@ -282,7 +163,7 @@ def _panel(result: Bench) -> Iterator[str]:
         )
         .filter(pl.col("high_a") < pl.col("low_b"))["task", "model", "other"]
     )
-    if names := listing((f"{b} above {a}{_where(task)}" for task, a, b in reversed_.rows()), 3):
+    if names := listing((f"{b} above {a}{on_task(task)}" for task, a, b in reversed_.rows()), 3):
         yield f"People reverse the judges' order: they put {names}."
     if names := tasks(pl.col("alpha") < POOR_ALPHA, "alpha", lambda a, _: f"alpha {number(a)}"):
         yield f"Judges agree poorly on single outputs on {names}, so one verdict says little."
@@ -300,9 +181,9 @@ def _design(result: Bench) -> Iterator[str]:
     """What the data cannot tell, and what to collect."""
     cells, groups = result.cells, result.offsets.drop_nulls("group").group_by("task")
     linked = groups.agg(pl.len(), groups=pl.col("group").n_unique()).sort("task")
-    if names := listing(map(_named, linked.filter(len=1)["task"])):
+    if names := listing(map(task_name, linked.filter(len=1)["task"])):
         yield f"One judge alone scored {names}, so its strictness and tastes are in every score."
-    if names := listing(map(_named, linked.filter(pl.col("groups") > 1)["task"])):
+    if names := listing(map(task_name, linked.filter(pl.col("groups") > 1)["task"])):
         yield (
             f"On {names}, some judges share no output with the rest, so their strictness stays in "
             f"the scores, which are fair only if judges were drawn at random. {BRIDGE}"
@@ -314,7 +195,9 @@ def _design(result: Bench) -> Iterator[str]:
         total = count(judged + unscored, "verdict")
         yield f"No judge answered (U) in {unscored:,} of {total}; those are in no score."
     calibrated = set(result.calibration.drop_nulls("score")["task"])
-    if names := listing(map(_named, sorted(set(cells.drop_nulls("score")["task"]) - calibrated))):
+    if names := listing(
+        map(task_name, sorted(set(cells.drop_nulls("score")["task"]) - calibrated))
+    ):
         yield (
             f"Scores on {names} are uncalibrated: a bias that all judges share would not show. "
             "`radar sample` makes a sheet for people to label."

@@ -7,9 +7,10 @@ import polars as pl
 from radar import report
 from radar.outcome import listing
 from radar.panel.bench import charts
-from radar.panel.bench.findings import CONCERNS, figure, shown
+from radar.panel.bench.findings import CONCERNS, figure
 from radar.panel.bench.layout import MOST_CHARTS, MOST_ROWS, detail, notes, section, span
 from radar.panel.bench.result import Bench
+from radar.panel.bench.standings import shown
 from radar.report import Html, percent
 from radar.tasks import Scale
 

@@ -8,8 +8,8 @@ import polars as pl
 
 from radar import report
 from radar.outcome import listing
-from radar.panel.bench.findings import shown
 from radar.panel.bench.result import Bench
+from radar.panel.bench.standings import shown
 from radar.report.blocks import NO_DATA
 from radar.tasks import Scale
 

@@ -8,9 +8,10 @@ import polars as pl
 from radar import report
 from radar.outcome import count, listing
 from radar.panel.bench import charts, examples, judge_views
-from radar.panel.bench.findings import Standing, shown, standings, tallies
+from radar.panel.bench.findings import tallies
 from radar.panel.bench.layout import MOST_CHARTS, MOST_ROWS, detail, notes, section, span
 from radar.panel.bench.result import Bench
+from radar.panel.bench.standings import Standing, shown, standings
 from radar.report import Blocks, percent
 from radar.stats.board import ALL_PAIRS, band_cuts
 from radar.tasks import Scale
