@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from radar.stats.ab import Gate, confirm, decide
-from radar.stats.arms import Arms, Floats
+from radar.stats.arms import Arms
+from radar.stats.intervals import Floats
 
 SCENARIOS = 100
 STRICTNESS = np.array([-1.0, 0.0, 1.0])

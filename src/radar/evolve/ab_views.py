@@ -286,7 +286,7 @@ def _score(seen: Comparison, value: float | None) -> str:
 
 def _change(seen: Comparison, value: float | None) -> str:
     if seen.arms.binary and value is not None:
-        return f"{number(100 * value, 1, signed=True)} pp"
+        return report.percentage_points(value, 1)
     return number(value, signed=True)
 
 

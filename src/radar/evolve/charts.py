@@ -9,7 +9,7 @@ import polars as pl
 
 from radar.report import charts
 from radar.report.charts import BLUE, GREEN, GREY, INK, RED, Chart
-from radar.stats.arms import Floats
+from radar.stats.intervals import Floats
 
 MAX_BARS = 200
 MAX_BINS = 14

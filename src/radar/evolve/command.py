@@ -10,9 +10,10 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import IO, Any
 
 from pydantic import Field
@@ -64,7 +65,7 @@ class Command(Params):
                     pool.submit(self._run, root, {"prompt": prompt, "input": text}, stop): item
                     for item, text in inputs.items()
                 }
-                for run in _as_completed(set(runs)):
+                for run in _as_completed(runs):
                     try:
                         yield runs[run], run.result()
                         failures = 0
@@ -113,11 +114,16 @@ class Command(Params):
                 raise Failed("was stopped" if stop.is_set() else f"took over {self.timeout:g} s")
 
 
-def _as_completed(runs: set[Future[Any]]) -> Iterator[Future[Any]]:
+def _as_completed(runs: Collection[Future[Any]]) -> Iterator[Future[Any]]:
     """In short waits: one long wait would not be woken by Ctrl-C."""
-    while runs:
-        done, runs = wait(runs, 0.2, FIRST_COMPLETED)
-        yield from done
+    done: SimpleQueue[Future[Any]] = SimpleQueue()
+    for run in runs:
+        run.add_done_callback(done.put)
+    left = len(runs)
+    while left:
+        with contextlib.suppress(Empty):
+            yield done.get(timeout=0.2)
+            left -= 1
 
 
 def _read(printed: bytes) -> dict[str, Any]:

@@ -62,7 +62,7 @@ class RolledBack:
         return {"name": self.name, "undone_round": self.undone, "prompt": self.live.prompt}
 
 
-def rollback(name: str, workspace: str | Path = ".", date: dt.date | None = None) -> RolledBack:
+def rollback(name: str, workspace: str | Path = ".") -> RolledBack:
     """Make the prompt before the live one live again. The loop never redeploys the one undone."""
     home = Workspace(workspace)
     with home.store(create=False) as store:
@@ -79,7 +79,7 @@ def rollback(name: str, workspace: str | Path = ".", date: dt.date | None = None
             store.insert(
                 "deployments",
                 name=name,
-                date=(date or dt.date.today()).isoformat(),
+                date=dt.date.today().isoformat(),
                 action="rollback",
                 prompt=before[-1].prompt,
                 round_id=last.round_id,

@@ -103,10 +103,12 @@ def set_panel(
             f"The panel last changed on {history[-1].effective}; a change cannot be dated earlier."
         )
     provisional = not history or history[-1].provisional
+    # Mending the entry of a judge that never answered is still setting up the first panel.
+    seats = {seat.name: seat.id for seat in history[-1].seats} if history and provisional else {}
     with home.store(create=False) as store:
-        # Mending the entry of a judge that never answered is still setting up the first panel.
-        mute = {s.name for p in history[-1:] for s in p.seats if not gradings.spoke(store, s.id)}
-    newcomers = [judge for judge in joining if not (provisional and judge.name in mute)]
+        newcomers = [
+            j for j in joining if j.name not in seats or gradings.spoke(store, seats[j.name])
+        ]
     if history and newcomers:
         provisional = not _pass_gate(home, newcomers, leaving, min_shared_items, max_half_width)
     changes = [

@@ -13,6 +13,7 @@ from radar.report.blocks import (
     opening,
     paragraph,
     percent,
+    percentage_points,
     table,
     template,
 )
@@ -27,6 +28,7 @@ __all__ = [
     "opening",
     "paragraph",
     "percent",
+    "percentage_points",
     "table",
     "template",
 ]

@@ -104,6 +104,10 @@ def percent(share: float | None, digits: int = 0) -> str:
     return NO_DATA if share is None or share != share else f"{number(100 * share, digits)}%"
 
 
+def percentage_points(change: float, digits: int = 0, *, signed: bool = True) -> str:
+    return f"{number(100 * change, digits, signed=signed)} pp"
+
+
 def link(text: str, url: str | None) -> Html:
     """A link if `url` is a web address; otherwise (`javascript:`, `data:`) the text alone."""
     try:

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import bdtrc, stdtr, stdtrit
 
 from radar.outcome import count, listing
-from radar.stats.arms import MIN_SCENARIOS, Arms, Floats, by_cluster
+from radar.stats.arms import MIN_SCENARIOS, Arms, by_cluster
+from radar.stats.intervals import Floats
 
 Gate = Literal["welch", "paired"]
 

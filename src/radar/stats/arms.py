@@ -6,10 +6,8 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+from radar.stats.intervals import Flags, Floats, Ints, codes, ratio
 
 MIN_SCENARIOS = 20
 
@@ -24,7 +22,7 @@ class Arms:
 
     score: Floats
     u: Floats
-    clusters: NDArray[np.intp]
+    clusters: Ints
     binary: bool = False
     items: tuple[str, ...] = ()
     judges: tuple[str, ...] = ()
@@ -42,12 +40,12 @@ class Arms:
         judges = cells["rater"].unique().sort()
         at = (
             (cells["model"] == candidate).cast(pl.Int8).to_numpy(),
-            _codes(cells["item"]),
-            _codes(cells["rater"]),
+            codes(cells["item"])[0],
+            codes(cells["rater"])[0],
         )
         scores, u = np.full((2, 2, scenarios.height, len(judges)), np.nan)
         scores[at], u[at] = cells["score"].to_numpy(), cells["u"].to_numpy()
-        clusters = _codes(scenarios["cluster"])
+        clusters = codes(scenarios["cluster"])[0]
         return cls(scores, u, clusters, binary, tuple(scenarios["item"]), tuple(judges))
 
     @property
@@ -84,12 +82,12 @@ class Arms:
         matched = np.isfinite(self.score[0] + self.score[1]).any(axis=1, keepdims=True)
         used = self._used()
         score = self.score if matched.all() else self.score - self._strictness() * ~matched
-        return _divide(np.where(used, score, 0).sum(axis=2), used.sum(axis=2))
+        return ratio(np.where(used, score, 0).sum(axis=2), used.sum(axis=2))
 
     def widening(self) -> float:
         """The factor on a standard error: strictness and a trim's cut point are only estimates."""
         a, b = self._used().sum(axis=1)
-        overlap = np.nansum(_divide(a * b, a + b))
+        overlap = np.nansum(ratio(a * b, a + b))
         imbalance = a.sum() * b.sum() / (a + b).sum() / overlap if overlap else 1.0
         return float(np.sqrt(imbalance / self.kept))
 
@@ -122,38 +120,29 @@ class Arms:
     def _strictness(self) -> Floats:
         """Each judge's offset in the least-squares fit `score = arm + judge`."""
         n, total = np.isfinite(self.score).sum(axis=1), np.nansum(self.score, axis=1)
-        means, weight = _divide(total, n), _divide(n[0] * n[1], n.sum(axis=0))
+        means, weight = ratio(total, n), ratio(n[0] * n[1], n.sum(axis=0))
         # An offset fitted on a few verdicts would soak up their noise and shrink the intervals.
         known = (n.sum(axis=0) >= MIN_SCENARIOS) & (weight > 0)
         if not known.any():
             return np.zeros(len(known))
         gain = np.average((means[1] - means[0])[known], weights=weight[known])
-        level = _divide(total.sum(axis=0) - n[1] * gain, n.sum(axis=0))
+        level = ratio(total.sum(axis=0) - n[1] * gain, n.sum(axis=0))
         return np.where(known, level - level[known].mean(), 0)
 
 
-def by_cluster(values: Floats, clusters: NDArray[np.intp]) -> Floats:
+def by_cluster(values: Floats, clusters: Ints) -> Floats:
     """The mean of each cluster that has a value."""
     known = np.isfinite(values)
     sizes = np.bincount(clusters[known])
     return np.bincount(clusters[known], values[known])[sizes > 0] / sizes[sizes > 0]
 
 
-def _excess(values: Floats, u: Floats) -> tuple[int, NDArray[np.intp]]:
+def _excess(values: Floats, u: Floats) -> tuple[int, Ints]:
     """The arm with the lower rate of U, and the scenarios that it must lose to match the other."""
-    scored = 1 - _divide(np.nansum(u, axis=1), np.isfinite(u).sum(axis=1))
+    scored = 1 - ratio(np.nansum(u, axis=1), np.isfinite(u).sum(axis=1))
     if not scored.min() > 0:
         return 0, np.empty(0, np.intp)
     arm = int(scored[1] > scored[0])
     k = round(np.isfinite(values[arm]).sum() * (1 - scored.min() / scored.max()))
     # The incumbent's lowest or the candidate's highest; of equals, the best for the candidate.
     return arm, np.lexsort((values[0] - values[1], -values[1] if arm else values[0]))[:k]
-
-
-def _divide(top: Floats, bottom: Floats) -> Floats:
-    quotient: Floats = np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
-    return quotient
-
-
-def _codes(names: pl.Series) -> NDArray[np.intp]:
-    return names.rank("dense").to_numpy().astype(np.intp) - 1

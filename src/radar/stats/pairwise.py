@@ -16,6 +16,7 @@ from radar.stats.within import design
 from radar.tasks import Scale
 
 SCORE = pl.col("score")
+FOR_A = pl.col("winner").replace_strict({"a": 1.0, "tie": 0.5, "b": 0.0}, default=None)
 _PAIR = ["output_a", "output_b"]
 _SIDES = [_PAIR, ["model_a", "model_b"], ["own_a", "own_b"], ["sibling_a", "sibling_b"]]
 _RELATED = pl.any_horizontal(*_SIDES[2], *_SIDES[3])
@@ -23,7 +24,6 @@ _RELATED = pl.any_horizontal(*_SIDES[2], *_SIDES[3])
 
 def settled(comparisons: pl.DataFrame) -> pl.DataFrame:
     """One live verdict per ordered pair and rater. `score` is the first's share of the win."""
-    score = pl.col("winner").replace_strict({"a": 1.0, "tie": 0.5, "b": 0.0}, default=None)
     keys = [*_PAIR, "rater"]
     siblings = {
         f"sibling_{s}": pl.col("judge_lab").eq(pl.col(f"model_{s}_lab")).fill_null(False)
@@ -33,7 +33,7 @@ def settled(comparisons: pl.DataFrame) -> pl.DataFrame:
     kept = "item", "cluster", "rater", "judge_lab", *_PAIR, "model_a", "model_b", "own_a", "own_b"
     return (
         comparisons.filter(LIVE)
-        .select(*kept, human=HUMAN, score=score.cast(pl.Float64).mean().over(keys), **siblings)
+        .select(*kept, human=HUMAN, score=FOR_A.cast(pl.Float64).mean().over(keys), **siblings)
         .unique(keys, keep="last", maintain_order=True)
     )
 

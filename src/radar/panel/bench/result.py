@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +84,7 @@ class Bench:
 
         return findings(self)
 
-    @property
+    @cached_property
     def outcome(self) -> Outcome:
         from radar.panel.bench.findings import headline
 

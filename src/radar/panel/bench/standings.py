@@ -1,13 +1,14 @@
 """Which models lead on each task, and saying so in words."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import polars as pl
 
 from radar.outcome import count, listing
 from radar.panel.bench.result import Bench
-from radar.report import number, percent
+from radar.report import number, percent, percentage_points
 from radar.tasks import Scale
 
 
@@ -15,7 +16,7 @@ def shown(value: float | None, scale: Scale | None, *, signed: bool = False) -> 
     """A score, or a difference of scores. Without a scale it is a win rate."""
     if scale is None or scale.binary:
         if signed and value is not None:
-            return f"{number(100 * value, 0, signed=True)} pp"
+            return percentage_points(value)
         return percent(value)
     return number(value, 2 if scale.high - scale.low < 50 else 1, signed=signed)
 
@@ -33,12 +34,12 @@ class Standing:
     def label(self) -> str:
         return self.task if self.scale else f"{self.task} (head to head)"
 
-    @property
+    @cached_property
     def beaten(self) -> set[str]:
         loser = pl.when(pl.col("better") == pl.col("model")).then("other").otherwise("model")
         return set(self.pairs.drop_nulls("better").select(loser).to_series())
 
-    @property
+    @cached_property
     def leaders(self) -> list[str]:
         """The models never beaten, but not one that escaped only by having too little data."""
         tested = self.pairs.drop_nulls("p_adjusted")

@@ -13,6 +13,7 @@ from radar.evidence import GRADINGS, Evidence, current
 from radar.outcome import Outcome, count, listing
 from radar.panel.explorer import labels
 from radar.params import checked
+from radar.stats.pairwise import FOR_A
 from radar.tables.verdicts import LABELS
 from radar.tasks import Scale
 from radar.workspace import Workspace
@@ -198,13 +199,12 @@ def _as_gradings(comparisons: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]
     def ordered(column: str, one: str, other: str) -> pl.Expr:
         return pl.when(in_order).then(f"{column}_{one}").otherwise(f"{column}_{other}")
 
-    for_a = pl.col("winner").replace_strict({"a": 1.0, "tie": 0.5, "b": 0.0}, default=None)
     rows = comparisons.with_columns(
         task=pl.col("task") + COMPARED,
         model=ordered("model", "a", "b") + " vs " + ordered("model", "b", "a"),
         first=ordered("output", "a", "b"),
         second=ordered("output", "b", "a"),
-        score=pl.when(in_order).then(for_a).otherwise(1 - for_a),
+        score=pl.when(in_order).then(FOR_A).otherwise(1 - FOR_A),
         row=-pl.col("row"),
         route=pl.lit("pairwise"),
         model_lab=None,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from radar.outcome import count
-from radar.report import number, percent
+from radar.report import number, percent, percentage_points
 from radar.stats.drift import ALERT, OK, SEVERE, Checks, Reading
 from radar.tasks import Scale
 
@@ -72,7 +72,7 @@ class Standing:
         scale = self.scale or Scale(1, 10)
         size = scale.points(points)
         if scale.binary:
-            return f"{number(100 * size, 0, signed=signed)} pp"
+            return percentage_points(size, signed=signed)
         return number(size, signed=signed)
 
     def faults(self) -> str:
