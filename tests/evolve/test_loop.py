@@ -277,3 +277,9 @@ def test_the_demo_has_a_tie_a_win_and_an_undetermined_round(workspace):
     assert decisions == ["no_significant_difference", "deploy", "undetermined"]
     assert run.outcome.simulated
     assert radar.ab(**demo.AB_TEST).decision == "deploy"
+
+
+def test_the_targets_own_model_does_not_judge_under_a_providers_name(desk):
+    desk.configure(target={"command": ["echo", '{"output": "a b at 5"}'], "model": "lab/judge-a"})
+    assert "judge-a is the target's own model, so it does not judge." in desk.evolve()["notes"]
+    assert not desk.asked("judge-a")

@@ -25,8 +25,6 @@ from radar.workspace import Workspace
 
 UNDETERMINED_IN_A_ROW = 3
 WORN_OUT_LOOKS = 10
-# A few U verdicts are an ordinary day, and need no operator.
-STRAY_U_SHARE = 0.05
 
 
 @checked
@@ -114,8 +112,7 @@ class _Loop:
             )
         self.left, self.exit_code = trial.left, trial.tally.exit_code
         now = self._reload(now.number)
-        stray = trial.tally.undetermined <= STRAY_U_SHARE * trial.tally.judged
-        if not (stray and now.candidate) or trial.crashes or self.exit_code:
+        if not (trial.tally.few_u and now.candidate) or trial.crashes or self.exit_code:
             self.attention += trial.problems()
         return now
 

@@ -12,7 +12,7 @@ from radar.evolve import scenarios
 from radar.evolve.command import Command
 from radar.hashing import digest
 from radar.models import Model
-from radar.panel import roster, scoring
+from radar.panel import roster, routes, scoring
 from radar.panel.prompts import judge_version
 from radar.params import Params, read_yaml
 from radar.stats.ab import MIN_CLUSTERS, Gate
@@ -152,8 +152,8 @@ def _impartial(panel: list[Model], target: Model | Command, home: Workspace) -> 
         if target.model is None:
             return panel
         target = home.models().get(target.model) or Model(name=target.model)
-    own = {target.name.lower(), target.id.lower()}
-    judges = [judge for judge in panel if own.isdisjoint({judge.name.lower(), judge.id.lower()})]
+    names = pl.DataFrame({"model": [target.name, target.id]})
+    judges = [judge for judge in panel if names.filter(routes.is_own(judge)).is_empty()]
     if not judges:
         raise RadarError(
             f"Every judge on the panel is the target's own model, '{target.id}', and none may "

@@ -99,6 +99,11 @@ class Tally:
         return None if self.unpriced else round(self.spent, 10)
 
     @property
+    def few_u(self) -> bool:
+        """Whether its U verdicts are so few that they are an ordinary day, and need no operator."""
+        return self.undetermined <= 0.05 * self.judged
+
+    @property
     def exit_code(self) -> int:
         """2 when a key or a model was rejected, which running again will not mend."""
         return 2 * any(reason in ("key_rejected", "unknown_model") for _, reason in self.failures)

@@ -24,9 +24,6 @@ from radar.store import calls, gradings, panels
 from radar.store.evidence import reading_once
 from radar.workspace import Workspace
 
-# So small a share of U needs no operator: it is counted, asked again, and followed by the watch.
-STRAY_U = 0.05
-
 
 class Settings(Params):
     """`params/nightly.yaml`."""
@@ -158,8 +155,7 @@ def _grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome
                 store.insert("graded_files", hash=content, file=path.name, date=str(date))
             done.add(content)
     outcome, tally = total.outcome, total.tally
-    stray = tally.undetermined <= STRAY_U * (tally.judged + tally.undetermined)
-    quiet = stray and not tally.unasked and not tally.exit_code
+    quiet = tally.few_u and not tally.unasked and not tally.exit_code
     done_tonight = (
         f"{count(new, 'new file')} in {settings.folder}/. {outcome.headline}"
         if new or tally.calls
