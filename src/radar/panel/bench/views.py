@@ -66,7 +66,7 @@ def heatmap(result: Bench) -> Iterator[object]:
 
 def _square(cell: dict[str, Any], scale: Scale) -> dict[str, Any]:
     if not cell["shown"]:
-        need = f"needs ~{count(cell['items_needed'], 'more item')}" * bool(cell["judged"])
+        need = f"needs about {count(cell['items_needed'], 'more item')}" * bool(cell["judged"])
         text = {"text": "", "band": "not sure yet" if cell["judged"] else "no score"}
         return cell | text | {"detail": need, "style": "background: #f4f6f8; color: #5b6675"}
     share = (cell["score"] - scale.low) / (scale.high - scale.low)
