@@ -36,7 +36,9 @@ class Chart:
     spec: dict[str, Any]
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        return {MIME_TYPE: self.spec, "text/plain": "<radar chart>"}
+        # JupyterLab gives a `container` chart no width, and then redraws it for ever.
+        fixed = {"width": 640} if self.spec.get("width") == "container" else {}
+        return {MIME_TYPE: self.spec | fixed, "text/plain": "<radar chart>"}
 
 
 def data(frame: pl.DataFrame, digits: int = 3) -> alt.Chart:

@@ -56,7 +56,7 @@ def _shown(cell: Mapping[str, Any]) -> Iterator[Part]:
     for output in cell.get("outputs", ()):
         data = output.get("data", {})
         if charts := [spec for kind, spec in data.items() if "vnd.vegalite" in kind]:
-            yield charts[0]
+            yield charts[0] | ({"width": "container"} if "autosize" in charts[0] else {})
         elif "text/html" in data:
             yield Html(data["text/html"].replace(f"<style>{asset('blocks.css')}</style>", ""))
         elif "image/png" in data:
