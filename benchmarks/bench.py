@@ -26,7 +26,7 @@ _WHOLE = """
 import json, re, sys, time
 from pathlib import Path
 import radar
-from radar.panel.bench import judge_views, views
+from radar.analysis.bench import judge_views, views
 
 started = time.process_time()
 result = radar.bench(sys.argv[1])

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from benchmarks.measure import python
 from radar.daily.run import run_daily
+from radar.saving import write_atomically
 from radar.store import signals
-from radar.workspace import Workspace, write_atomically
+from radar.workspace import Workspace
 
 ENTRIES = 2_000
 STORED = 100_000

@@ -84,7 +84,7 @@ def timed() -> Iterator[None]:
 def bare(url: str, n: int) -> None:
     import openai.resources.chat
 
-    from radar.panel import prompts
+    from radar.jobs import prompts
     from radar.tasks import Task
 
     task = Task(**TASK)
@@ -116,9 +116,9 @@ def bare(url: str, n: int) -> None:
 
 
 def ours(url: str, n: int) -> None:
-    import radar.judging.endpoint  # noqa: F401  # Both sides import openai before the clock starts.
-    from radar.panel.grade import grade
-    from radar.panel.seating import set_panel
+    import radar.llm.endpoint  # noqa: F401  # Both sides import openai before the clock starts.
+    from radar.jobs.grade import grade
+    from radar.jobs.seating import set_panel
 
     with tempfile.TemporaryDirectory() as root:
         (params := Path(root, "params")).mkdir()

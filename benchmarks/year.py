@@ -10,8 +10,8 @@ import polars as pl
 from benchmarks.measure import python
 from radar import demo
 from radar.demo import daily, panel
-from radar.panel import scoring
-from radar.panel.seating import set_panel
+from radar.jobs import scoring
+from radar.jobs.seating import set_panel
 from radar.store import gradings
 from radar.workspace import Workspace
 

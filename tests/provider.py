@@ -6,7 +6,7 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from radar.judging.prompts import unfence
+from radar.llm.prompts import unfence
 
 
 @dataclass

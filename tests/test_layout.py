@@ -12,8 +12,9 @@ PACKAGE = ROOT / "src" / "radar"
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 # A part may import only the parts before it.
-LAYERS = """errors hashing outcome progress u_reasons params tasks models evidence stats store
-workspace report tables judging daily panel evolve selftest nightly demo cli __main__"""
+LAYERS = """errors secrets saving hashing outcome progress u_reasons params tasks models seats
+report result evidence stats store workspace io analysis llm daily jobs widgets selftest demo cli
+__main__"""
 
 
 def imported(path):

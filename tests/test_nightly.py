@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from radar.nightly import run
-from radar.panel.seating import set_panel
+from radar.jobs.nightly import run
+from radar.jobs.seating import set_panel
 from tests.provider import Reply, error
 
 JUDGES = ("a", "b", "c")

@@ -13,9 +13,9 @@ from radar import selftest
 from radar.daily import feedback, judge, run, selection, verdict
 from radar.daily.digest import Digest
 from radar.daily.sources.collect import _Reader
-from radar.judging import Question, endpoint, prompts, replies
+from radar.jobs import prompts as grading
+from radar.llm import Question, endpoint, prompts, replies
 from radar.models import Model
-from radar.panel import prompts as grading
 from radar.selftest import verdicts as contract
 from radar.store import Store, database, verdicts
 from radar.workspace import shipped

@@ -1,11 +1,13 @@
 """Verdicts as frames: what a file or the store gives, and what every analysis takes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import polars as pl
 
 from radar.models import Model
+from radar.seats import Snapshot
 from radar.tasks import Task
 
 _JUDGE = {
@@ -37,7 +39,7 @@ GRADINGS = pl.Schema(
     }
 )
 
-# `a` was shown first. A U has a null winner and a u_reason.
+# A U has a null winner and share, and a u_reason.
 COMPARISONS = pl.Schema(
     {
         "row": pl.Int64,
@@ -54,6 +56,8 @@ COMPARISONS = pl.Schema(
         "own_a": pl.Boolean,
         "own_b": pl.Boolean,
         "winner": pl.String,  # a, b or tie
+        "share_a": pl.Float64,  # a's share of the win: 1, 0, 0.5 for a tie, or a probability
+        "ordered": pl.Boolean,  # whether `a` is known to have been shown first
         "u_reason": pl.String,
     }
 )
@@ -62,6 +66,9 @@ TEXTS = pl.Schema(
     {"output_id": pl.Int64} | dict.fromkeys(("input", "output", "context", "reference"), pl.String)
 )
 REASONS = pl.Schema({"row": pl.Int64, "reason": pl.String})
+
+# A judge that the watch found to have changed on a task, and from when.
+CHANGES = pl.Schema({"task": pl.String, "rater": pl.String, "since": pl.Date})
 
 Lookup = Callable[[Sequence[int]], pl.DataFrame]
 
@@ -82,11 +89,40 @@ class Evidence:
     texts: Lookup = lambda ids: TEXTS.to_frame()
     reasons: Lookup = lambda rows: REASONS.to_frame()
 
+    #: The users' own columns, such as `category`, which follow radar's in both frames.
+    extras: Sequence[str] = ()
+    #: The files that were read; none for the store or a frame.
+    files: Sequence[Path] = ()
+    #: The store's panels, oldest first, and a CHANGES frame.
+    panels: Sequence[Snapshot] = ()
+    changes: pl.DataFrame = field(default_factory=CHANGES.to_frame)
+
+    @property
+    def task_names(self) -> list[str]:
+        """The tasks that have gradings or comparisons."""
+        return sorted({*self.gradings["task"].unique(), *self.comparisons["task"].unique()})
+
+    def only(self, task: str) -> "Evidence":
+        """One task's evidence. Going task by task keeps a large store out of memory."""
+        return self.filter(pl.col("task") == task)
+
+    def filter(self, *predicates: pl.Expr) -> "Evidence":
+        """The verdicts that meet all the predicates, with the same scales, texts and zero point."""
+        gradings, comparisons = (f.filter(*predicates) for f in (self.gradings, self.comparisons))
+        return replace(self, gradings=gradings, comparisons=comparisons)
+
     @property
     def simulated(self) -> bool:
         return any(
             (f["judge_mode"] == "simulated").any() for f in (self.gradings, self.comparisons)
         )
+
+
+def plain_winners() -> list[pl.Expr]:
+    """`share_a` and `ordered`, for comparisons that hold only a winner."""
+    shares = {"a": 1.0, "b": 0.0, "tie": 0.5}
+    share = pl.col("winner").replace_strict(shares, default=None, return_dtype=pl.Float64)
+    return [share.alias("share_a"), pl.lit(True).alias("ordered")]
 
 
 def same_model(model: pl.Expr, *names: pl.Expr) -> pl.Expr:

@@ -6,7 +6,7 @@ import inspect
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, ParamSpec, Self, TypeVar
+from typing import Annotated, Any, ParamSpec, Self, TypeVar, get_args, get_type_hints
 
 import yaml
 from pydantic import (
@@ -100,7 +100,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def checked(function: Callable[P, R]) -> Callable[P, R]:
     """Convert arguments to their annotated types: papermill passes dates and "false" as text."""
-    signature = inspect.signature(function, eval_str=True)
+    signature = _spelled_out(inspect.signature(function, eval_str=True))
     config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 
     @functools.wraps(function)
@@ -118,7 +118,23 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
                 raise RadarError(f"{name} cannot be {value!r:.80}: {problem}") from None
         return function(*bound.args, **bound.kwargs)
 
+    call.__signature__ = signature  # type: ignore[attr-defined]
     return call
+
+
+def _spelled_out(signature: inspect.Signature) -> inspect.Signature:
+    """`**reading: Unpack[Reading]` as named arguments: `help` lists them, and a typo fails."""
+    named = []
+    for given in signature.parameters.values():
+        if given.kind is not given.VAR_KEYWORD:
+            named.append(given)
+            continue
+        (options,) = get_args(given.annotation)
+        named += [
+            inspect.Parameter(name, given.KEYWORD_ONLY, default=None, annotation=kind)
+            for name, kind in get_type_hints(options).items()
+        ]
+    return signature.replace(parameters=named)
 
 
 def _explain(source: str, error: ValidationError) -> str:

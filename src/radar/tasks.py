@@ -50,6 +50,8 @@ class Task(Params):
     scale: ScaleLike
     rubric: str = ""
     bands: dict[str, float] | None = None
+    #: Scores keep their values; leaders, bands and decisions turn round.
+    lower_is_better: bool = False
 
     @model_validator(mode="after")
     def _bands_cover_the_scale(self) -> Self:

@@ -1,6 +1,5 @@
 """A workspace is a folder with `params/`, `notebooks/` and `outputs/`."""
 
-import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,25 +20,33 @@ def shipped(folder: str) -> Path:
     return packed if packed.is_dir() else package.parents[1] / folder
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """Replace a file so that a reader, or a crash, meets either the old text or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-            stream.write(text)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _nearest_workspace() -> Path:
+    """The current folder, unless it is no workspace and lies inside one."""
+    here = Path.cwd()
+    if not (here / "params").is_dir():
+        for depth, folder in enumerate((here, *here.parents)):
+            if any(
+                (folder / mark).is_file() for mark in ("outputs/radar.sqlite", "params/tasks.yaml")
+            ):
+                return Path(*[".."] * depth)
+    return Path()
 
 
 class Workspace:
-    """Reads each parameter file only when asked, so a job needs only the files that it uses."""
+    """A team's parameter files, notebooks and store.
 
-    def __init__(self, root: str | Path = ".") -> None:
-        self.root = Path(root)
+    By default it is the current folder, or the nearest workspace above it. Each parameter file is
+    read only when asked for, so a job needs only the files that it uses.
+    """
+
+    def __init__(self, root: str | Path | None = None) -> None:
+        given = Path(root or ".").expanduser()
+        self.root = _nearest_workspace() if given == Path() else given
+        if not self.root.is_dir():
+            raise RadarError(
+                f"The workspace {given} is not a folder. Check its spelling, or make it with "
+                "`radar init`."
+            )
         self.params = self.root / "params"
         self.outputs = self.root / "outputs"
         self.store_path = self.outputs / "radar.sqlite"

@@ -1,7 +1,7 @@
 import pytest
 
 import radar
-from radar.panel.watch import accept
+from radar.jobs.watch import accept
 from tests.provider import error
 
 QUOTE = "We show that this fictional judge works."

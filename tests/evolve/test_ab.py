@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import radar
-from radar.evolve import ab_views, views
+from radar.jobs.evolve import ab_views, views
 from radar.report import Blocks, Html
 from radar.report.page import page
 

@@ -6,8 +6,8 @@ import pytest
 
 import radar
 from radar.demo import evolve as demo
-from radar.evolve import live
-from radar.panel.seating import set_panel
+from radar.jobs.evolve import live
+from radar.jobs.seating import set_panel
 from tests.evolve.conftest import BETTER, FIRST
 from tests.provider import chat, error
 
@@ -104,7 +104,7 @@ def test_an_overfitted_prompt_fails_its_look_and_gets_no_second(desk):
 
 
 def test_a_worn_out_held_out_set_is_reported(desk, monkeypatch):
-    monkeypatch.setattr("radar.evolve.loop.WORN_OUT_LOOKS", 1)
+    monkeypatch.setattr("radar.jobs.evolve.loop.WORN_OUT_LOOKS", 1)
     desk.evolve()
     assert "worn out" in desk.said
 

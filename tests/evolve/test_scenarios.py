@@ -1,7 +1,7 @@
 import pytest
 
 from radar.errors import RadarError
-from radar.evolve import scenarios
+from radar.jobs.evolve import scenarios
 
 
 @pytest.fixture

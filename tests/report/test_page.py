@@ -4,9 +4,9 @@ import pytest
 
 from radar import report
 from radar.errors import RadarError
+from radar.jobs.publish import parameters, publish
 from radar.outcome import Outcome
 from radar.report import charts
-from radar.report.execute import parameters, publish
 from radar.report.page import notebook_parts, page
 
 ATTACK = '</script><img src=x onerror="alert(1)">'

@@ -9,7 +9,20 @@ import sys
 
 import typer
 
-from radar.cli import bench, common, daily, evolve, panel, tables, watch, workspace
+from radar.cli import (
+    bench,
+    common,
+    daily,
+    evolve,
+    explore,
+    nightly,
+    panel,
+    people,
+    replay,
+    tables,
+    watch,
+    workspace,
+)
 from radar.errors import RadarError, explain_os_error
 
 app = typer.Typer(
@@ -19,7 +32,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (workspace, daily, bench, tables, panel, watch, evolve):
+for module in (
+    workspace,
+    bench,
+    explore,
+    people,
+    tables,
+    panel,
+    replay,
+    watch,
+    evolve,
+    daily,
+    nightly,
+):
     app.add_typer(module.app)
 
 

@@ -6,12 +6,11 @@ import math
 import re
 import sys
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 import radar
-from radar.errors import RadarError
 from radar.outcome import Outcome, Result
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and make no report.")]
@@ -26,47 +25,9 @@ MaxCost = Annotated[
 ]
 
 
-def _table_option(name: str, metavar: str, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Reading the table")
-
-
-Column = Annotated[
-    list[str] | None,
-    _table_option("--column", "item=question_id", "Which of the file's columns is which."),
-]
-Set = Annotated[
-    list[str] | None, _table_option("--set", "judge=NAME", "A value for a column the file lacks.")
-]
-Wide = Annotated[
-    str | None, _table_option("--wide", "judges|tasks", "What the score columns stand for.")
-]
-Scale = Annotated[
-    str | None, _table_option("--scale", "1-5|binary", "Default: tasks.yaml, else the data.")
-]
-
-
-def reading(
-    column: list[str] | None, set_: list[str] | None, wide: str | None, scale: str | None
-) -> dict[str, Any]:
-    """The table options as the arguments `columns`, `values`, `wide` and `scale`."""
-
-    def pairs(option: str, given: list[str] | None) -> dict[str, str] | None:
-        for pair in given or ():
-            if "=" not in pair:
-                raise RadarError(f"{option} takes NAME=VALUE, not '{pair}'.")
-        return dict(pair.split("=", 1) for pair in given) if given else None
-
-    return {
-        "columns": pairs("--column", column),
-        "values": pairs("--set", set_),
-        "wide": wide,
-        "scale": scale,
-    }
-
-
 def run(notebook: str, job: str, *, as_json: bool, **options: object) -> NoReturn:
     """Run a notebook, or with `--json` the function `radar.<job>` that it calls."""
-    from radar.report.execute import parameters, publish
+    from radar.jobs.publish import parameters, publish
     from radar.workspace import Workspace
 
     workspace = Workspace()
@@ -117,3 +78,7 @@ def _strict(value: object) -> object:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return str(value) if isinstance(value, dt.date | Path) else value
+
+
+def announce(step: Outcome) -> None:
+    say(f"{step.title}: {step.headline}")

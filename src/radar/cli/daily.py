@@ -55,8 +55,8 @@ def selftest(
 ) -> None:
     """Check radar's rules on this installation, offline. The exit code is the verdict."""
     from radar.daily.judge import choose
+    from radar.jobs.publish import parameters
     from radar.outcome import worst_exit
-    from radar.report.execute import parameters
     from radar.selftest import RULES, check
     from radar.selftest.probe import probe
     from radar.workspace import Workspace

@@ -1,16 +1,18 @@
 """`radar ab`, `radar evolve` and `radar rollback`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from radar.cli import common
+from radar.cli.reading import reads
 
 app = typer.Typer()
 
 
 @app.command()
+@reads()
 def ab(
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="[FILE]", help="Gradings. Default: the store.")
@@ -23,11 +25,8 @@ def ab(
     gate: Annotated[
         str | None, typer.Option(metavar="welch|paired", help="The test. Default: welch.")
     ] = None,
-    column: common.Column = None,
-    set_: common.Set = None,
-    wide: common.Wide = None,
-    scale: common.Scale = None,
     as_json: common.Json = False,
+    **reading: Any,
 ) -> None:
     """Decide whether a candidate is better than the incumbent."""
     common.run(
@@ -39,7 +38,7 @@ def ab(
         candidate=candidate,
         task=task,
         gate=gate,
-        **common.reading(column, set_, wide, scale),
+        **reading,
     )
 
 
@@ -61,6 +60,6 @@ def rollback(
     as_json: common.Json = False,
 ) -> None:
     """Make the prompt before the live one live again."""
-    from radar.evolve import live
+    from radar.jobs.evolve import live
 
     common.finish(live.rollback(name), as_json=as_json)

@@ -1,4 +1,4 @@
-"""`radar grade`, `radar panel` and `radar replay`."""
+"""`radar grade` and `radar panel`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,9 +7,10 @@ import typer
 
 import radar
 from radar.cli import common
+from radar.cli.reading import reads
 
 if TYPE_CHECKING:
-    from radar.panel.seating import Panel
+    from radar.jobs.seating import Panel
 
 app = typer.Typer()
 panel = typer.Typer(help="Show or change the panel of judges.", no_args_is_help=True)
@@ -17,6 +18,7 @@ app.add_typer(panel, name="panel")
 
 
 @app.command()
+@reads("columns", "values")
 def grade(
     file: Annotated[Path, typer.Argument(help="A table of item, model, input and output.")],
     route: Annotated[
@@ -26,15 +28,13 @@ def grade(
     max_cost: common.MaxCost = None,
     dry_run: common.DryRun = False,
     date: common.Date = None,
-    column: common.Column = None,
-    set_: common.Set = None,
     as_json: common.Json = False,
+    **reading: Any,
 ) -> None:
     """Grade outputs with the panel. Run it again to resume."""
-    reading = common.reading(column, set_, None, None)
     options = {"route": route, "sample": sample, "max_cost": max_cost, "dry_run": dry_run}
     given: dict[str, Any] = options | {"date": date}
-    graded = radar.grade(file, **given, columns=reading["columns"], values=reading["values"])
+    graded = radar.grade(file, **given, **reading)
     for note in graded.notes:
         common.say(note)
     common.finish(graded, as_json=as_json)
@@ -43,7 +43,7 @@ def grade(
 @panel.command()
 def show(as_json: common.Json = False) -> None:
     """Show the panel and its history."""
-    from radar.panel.seating import show_panel
+    from radar.jobs.seating import show_panel
 
     _print(show_panel(), as_json)
 
@@ -62,7 +62,7 @@ def set_(
     as_json: common.Json = False,
 ) -> None:
     """Seat exactly these judges. A new one must have been measured, by `radar replay`."""
-    from radar.panel.seating import set_panel
+    from radar.jobs.seating import set_panel
 
     gate = {"min_shared_items": min_shared_items, "max_half_width": max_half_width}
     given: dict[str, Any] = {"reason": reason, "date": date, **gate}
@@ -75,41 +75,3 @@ def _print(shown: "Panel", as_json: bool) -> None:
     common.tell(shown.outcome)
     for line in shown.lines():
         common.say(line, result=True)
-
-
-@app.command()
-def replay(
-    candidate: Annotated[str, typer.Argument(help="A model in models.yaml, or a judge in FILE.")],
-    files: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="[FILE]…", help="Gradings to use, and no call. Default: the store."),
-    ] = None,
-    replaces: Annotated[
-        str | None, typer.Option(metavar="JUDGE", help="Default: rehearse an addition.")
-    ] = None,
-    task: Annotated[str | None, typer.Option(help="Default: every task.")] = None,
-    limit: Annotated[int | None, typer.Option(help="New calls a task. Default: 500.")] = None,
-    max_cost: common.MaxCost = None,
-    dry_run: common.DryRun = False,
-    date: common.Date = None,
-    column: common.Column = None,
-    set_: common.Set = None,
-    wide: common.Wide = None,
-    scale: common.Scale = None,
-    as_json: common.Json = False,
-) -> None:
-    """Rehearse a new judge on past work, and see what it would do to the bench."""
-    common.run(
-        "shadow_replay",
-        "replay",
-        as_json=as_json,
-        candidate=candidate,
-        table=files or None,
-        replaces=replaces,
-        task=task,
-        limit=limit,
-        max_cost=max_cost,
-        dry_run=dry_run or None,
-        date=date,
-        **common.reading(column, set_, wide, scale),
-    )

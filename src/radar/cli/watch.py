@@ -28,7 +28,7 @@ def watch(
     if task and not accept:
         raise RadarError("--task goes with --accept JUDGE. The watch always covers every task.")
     if accept:
-        from radar.panel import watch as job
+        from radar.jobs import watch as job
 
         where: dict[str, Any] = {"task": task, "date": date}
         job.accept(accept, **where)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from radar.daily.feedback import Accuracy
 from radar.daily.selection import Selection
 from radar.daily.snapshot import line, parts
-from radar.judging import Tally
+from radar.llm import Tally
 from radar.outcome import Outcome, count
 from radar.store.signals import Row
 

@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from radar import judging
+from radar import llm
 from radar.daily import gates, verdict
 from radar.daily.settings import Profile
 from radar.daily.snapshot import line
 from radar.daily.verdict import Judgment
 from radar.errors import RadarError
 from radar.hashing import version
-from radar.judging import Answer, Batch, Question, ReplyFormat, Tally, Unusable
+from radar.llm import Answer, Batch, Question, ReplyFormat, Tally, Unusable
 from radar.models import Model
 from radar.store import Store, signals
 from radar.workspace import Workspace
@@ -85,7 +85,7 @@ def question(
     reuse: bool = True,
 ) -> Question[Judgment]:
     parse = partial(_read, snapshot, gates.level(gates.check(snapshot, kind)))
-    user = judging.fence(snapshot=snapshot)
+    user = llm.fence(snapshot=snapshot)
     return Question(_system(profile), user, REPLY, parse, record, reuse=reuse)
 
 
@@ -106,7 +106,7 @@ def ask_afresh(
         for row in signals.snapshots(store, hashes)
     ]
     batch = Batch(model, questions, len(questions))
-    return judging.ask(store, [batch], date=date, purpose=purpose, max_cost=max_cost)
+    return llm.ask(store, [batch], date=date, purpose=purpose, max_cost=max_cost)
 
 
 def _system(profile: Profile) -> str:

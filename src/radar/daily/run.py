@@ -8,19 +8,20 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from radar import judging
+from radar import llm
 from radar.daily import feedback, selection, verdict
 from radar.daily import judge as daily_judge
 from radar.daily.digest import Digest
 from radar.daily.markdown import markdown
 from radar.daily.settings import Profile, Sources
 from radar.daily.sources import collect
-from radar.judging import Answer, Batch, Tally
+from radar.llm import Answer, Batch, Tally
 from radar.models import Model
 from radar.params import RunDate, checked
+from radar.saving import write_atomically
 from radar.store import Store, signals, verdicts
 from radar.store.signals import Row
-from radar.workspace import Workspace, write_atomically
+from radar.workspace import Workspace
 
 MAX_BUDGET = 500
 
@@ -101,7 +102,7 @@ class _Judging:
             for row, ruled in due
         ]
         batch = Batch(model, questions, len(questions))
-        return judging.ask(self.store, [batch], date=self.date, purpose="daily")
+        return llm.ask(self.store, [batch], date=self.date, purpose="daily")
 
     def _by_rules(self, row: Row, position: int | None) -> dict[str, Any]:
         ruled = verdict.by_rules(row["text"], row["kind"], self.profile, withdrawn=position is None)

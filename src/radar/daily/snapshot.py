@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from radar.hashing import digest
-from radar.judging.replies import clean
+from radar.llm.replies import clean
 
 MAX_BODY = 20_000
 MAX_FIELD = 600

@@ -9,7 +9,7 @@ from radar import u_reasons
 from radar.daily import costs, gates
 from radar.daily.settings import Profile
 from radar.hashing import version
-from radar.judging import Answer
+from radar.llm import Answer
 
 # Raise it with any change to the rules that the patterns and tables hashed below do not show.
 REVISION = 1

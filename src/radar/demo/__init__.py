@@ -3,28 +3,24 @@
 Each module here has `build(workspace)`, which writes its inputs and stores its history.
 """
 
-import atexit
-import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
 import yaml
 
+from radar.demo.cache import copy_of
 from radar.params import read_yaml
-from radar.workspace import Workspace, write_atomically
+from radar.saving import write_atomically
+from radar.workspace import Workspace
 
 # The demo's "today". It is fixed so that the notebooks' outputs never change.
 DATE = "2026-03-16"
 
 
 def throwaway(part: str) -> str:
-    """Build one part of the demo in a folder that is removed when Python exits; return its path."""
-    root = tempfile.mkdtemp(prefix="radar-demo-")
-    atexit.register(shutil.rmtree, root, ignore_errors=True)
-    import_module(f"{__name__}.{part}").build(Workspace(root))
-    return root
+    """The path of a copy of one part of the demo, which is removed when Python exits."""
+    return str(copy_of(part, lambda home: import_module(f"{__name__}.{part}").build(home)))
 
 
 def write_params(workspace: Workspace, name: str, values: Mapping[str, Any]) -> None:

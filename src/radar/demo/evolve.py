@@ -6,8 +6,9 @@ from itertools import product
 
 from radar import demo
 from radar.demo.panel import seat
-from radar.evolve.loop import run_evolution
-from radar.workspace import Workspace, write_atomically
+from radar.jobs.evolve.loop import run_evolution
+from radar.saving import write_atomically
+from radar.workspace import Workspace
 
 NAME = "support-reply"
 #: The demo's A/B test is the winning round.

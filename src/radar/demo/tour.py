@@ -8,9 +8,9 @@ from pathlib import Path
 from radar import demo
 from radar.demo import daily, evolve, panel
 from radar.errors import RadarError
-from radar.nightly import index, nightly
+from radar.jobs.nightly import index, nightly
+from radar.jobs.publish import parameters, publish
 from radar.outcome import Outcome
-from radar.report.execute import parameters, publish
 from radar.workspace import Workspace
 
 MARK = "ABOUT.txt"
@@ -39,6 +39,7 @@ def build(root: Path) -> Workspace:
         if not (root / MARK).exists():
             raise RadarError(f"{root} holds files that are not the demo's. Move them away.")
         shutil.rmtree(root)
+    root.mkdir(parents=True, exist_ok=True)
     home = Workspace(root)
     home.init()
     (root / MARK).write_text(ABOUT, encoding="utf-8")

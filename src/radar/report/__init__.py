@@ -4,8 +4,10 @@ import sys
 from importlib import import_module
 
 from radar.report.blocks import (
+    MAX_FINDINGS,
     Blocks,
     Html,
+    Opening,
     figures,
     fold,
     link,
@@ -19,8 +21,10 @@ from radar.report.blocks import (
 )
 
 __all__ = [
+    "MAX_FINDINGS",
     "Blocks",
     "Html",
+    "Opening",
     "figures",
     "fold",
     "link",

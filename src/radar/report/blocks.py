@@ -16,6 +16,7 @@ from radar.outcome import Outcome
 
 NO_DATA = "–"
 MAX_TABLE_ROWS = 500
+MAX_FINDINGS = 8
 
 
 class Html(Markup):
@@ -27,6 +28,10 @@ class Html(Markup):
 
     def __repr__(self) -> str:
         return "<radar block>"
+
+
+#: An empty table or chart. The report leaves it out, and a section that holds nothing else.
+NOTHING = Html('<p class="quiet nothing">Nothing to show for this data.</p>')
 
 
 class Blocks:
@@ -43,7 +48,7 @@ class Blocks:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Opening:
+class Opening:
     html: Html
     outcome: Outcome
 
@@ -54,13 +59,37 @@ class _Opening:
         return data, {"radar": dataclasses.asdict(self.outcome)}
 
 
-def opening(outcome: Outcome, subtitle: str = "", findings: Sequence[str] = ()) -> _Opening:
+def opening(outcome: Outcome, subtitle: str = "", findings: Sequence[str] = ()) -> Opening:
     """A report's first block: its title, the answer in a sentence, and what needs attention."""
-    return _Opening(_block("opening", outcome, subtitle, findings), outcome)
+    lines = [(line, True) for line in outcome.attention] + [(line, False) for line in findings]
+    top, rest = lines[:MAX_FINDINGS], lines[MAX_FINDINGS:]
+    return Opening(_block("opening", outcome, subtitle, top, rest), outcome)
 
 
-def paragraph(text: str, *, quiet: bool = False) -> Html:
-    return _block("paragraph", text, quiet)
+def paragraph(*sentences: str | None, quiet: bool = False) -> Html:
+    """Sentences as one paragraph. They stay text, which `IPython.display.Markdown` would not do."""
+    text = " ".join(filter(None, sentences))
+    return _block("paragraph", text, quiet) if text else NOTHING
+
+
+def cards(
+    frame: pl.DataFrame, title: str, texts: Sequence[str] = (), link: str | None = None
+) -> Html:
+    """A card for each row, headed by its `title` column, which `link` may give an address.
+
+    The columns in `texts` are shown whole, side by side; the others in a line under the title.
+    """
+    facts = [name for name in frame.columns if name not in (title, link, *texts)]
+    rows = [
+        {
+            "title": _cell(row[title], 2),
+            "url": link and row[link],
+            "facts": {name: _cell(row[name], 2) for name in facts if row[name] is not None},
+            "texts": {name: row[name] for name in texts if row[name]},
+        }
+        for row in frame.iter_rows(named=True)
+    ]
+    return _block("cards", rows) if rows else NOTHING
 
 
 def figures(values: Mapping[str, object]) -> Html:
@@ -68,9 +97,11 @@ def figures(values: Mapping[str, object]) -> Html:
     return _block("figures", {label: _cell(value, 2) for label, value in values.items()})
 
 
-def fold(summary: str, *blocks: Html) -> Html:
-    """Detail that opens on a click."""
-    return _block("fold", summary, blocks)
+def fold(summary: str, *blocks: Any) -> Html:
+    """Tables, cards or paragraphs that open on a click."""
+    inside = [Html(block._repr_html_()) for block in blocks]
+    inside = [block for block in inside if block != NOTHING._repr_html_()]
+    return _block("fold", summary, inside) if inside else NOTHING
 
 
 def table(

@@ -10,8 +10,8 @@ from typing import Any
 import platformdirs
 from markdown_it import MarkdownIt
 
-from radar.report.blocks import Html, asset, template
-from radar.workspace import write_atomically
+from radar.report.blocks import NOTHING, Html, asset, template
+from radar.saving import write_atomically
 
 # HTML, or a Vega-Lite spec.
 Part = Html | Mapping[str, Any]
@@ -57,6 +57,8 @@ def _shown(cell: Mapping[str, Any]) -> Iterator[Part]:
         data = output.get("data", {})
         if charts := [spec for kind, spec in data.items() if "vnd.vegalite" in kind]:
             yield charts[0] | ({"width": "container"} if "autosize" in charts[0] else {})
+        elif data.get("text/html") == NOTHING._repr_html_():
+            continue
         elif "text/html" in data:
             yield Html(data["text/html"].replace(f"<style>{asset('blocks.css')}</style>", ""))
         elif "image/png" in data:

@@ -3,11 +3,11 @@
 import datetime as dt
 from dataclasses import dataclass
 
-from radar import judging
+from radar import llm
 from radar.daily import judge as daily_judge
 from radar.daily.settings import Profile
 from radar.daily.verdict import Judgment
-from radar.judging import Answer, Batch, Tally
+from radar.llm import Answer, Batch, Tally
 from radar.models import Model
 from radar.selftest.rig import TEXT
 from radar.workspace import Workspace
@@ -48,7 +48,7 @@ def probe(workspace: Workspace, model: Model) -> Probe:
     ] * TIMES
     with workspace.store() as store:
         batch = Batch(model, questions, len(questions))
-        tally = judging.ask(store, [batch], date=dt.date.today(), purpose="selftest")
+        tally = llm.ask(store, [batch], date=dt.date.today(), purpose="selftest")
     return Probe({title: list(map(_verdict, given)) for title, given in answers.items()}, tally)
 
 

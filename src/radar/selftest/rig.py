@@ -17,8 +17,9 @@ import yaml
 from radar.daily.digest import Digest
 from radar.daily.run import run_daily
 from radar.errors import RadarError
+from radar.saving import write_atomically
 from radar.store import inspection
-from radar.workspace import Workspace, write_atomically
+from radar.workspace import Workspace
 
 Checks = Iterator[tuple[str, bool]]
 Body = dict[str, Any]

@@ -15,6 +15,7 @@ from radar.evidence import (
     Evidence,
     Lookup,
     lab_of,
+    plain_winners,
     rater,
     same_model,
 )
@@ -91,7 +92,7 @@ def load(
         .select(GRADINGS.names()),
         comparisons=comparisons.join(side("a"), "output_a", maintain_order="left")
         .join(side("b"), "output_b", maintain_order="left")
-        .with_columns(own("_a"), own("_b"))
+        .with_columns(own("_a"), own("_b"), *plain_winners())
         .select(COMPARISONS.names()),
         tasks={
             stored[i]["name"]: _task(stored[i], tasks)
@@ -99,6 +100,7 @@ def load(
             if stored[i]["low"] is not None
         },
         zero=zero,
+        panels=panels.history(store),
         notes=list(dict.fromkeys([*left_out, *also_left_out])),
         texts=_lookup(store, outputs.texts),
         reasons=_lookup(store, _reasons),
@@ -166,7 +168,8 @@ def _task(row: dict[str, Any], tasks: Mapping[str, Task]) -> Task:
     scale = Scale(row["low"], row["high"], bool(row["binary"]))
     configured = tasks.get(row["name"])
     bands = configured.bands if configured and configured.scale == scale else None
-    return Task(scale=scale, rubric=row["rubric"], bands=bands)
+    lower = bool(configured and configured.lower_is_better)
+    return Task(scale=scale, rubric=row["rubric"], bands=bands, lower_is_better=lower)
 
 
 def _zero_points(

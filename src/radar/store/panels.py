@@ -2,29 +2,9 @@
 
 import datetime as dt
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from radar.seats import Seat, Snapshot
 from radar.store.database import Store
-
-
-@dataclass(frozen=True)
-class Seat:
-    """One version of one judge."""
-
-    id: int
-    name: str
-    version: str
-    mode: str
-    model: str | None
-    lab: str | None
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    effective: dt.date
-    reason: str
-    provisional: bool
-    seats: tuple[Seat, ...]
 
 
 def history(store: Store) -> list[Snapshot]:

@@ -138,7 +138,7 @@ def _day(cell: str) -> dt.date | None:
     """None also where it could be either of two dates: it only ranks the item."""
     import polars as pl
 
-    from radar.tables.cells import dates
+    from radar.io.cells import dates
 
     with suppress(RadarError):
         return dates(pl.Series([cell])).to_list()[0] if cell else None
@@ -146,7 +146,7 @@ def _day(cell: str) -> dt.date | None:
 
 
 def _rows(page: Page) -> list[dict[str, str]]:
-    from radar.tables.files import parse_table  # It loads polars, which feeds do not need.
+    from radar.io.files import parse_table  # It loads polars, which feeds do not need.
 
     if not page.whole:
         raise Failure("truncated", "the transfer broke off")

@@ -1,0 +1,47 @@
+"""`radar replay`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from radar.cli import common
+from radar.cli.reading import reads
+
+app = typer.Typer()
+
+
+@app.command()
+@reads()
+def replay(
+    candidate: Annotated[str, typer.Argument(help="A model in models.yaml, or a judge in FILE.")],
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]…", help="Gradings to use, and no call. Default: the store."),
+    ] = None,
+    replaces: Annotated[
+        str | None, typer.Option(metavar="JUDGE", help="Default: rehearse an addition.")
+    ] = None,
+    task: Annotated[str | None, typer.Option(help="Default: every task.")] = None,
+    limit: Annotated[int | None, typer.Option(help="New calls a task. Default: 500.")] = None,
+    max_cost: common.MaxCost = None,
+    dry_run: common.DryRun = False,
+    date: common.Date = None,
+    as_json: common.Json = False,
+    **reading: Any,
+) -> None:
+    """Rehearse a new judge on past work, and see what it would do to the bench."""
+    common.run(
+        "shadow_replay",
+        "replay",
+        as_json=as_json,
+        candidate=candidate,
+        table=files or None,
+        replaces=replaces,
+        task=task,
+        limit=limit,
+        max_cost=max_cost,
+        dry_run=dry_run or None,
+        date=date,
+        **reading,
+    )

@@ -1,0 +1,172 @@
+"""From a table's text to typed rows that say who really judged."""
+
+import polars as pl
+
+from radar.errors import RadarError
+from radar.io import cells
+from radar.outcome import Doubt, count, listing
+
+LABELS = ("human", "model_labelled")
+
+# Only a call that this workspace made is `llm`: any other model's verdict is `imported`.
+_MODES = (
+    dict.fromkeys(("llm", "model", "ai", "rules", "imported"), "imported")
+    | dict.fromkeys(("human", "person", "expert"), "human")
+    | dict.fromkeys(("model_labelled", "model_labeled"), "model_labelled")
+    | {"simulated": "simulated"}
+)
+_WINNERS = (
+    {"a": "a", "model_a": "a", "b": "b", "model_b": "b"}
+    | dict.fromkeys(("tie", "draw", "equal", "tie_(bothbad)"), "tie")
+    | dict.fromkeys(cells.NO_ANSWER)
+)
+_PURPOSES = ("live", "shadow", "anchor", "evolution")
+
+
+def typed(kind: str, rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.DataFrame, list[str]]:
+    """The rows of an arranged table with their cells read, and what there is to say of them."""
+    labs = pl.col("^.*_lab$").str.to_lowercase()
+    rows = rows.with_columns(labs, date=cells.dates(rows["date"]))
+    if kind != "comparisons":
+        # A label sheet repeats the item in its key, where no spreadsheet turns 007 into 7.
+        key = pl.col("output_key").str.splitn("/", 2).struct
+        rows = rows.with_columns(
+            pl.col("model").fill_null("unknown"),
+            output_key=key[0],
+            item=pl.coalesce(key[1], "item"),
+        )
+    if kind == "outputs":
+        require(rows, "item")
+        return rows, []
+    rows, notes = _provenance(rows.filter(pl.col("purpose").ne_missing("replaced")), labelled_as)
+    if not rows["task_version"].count():
+        rows = _one_spelling(rows, notes)
+    answer = "score" if kind == "gradings" else "winner"
+    skipped = (
+        pl.col("judge_mode").is_in(LABELS) & pl.col(answer).is_null() & pl.col("u_reason").is_null()
+    )
+    rows = rows.with_columns(pl.col("task").fill_null("default"), skipped=skipped)
+    require(rows, "item", "judge", *(("model_a", "model_b") if kind == "comparisons" else ()))
+    rows = _scores(rows, notes) if kind == "gradings" else _winners(rows, notes)
+    if blank := rows["skipped"].sum():
+        notes.append(f"Left out {count(int(blank), 'label')} left blank.")
+        rows = rows.filter(~pl.col("skipped"))
+    why = pl.when(pl.col(answer).is_null()).then(pl.col("u_reason").fill_null("no_score"))
+    return rows.with_columns(u_reason=why).drop("skipped", "judge_kind"), notes
+
+
+def require(rows: pl.DataFrame, *columns: str) -> None:
+    for name in columns:
+        empty = rows[name].is_null() & ~rows.get_column("skipped", default=pl.Series([False]))
+        if empty.any():
+            advice = "Fill it in" if name == "item" else f"Fill it in, or pass --set {name}=NAME"
+            raise RadarError(f"{name} is empty in data row {empty.arg_true()[0] + 1:,}. {advice}.")
+
+
+def bare_version() -> pl.Expr:
+    """A judge's version without the mode that an import puts before it."""
+    return pl.col("judge_version").str.replace("^(imported|human|model_labelled)(:|$)", "")
+
+
+def _provenance(rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.DataFrame, list[str]]:
+    recorded, kind = (
+        cells.choice(rows[name], _MODES, "llm or human") for name in ("judge_mode", "judge_kind")
+    )
+    judges = rows["judge"].filter(recorded.is_null() & kind.is_null()).unique().sort()
+    people = (
+        []
+        if labelled_as
+        else judges.filter(judges.str.contains(r"(?i)^humans?[-_ ]?\d*$")).to_list()
+    )
+    if labelled_as == "human" and (kind.is_not_null() & (kind != "human")).any():
+        raise RadarError("its judge_kind says that models gave some rows. Leave out --as human.")
+    mode = pl.coalesce(
+        # What radar itself recorded stands, whatever the option says.
+        recorded,
+        pl.lit(
+            labelled_as and {"human": "human", "model": "model_labelled"}[labelled_as], pl.String
+        ),
+        kind,
+        pl.when(pl.col("judge").is_in(people)).then(pl.lit("human")).otherwise(pl.lit("imported")),
+    )
+    rows = rows.with_columns(judge_mode=mode)
+    version = pl.col("judge_mode")
+    if rows["judge_version"].count():
+        # An export's version ends in its rubric's, which is the task's affair here.
+        rubric = "+" + pl.col("task_version").fill_null("").str.strip_prefix("v")
+        given = bare_version().str.strip_suffix(rubric).replace("", None)
+        version = (
+            pl.when(pl.col("judge_mode") == "simulated")
+            .then(given.fill_null("simulated"))
+            .otherwise(pl.concat_str("judge_mode", given, separator=":", ignore_nulls=True))
+        )
+    # In another tool's file, `purpose` may mean anything.
+    purpose = pl.col("purpose").str.to_lowercase()
+    rows = rows.with_columns(
+        judge_version=version,
+        purpose=pl.when(purpose.is_in(_PURPOSES)).then(purpose).otherwise(pl.lit("live")),
+    )
+    return rows, [f"Took {listing(people)} for human, by name."] * bool(people)
+
+
+def _one_spelling(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """Names that differ only in letter case or width are one, spelled as most rows spell it."""
+    for columns in (["task"], ["judge"], [c for c in ("model", "model_a", "model_b") if c in rows]):
+        met = pl.concat(rows[column] for column in columns).drop_nulls().alias("name")
+        usual = pl.first("name").over(pl.col("name").str.normalize("NFKC").str.to_lowercase())
+        ranked = met.value_counts().sort(-pl.col("count").cast(pl.Int64), "name")
+        odd = dict(
+            ranked.select("name", usual=usual).filter(pl.col("name") != pl.col("usual")).rows()
+        )
+        if odd:
+            notes.append(f"Took {listing(f'{one} for {other}' for one, other in odd.items())}.")
+            rows = rows.with_columns(pl.col(columns).replace(odd))
+    return rows
+
+
+def _scores(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """Words such as "error" are U. What may be a score in another notation is refused."""
+    column = rows["score"]
+    read = cells.scores(column)
+    unreadable = read.filter("unreadable")["cell"]
+    failed = column.is_in(unreadable.implode()).fill_null(False)
+    mostly = 2 * failed.sum() >= column.count()
+    for cell in unreadable.filter(unreadable.str.contains(r"^[^#]*\d|^\w[+-]?$") | mostly).head(1):
+        advice = "A score is a number, pass/fail, yes/no or true/false; U or nothing for none."
+        raise cells.refusal(column, cell, advice)
+    if len(unreadable):
+        examples = listing((f"'{cell:.30}'" for cell in unreadable), 4)
+        total = count(int(failed.sum()), "score")
+        notes.append(Doubt(f"Counted as U: {total} that read {examples}."))
+    route = pl.col("route").str.to_lowercase()
+    return rows.with_columns(
+        score=column.replace_strict(
+            read["cell"], read["score"], default=None, return_dtype=pl.Float64
+        ),
+        word=column.is_in(read.filter("word")["cell"].implode()),
+        u_reason=pl.when(failed).then(pl.lit("unreadable_score")).otherwise("u_reason"),
+        route=pl.when(route.is_in(["panel", "drawn", "picked"]))
+        .then(route)
+        .otherwise(pl.lit("imported")),
+    )
+
+
+def _winners(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """A winner is a side, or the name of the model on it."""
+    winner = pl.col("winner")
+    crossed = (
+        (winner == pl.col(f"model_{side}")) & (winner.str.to_lowercase() == other)
+        for side, other in ("ab", "ba")
+    )
+    if rows.select(pl.any_horizontal(crossed).any()).item():
+        advice = "If they are the models' names, give the models other names."
+        notes.append(Doubt(f"Took the winners A and B for the first and second shown. {advice}"))
+    named = ~winner.str.to_lowercase().is_in(list(_WINNERS)) & (
+        pl.col("model_a") != pl.col("model_b")
+    )
+    sides = rows.select(
+        pl.coalesce(
+            *(pl.when(named, winner == pl.col(f"model_{x}")).then(pl.lit(x)) for x in "ab"), winner
+        ).alias("winner")
+    )
+    return rows.with_columns(cells.choice(sides["winner"], _WINNERS, "a, b or tie, or nothing"))

@@ -1,0 +1,149 @@
+"""The team's own application as a target: JSON in, JSON out, and no shell."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import IO, Any
+
+from pydantic import Field
+
+from radar.errors import RadarError
+from radar.hashing import digest
+from radar.llm.replies import clean
+from radar.params import Params
+
+MAX_OUTPUT_BYTES = 1_000_000
+FAILURES_IN_A_ROW = 20
+
+
+class Failed(Exception):
+    """One run gave no output. The message finishes "The command …"."""
+
+
+class Command(Params):
+    """`model` names the model behind the application, so that it does not judge its own work."""
+
+    command: list[str] = Field(min_length=1)
+    model: str | None = None
+    timeout: float = Field(120, gt=0)
+    concurrency: int = Field(4, ge=1, le=256)
+
+    def identity(self, root: Path) -> str:
+        """Changes with the arguments and with the script: the first workspace file among them."""
+        program = self.command[0]
+        if not shutil.which(root.absolute() / program if os.sep in program else program):
+            raise RadarError(
+                f"params/evolve.yaml: the target's program '{program}' was not found or cannot be "
+                "run. Give it and each argument as an entry of a list: [python, app.py]."
+            )
+        for argument in self.command:
+            with contextlib.suppress(OSError, ValueError):
+                if not Path(argument).is_absolute():
+                    with (root / argument).open("rb") as script:
+                        return digest(self.command, script.read(MAX_OUTPUT_BYTES))
+        return digest(self.command)
+
+    def run_all(
+        self, root: Path, prompt: str, inputs: Mapping[str, str]
+    ) -> Iterator[tuple[str, dict[str, Any] | Failed]]:
+        """Each item with its `output` and `context`, or its failure, as soon as it is done."""
+        stop, failures = threading.Event(), 0
+        with ThreadPoolExecutor(self.concurrency) as pool:
+            try:
+                runs = {
+                    pool.submit(self._run, root, {"prompt": prompt, "input": text}, stop): item
+                    for item, text in inputs.items()
+                }
+                for run in _as_completed(runs):
+                    try:
+                        yield runs[run], run.result()
+                        failures = 0
+                    except Failed as failure:
+                        if (failures := failures + 1) >= FAILURES_IN_A_ROW:
+                            stop.set()
+                        yield runs[run], failure
+            finally:
+                stop.set()
+
+    def _run(self, root: Path, request: dict[str, str], stop: threading.Event) -> dict[str, Any]:
+        if stop.is_set():
+            raise Failed(f"was not run, after {FAILURES_IN_A_ROW} failures in a row")
+        # Files, not pipes: nothing blocks on a program that reads little or leaves a child behind.
+        with contextlib.ExitStack() as files:
+            given, out, err = (files.enter_context(tempfile.TemporaryFile()) for _ in range(3))
+            given.write(json.dumps(request).encode() + b"\n")
+            given.seek(0)
+            try:
+                process = subprocess.Popen(
+                    self.command, cwd=root, stdin=given, stdout=out, stderr=err, process_group=0
+                )
+            except (OSError, ValueError) as error:
+                raise Failed(f"could not be started: {error}") from None
+            try:
+                self._wait(process, (out, err), stop)
+            finally:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+            if process.returncode:
+                raise Failed(f"exited with code {process.returncode}: {_last_line(err)}")
+            out.seek(0)
+            return _read(out.read(MAX_OUTPUT_BYTES))
+
+    def _wait(
+        self, process: subprocess.Popen[bytes], logs: tuple[IO[bytes], ...], stop: threading.Event
+    ) -> None:
+        deadline = time.monotonic() + self.timeout
+        while process.returncode is None:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.05)
+            if any(os.fstat(log.fileno()).st_size > MAX_OUTPUT_BYTES for log in logs):
+                raise Failed(f"wrote over {MAX_OUTPUT_BYTES:,} bytes")
+            if process.returncode is None and (stop.is_set() or time.monotonic() > deadline):
+                raise Failed("was stopped" if stop.is_set() else f"took over {self.timeout:g} s")
+
+
+def _as_completed(runs: Collection[Future[Any]]) -> Iterator[Future[Any]]:
+    """In short waits: one long wait would not be woken by Ctrl-C."""
+    done: SimpleQueue[Future[Any]] = SimpleQueue()
+    for run in runs:
+        run.add_done_callback(done.put)
+    left = len(runs)
+    while left:
+        with contextlib.suppress(Empty):
+            yield done.get(timeout=0.2)
+            left -= 1
+
+
+def _read(printed: bytes) -> dict[str, Any]:
+    try:
+        reply = json.loads(printed)
+    except (ValueError, RecursionError):
+        reply = None
+    if not isinstance(reply, dict) or not isinstance(reply.get("output"), str):
+        raise Failed('must print one JSON object with an "output" text, and log to standard error')
+    context = reply.get("context")
+    if not isinstance(context, str | None):
+        context = json.dumps(context, ensure_ascii=False)
+    return {"output": clean(reply["output"]), "context": context and clean(context)}
+
+
+def _last_line(log: IO[bytes]) -> str:
+    """It goes into the store and the report, so the keys that the program inherited come out."""
+    log.seek(0)
+    text = log.read(MAX_OUTPUT_BYTES).decode(errors="replace")
+    for name, value in os.environ.items():
+        if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD", name, re.IGNORECASE):
+            text = text.replace(value, "[key]")
+    return text.strip().rpartition("\n")[2][:300] or "it gave no message"

@@ -1,0 +1,96 @@
+"""What a grading judge is asked, and what counts as its verdict."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from radar.hashing import version
+from radar.llm import ReplyFormat, Unusable, fence
+from radar.models import Model
+from radar.tasks import Scale, Task
+
+_MATERIAL = (
+    "`input` is the request. Where they are given, `context` is what the writer had to work from "
+    "and `reference` is a good answer. Judge by the rubric alone"
+)
+_GRADE = (
+    f"Grade `output` against this rubric.\n\n{{rubric}}\n\n{_MATERIAL}, not by length or style "
+    "unless it asks."
+)
+_COMPARE = (
+    f"Compare `output_a` with `output_b` against this rubric.\n\n{{rubric}}\n\n{_MATERIAL}, not by "
+    "order, length or style unless it asks."
+)
+_REASON = {"type": "string", "description": "one or two sentences, written before the verdict"}
+_WORDS = {"pass": 1, "yes": 1, "true": 1, "fail": 0, "no": 0, "false": 0}
+
+PAIRWISE = ReplyFormat(
+    "pairwise",
+    {
+        "reason": _REASON,
+        "winner": {"type": "string", "enum": ["a", "b", "tie"], "description": "the better output"},
+    },
+    verdict=("winner",),
+)
+
+
+def judge_version(judge: Model) -> str:
+    """Changes with the model, its request settings or these prompts. A rubric is the task's."""
+    formats = (PAIRWISE, score_format(Scale(1, 5)), score_format(Scale(0, 1, binary=True)))
+    prompts = (_GRADE, _COMPARE, *(reply.instructions() for reply in formats))
+    return version(judge.id.rsplit("/", 1)[-1], *judge.identity, *prompts)
+
+
+def score_format(scale: Scale) -> ReplyFormat:
+    score: dict[str, Any] = {
+        "type": "number",
+        "description": f"from {scale.low:g} (worst) to {scale.high:g} (best)",
+    }
+    if scale.binary:
+        score = {"type": "integer", "enum": [0, 1], "description": "1 for a pass, 0 for a fail"}
+    return ReplyFormat("grading", {"reason": _REASON, "score": score}, verdict=("score",))
+
+
+def grading(task: Task, text: Mapping[str, Any]) -> tuple[str, str]:
+    """The system and user message. Neither names the model that wrote the output."""
+    return _GRADE.format(rubric=task.rubric.strip()), fence(**_given(text), output=text["output"])
+
+
+def comparison(task: Task, a: Mapping[str, Any], b: Mapping[str, Any]) -> tuple[str, str]:
+    given = _given(a)
+    for name in list(given):
+        if a[name] != b[name]:
+            given |= {name: None, f"{name}_a": a[name], f"{name}_b": b[name]}
+    user = fence(**given, output_a=a["output"], output_b=b["output"])
+    return _COMPARE.format(rubric=task.rubric.strip()), user
+
+
+def read_score(scale: Scale, reply: Mapping[str, Any]) -> tuple[float, str | None]:
+    """The score and its reason. A score off the scale is U: it is never clipped or rescaled."""
+    given = reply.get("score")
+    if scale.binary:
+        given = _WORDS.get(str(given).strip().lower(), given)
+    try:
+        score = math.nan if isinstance(given, bool) else float(given)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        score = math.nan
+    if not math.isfinite(score):
+        raise Unusable("no_verdict", f"the score is not a number: {given!r}")
+    if not scale.low <= score <= scale.high or (scale.binary and score not in (0, 1)):
+        raise Unusable("out_of_scale", f"the score {score:g} is not on the scale {scale}")
+    return score, _reason(reply)
+
+
+def read_winner(reply: Mapping[str, Any]) -> tuple[str, str | None]:
+    winner = str(reply.get("winner")).strip().lower().removeprefix("output_")
+    if winner not in ("a", "b", "tie"):
+        raise Unusable("no_verdict", f"the winner is not a, b or tie: {reply.get('winner')!r}")
+    return winner, _reason(reply)
+
+
+def _given(text: Mapping[str, Any]) -> dict[str, str | None]:
+    return {name: text[name] or None for name in ("input", "context", "reference")}
+
+
+def _reason(reply: Mapping[str, Any]) -> str | None:
+    return None if reply.get("reason") is None else str(reply["reason"])

@@ -1,0 +1,135 @@
+"""Having judges score stored outputs, for grading, anchors, replay and evolution alike."""
+
+import datetime as dt
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from radar.errors import RadarError
+from radar.jobs import prompts
+from radar.llm import Answer, Batch, Question
+from radar.models import Model
+from radar.store import Store, gradings, outputs
+from radar.tasks import Task
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One judge is to score these outputs, which have texts, on one task."""
+
+    judge: Model
+    task_name: str
+    task: Task
+    outputs: Sequence[int]
+    route: str = "panel"
+
+    def __len__(self) -> int:
+        return len(self.outputs)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """One judge is to compare these pairs of outputs, each in the order given."""
+
+    judge: Model
+    task_name: str
+    task: Task
+    pairs: Sequence[tuple[int, int]]
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+
+def register(store: Store, judge: Model) -> int:
+    """The store's id for this judge as it is configured now."""
+    version = prompts.judge_version(judge)
+    return gradings.judge_id(store, judge.name, version, judge.mode, judge.id, judge.lab)
+
+
+def require_rubric(name: str, task: Task) -> None:
+    if not task.rubric.strip():
+        raise RadarError(f"The task '{name}' has no rubric. Give it one in params/tasks.yaml.")
+
+
+def batches(
+    store: Store, assignments: Iterable[Assignment | Pairing], *, date: dt.date, purpose: str
+) -> list[Batch]:
+    """What is left to do, one batch a judge, for `llm.ask` or `llm.estimate`.
+
+    An output that the judge has scored for this purpose is skipped; a U is asked again. An anchor
+    is asked afresh, once a date.
+    """
+    work: dict[str, list[Batch]] = {}
+    for assigned in assignments:
+        require_rubric(assigned.task_name, assigned.task)
+        with store.transaction():
+            task = gradings.task_id(store, assigned.task_name, assigned.task)
+            judge = register(store, assigned.judge)
+        row = {
+            "task_id": task,
+            "judge_id": judge,
+            "judge_mode": assigned.judge.mode,
+            "date": date.isoformat(),
+            "purpose": purpose,
+        }
+        if isinstance(assigned, Pairing):
+            compared = gradings.settled_pairs(store, task, judge)
+            pairs = [pair for pair in assigned.pairs if pair not in compared]
+            batch = Batch(assigned.judge, _comparisons(store, assigned, pairs, row), len(pairs))
+        else:
+            where = (store, task, judge, purpose, assigned.outputs)
+            done = gradings.tried(*where, date) if purpose == "anchor" else gradings.settled(*where)
+            todo = [output for output in dict.fromkeys(assigned.outputs) if output not in done]
+            batch = Batch(assigned.judge, _gradings(store, assigned, todo, row), len(todo))
+        work.setdefault(assigned.judge.name, []).append(batch)
+    return [
+        Batch(own[0].model, chain(*(b.questions for b in own)), sum(b.size for b in own))
+        for own in work.values()
+    ]
+
+
+def _gradings(
+    store: Store, assigned: Assignment, todo: Sequence[int], row: dict[str, Any]
+) -> Iterator[Question[Any]]:
+    def record(output: int, answer: Answer[tuple[float, str | None]]) -> None:
+        score, reason = answer.value or (None, answer.detail)
+        gradings.add_grading(
+            store,
+            **row,
+            output_id=output,
+            route=assigned.route,
+            score=score,
+            u_reason=answer.u_reason,
+            call_id=answer.call_id,
+            reason=reason,
+        )
+
+    scale, reuse = assigned.task.scale, row["purpose"] != "anchor"
+    reply, parse = prompts.score_format(scale), partial(prompts.read_score, scale)
+    for output in todo:
+        system, user = prompts.grading(assigned.task, outputs.text_of(store, output))
+        yield Question(system, user, reply, parse, partial(record, output), reuse=reuse)
+
+
+def _comparisons(
+    store: Store, assigned: Pairing, pairs: Sequence[tuple[int, int]], row: dict[str, Any]
+) -> Iterator[Question[Any]]:
+    def record(a: int, b: int, answer: Answer[tuple[str, str | None]]) -> None:
+        winner, reason = answer.value or (None, answer.detail)
+        store.insert(
+            "comparisons",
+            **row,
+            output_a=a,
+            output_b=b,
+            winner=winner,
+            u_reason=answer.u_reason,
+            call_id=answer.call_id,
+            reason=reason,
+        )
+
+    for a, b in pairs:
+        texts = outputs.text_of(store, a), outputs.text_of(store, b)
+        system, user = prompts.comparison(assigned.task, *texts)
+        yield Question(system, user, prompts.PAIRWISE, prompts.read_winner, partial(record, a, b))

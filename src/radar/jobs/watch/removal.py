@@ -1,0 +1,85 @@
+"""Who leaves the panel. Where none is seated, the imported judges stand for it."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from radar.jobs.watch import daily_judge
+from radar.jobs.watch.standing import Standing
+from radar.models import Model
+from radar.seats import Seat
+from radar.stats.drift import SEVERE
+from radar.store import Store, panels, watch
+
+_REMOVED = "the watch removed"
+
+
+@dataclass(frozen=True)
+class Decision:
+    removed: str | None
+    #: Severe, but the last of their labs.
+    kept: Sequence[str]
+    #: Those that left before this date and have not graded since.
+    retired: Sequence[Standing]
+    #: Whether radar itself calls the panel, and so can stop calling a judge.
+    seated: bool
+
+
+def decide(
+    store: Store, standings: Sequence[Standing], models: Mapping[str, Model], date: dt.date
+) -> Decision:
+    """Take the worst severe judge off the panel, unless one has left on this date already."""
+    graders = [standing for standing in standings if standing.task != daily_judge.TASK]
+    history, removals = panels.history(store), watch.removals(store)
+    left = {name: day for day, name in removals.items()}
+    if history:
+        seats = {seat.name: seat for seat in history[-1].seats}
+        sitting = [
+            s for s in graders if s.judge in seats and _speaks_for(seats[s.judge], s, graders)
+        ]
+        labs = {name: _lab(seat, graders, models) for name, seat in seats.items()}
+        for before, after in pairwise(history):
+            if not after.reason.startswith(_REMOVED):  # A removal has its own night.
+                gone_then = (s.name for s in before.seats if s not in after.seats)
+                left |= {n: max(after.effective, left.get(n, dt.date.min)) for n in gone_then}
+    else:
+        returned = {name for day, name, _ in watch.acceptances(store) if day >= left.get(name, day)}
+        sitting = [s for s in graders if s.judge not in left.keys() - returned]
+        labs = {standing.judge: standing.lab for standing in sitting}
+
+    def last_of_lab(name: str) -> bool:
+        return not labs[name] or list(labs.values()).count(labs[name]) == 1
+
+    severe = sorted((s for s in sitting if s.level == SEVERE), key=lambda s: (-s.gravity, s.judge))
+    removed = removals.get(date)
+    leaving = [s for s in severe if s.still_severe and not last_of_lab(s.judge)]
+    if leaving and not any(day >= date for day in removals):
+        worst = leaving[0]
+        removed, reason = worst.judge, f"on {worst.task} it {worst.faults()}"
+        store.insert("removals", date=date.isoformat(), judge=removed, reason=reason)
+        del labs[removed]
+        for panel in history[-1:]:
+            staying = [seat.id for seat in panel.seats if seat.name != removed]
+            why, effective = f"{_REMOVED} {removed}: {reason}", max(date, panel.effective)
+            panels.add_panel(store, staying, effective, why, provisional=panel.provisional)
+    kept = sorted({s.judge for s in severe if s.judge in labs and last_of_lab(s.judge)})
+    gone = [s for s in graders if s not in sitting and s.judge != removed and s.judge in left]
+    retired = [s for s in gone if s.last <= left[s.judge] <= date]
+    return Decision(removed, kept, retired, bool(history))
+
+
+def _speaks_for(seat: Seat, standing: Standing, graders: Sequence[Standing]) -> bool:
+    """Verdicts imported under a seat's name stand for it, until it has graded that task itself."""
+    own = any(
+        s.version == seat.version and s.task == standing.task
+        for s in graders
+        if s.judge == seat.name
+    )
+    return standing.version == seat.version or (standing.mode == "imported" and not own)
+
+
+def _lab(seat: Seat, graders: Sequence[Standing], models: Mapping[str, Model]) -> str | None:
+    named = [models[seat.name].lab if seat.name in models else None, seat.lab]
+    named += [standing.lab for standing in graders if standing.judge == seat.name]
+    return next((lab.lower() for lab in named if lab), None)

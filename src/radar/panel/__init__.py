@@ -1,1 +1,0 @@
-"""The panel of judges: grading, the bench, the watch and replay."""
