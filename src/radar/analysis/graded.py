@@ -1,0 +1,66 @@
+"""One task's scores, fitted once for all the analyses that rest on them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from radar.evidence import Evidence, current
+from radar.stats.fit import Fit, fit
+from radar.stats.intervals import Floats
+from radar.stats.verdicts import HUMAN, LIVE, SCORED, Verdicts, counted
+from radar.tasks import Task
+
+
+@dataclass(frozen=True)
+class Graded:
+    """`rows` are the judges' scores that count, in the order of the arrays of `fit.verdicts`."""
+
+    evidence: Evidence
+    name: str
+    task: Task
+    rows: pl.DataFrame
+    fit: Fit
+
+    @classmethod
+    def of(cls, evidence: Evidence, name: str) -> "Graded | None":
+        """Fit the task `name`, or None if no judge has a live score on it."""
+        evidence = evidence.only(name)
+        rows = counted(evidence.gradings).filter(SCORED)
+        if not rows.select(LIVE.any()).item():
+            return None
+        task = evidence.tasks[name]
+        fitted = fit(Verdicts.of(rows), task.scale, evidence.zero.get(name))
+        return cls(evidence, name, task, rows, fitted)
+
+    @cached_property
+    def outputs(self) -> pl.DataFrame:
+        """A row for each output, in the fit's order: its ids and extra columns, and the `score`
+        (mean), `spread` (standard deviation) and number `judged` of its corrected live verdicts.
+        """
+        about = ("item", "cluster", "model", *self.evidence.extras)
+        live = pl.when(LIVE).then(pl.Series(self.fit.corrected))
+        return (
+            self.rows.select("output_id", *about, live=live)
+            .group_by("output_id")
+            .agg(
+                pl.col(about).first(ignore_nulls=True),
+                score=pl.col("live").mean(),
+                spread=pl.col("live").std(),
+                judged=pl.col("live").count(),
+            )
+            .sort("output_id")
+        )
+
+    @cached_property
+    def labels(self) -> pl.DataFrame:
+        """People's current labels. Picked ones are no random sample, and are left out."""
+        drawn = pl.col("route") != "picked"
+        return current(self.evidence.gradings.filter(HUMAN, LIVE, SCORED, drawn))
+
+    @cached_property
+    def human(self) -> Floats:
+        """People's mean label of each of `outputs`, or NaN."""
+        means = self.labels.group_by("output_id").agg(pl.col("score").mean())
+        ids = self.outputs.select("output_id")
+        return ids.join(means, "output_id", "left", maintain_order="left")["score"].to_numpy()
