@@ -1,4 +1,4 @@
-"""Reports in Chromium. `python -m tests.browser PAGE.html OUT.png [WIDTH]` takes pictures."""
+"""Reports in Chromium. For pictures: `python -m tests.browser PAGE OUT.png [WIDTH [dark]]`."""
 
 import contextlib
 import shutil
@@ -41,9 +41,9 @@ def chromium():
         browser.close()
 
 
-def visit(browser, path, width=1200):
+def visit(browser, path, width=1200, scheme="light"):
     """Open a file and wait for its charts. Any request that it makes is noted and blocked."""
-    seen = Visit(browser.new_page(viewport={"width": width, "height": 900}))
+    seen = Visit(browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme))
     url = Path(path).resolve().as_uri()
 
     def block(route):
@@ -56,14 +56,14 @@ def visit(browser, path, width=1200):
     seen.page.on("console", lambda line: line.type == "error" and seen.errors.append(line.text))
     seen.page.goto(url)
     seen.page.wait_for_function(
-        "() => [...document.querySelectorAll('[data-spec]')].every(place => place.textContent)"
+        "() => [...document.querySelectorAll('[data-spec]')].every(place => place.dataset.done)"
     )
     return seen
 
 
 if __name__ == "__main__":
     with chromium() as opened:
-        shown = visit(opened, sys.argv[1], *map(int, sys.argv[3:]))
+        shown = visit(opened, sys.argv[1], *map(int, sys.argv[3:4]), *sys.argv[4:])
         height = shown.page.evaluate("document.documentElement.scrollHeight")
         width = shown.page.viewport_size["width"]
         for n, top in enumerate(range(0, height, 1600), 1):

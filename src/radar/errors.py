@@ -3,6 +3,11 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+OUTDATED = (
+    "was written for another release of radar. Run `radar upgrade` in the workspace: it brings the "
+    "new notebooks, and keeps a copy of each of yours."
+)
+
 
 class RadarError(Exception):
     """radar cannot run as asked. The message says what to do; a command exits with 2."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from math import floor, log10
 from typing import Any, Protocol
 
+from radar.errors import RadarError, nearest
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -38,6 +40,15 @@ class Result(Protocol):
     def outcome(self) -> Outcome: ...
 
     def to_json(self) -> dict[str, Any]: ...
+
+
+def failing(fail_on: str | Sequence[str] | None, valid: Iterable[str], *found: str | None) -> int:
+    """The exit code under `--fail-on NAME,…`: 4 if one of those names was `found`, else 0."""
+    given = fail_on if isinstance(fail_on, str) else ",".join(fail_on or ())
+    names, valid = {name.strip().lower() for name in given.split(",")} - {""}, list(valid)
+    for name in sorted(names.difference(valid)):
+        raise RadarError(f"fail_on (--fail-on) cannot be '{name}'. {nearest(name, valid)}")
+    return 4 if names.intersection(found) else 0
 
 
 def worst_exit(codes: Iterable[int]) -> int:

@@ -1,11 +1,14 @@
 """A workspace is a folder with `params/`, `notebooks/` and `outputs/`."""
 
+import json
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
+from typing import Any
 
-from radar.errors import RadarError, nearest
+from radar.errors import OUTDATED, RadarError, nearest
 from radar.evidence import Evidence
 from radar.models import Model, Models
 from radar.store import Store
@@ -18,6 +21,23 @@ def shipped(folder: str) -> Path:
     package = Path(__file__).parent
     packed = package / "shipped" / folder
     return packed if packed.is_dir() else package.parents[1] / folder
+
+
+def read_notebook(path: Path) -> dict[str, Any]:
+    try:
+        notebook: dict[str, Any] = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise RadarError(f"{path} is not a notebook ({error}). Delete it to use radar's.") from None
+    return notebook
+
+
+def _outdated(own: Path) -> bool:
+    """A notebook's metadata gives its format, which rises when the calls in its cells change."""
+    paths = own, shipped("notebooks") / own.name
+    if not all(path.exists() for path in paths):
+        return False
+    mine, theirs = (read_notebook(path).get("metadata", {}).get("radar") for path in paths)
+    return bool(mine != theirs)
 
 
 def _nearest_workspace() -> Path:
@@ -70,6 +90,8 @@ class Workspace:
     def notebook(self, name: str) -> Path:
         """The workspace's own copy of a notebook, or else the package's."""
         own = self.root / "notebooks" / f"{name}.ipynb"
+        if _outdated(own):
+            raise RadarError(f"{own} {OUTDATED}")
         return own if own.exists() else shipped("notebooks") / own.name
 
     def store(self, *, create: bool = True) -> Store:
@@ -112,3 +134,12 @@ class Workspace:
         if not (ignore := self.root / ".gitignore").exists():
             ignore.write_text("/outputs/\n.ipynb_checkpoints/\n")
         return added
+
+    def upgrade(self) -> dict[Path, Path]:
+        """Replace notebooks that another release wrote; return where each old one is kept."""
+        kept = {}
+        for own in filter(_outdated, sorted((self.root / "notebooks").glob("*.ipynb"))):
+            names = (own.with_suffix(f".old-{n}.ipynb") for n in count(1))
+            kept[own] = own.rename(next(name for name in names if not name.exists()))
+        self.init()
+        return kept

@@ -5,6 +5,7 @@ import json
 import math
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -20,20 +21,25 @@ Date = Annotated[
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Count the calls and estimate their cost; send nothing.")
 ]
+FailOn = Annotated[
+    str | None, typer.Option(metavar="NAME,…", help="Exit with 4 on any of these results, for CI.")
+]
 MaxCost = Annotated[
     float | None, typer.Option(metavar="USD", min=0, help="Stop before spending more than this.")
 ]
 
 
-def run(notebook: str, job: str, *, as_json: bool, **options: object) -> NoReturn:
-    """Run a notebook, or with `--json` the function `radar.<job>` that it calls."""
+def run(
+    notebook: str, job: Callable[..., Result] | str, *, as_json: bool, **options: object
+) -> NoReturn:
+    """Run a notebook, or with `--json` the `job` that it calls."""
     from radar.jobs.publish import parameters, publish
     from radar.workspace import Workspace
 
     workspace = Workspace()
-    given = parameters(workspace, notebook, options)
+    given = parameters(workspace, notebook, options, as_json=as_json)
     if as_json:
-        finish(getattr(radar, job)(**given), as_json=True)
+        finish((getattr(radar, job) if isinstance(job, str) else job)(**given), as_json=True)
     outcome = publish(workspace, notebook, given)
     tell(outcome, workspace.outputs / f"{outcome.report}.html")
     raise typer.Exit(outcome.exit_code)

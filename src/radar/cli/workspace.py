@@ -1,4 +1,4 @@
-"""`radar init` and `radar demo`."""
+"""`radar init`, `radar upgrade` and `radar demo`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from radar.cli import common
+from radar.errors import RadarError
 from radar.outcome import count
 
 app = typer.Typer()
@@ -24,6 +25,20 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")] = Path()) -> Non
         "or run `radar bench FILE` on your gradings.",
         result=True,
     )
+
+
+@app.command()
+def upgrade() -> None:
+    """Bring the workspace's notebooks up to this release. A copy of each old one is kept."""
+    from radar.workspace import Workspace
+
+    home = Workspace()
+    if not (home.root / "notebooks").is_dir():
+        raise RadarError("There are no notebooks here to upgrade. Run this in a workspace.")
+    kept = home.upgrade()
+    for new, old in kept.items():
+        common.say(f"{new} is new. Yours is kept as {old}.", result=True)
+    common.say(f"Upgraded {count(len(kept), 'notebook')}.", result=True)
 
 
 @app.command()

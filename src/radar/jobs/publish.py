@@ -18,17 +18,20 @@ from radar.params import read_yaml
 from radar.progress import LOGGED
 from radar.report.page import notebook_parts, page
 from radar.saving import write_atomically
-from radar.workspace import Workspace
+from radar.workspace import Workspace, read_notebook, shipped
 
 
-def parameters(workspace: Workspace, name: str, options: Mapping[str, object]) -> dict[str, Any]:
+def parameters(
+    workspace: Workspace, name: str, options: Mapping[str, object], *, as_json: bool = False
+) -> dict[str, Any]:
     """The values of `params/<name>.yaml`, if there is one, under the options that are not None."""
     path = workspace.params / f"{name}.yaml"
     given = read_yaml(path) if path.exists() else {}
+    notebook = shipped("notebooks") / f"{name}.ipynb" if as_json else workspace.notebook(name)
     # papermill only warns of a misspelled parameter.
     valid = [
         target.id
-        for cell in _read(workspace.notebook(name))["cells"]
+        for cell in read_notebook(notebook)["cells"]
         if "parameters" in cell["metadata"].get("tags", ())
         for target in ast.walk(ast.parse("".join(cell["source"])))
         if isinstance(target, ast.Name) and isinstance(target.ctx, ast.Store)
@@ -54,18 +57,11 @@ def publish(
     outcome = Outcome(**told[0])
     if folder:
         outcome = dataclasses.replace(outcome, report=f"{folder}/{Path(outcome.report).name}")
-    html = page(outcome.title, notebook_parts(notebook["cells"]))
+    home = "../" * outcome.report.count("/") + "index.html"
+    html = page(outcome.title, notebook_parts(notebook["cells"]), home)
     write_atomically(workspace.outputs / f"{outcome.report}.ipynb", json.dumps(notebook, indent=1))
     write_atomically(workspace.outputs / f"{outcome.report}.html", html)
     return outcome
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        notebook: dict[str, Any] = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise RadarError(f"{path} is not a notebook ({error}). Delete it to use radar's.") from None
-    return notebook
 
 
 def _execute(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
@@ -75,7 +71,7 @@ def _execute(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
     from jupyter_client.manager import AsyncKernelManager
     from jupyter_core.utils import run_sync
 
-    source = nbformat.reads(json.dumps(_read(path)), as_version=4)  # type: ignore[no-untyped-call]
+    source = nbformat.reads(json.dumps(read_notebook(path)), as_version=4)  # type: ignore[no-untyped-call]
     # With no folders to search, "python3" is this interpreter, whatever kernels the user has.
     kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     # A cell's error reaches papermill. The kernel's own log only complains of being stopped.

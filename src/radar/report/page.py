@@ -19,14 +19,22 @@ Part = Html | Mapping[str, Any]
 NOTEBOOK_ONLY = "notebook-only"
 
 
-def page(title: str, parts: Sequence[Part]) -> str:
+_HEADING = re.compile(r'<h2 id="([\w-]+)">(.*?)</h2>')
+
+
+def page(title: str, parts: Sequence[Part], index: str | None = None) -> str:
+    """The parts as a page, with its contents after the first. `index` is the index's address."""
     charted = any(isinstance(part, Mapping) for part in parts)
+    headings = (_HEADING.findall(part) for part in parts if isinstance(part, Html))
     return template(
         __package__,
         "assets/page.html",
         title=title,
         parts=parts,
-        css=Html(asset("blocks.css")),
+        index=index,
+        contents=[(anchor, Html(text)) for found in headings for anchor, text in found],
+        css=Html(asset("blocks.css") + asset("page.css")),
+        script=Html(asset("page.js")),
         bundle=Html(vega_bundle()) if charted else None,
         nonce=secrets.token_urlsafe(16),
     )
@@ -52,6 +60,7 @@ def notebook_parts(cells: Sequence[Mapping[str, Any]]) -> list[Part]:
 def _shown(cell: Mapping[str, Any]) -> Iterator[Part]:
     if cell["cell_type"] == "markdown":
         prose = MarkdownIt("js-default").render(cell["source"])
+        prose = re.sub(r"<h2>(.*?)</h2>", _anchored, prose)
         yield Html(f'<div class="prose">{prose}</div>')
     for output in cell.get("outputs", ()):
         data = output.get("data", {})
@@ -65,6 +74,11 @@ def _shown(cell: Mapping[str, Any]) -> Iterator[Part]:
             yield Html('<img alt="" src="data:image/png;base64,{}">').format(data["image/png"])
         elif text := data.get("text/plain") or (output.get("name") == "stdout" and output["text"]):
             yield Html("<pre>{}</pre>").format(text)
+
+
+def _anchored(heading: re.Match[str]) -> str:
+    anchor = re.sub(r"\W+", "-", Html(heading[1]).striptags().lower()).strip("-")
+    return f'<h2 id="{anchor}">{heading[1]}</h2>'
 
 
 def vega_bundle() -> str:

@@ -44,6 +44,22 @@ THEME: Any = {
 }
 
 
+_TABLE_THEME: dict[str, Any] = {
+    "table_font_size": "14px",
+    "table_font_names": ["Inter", "system-ui", "sans-serif"],
+    "table_margin_left": "0",
+    "table_border_top_style": "none",
+    "heading_align": "left",
+    "heading_title_font_size": "15px",
+    "heading_title_font_weight": "600",
+    "column_labels_font_weight": "600",
+    "column_labels_border_top_style": "none",
+    "data_row_padding": "5px",
+    "data_row_padding_horizontal": "8px",
+    "column_labels_padding_horizontal": "8px",
+}
+
+
 def intervals(frame: pl.DataFrame, x: str, y: str, *, title: str | None = None) -> alt.LayerChart:
     """A dot at `x`, on a line from `low` to `high`, for each `y` in the frame's order."""
     shown = [name for name in (y, x, "low", "high") if name in frame]
@@ -86,7 +102,7 @@ def table(frame: pl.DataFrame, title: str | None = None, *, digits: int = 2) -> 
         .fmt_number(cs.float(), decimals=digits)
         .fmt_integer(cs.integer())
         .sub_missing(missing_text=NO_DATA)
-        .tab_options(table_font_size="14px", table_margin_left="0", heading_align="left")
+        .tab_options(**_TABLE_THEME)
     )
     if more := len(frame) - len(rows):
         made = made.tab_source_note(f"{more:,} more rows are not shown.")

@@ -1,0 +1,52 @@
+// Draws a report's charts, and fits charts and tables to the screen.
+
+// `ast` interprets expressions, so that the page's policy need not allow eval.
+const OPTIONS = {mode: "vega-lite", renderer: "svg", actions: false, ast: true};
+const PHONE = 520, NARROWEST_PLOT = 90;
+
+async function draw(place) {
+  const spec = JSON.parse(document.getElementById("spec-" + place.dataset.spec).textContent);
+  const room = place.parentNode.clientWidth, config = spec.config ??= {};
+  const set = (part, values) => config[part] = {...config[part], ...values};
+  if (room < PHONE) {
+    set("legend", {columns: 2, labelLimit: 120, titleLimit: 200, gradientLength: 160});
+    set("axis", {labelLimit: 105, labelFontSize: 11, titleLimit: 230});
+    set("axisQuantitative", {tickCount: 4});
+    set("header", {labelLimit: 230});
+    set("title", {limit: room - 20});
+    set("view", {continuousWidth: 230});
+    if (spec.columns) spec.columns = 1;
+  }
+  await vegaEmbed(place, spec, OPTIONS);
+  const excess = place.querySelector("svg").width.baseVal.value - room;
+  if (excess > 0) {
+    const wide = config.view?.continuousWidth ?? 300, across = spec.columns ?? 1;
+    set("view", {continuousWidth: Math.max(NARROWEST_PLOT, wide - excess / across - 2)});
+    await vegaEmbed(place, spec, OPTIONS);
+  }
+}
+
+// A table that is wider than the screen shows each row as a list of labelled values.
+function fit(box) {
+  const table = box.querySelector("table");
+  box.classList.remove("stacked");
+  if (!table || box.clientWidth >= PHONE || box.scrollWidth <= box.clientWidth + 1) return;
+  const headings = [...table.querySelectorAll("thead th")];
+  for (const cell of table.querySelectorAll("tbody td")) {
+    const ids = cell.headers.split(" ");
+    const heading = headings.find(th => ids.includes(th.id)) ?? headings[cell.cellIndex];
+    cell.dataset.label = heading?.textContent.trim() ?? "";
+    cell.classList.toggle("blank", ["–", ""].includes(cell.textContent.trim()));
+  }
+  box.classList.add("stacked");
+}
+
+const fitAll = () => document.querySelectorAll(".scroll").forEach(fit);
+addEventListener("resize", fitAll);
+addEventListener("toggle", fitAll, true);
+fitAll();
+for (const place of document.querySelectorAll("[data-spec]")) {
+  draw(place)
+    .catch(error => { place.textContent = "This chart could not be drawn."; console.error(error); })
+    .finally(() => place.dataset.done = "yes");
+}
