@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from typing import Any
 
 import polars as pl
 
@@ -25,6 +26,11 @@ class Layout:
     columns: Mapping[str, str] | None = None
     values: Mapping[str, object] | None = None
     wide: str | None = None
+    winners: Mapping[str, str] | None = None
+
+    @classmethod
+    def of(cls, reading: Mapping[str, Any]) -> "Layout":
+        return cls(*(reading.get(name) for name in ("columns", "values", "wide", "winners")))
 
     def __post_init__(self) -> None:
         for option, given in (("--column", self.columns), ("--set", self.values)):

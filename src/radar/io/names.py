@@ -4,6 +4,8 @@ import re
 
 IDS = ("task", "item", "model")
 TEXTS = ("input", "output", "context", "reference")
+# Typed rows keep a user's own column under this prefix.
+EXTRA = "extra:"
 
 # radar's own exports and label sheets also carry the second group, so that they import back whole.
 VERDICT = (

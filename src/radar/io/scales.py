@@ -48,6 +48,15 @@ class Scales:
     configured: Mapping[str, Task]
     stored: Sequence[Rubric] = ()
 
+    @classmethod
+    def of(
+        cls,
+        reading: Mapping[str, Any],
+        configured: Mapping[str, Task],
+        stored: Sequence[Rubric] = (),
+    ) -> "Scales":
+        return cls(parse_scale(reading.get("scale")), configured, stored)
+
     def settle(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Rubric], list[str]]:
         """Give each row its `task_version`, and make U of a score that is off the scale."""
         scored = "score" in rows.columns

@@ -40,7 +40,7 @@ def typed(kind: str, rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.Da
         return rows, []
     rows, notes = _provenance(rows.filter(pl.col("purpose").ne_missing("replaced")), labelled_as)
     if not rows["task_version"].count():
-        rows = _one_spelling(rows, notes)
+        rows = one_spelling(rows, notes)
     answer = "score" if kind == "gradings" else "winner"
     skipped = (
         pl.col("judge_mode").is_in(LABELS) & pl.col(answer).is_null() & pl.col("u_reason").is_null()
@@ -109,7 +109,7 @@ def _provenance(rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.DataFra
     return rows, [f"Took {listing(people)} for human, by name."] * bool(people)
 
 
-def _one_spelling(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def one_spelling(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """Names that differ only in letter case or width are one, spelled as most rows spell it."""
     for columns in (["task"], ["judge"], [c for c in ("model", "model_a", "model_b") if c in rows]):
         met = pl.concat(rows[column] for column in columns).drop_nulls().alias("name")
@@ -169,4 +169,7 @@ def _winners(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
             *(pl.when(named, winner == pl.col(f"model_{x}")).then(pl.lit(x)) for x in "ab"), winner
         ).alias("winner")
     )
-    return rows.with_columns(cells.choice(sides["winner"], _WINNERS, "a, b or tie, or nothing"))
+    rows = rows.with_columns(cells.choice(sides["winner"], _WINNERS, "a, b or tie, or nothing"))
+    shares = {"a": 1.0, "b": 0.0, "tie": 0.5}
+    share = winner.replace_strict(shares, default=None, return_dtype=pl.Float64)
+    return rows.with_columns(share_a=share, ordered=True)
