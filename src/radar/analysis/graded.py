@@ -1,5 +1,6 @@
 """One task's scores, fitted once for all the analyses that rest on them."""
 
+import datetime as dt
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,28 @@ from radar.stats.fit import Fit, fit
 from radar.stats.intervals import Floats
 from radar.stats.verdicts import HUMAN, LIVE, SCORED, Verdicts, counted
 from radar.tasks import Task
+
+
+def verdicts(evidence: Evidence) -> pl.DataFrame:
+    """One task's verdicts that count, U included.
+
+    From the day that the watch saw it change, a judge is another rater, with an offset of its own.
+    """
+    rows = counted(evidence.gradings)
+    if rows.is_empty():
+        return rows
+    rater = pl.col("rater")
+    for name, since in (
+        evidence.changes.filter(task=rows["task"][0]).sort("since")["rater", "since"].rows()
+    ):
+        own, later = pl.col("rater") == name, pl.col("date") >= since
+        renamed = pl.lit(changed_name(name, since))
+        rater = pl.when(own & later & (own & ~later).any()).then(renamed).otherwise(rater)
+    return rows.with_columns(rater=rater)
+
+
+def changed_name(rater: str, since: dt.date) -> str:
+    return f"{rater} (from {since})"
 
 
 @dataclass(frozen=True)
@@ -26,7 +49,7 @@ class Graded:
     def of(cls, evidence: Evidence, name: str) -> "Graded | None":
         """Fit the task `name`, or None if no judge has a live score on it."""
         evidence = evidence.only(name)
-        rows = counted(evidence.gradings).filter(SCORED)
+        rows = verdicts(evidence).filter(SCORED)
         if not rows.select(LIVE.any()).item():
             return None
         task = evidence.tasks[name]

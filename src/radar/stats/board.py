@@ -63,10 +63,30 @@ class Board:
 
 
 def band_cuts(task: Task) -> dict[str, float]:
-    """Each band's lowest score, in rising order."""
+    """Each band's lowest score, in rising order. By default the best fifth is "very high"."""
     fifths = np.linspace(task.scale.low, task.scale.high, 6)[:-1].round(9).tolist()
-    cuts = task.bands or dict(zip(BANDS, fifths, strict=True))
+    names = BANDS[::-1] if task.lower_is_better else BANDS
+    cuts = task.bands or dict(zip(names, fifths, strict=True))
     return dict(sorted(cuts.items(), key=lambda band: band[1]))
+
+
+def widest(task: Task, max_half_width: float) -> float:
+    """The half width of an interval past which a score gets no band, on the task's own scale."""
+    if task.scale.binary:
+        return RATE_HALF_WIDTH * max_half_width / MAX_HALF_WIDTH
+    return task.scale.points(max_half_width)
+
+
+def bands(task: Task) -> dict[str, pl.Expr]:
+    """The `band` of each `score` that is `shown`, and whether its interval stays in it (`firm`)."""
+    cuts = band_cuts(task)
+
+    def band(column: str) -> pl.Expr:
+        passed = pl.sum_horizontal(pl.col(column).round(9) >= cut for cut in cuts.values())
+        return passed.replace_strict(dict(enumerate(cuts, 1)), default=None, return_dtype=pl.String)
+
+    firm = pl.col("shown") & (band("low") == band("high"))
+    return {"band": pl.when("shown").then(band("score")), "firm": firm}
 
 
 def cells(
@@ -79,10 +99,9 @@ def cells(
     score = np.clip(found.mean, scale.low, scale.high)
     if scale.binary:
         low, high = intervals.wilson(found, variance)
-        limit = RATE_HALF_WIDTH * max_half_width / MAX_HALF_WIDTH
     else:
         low, high = intervals.bounded(found, variance, scale.low, scale.high)
-        limit = scale.points(max_half_width)
+    limit = widest(task, max_half_width)
     half, flat = (high - low) / 2, intervals.constant(found, scale.high - scale.low)
     shown = (found.n >= min_items) & (half <= limit)
     # On a few items the t quantile is most of the width, and more items shrink it too.
@@ -90,11 +109,6 @@ def cells(
     enough = found.n * np.where(flat, half / limit, (settled * half / limit) ** 2)
     needed = np.fmax(np.ceil(enough), min_items) - found.n
 
-    cuts = band_cuts(task)
-    band, lowest, highest = (
-        np.searchsorted(list(cuts.values()), x.round(9), side="right") - 1
-        for x in (score, low, high)
-    )
     judged = np.bincount(v.model[v.live], minlength=models)
     plain = np.bincount(v.model[v.live], (v.score - tilts(v)[v.judge])[v.live], models)
     remarks = {
@@ -113,23 +127,25 @@ def cells(
             found.n < 0.9 * np.count_nonzero(np.bincount(board.item))
         ),
     }
-    return frame(
-        model=v.models,
-        score=score,
-        low=low,
-        high=high,
-        plain=ratio(plain, judged),
-        band=[list(cuts)[b] if visible else None for b, visible in zip(band, shown, strict=True)],
-        firm=shown & (lowest == highest),
-        shown=shown,
-        items=found.n,
-        items_needed=np.where(shown, 0, np.maximum(needed, 1)).astype(int),
-        judged=judged,
-        note=[" ".join(t for t, on in remarks.items() if on[m]) or None for m in range(models)],
-    ).filter(judged > 0)
+    return (
+        frame(
+            model=v.models,
+            score=score,
+            low=low,
+            high=high,
+            plain=ratio(plain, judged),
+            shown=shown,
+            items=found.n,
+            items_needed=np.where(shown, 0, np.maximum(needed, 1)).astype(int),
+            judged=judged,
+            note=[" ".join(t for t, on in remarks.items() if on[m]) or None for m in range(models)],
+        )
+        .filter(judged > 0)
+        .with_columns(**bands(task))
+    )
 
 
-def gaps(board: Board, ranked: list[str]) -> pl.DataFrame:
+def gaps(board: Board, ranked: list[str], lower_is_better: bool = False) -> pl.DataFrame:
     """`model` less `other` on the items that both met, for two or more models ranked best first.
 
     The leading 30 meet each other; one further down meets the leader and the model above it.
@@ -163,7 +179,7 @@ def gaps(board: Board, ranked: list[str]) -> pl.DataFrame:
                 items=found.n,
             )
         )
-    return decide(pl.concat(tables), math.comb(len(ranked), 2)).with_columns(
+    return decide(pl.concat(tables), math.comb(len(ranked), 2), lower_is_better).with_columns(
         note=pl.when(pl.col("items") == 0)
         .then(pl.lit("They share no item. Run both on the same items."))
         .when(pl.col("gap").is_null())
@@ -171,10 +187,10 @@ def gaps(board: Board, ranked: list[str]) -> pl.DataFrame:
     )
 
 
-def decide(pairs: pl.DataFrame, tests: int) -> pl.DataFrame:
+def decide(pairs: pl.DataFrame, tests: int, lower_is_better: bool = False) -> pl.DataFrame:
     """Replace `p` by `p_adjusted`, and name the `better` of each pair where there is one."""
     adjusted = intervals.holm(pairs["p"].to_numpy(), tests)
-    ahead = pl.when(pl.col("gap") > 0).then("model").otherwise("other")
+    ahead = pl.when((pl.col("gap") > 0) != lower_is_better).then("model").otherwise("other")
     return (
         pairs.drop("p")
         .with_columns(p_adjusted=pl.Series(adjusted, nan_to_null=True))
@@ -186,5 +202,7 @@ def _confounded(fit: Fit, w: Floats, items: Ints) -> intervals.Flags:
     """Whether two models met different groups of unlinked judges, more than a draw would do."""
     groups = fit.group.max() + 1
     shares = w[:, term("offset", fit.verdicts)] @ np.eye(groups)[fit.group]
+    # Under a random draw, half the summed differences of shares has a mean of at most
+    # sqrt(groups / (pi n)), about 0.6 sqrt(groups / n); 1.5 / sqrt(n) is about three of its sds.
     chance = (0.6 * np.sqrt(groups) + 1.5) / np.sqrt(np.maximum(items, 1))
     return np.asarray(np.abs(shares).sum(axis=1) / 2 > np.minimum(chance, 0.9))
