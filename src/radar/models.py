@@ -2,15 +2,18 @@
 
 import os
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
+from string import Template
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
+from radar import secrets
 from radar.errors import RadarError
 from radar.params import Params, UniqueNames
 
 OPENAI_URL = "https://api.openai.com/v1"
+CACHE_WRITE = 1.25  # times the input price, at both OpenAI and Anthropic
 
 
 class Price(Params):
@@ -18,9 +21,14 @@ class Price(Params):
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
+    cache_write: float | None = Field(None, ge=0)
 
-    def of(self, tokens_in: float, tokens_out: float) -> float:
-        return (tokens_in * self.input + tokens_out * self.output) / 1e6
+    def of(self, tokens_in: float, tokens_out: float, written: float = 0) -> float:
+        """`written` counts those of the input tokens that were also written to a cache."""
+        dearer = CACHE_WRITE * self.input if self.cache_write is None else self.cache_write
+        return (
+            (tokens_in - written) * self.input + written * dearer + tokens_out * self.output
+        ) / 1e6
 
 
 class Model(Params):
@@ -29,8 +37,10 @@ class Model(Params):
     name: str = Field(min_length=1)
     model: str | None = None
     lab: str | None = None
-    base_url: str | None = None
+    base_url: str | None = Field(None, repr=False)
     api_key_env: str | None = None
+    #: Sent with each call. `$NAME` or `${NAME}` in a value is that environment variable.
+    headers: dict[str, str] = Field(default_factory=dict, repr=False)
     concurrency: int = Field(16, ge=1, le=1024)
     timeout: float = Field(60, gt=0)
     retries: int = Field(2, ge=0, le=20)
@@ -53,12 +63,33 @@ class Model(Params):
             raise ValueError("give the name of an environment variable, never the key itself")
         return name
 
+    @field_validator("headers")
+    @classmethod
+    def _header_names(cls, headers: dict[str, str]) -> dict[str, str]:
+        if not all(re.fullmatch(r"[\w.-]+", name, re.ASCII) for name in headers):
+            raise ValueError("a header's name has only letters, digits and -, such as api-key")
+        # A value that is nothing but a name, such as AZURE_KEY, is that variable too.
+        return {
+            name.lower(): re.sub(r"^(?=[A-Z]+(_[A-Z0-9]+)+$)", "$", value.strip())
+            for name, value in headers.items()
+        }
+
     @field_validator("request")
     @classmethod
     def _leaves_the_call_alone(cls, request: dict[str, Any]) -> dict[str, Any]:
         if taken := sorted({"model", "messages", "stream"} & request.keys()):
             raise ValueError(f"radar sets '{taken[0]}' itself; remove it")
         return request
+
+    @model_validator(mode="after")
+    def _remember_its_secrets(self) -> Self:
+        secrets.remember_url(self.base_url)
+        for variable in filter(None, [self._key_variable, *self._header_variables]):
+            secrets.remember(os.environ.get(variable))
+        for name, value in self.headers.items():
+            if not Template(value).get_identifiers():
+                secrets.remember_field(name, value)
+        return self
 
     @property
     def id(self) -> str:
@@ -76,21 +107,45 @@ class Model(Params):
         return self.mode, self.id, self.request
 
     def key(self) -> str | None:
-        """Its own API key; None if it needs none. A key that is needed and missing is an error."""
-        variable = self.api_key_env or (None if self.base_url else "OPENAI_API_KEY")
+        """Its own API key, or None if it needs none. Any variable that it lacks is an error."""
+        self.own_headers()
+        variable = self._key_variable
         if variable is None or self.simulated is not None:
             return None
-        key = os.environ.get(variable, "").strip()
-        if not key and len(variable) > 20 and not variable.isupper():
+        if variable not in os.environ and len(variable) > 20 and not variable.isupper():
             raise RadarError(
                 f"No API key for '{self.name}'. Its api_key_env must name a variable that is set, "
                 "and looks like a key itself."
             )
-        if not key:
-            raise RadarError(f"No API key for '{self.name}': set {variable} in the environment.")
-        if not (key.isascii() and key.isprintable()):
-            raise RadarError(f"{variable} holds a character that no API key has. Copy it again.")
-        return key
+        return _secret(variable, f"No API key for '{self.name}'")
+
+    def own_headers(self) -> dict[str, str]:
+        """`headers`, with the environment's values filled in."""
+        lacks = f"A header of '{self.name}' names a variable that is not set"
+        values = {variable: _secret(variable, lacks) for variable in self._header_variables}
+        filled = {name: Template(v).safe_substitute(values) for name, v in self.headers.items()}
+        for name, value in filled.items():
+            if not (value.isascii() and value.isprintable()):
+                raise RadarError(f"The header {name} of '{self.name}' must be one line of ASCII.")
+        return filled
+
+    @property
+    def _key_variable(self) -> str | None:
+        return self.api_key_env or (None if self.base_url else "OPENAI_API_KEY")
+
+    @property
+    def _header_variables(self) -> list[str]:
+        return [name for v in self.headers.values() for name in Template(v).get_identifiers()]
+
+
+def _secret(variable: str, problem: str) -> str:
+    value = os.environ.get(variable, "").strip()
+    secrets.remember(value)
+    if not value:
+        raise RadarError(f"{problem}: set {variable} in the environment.")
+    if not (value.isascii() and value.isprintable()):
+        raise RadarError(f"{variable} holds a character that no API key has. Copy it again.")
+    return value
 
 
 class Models(Params):

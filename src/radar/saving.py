@@ -1,7 +1,9 @@
-"""Writing a file so that nothing is lost."""
+"""Writing a file so that nothing is lost, and no secret is in it."""
 
 import os
 from pathlib import Path
+
+from radar.secrets import scrub
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -10,7 +12,7 @@ def write_atomically(path: Path, text: str) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         with draft.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-            stream.write(text)
+            stream.write(scrub(text))
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(path)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -10,6 +11,10 @@ from pydantic import BeforeValidator, Field, model_validator
 from radar.params import Params
 
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
+# {name}, or {{ name }} as other tools write it. Braces around anything else, such as a JSON
+# example, are plain text, and so are those after a backslash.
+_NAME = r"[^\W\d](?:[\w .-]*\w)?"
+_PLACEHOLDER = re.compile(rf"(\\)?(?:\{{\{{ *({_NAME}) *\}}\}}|\{{({_NAME})\}})")
 
 
 @dataclass(frozen=True)
@@ -49,9 +54,52 @@ class Task(Params):
 
     scale: ScaleLike
     rubric: str = ""
+    #: The team's own judge prompt, with `{output}` and any of `{input}`, `{rubric}` or a column.
+    prompt: str = ""
     bands: dict[str, float] | None = None
     #: Scores keep their values; leaders, bands and decisions turn round.
     lower_is_better: bool = False
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """What makes a version of the task. Without a prompt, it is the rubric and the scale."""
+        own = (self.prompt.strip(),) if self.prompt.strip() else ()
+        return self.rubric.strip(), str(self.scale), *own
+
+    @property
+    def gradable(self) -> bool:
+        """Whether there is anything to tell a judge."""
+        return bool(self.rubric.strip() or self.prompt.strip())
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that its own prompt shows to the judge, as the prompt spells them."""
+        names = (a or b for escaped, a, b in _PLACEHOLDER.findall(self.prompt) if not escaped)
+        return [name for name in dict.fromkeys(names) if name != "rubric"]
+
+    def fill(self, column: Callable[[str], str]) -> str:
+        """Its own prompt, filled in one pass, so that braces in a column's text stay text."""
+
+        def value(found: re.Match[str]) -> str:
+            if found[1]:
+                return found[0][1:]
+            name = found[2] or found[3]
+            return self.rubric.strip() if name == "rubric" else column(name)
+
+        return _PLACEHOLDER.sub(value, self.prompt.strip())
+
+    @model_validator(mode="after")
+    def _prompt_shows_the_work(self) -> Self:
+        shown = {name.lower() for name in self.columns}
+        if self.prompt.strip() and "output" not in shown and not {"output_a", "output_b"} <= shown:
+            raise ValueError(
+                "the prompt must show the judge the work: put {output} where it belongs, or "
+                "{output_a} and {output_b} for the pairwise route"
+            )
+        named = (a or b for escaped, a, b in _PLACEHOLDER.findall(self.prompt) if not escaped)
+        if "rubric" in named and not self.rubric.strip():
+            raise ValueError("the prompt has {rubric}, but the task has no `rubric`")
+        return self
 
     @model_validator(mode="after")
     def _bands_cover_the_scale(self) -> Self:

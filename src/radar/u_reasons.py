@@ -1,34 +1,60 @@
-"""Why a verdict is U."""
+"""Why a verdict is U, and whose fault that is."""
 
-# The provider, not the judge, failed.
-OUTAGES = {
-    "timeout": "no whole reply came in time",
-    "connection": "the connection failed or was dropped",
-    "rate_limited": "the provider kept answering that it was busy",
-    "server_error": "the provider reported an error of its own",
-    "bad_response": "what came back was not a chat completion",
-    "quota": "the account's quota or credit is used up",
-    "key_rejected": "the provider rejected the API key",
-    "unknown_model": "the provider does not know the model, or the address is wrong",
-    "judge_down": "not sent, after 20 calls in a row had failed",
+from enum import StrEnum
+
+
+class Fault(StrEnum):
+    """What a failure says about the next call."""
+
+    TEXT = "text"  # Only this text is affected. The judge goes on.
+    WAIT = "wait"  # The provider asks for a pause.
+    ACCOUNT = "account"  # No call will work until someone mends the key, the credit or the entry.
+    OUTAGE = "outage"  # The provider, or the way to it, is down.
+
+
+_REASONS = {
+    Fault.TEXT: {
+        "too_long": "the prompt is longer than the model's context",
+        "not_text": "the work holds an image, a sound or a file, which a judge is not shown",
+        "bad_request": "the provider refused the request",
+        "too_large": "the reply was over the size limit",
+        "truncated": "the reply was cut off",
+        "refusal": "the model refused",
+        "content_filter": "the provider's filter blocked it",
+        "empty_reply": "the reply was empty",
+        "no_json": "the reply held no readable JSON object",
+        "no_verdict": "the reply's object held no valid verdict",
+        "out_of_scale": "the score was outside the scale",
+        "ambiguous": "the reply held two different verdicts",
+        "echoed": "the reply's verdict also stands in the graded text",
+    },
+    Fault.WAIT: {"rate_limited": "the provider kept answering that it was busy"},
+    Fault.ACCOUNT: {
+        "quota": "the account's quota or credit is used up",
+        "key_rejected": "the provider rejected the API key",
+        "unknown_model": "the provider does not know the model, or the address is wrong",
+        "bad_setting": "the provider refuses a setting of the entry, such as its token limit",
+    },
+    Fault.OUTAGE: {
+        "timeout": "no whole reply came in time",
+        "connection": "the connection failed or was dropped",
+        "server_error": "the provider reported an error of its own",
+        "bad_response": "what came back was not a chat completion",
+        "judge_down": "not sent, after 20 calls in a row had failed",
+    },
 }
+_FAULTS = {reason: kind for kind, reasons in _REASONS.items() for reason in reasons}
 
-# The judge was reached, and gave nothing usable for this text.
-UNUSABLE = {
-    "too_long": "the prompt is longer than the model's context",
-    "bad_request": "the provider refused the request",
-    "too_large": "the reply was over the size limit",
-    "truncated": "the reply was cut off",
-    "refusal": "the model refused",
-    "content_filter": "the provider's filter blocked it",
-    "empty_reply": "the reply was empty",
-    "no_json": "the reply held no readable JSON object",
-    "no_verdict": "the reply's object held no valid verdict",
-    "out_of_scale": "the score was outside the scale",
-    "ambiguous": "the reply held two different verdicts",
-}
+MEANINGS = {reason: text for reasons in _REASONS.values() for reason, text in reasons.items()}
+#: The judge gave nothing usable for this text.
+UNUSABLE = _REASONS[Fault.TEXT]
+#: The provider or the account failed, which says nothing about the judge or the text.
+OUTAGES = {reason: text for reason, text in MEANINGS.items() if reason not in UNUSABLE}
 
-MEANINGS = OUTAGES | UNUSABLE
+
+def fault(u_reason: str) -> Fault:
+    """Whose fault a U is. A reason that another tool gave is taken for the text's."""
+    return _FAULTS.get(u_reason, Fault.TEXT)
 
 
 def explain(u_reason: str) -> str:

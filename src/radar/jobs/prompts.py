@@ -1,13 +1,17 @@
 """What a grading judge is asked, and what counts as its verdict."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from typing import Any
 
+from radar.errors import RadarError, nearest
 from radar.hashing import version
 from radar.llm import ReplyFormat, Unusable, fence
 from radar.models import Model
 from radar.tasks import Scale, Task
+
+EXTRA = "extra:"  # before the name of a user's own column
 
 _MATERIAL = (
     "`input` is the request. Where they are given, `context` is what the writer had to work from "
@@ -86,6 +90,22 @@ def read_winner(reply: Mapping[str, Any]) -> tuple[str, str | None]:
     if winner not in ("a", "b", "tie"):
         raise Unusable("no_verdict", f"the winner is not a, b or tie: {reply.get('winner')!r}")
     return winner, _reason(reply)
+
+
+def require_columns(name: str, task: Task, columns: Collection[str]) -> None:
+    if missing := [wanted for wanted in task.columns if not _column(wanted, columns)]:
+        offered = (column.removeprefix(EXTRA) for column in columns)
+        raise RadarError(
+            f"The prompt of the task '{name}' has {{{missing[0]}}}, and the outputs have no such "
+            f"column. {nearest(missing[0], offered)} If the braces are plain text, write "
+            f"\\{{{missing[0]}}}."
+        )
+
+
+def _column(wanted: str, columns: Collection[str]) -> str | None:
+    """The column that a placeholder names, in any letter case. `{output_a}` names `output`."""
+    spelled = {column.removeprefix(EXTRA).lower(): column for column in columns}
+    return spelled.get(wanted.lower()) or spelled.get(re.sub("_[ab]$", "", wanted.lower()))
 
 
 def _given(text: Mapping[str, Any]) -> dict[str, str | None]:

@@ -7,6 +7,8 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+import polars as pl
+
 from radar.errors import RadarError
 from radar.jobs import prompts
 from radar.llm import Answer, Batch, Question
@@ -49,8 +51,14 @@ def register(store: Store, judge: Model) -> int:
 
 
 def require_rubric(name: str, task: Task) -> None:
-    if not task.rubric.strip():
+    if not task.gradable:
         raise RadarError(f"The task '{name}' has no rubric. Give it one in params/tasks.yaml.")
+
+
+def require_columns(name: str, task: Task, work: pl.DataFrame) -> None:
+    """Refuse a prompt that names a column which is missing, or empty in all the task's rows."""
+    filled = [column for column in work.columns if work[column].null_count() < len(work)]
+    prompts.require_columns(name, task, filled)
 
 
 def batches(

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from radar.hashing import digest
-from radar.llm import replies
+from radar.llm import budgets, replies
 from radar.llm.costs import Budget, Forecast, usage
 from radar.llm.questions import Answer, Batch, Question, Tally
 from radar.llm.replies import Unusable
@@ -39,7 +39,7 @@ def ask(
     batches = [batch for batch in batches if batch.size]
     if not batches:
         return Tally()
-    budget = Budget(max_cost, [batch.model for batch in batches])
+    budget = Budget(budgets.left(max_cost), [batch.model for batch in batches])
     with progress(purpose, sum(batch.size for batch in batches), "verdicts") as bar:
 
         def advance(done: int, tally: Tally) -> None:
@@ -50,6 +50,8 @@ def ask(
         run = _Run(store, date, purpose, budget, advance)
         _run_in_thread(run.all(batches))
     tally = run.tally
+    tally.billable = tally.spent
+    budgets.charge(tally.billable)
     tally.unasked = sum(batch.size for batch in batches) - tally.judged - tally.undetermined
     return tally
 
@@ -205,6 +207,7 @@ class _Run:
             self.tally.failures[model.name, u_reason] += 1
         else:
             self.tally.judged += 1
+            self.tally.answered[model.name] += 1
 
 
 def _address(model: Model) -> str:

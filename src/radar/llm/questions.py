@@ -11,8 +11,12 @@ from radar.llm import replies
 from radar.llm.prompts import ReplyFormat
 from radar.models import Model
 from radar.outcome import count, dollars
+from radar.u_reasons import Fault
 
 T = TypeVar("T")
+
+FEW_U = 0.05  # U verdicts for each usable one, on an ordinary day
+_WRONG_ENTRY = ("key_rejected", "unknown_model", "bad_setting")
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,14 @@ class Tally:
     #: Dollars for the calls whose cost is known, and the number of replies whose cost is not.
     spent: float = 0.0
     unpriced: int = 0
+    #: Dollars counted against a cap: `spent`, plus an estimate for whatever else may be billed.
+    billable: float = 0.0
+    #: Usable answers by judge.
+    answered: Counter[str] = field(default_factory=Counter)
+    #: A sentence for each change that a provider forced on a judge's requests in this run.
+    changes: list[str] = field(default_factory=list)
+    #: The provider's own words, for each judge and reason that stopped a judge.
+    details: dict[tuple[str, str], str] = field(default_factory=dict)
 
     @property
     def undetermined(self) -> int:
@@ -99,26 +111,51 @@ class Tally:
         return None if self.unpriced else round(self.spent, 10)
 
     @property
+    def stopped(self) -> dict[str, str]:
+        """The judges that were sent nothing more, each with its `u_reason`."""
+        return {
+            judge: reason
+            for judge, reason in self.failures
+            if reason == "judge_down" or u_reasons.fault(reason) is Fault.ACCOUNT
+        }
+
+    @property
     def few_u(self) -> bool:
         """Whether its U verdicts are so few that they are an ordinary day, and need no operator."""
-        return self.undetermined <= 0.05 * self.judged
+        return not self._troubled()
 
     @property
     def exit_code(self) -> int:
-        """2 when a key or a model was rejected, which running again will not mend."""
-        return 2 * any(reason in ("key_rejected", "unknown_model") for _, reason in self.failures)
+        """2 when a key, a model or a setting was rejected, which running again will not mend."""
+        return 2 * any(reason in _WRONG_ENTRY for _, reason in self.failures)
 
     def problems(self) -> list[str]:
-        """A sentence for each judge and reason for U, and one for the cost cap."""
-        lines = [
-            f"{judge} left {count(n, 'verdict')} U: {u_reasons.explain(reason)}."
-            for (judge, reason), n in sorted(self.failures.items())
-        ]
+        """A sentence for each judge and reason for U, each changed request, and the cost cap."""
+        return self._sentences({judge for judge, _ in self.failures})
+
+    def alerts(self) -> list[str]:
+        """The `problems` that need an operator: all but a judge's few U of an ordinary day."""
+        return self._sentences(self._troubled())
+
+    def _troubled(self) -> set[str]:
+        left_u: Counter[str] = Counter()
+        for (judge, _), n in self.failures.items():
+            left_u[judge] += n
+        many = {judge for judge, n in left_u.items() if n > FEW_U * self.answered[judge]}
+        return many | set(self.stopped)
+
+    def _sentences(self, judges: set[str]) -> list[str]:
+        lines = []
+        for (judge, reason), n in sorted(self.failures.items()):
+            if judge in judges:
+                line = f"{judge} left {count(n, 'verdict')} U: {u_reasons.explain(reason)}."
+                said = self.details.get((judge, reason))
+                lines.append(f"{line} The last reply: {said}" if said else line)
         if self.unasked:
             lines.append(
                 f"Stopped at the cost cap with {self.unasked:,} to go. Run again to go on."
             )
-        return lines
+        return lines + self.changes
 
     def forecast(self) -> str:
         """An estimate, in a sentence."""
@@ -128,4 +165,5 @@ class Tally:
         )
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(**{name: value + vars(other)[name] for name, value in vars(self).items()})
+        sums = {k: v + vars(other)[k] for k, v in vars(self).items() if k != "details"}
+        return Tally(**sums, details=self.details | other.details)

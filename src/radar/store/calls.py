@@ -3,6 +3,17 @@
 from typing import Any
 
 from radar.store.database import Store
+from radar.u_reasons import UNUSABLE
+
+#: An aggregate over one verdict's U rows in `gradings` or `comparisons`: the nights of retrying
+#: that they have used up. A text's fault uses a night, and an outage uses none. A timeout or a
+#: server's error on a night when the judge went on to answer others may be either, and uses half.
+SPENT_NIGHTS = f"""(
+    count(DISTINCT date) FILTER (WHERE u_reason IN {tuple(UNUSABLE)})
+    + 0.5 * count(DISTINCT date) FILTER (
+        WHERE u_reason IN ('timeout', 'server_error', 'connection') AND EXISTS (
+            SELECT 1 FROM calls failed JOIN calls later USING (judge, date)
+            WHERE failed.id = call_id AND later.id > failed.id AND later.u_reason IS NULL)))"""
 
 
 def reusable(store: Store, key: str) -> dict[str, Any] | None:
