@@ -2,8 +2,8 @@
 
 import os
 import re
-from typing import Annotated, Any, Self
 from string import Template
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
