@@ -18,7 +18,10 @@ class Seat:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The panel from `effective` on. `by_watch`: the watch made this change, not an operator."""
+
     effective: dt.date
     reason: str
     provisional: bool
     seats: tuple[Seat, ...]
+    by_watch: bool = False

@@ -17,17 +17,23 @@ def history(store: Store) -> list[Snapshot]:
             panel["reason"],
             bool(panel["provisional"]),
             tuple(Seat(**seat) for seat in store.rows(seats, (panel["id"],))),
+            bool(panel["by_watch"]),
         )
         for panel in store.rows("SELECT * FROM panels ORDER BY id")
     ]
 
 
 def add_panel(
-    store: Store, judges: Iterable[int], effective: dt.date, reason: str, *, provisional: bool
+    store: Store,
+    judges: Iterable[int],
+    effective: dt.date,
+    reason: str,
+    *,
+    provisional: bool,
+    by_watch: bool = False,
 ) -> None:
+    flags = {"provisional": provisional, "by_watch": by_watch}
     with store.transaction():
-        panel = store.insert(
-            "panels", effective=effective.isoformat(), reason=reason, provisional=provisional
-        )
+        panel = store.insert("panels", effective=effective.isoformat(), reason=reason, **flags)
         for judge in judges:
             store.insert("seats", panel_id=panel, judge_id=judge)

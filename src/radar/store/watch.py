@@ -5,6 +5,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+import polars as pl
+
 from radar.store.database import Store
 
 #: A date, a judge's name, and a task or None for all.
@@ -47,6 +49,17 @@ def add_alert(store: Store, date: dt.date, *told: str) -> None:
     """`told` is the judge, its version, the task, the status and the message."""
     sql = "INSERT INTO alerts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
     store.db.execute(sql, (date.isoformat(), *told))
+
+
+def changes(store: Store) -> pl.DataFrame:
+    """Each shift that the watch found in a judge's level, and the date on which it began.
+
+    The judge was removed for it, or it was accepted, or its alarm stands. A judge may have several.
+    """
+    sql = """SELECT task, judge_id, since FROM changes
+             WHERE stands AND id IN (SELECT max(id) FROM changes GROUP BY task, judge_id, since)
+             ORDER BY task, judge_id, since"""
+    return store.frame(sql, {"task": pl.String, "judge_id": pl.Int32, "since": pl.Date})
 
 
 def removals(store: Store) -> dict[dt.date, str]:

@@ -14,8 +14,9 @@ from pydantic import Field
 
 import radar
 from radar.errors import RadarError, explain_os_error
+from radar.jobs import index
 from radar.jobs.grade import Graded, ask_again, grade
-from radar.jobs.nightly import index, webhook
+from radar.jobs.nightly import webhook
 from radar.jobs.publish import parameters, publish
 from radar.jobs.routes import Route
 from radar.outcome import Outcome, count, worst_exit

@@ -12,8 +12,6 @@ from radar.seats import Seat
 from radar.stats.drift import SEVERE
 from radar.store import Store, panels, watch
 
-_REMOVED = "the watch removed"
-
 
 @dataclass(frozen=True)
 class Decision:
@@ -40,7 +38,7 @@ def decide(
         ]
         labs = {name: _lab(seat, graders, models) for name, seat in seats.items()}
         for before, after in pairwise(history):
-            if not after.reason.startswith(_REMOVED):  # A removal has its own night.
+            if not after.by_watch:  # A removal has its own night.
                 gone_then = (s.name for s in before.seats if s not in after.seats)
                 left |= {n: max(after.effective, left.get(n, dt.date.min)) for n in gone_then}
     else:
@@ -61,8 +59,10 @@ def decide(
         del labs[removed]
         for panel in history[-1:]:
             staying = [seat.id for seat in panel.seats if seat.name != removed]
-            why, effective = f"{_REMOVED} {removed}: {reason}", max(date, panel.effective)
-            panels.add_panel(store, staying, effective, why, provisional=panel.provisional)
+            why, effective = f"the watch removed {removed}: {reason}", max(date, panel.effective)
+            panels.add_panel(
+                store, staying, effective, why, provisional=panel.provisional, by_watch=True
+            )
     kept = sorted({s.judge for s in severe if s.judge in labs and last_of_lab(s.judge)})
     gone = [s for s in graders if s not in sitting and s.judge != removed and s.judge in left]
     retired = [s for s in gone if s.last <= left[s.judge] <= date]
