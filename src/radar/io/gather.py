@@ -1,17 +1,14 @@
 """Tables read into rows that know their task and output, for `read` and `import` alike."""
 
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from radar.errors import RadarError, nearest
-from radar.io import files, identity, names, verdicts
-from radar.io.columns import Layout, arrange
+from radar.io import identity, loading, names, verdicts
+from radar.io.columns import Layout
 from radar.io.scales import Rubric, Scales
 from radar.models import Model
 from radar.outcome import Doubt, count, listing
@@ -37,31 +34,12 @@ def load(
     table: Any, layout: Layout, *, kind: str | None = None, labelled_as: str | None = None
 ) -> tuple[list[Path | None], dict[str, pl.DataFrame], list[str]]:
     """The tables' paths, their typed rows by kind, and how they were read."""
-    given = list(table) if isinstance(table, list | tuple) else [table]
-    if not given:
-        raise RadarError("Name at least one file to read.")
-    if isinstance(given[0], dict):
-        given = [files.from_records(given)]
-    sources = [
-        Path(one).expanduser() if isinstance(one, str | os.PathLike) else None for one in given
-    ]
-    notes, headers = [], []
+    loaded = loading.load(table, layout, kind=kind, labelled_as=labelled_as)
     parts = {name: [_nothing(name)] for name in ("gradings", "comparisons", "outputs")}
-    for n, source in enumerate(sources):
-        rows = files.read_table(source) if source else files.as_text(given[n])
-        headers += rows.columns
-        with _about(_name(source)):
-            own = layout.of_file(source.stem) if source else layout
-            found, rows, how = arrange(rows, own, kind, alone=len(sources) == 1)
-            rows, remarks = verdicts.typed(found, rows, labelled_as)
-        parts[found].append(rows.with_columns(source=pl.lit(n, pl.Int32)))
-        notes += [f"Read {_name(source)} as {how}", *remarks]
-    for name, header in (layout.columns or {}).items():
-        if names.plain(header) not in map(names.plain, headers):
-            raise RadarError(
-                f"--column {name}={header}: no such column. {nearest(header, set(headers))}"
-            )
-    return sources, {name: pl.concat(frames[1:] or frames) for name, frames in parts.items()}, notes
+    for n, one in enumerate(loaded):
+        parts[one.kind].append(one.rows.with_columns(source=pl.lit(n, pl.Int32)))
+    rows = {name: pl.concat(f[1:] or f, how="diagonal_relaxed") for name, f in parts.items()}
+    return [one.path for one in loaded], rows, [note for one in loaded for note in one.notes]
 
 
 def gather(
@@ -163,18 +141,8 @@ def _name(source: Path | None) -> str:
     return source.name if source else "the table"
 
 
-@contextmanager
-def _about(source: str) -> Iterator[None]:
-    try:
-        yield
-    except RadarError as error:
-        raise RadarError(f"{source}: {error}") from None
-
-
 def _nothing(kind: str) -> pl.DataFrame:
-    """No rows, with the columns that rows of this kind have."""
-    empty = pl.DataFrame(schema=dict.fromkeys(names.COLUMNS[kind], pl.String))
-    return verdicts.typed(kind, empty, None)[0].with_columns(source=pl.lit(0, pl.Int32))
+    return loading.nothing(kind).with_columns(source=pl.lit(0, pl.Int32))
 
 
 def _claims(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -15,14 +15,13 @@ from radar.evidence import (
     TEXTS,
     Evidence,
     lab_of,
-    plain_winners,
     rater,
     same_model,
 )
 from radar.io.columns import Layout
 from radar.io.gather import gather, judges_of, load
 from radar.io.identity import Outputs
-from radar.io.scales import Rubric, Scales, parse_scale
+from radar.io.scales import Rubric, Scales
 from radar.outcome import count, listing
 from radar.params import checked
 from radar.workspace import Workspace
@@ -79,11 +78,9 @@ def read(
 def _from_tables(
     table: Any, reading: Reading, home: Workspace, purposes: Sequence[str]
 ) -> Evidence:
-    columns, values, wide = reading.get("columns"), reading.get("values"), reading.get("wide")
-    scale = reading.get("scale")
     outputs = Outputs()
     tasks, models = home.tasks(), home.models()
-    found = gather(table, Layout(columns, values, wide), Scales(parse_scale(scale), tasks), outputs)
+    found = gather(table, Layout.of(reading), Scales.of(reading, tasks), outputs)
     source, notes = found.name, list(found.notes)
     if found.gradings.is_empty() and found.comparisons.is_empty():
         raise RadarError(
@@ -105,7 +102,21 @@ def _from_tables(
     )
     reasons = gradings.select("row", "reason").drop_nulls()
     texts = written.select("output_id", "hash").join(found.texts, "hash").select(TEXTS.names())
-    gradings = _described(gradings, judges, written, {"output_id": ""}).select(GRADINGS.names())
+    gradings = _described(gradings, judges, written, {"output_id": ""})
+    own = {**comparisons.schema, **gradings.schema}
+    extras = {
+        n[6:]: t
+        for n, t in own.items()
+        if n[:6] == "extra:" and n[6:] not in {*GRADINGS, *COMPARISONS}
+    }
+
+    def shaped(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+        given = {
+            n: pl.col(f"extra:{n}") if f"extra:{n}" in rows else pl.lit(None, t)
+            for n, t in extras.items()
+        }
+        return rows.with_columns(**given).select(*schema, *extras)
+
     comparisons = _described(comparisons, judges, written, {"output_a": "_a", "output_b": "_b"})
     live = (
         pl.col("purpose") == "live",
@@ -115,8 +126,9 @@ def _from_tables(
     zero = gradings.lazy().filter(live).group_by("task").agg(pl.col("rater").unique().sort())
     return Evidence(
         source=source,
-        gradings=gradings,
-        comparisons=comparisons.with_columns(plain_winners()).select(COMPARISONS.names()),
+        gradings=shaped(gradings, GRADINGS),
+        extras=list(extras),
+        comparisons=shaped(comparisons, COMPARISONS),
         tasks={
             rubric.name: rubric.task
             for wanted in (compared, versions)

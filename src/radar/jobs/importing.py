@@ -14,7 +14,7 @@ from radar.io.columns import Layout
 from radar.io.gather import Gathered, answered, fingerprints, gather, judges_of, subject
 from radar.io.identity import Outputs
 from radar.io.names import IDS
-from radar.io.scales import Rubric, Scales, parse_scale
+from radar.io.scales import Rubric, Scales
 from radar.outcome import Outcome, count, listing
 from radar.params import checked
 from radar.progress import progress
@@ -91,7 +91,7 @@ def import_tables(
             stored = _rubrics(store, configured)
             before = imports.outputs(store)
             outputs = Outputs(before, imports.days(store))
-            scales = Scales(parse_scale(scale), configured, list(stored.values()))
+            scales = Scales.of({"scale": scale}, configured, list(stored.values()))
             found = gather(table, layout, scales, outputs, labelled_as)
             offered = found.gradings.height + found.comparisons.height
             new = {name: getattr(found, name) for name in _SIDES}

@@ -1,14 +1,10 @@
-"""Verdicts as frames: what a file or the store gives, and what every analysis takes."""
+"""The columns of the frames that analyses take, and the expressions that they share."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Mapping
 
 import polars as pl
 
 from radar.models import Model
-from radar.seats import Snapshot
-from radar.tasks import Task
 
 _JUDGE = {
     "judge": pl.String,
@@ -66,56 +62,44 @@ TEXTS = pl.Schema(
     {"output_id": pl.Int64} | dict.fromkeys(("input", "output", "context", "reference"), pl.String)
 )
 REASONS = pl.Schema({"row": pl.Int64, "reason": pl.String})
+# What a label must carry to meet its output again, in `import` or beside the file.
+KEYS = pl.Schema(
+    {"output_id": pl.Int64}
+    | dict.fromkeys(
+        ("task", "item", "model", "scale", "task_version", "output_key", "input_key"), pl.String
+    )
+)
 
 # A judge that the watch found to have changed on a task, and from when.
 CHANGES = pl.Schema({"task": pl.String, "rater": pl.String, "since": pl.Date})
 
-Lookup = Callable[[Sequence[int]], pl.DataFrame]
+LABEL_MODES = ("human", "model_labelled")
+
+#: A person's label.
+HUMAN = pl.col("judge_mode") == "human"
+#: A label, by a person or by a model outside the pipeline. No label is a judge's verdict.
+LABEL = pl.col("judge_mode").is_in(LABEL_MODES)
+#: A judge's verdict.
+JUDGED = ~LABEL
+#: A label that someone chose to give, and so is no part of a random sample.
+PICKED = pl.col("route") == "picked"
+LIVE = pl.col("purpose") == "live"
+SCORED = pl.col("score").is_not_null()
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """Verdicts from one file or one store. Texts are large, so they are looked up on demand."""
+def _model_name(name: pl.Expr) -> pl.Expr:
+    """In lower case, and without a run's settings, as in `alpha (temperature=1.5)`."""
+    return name.str.to_lowercase().str.replace(r" \([^=]*=.*\)$", "")
 
-    source: str
-    gradings: pl.DataFrame = field(default_factory=GRADINGS.to_frame)
-    comparisons: pl.DataFrame = field(default_factory=COMPARISONS.to_frame)
-    tasks: Mapping[str, Task] = field(default_factory=dict)
-    #: Per task, the raters whose mean is the zero point; all of them where a task is absent.
-    zero: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    #: How the data was read, and what was left out, in sentences.
-    notes: Sequence[str] = ()
-    #: Output ids to a TEXTS frame, and grading rows to a REASONS frame; what has none is absent.
-    texts: Lookup = lambda ids: TEXTS.to_frame()
-    reasons: Lookup = lambda rows: REASONS.to_frame()
 
-    #: The users' own columns, such as `category`, which follow radar's in both frames.
-    extras: Sequence[str] = ()
-    #: The files that were read; none for the store or a frame.
-    files: Sequence[Path] = ()
-    #: The store's panels, oldest first, and a CHANGES frame.
-    panels: Sequence[Snapshot] = ()
-    changes: pl.DataFrame = field(default_factory=CHANGES.to_frame)
+def folded(name: pl.Expr) -> pl.Expr:
+    """Equal for names that differ only in letter case or width."""
+    return name.str.normalize("NFKC").str.to_lowercase()
 
-    @property
-    def task_names(self) -> list[str]:
-        """The tasks that have gradings or comparisons."""
-        return sorted({*self.gradings["task"].unique(), *self.comparisons["task"].unique()})
 
-    def only(self, task: str) -> "Evidence":
-        """One task's evidence. Going task by task keeps a large store out of memory."""
-        return self.filter(pl.col("task") == task)
-
-    def filter(self, *predicates: pl.Expr) -> "Evidence":
-        """The verdicts that meet all the predicates, with the same scales, texts and zero point."""
-        gradings, comparisons = (f.filter(*predicates) for f in (self.gradings, self.comparisons))
-        return replace(self, gradings=gradings, comparisons=comparisons)
-
-    @property
-    def simulated(self) -> bool:
-        return any(
-            (f["judge_mode"] == "simulated").any() for f in (self.gradings, self.comparisons)
-        )
+def plain_id(item: pl.Expr) -> pl.Expr:
+    """`7.0` is the id `7`, as pandas writes it in a column with a gap. `007` is another."""
+    return item.str.replace(r"^(-?(?:0|[1-9]\d*))\.0+$", "$1")
 
 
 def plain_winners() -> list[pl.Expr]:
@@ -134,7 +118,7 @@ def same_model(model: pl.Expr, *names: pl.Expr) -> pl.Expr:
     def prefixed(long: pl.Expr, short: pl.Expr) -> pl.Expr:
         return long.str.ends_with(short) & long.str.strip_suffix(short).str.ends_with("/")
 
-    pairs = ((model.str.to_lowercase(), name.str.to_lowercase()) for name in names)
+    pairs = ((_model_name(model), _model_name(name)) for name in names)
     matches = ((a == b) | prefixed(a, b) | prefixed(b, a) for a, b in pairs)
     return pl.any_horizontal(matches).fill_null(False)
 
@@ -142,7 +126,7 @@ def same_model(model: pl.Expr, *names: pl.Expr) -> pl.Expr:
 def lab_of(column: str, models: Mapping[str, Model]) -> pl.Expr:
     """The lab that `models.yaml` gives for the names in `column`, in lower case as all labs are."""
     labs = {n.lower(): m.lab.lower() for m in models.values() if m.lab for n in (m.id, m.name)}
-    names = pl.col(column).str.to_lowercase()
+    names = _model_name(pl.col(column))
     return names.replace_strict(labs, default=None, return_dtype=pl.String)
 
 
@@ -159,8 +143,7 @@ def current(gradings: pl.DataFrame) -> pl.DataFrame:
     A U that was later settled is dropped, repeats are averaged, and a picked label replaces the
     same person's earlier picked one.
     """
-    picked = pl.col("route") == "picked"
-    keys = [pl.col("output_id"), pl.col("rater"), pl.col("purpose"), picked]
+    keys = [pl.col("output_id"), pl.col("rater"), pl.col("purpose"), PICKED]
     # Most verdicts stand alone: a hash finds the few that may not, far faster than grouping all.
     repeated = gradings.select(pl.struct(keys).hash().is_duplicated()).to_series()
     if not repeated.any():
@@ -169,7 +152,7 @@ def current(gradings: pl.DataFrame) -> pl.DataFrame:
     merged = (
         gradings.filter(repeated)
         .filter(score.is_not_null() | score.is_null().all().over(keys))
-        .with_columns(pl.when(picked).then(score).otherwise(score.mean().over(keys)))
+        .with_columns(pl.when(PICKED).then(score).otherwise(score.mean().over(keys)))
         .filter(pl.col("row") == pl.col("row").max().over(keys))
     )
     return pl.concat([gradings.filter(~repeated), merged])
