@@ -2,14 +2,18 @@
 
 import numpy as np
 import polars as pl
-from scipy import sparse
+from scipy import sparse, special
 
 from radar.stats.fit import Fit
-from radar.stats.intervals import Floats, Ints, Z, frame, ratio
+from radar.stats.intervals import LEVEL, Floats, Ints, Z, frame, means, quantile, ratio
+from radar.stats.solve import term
 from radar.stats.verdicts import Verdicts, dense, representatives
+from radar.tasks import Scale
 
 MIN_OUTPUTS = 20
 TWIN = 0.98
+MOST_GRADES = 10  # on a wider scale, two raters seldom give the very same score
+ALT_PEOPLE, ALT_OUTPUTS = 3, 30  # the least that the test's authors allow
 
 
 def alpha(output: Ints, score: Floats) -> float | None:
@@ -23,11 +27,78 @@ def alpha(output: Ints, score: Floats) -> float | None:
     return float(1 - (inside * n / (n - 1)).sum() / len(score) / score.var(ddof=1))
 
 
-def _rank_correlation(other: str) -> pl.Expr:
-    """Spearman's correlation of `score` with `other`, over the outputs that have both."""
-    known = pl.col(other).is_not_null()
-    ranks = (pl.col(name).round(9).filter(known).rank() for name in ("score", other))
-    return pl.when(known.sum() >= MIN_OUTPUTS).then(pl.corr(*ranks).fill_nan(None))
+def spearman(a: Floats, b: Floats, cluster: Ints | None = None) -> tuple[float, float, float]:
+    """The rank correlation where both are known, and its 95% interval; NaN on too few."""
+    known = np.isfinite(a + b)
+    if (n := known.sum()) < MIN_OUTPUTS:
+        return np.nan, np.nan, np.nan
+    x, y = (ranks(values[known]) for values in (a, b))
+    r = np.mean(x * y) if x.any() and y.any() else np.nan
+    if not abs(r) < 1 - 1e-12:
+        return (float(np.sign(r)),) * 3
+    # On Fisher's scale. Fieller's variance, unless ties or clusters make the measured one larger.
+    influence = (x * y - r * (x**2 + y**2) / 2) / (1 - r**2)
+    groups = np.arange(n) if cluster is None else dense(cluster[known])
+    found = means(np.zeros(n, np.intp), influence, groups, (1, groups.max() + 1))
+    half = np.fmax(Z * np.sqrt(1.06 / (n - 3)), quantile(found.freedom) * np.sqrt(found.variance))
+    low, high = np.tanh(np.arctanh(r) + half * [-1, 1])
+    return float(r), float(low), float(high)
+
+
+def ranks(values: Floats) -> Floats:
+    """Midranks with mean 0 and variance 1. Values that only rounding error parts are tied."""
+    _, place, counts = np.unique(values.round(9), return_inverse=True, return_counts=True)
+    centred = (np.cumsum(counts) - counts / 2)[place] - len(values) / 2
+    return np.asarray(centred / (centred.std() or 1))
+
+
+def kendall(a: Floats, b: Floats) -> float:
+    """Kendall's tau-b where both are known."""
+    known = np.isfinite(a + b)
+    x, y = (np.sign(np.subtract.outer(v[known], v[known]).round(9)) for v in (a, b))
+    return float(ratio((x * y).sum(), np.sqrt((x**2).sum() * (y**2).sum())))
+
+
+def kappa(a: Floats, b: Floats, scale: Scale) -> float:
+    """Cohen's kappa of the nearest whole scores; NaN on a scale that is no set of grades."""
+    graded = scale.binary or 2 <= scale.high - scale.low <= MOST_GRADES
+    if not graded or len(a) < MIN_OUTPUTS:
+        return np.nan
+    x, y = (np.floor(v - scale.low + 0.5).clip(0).astype(int) for v in (a, b))
+    size = max(x.max(), y.max()) + 1
+    chance = np.bincount(x, minlength=size) @ np.bincount(y, minlength=size) / len(x) ** 2
+    return float(ratio(np.mean(x == y) - chance, 1 - chance))
+
+
+def alt_test(
+    judged: Floats, label: Floats, rest: Floats, person: Ints, epsilon: float
+) -> tuple[float, float]:
+    """The alternative annotator test (arXiv:2501.10970): advantage probability and winning rate.
+
+    For each `label`, `judged` is the judge's score of that output and `rest` the mean of the other
+    people's. Whoever is nearer to that mean is also nearer by the paper's root mean square error.
+    """
+    lead = np.sign(
+        (abs(judged - rest) - abs(label - rest)).round(9)
+    )  # 1 where the person is nearer
+    person, lead = person[np.isfinite(lead)], lead[np.isfinite(lead)]
+    enough = np.bincount(person)[person] >= ALT_OUTPUTS
+    person, lead = dense(person[enough]), lead[enough]
+    n = np.bincount(person)
+    if len(n) < ALT_PEOPLE:
+        return np.nan, np.nan
+    from scipy.stats import false_discovery_control
+
+    mean = np.bincount(person, lead) / n
+    error = np.sqrt(np.bincount(person, (lead - mean[person]) ** 2) / (n - 1) / n)
+    p = special.stdtr(n - 1, (mean - epsilon) / np.maximum(error, 1e-12))
+    won = false_discovery_control(p, method="by") <= LEVEL
+    return float(np.mean(np.bincount(person, lead <= 0) / n)), float(won.mean())
+
+
+def others(output: Ints, score: Floats) -> Floats:
+    """For each score, the mean of the other scores of its output; NaN where there is none."""
+    return ratio(np.bincount(output, score)[output] - score, np.bincount(output)[output] - 1)
 
 
 def upper_bound(correlation: pl.Expr, outputs: pl.Expr) -> pl.Expr:
@@ -35,30 +106,53 @@ def upper_bound(correlation: pl.Expr, outputs: pl.Expr) -> pl.Expr:
     return (correlation.arctanh() + Z * (1.06 / (outputs - 3)).sqrt()).tanh()
 
 
+def levelled(fit: Fit) -> Floats:
+    """Each verdict less its judge's offset alone.
+
+    The fit's other terms differ from output to output and draw on every judge's score, so they
+    would break ties among a judge's peers by that judge's own verdict.
+    """
+    v = fit.verdicts
+    return np.asarray(v.score - fit.effects[term("offset", v)][v.judge])
+
+
 def judges(fit: Fit, human: Floats) -> pl.DataFrame:
     """Per judge: how its live scores follow its peers' and `human`, people's mean by output."""
     v = fit.verdicts
-    output, corrected = v.output[v.live], fit.corrected[v.live]
-    peers = ratio(
-        np.bincount(output, corrected)[output] - corrected, np.bincount(output)[output] - 1
-    )
-    rows = frame(judge=v.judge[v.live], score=v.score[v.live], peers=peers, people=human[output])
-    score, people = pl.col("score"), pl.col("people")
-    table = rows.group_by("judge").agg(
-        mean=score.mean(),
-        same_score=score.unique_counts().max() / pl.len(),
-        peers=_rank_correlation("peers"),
-        shared=pl.col("peers").count(),
-        people=_rank_correlation("people"),
-        labelled=people.count(),
-        # Outputs on which people are evenly split are neither a pass nor a fail.
-        false_pass=pl.when(fit.scale.binary).then(score.filter(people < 0.5).mean()),
-        false_fail=pl.when(fit.scale.binary).then(1 - score.filter(people > 0.5).mean()),
-    )
-    return table.sort("judge").with_columns(
-        twin=pl.lit(pl.Series(_twins(v), dtype=pl.String)).gather("judge"),
-        judge=pl.lit(pl.Series(v.judges)).gather("judge"),
-    )
+    peers = np.full(len(v.score), np.nan)
+    peers[v.live] = others(v.output[v.live], levelled(fit)[v.live])
+    model = v.model[representatives(v.output)]
+    theirs = _by_model(model, human, len(v.models))
+    twins, rows = _twins(v), []
+    for j in np.unique(v.judge[v.live]):
+        own = np.flatnonzero(v.live & (v.judge == j))
+        score, people = v.score[own], human[v.output[own]]
+        correlation = spearman(score, people, v.cluster[own])
+        # On the labelled outputs alone, so that both orders rest on the same work.
+        mine = _by_model(v.model[own], np.where(np.isnan(people), np.nan, score), len(v.models))
+        labelled = int(np.isfinite(people).sum())
+        row = {
+            "judge": v.judges[j],
+            "mean": score.mean(),
+            "same_score": np.unique(score, return_counts=True)[1].max() / len(score),
+            "peers": spearman(score, peers[own])[0],
+            "shared": int(np.isfinite(peers[own]).sum()),
+            **dict(zip(("people", "people_low", "people_high"), correlation, strict=True)),
+            "labelled": labelled,
+            "ranking": kendall(mine, theirs) if labelled >= MIN_OUTPUTS else np.nan,
+            "twin": twins[j],
+        }
+        if fit.scale.binary:
+            # Outputs on which people are evenly split are neither a pass nor a fail.
+            row["false_pass"] = ratio(score @ (people < 0.5), (people < 0.5).sum())
+            row["false_fail"] = ratio((1 - score) @ (people > 0.5), (people > 0.5).sum())
+        rows.append(row)
+    return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
+
+
+def _by_model(model: Ints, value: Floats, models: int) -> Floats:
+    known = np.isfinite(value)
+    return ratio(np.bincount(model[known], value[known], models), np.bincount(model, known, models))
 
 
 def _twins(v: Verdicts) -> list[str | None]:
@@ -79,15 +173,16 @@ def panel(fit: Fit, human: Floats) -> dict[str, float | None]:
     """The panel as a whole: its agreement, its use of the scale's ends, and its match to people."""
     v = fit.verdicts
     output, score = v.output[v.live], v.score[v.live]
-    means = frame(score=output_means(fit), people=human).drop_nulls("score")
+    judged = output_means(fit)
+    above = (judged - human)[np.isfinite(judged - human)]
+    found = spearman(judged, human, v.cluster[representatives(v.output)])
+    correlation = [None if np.isnan(value) else value for value in found]
     return {
         "alpha": alpha(output, score),
         "at_end": float(max((score == end).mean() for end in (fit.scale.low, fit.scale.high))),
-        **means.select(
-            people=_rank_correlation("people"),
-            above_people=(pl.col("score") - pl.col("people")).mean(),
-            labelled=pl.col("people").count(),
-        ).row(0, named=True),
+        **dict(zip(("people", "people_low", "people_high"), correlation, strict=True)),
+        "above_people": float(above.mean()) if len(above) else None,
+        "labelled": len(above),
     }
 
 

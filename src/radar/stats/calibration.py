@@ -1,18 +1,212 @@
-"""Scores on people's scale, from a random sample of their labels and the judges' scores (PPI++)."""
+"""People's scale for every model, gap and output, from their labels on a random sample.
+
+An output counts with its label, or else with the label predicted for it. The prediction shrinks
+each model's own effect, which gives good estimates and unsafe claims: judges who love one model
+are half believed. So every claim must also hold in a second fit, where that effect is free and a
+model rests on its own labels.
+"""
 
 import dataclasses
+import math
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from scipy import sparse, special
 
 from radar.stats import intervals
 from radar.stats.agreement import output_means
 from radar.stats.fit import Fit
-from radar.stats.intervals import Floats, Ints, frame, means
-from radar.stats.verdicts import representatives
+from radar.stats.board import ALL_PAIRS
+from radar.stats.intervals import LEVEL, Floats, Ints, frame, means, ratio
+from radar.stats.predictors import Predictors
+from radar.stats.shrinkage import Posterior, regress
+from radar.stats.verdicts import dense, representatives
 from radar.tasks import Scale
 
-MIN_LABELS = 20
+MIN_LABELS = 30
+FREE = [0.10]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Both fits. An entry is one model on one item: the mean of its outputs there."""
+
+    data: Predictors
+    scale: Scale
+    fits: tuple[Posterior, Posterior]
+    #: Per output: the shrunk fit's prediction, for labelled ones too.
+    predicted: Floats
+    #: Per model: its labelled outputs.
+    labels: Ints
+    #: Per entry, in order of model and item.
+    model: Ints
+    item: Ints
+    cluster: Ints
+    #: Per entry: its value by the shrunk fit, by the free fit, and by weighing up the residuals.
+    values: Floats
+    #: Per entry: how its error follows the coefficients', the cluster's effect and the noise.
+    exposure: sparse.csr_array
+    unlabelled: Floats
+    noisy: Floats
+    #: The clusters that have labels, and each one's sum of their predictors.
+    seen: Ints
+    totals: Floats
+
+    @classmethod
+    def of(cls, data: Predictors, scale: Scale) -> "Calibration":
+        """From at least MIN_LABELS labelled outputs."""
+        labelled = np.isfinite(data.human)
+        x, y = data.x[labelled].toarray(), data.human[labelled]
+        seen, cluster = np.unique(data.cluster[labelled], return_inverse=True)
+        # Labels that all match so far may yet miss, so one miss is allowed for: by half the
+        # scale, or for pass/fail two by the whole of it, as in Agresti and Coull's interval.
+        least = (2 if scale.binary else (scale.high - scale.low) ** 2 / 4) / len(y)
+        centre = y.mean()
+        fits = regress(x, y - centre, cluster, data.priors(), data.columns("model"), least)
+        totals = _adder(cluster, np.ones(len(y))) @ x
+
+        def predict(fit: Posterior) -> tuple[Floats, Floats]:
+            plain = centre + data.x @ fit.coefficients
+            effect = np.zeros(data.cluster.max() + 1)
+            effect[seen] = fit.gain * np.bincount(cluster, y - plain[labelled])
+            return plain, plain + effect[data.cluster]
+
+        (_, shrunk), (plain, free) = map(predict, fits)
+        labels = np.bincount(data.model[labelled], minlength=len(data.models))
+        weight = ratio(np.bincount(data.model), labels)[data.model]
+        values = np.column_stack([shrunk, free, plain])
+        values[labelled] = y[:, None]
+        values[labelled, 2] += ((weight - 1) * (data.human - plain))[labelled]
+
+        entry = dense(data.model * (data.item.max() + 1) + data.item)
+        share, one = 1 / np.bincount(entry)[entry], representatives(entry)
+        # A label stands as it was given, so who gave it is part of its error.
+        people = sparse.diags_array(1.0 * data.columns("person"))
+        exposure = (
+            _adder(entry, share * ~labelled) @ data.x - _adder(entry, share) @ data.x @ people
+        )
+        return cls(
+            data=data,
+            scale=scale,
+            fits=fits,
+            predicted=shrunk,
+            labels=labels,
+            model=data.model[one],
+            item=data.item[one],
+            cluster=data.cluster[one],
+            values=_adder(entry, share) @ values,
+            exposure=sparse.csr_array(exposure),
+            unlabelled=np.asarray(np.bincount(entry, share * ~labelled), float),
+            noisy=np.asarray(np.bincount(entry, share**2 * ~labelled), float),
+            seen=seen,
+            totals=totals,
+        )
+
+    @property
+    def outputs(self) -> Floats:
+        """Each output's label, or else the one predicted for it."""
+        known = np.where(np.isfinite(self.data.human), self.data.human, self.predicted)
+        return known.clip(self.scale.low, self.scale.high)
+
+    def scores(self) -> pl.DataFrame:
+        """A row a model, in the order of their names. One with no label has no interval."""
+        everything = np.arange(len(self.model))
+        found = self._estimate(self.model, len(self.labels), everything)
+        return found.select(
+            pl.when(pl.Series(self.labels > 0)).then(pl.col("low", "high")),
+            model=pl.Series(self.data.models),
+            score="estimate",
+            labels=pl.Series(self.labels),
+        )
+
+    def gaps(self, ranked: list[str], lower_is_better: bool) -> pl.DataFrame:
+        """`model` less `other` on the items that both met, for the same pairs as `board.gaps`."""
+        starts = np.searchsorted(self.model, np.arange(len(self.labels) + 1))
+        order = np.searchsorted(self.data.models, ranked)
+        entries = [np.arange(starts[m], starts[m + 1]) for m in order]
+        tables = []
+        for i, name in enumerate(ranked[:-1]):
+            end = len(ranked) if i == 0 else min(len(ranked), max(ALL_PAIRS, i + 2))
+            mine = np.full(self.item.max() + 1, -1)
+            mine[self.item[entries[i]]] = entries[i]
+            theirs = np.concatenate(entries[i + 1 : end])
+            rival = np.repeat(np.arange(end - i - 1), [len(e) for e in entries[i + 1 : end]])
+            met = mine[self.item[theirs]] >= 0
+            theirs = theirs[met]
+            found = self._estimate(rival[met], end - i - 1, mine[self.item[theirs]], theirs)
+            known = np.minimum(self.labels[order[i]], self.labels[order[i + 1 : end]]) > 0
+            tables.append(
+                found.with_columns(
+                    pl.when(pl.Series(known)).then(pl.col("low", "high", "p", "p_free")),
+                    model=pl.lit(name),
+                    other=pl.Series(ranked[i + 1 : end]),
+                )
+            )
+        pairs = pl.concat(tables).rename({"estimate": "gap"})
+        holm = intervals.holm(pairs["p"].to_numpy(), math.comb(len(ranked), 2))
+        adjusted = pl.Series(np.maximum(holm, pairs["p_free"].to_numpy()), nan_to_null=True)
+        ahead = pl.when((pl.col("gap") > 0) != lower_is_better).then("model").otherwise("other")
+        return pairs.with_columns(p_adjusted=adjusted, better=pl.when(adjusted < LEVEL).then(ahead))
+
+    def _estimate(
+        self, group: Ints, groups: int, plus: Ints, minus: Ints | None = None
+    ) -> pl.DataFrame:
+        """Each group's mean of entries, or of differences between them, with its doubt."""
+        span, clusters = self.scale.high - self.scale.low, self.cluster.max() + 1
+        ends = (self.scale.low, self.scale.high) if minus is None else (-span, span)
+        share = 1 / np.bincount(group, minlength=groups)[group]
+        shape = groups, len(self.model)
+        contrast = sparse.csr_array((share, (group, plus)), shape=shape)
+        values, unlabelled, noisy = self.values[plus], self.unlabelled[plus], self.noisy[plus]
+        if minus is not None:
+            contrast -= sparse.csr_array((share, (group, minus)), shape=shape)
+            values, unlabelled = values - self.values[minus], unlabelled - self.unlabelled[minus]
+            noisy = noisy + self.noisy[minus]
+        cluster = self.cluster[plus]
+        *both, weighed = (intervals.means(group, v, cluster, (groups, clusters)) for v in values.T)
+        exposure = (contrast @ self.exposure).toarray()
+        by_cluster = sparse.csr_array((share * unlabelled, (group, cluster)), (groups, clusters))
+        by_seen = by_cluster[:, self.seen].toarray()
+        by_unseen = by_cluster.power(2).sum(axis=1) - (by_seen**2).sum(axis=1)
+
+        def variance(found: intervals.Means, fit: Posterior) -> Floats:
+            w = exposure - (by_seen * fit.gain) @ self.totals
+            unknown = np.bincount(group, share**2 * noisy, groups)
+            unknown = unknown + by_seen**2 @ fit.gain + by_unseen * fit.cluster_variance
+            strictness = exposure @ (fit.coefficients * self.data.columns("person"))
+            # What predictions miss counts twice: in their error, and in the spread over items.
+            errors = ((w @ fit.covariance) * w).sum(axis=1) + 2 * fit.noise * unknown
+            return np.asarray(found.variance + errors + strictness**2)
+
+        variances = list(map(variance, both, self.fits))
+        # The fits take all labels to be equally noisy. These models' own residuals may say more.
+        inflation = np.fmax(ratio(weighed.variance, variances[1]), 1)
+        freedom = np.minimum(weighed.freedom, self.labels.sum() - 2)
+        narrow = (special.stdtrit(freedom, 1 - FREE[0] / 2) / intervals.quantile(freedom)) ** 2
+        limits, p = [], []
+        for found, own, k in zip(both, variances, (1, narrow), strict=True):
+            found = dataclasses.replace(found, freedom=freedom)
+            limits.append(intervals.bounded(found, own * inflation * k, *ends))
+            p.append(intervals.p_value(found.mean, own * inflation, freedom))
+        exact = intervals.against_zero(both[0], variances[0], span)
+        p[0] = np.where(variances[0] > (1e-9 * span) ** 2, p[0], exact)
+        p[1] = np.where(variances[1] > (1e-9 * span) ** 2, p[1], exact)
+        return frame(
+            estimate=both[0].mean.clip(*ends),
+            low=np.minimum(limits[0][0], limits[1][0]),
+            high=np.maximum(limits[0][1], limits[1][1]),
+            p=p[0],
+            p_free=np.where(both[0].mean * both[1].mean > 0, p[1], np.maximum(p[1], 1)),
+            items=weighed.n,
+            least_variance=both[0].variance
+            + self.fits[0].noise * np.bincount(group, share**2 * noisy, groups),
+        )
+
+
+def _adder(group: Ints, weight: Floats) -> sparse.csr_array:
+    """The matrix that gives each group's weighted sum of rows."""
+    return sparse.csr_array((weight, (group, np.arange(len(group)))))
 
 
 def calibrate(fit: Fit, human: Floats) -> pl.DataFrame:
@@ -43,8 +237,8 @@ def ppi(human: Floats, judged: Floats, cluster: Ints, scale: Scale) -> dict[str,
     labelled = ~np.isnan(human)
     y, f, g = human[labelled], judged[labelled], judged[~labelled]
     n = len(y)
-    if n < MIN_LABELS:
-        need = f"Uncalibrated: people need to label {MIN_LABELS - n} more of its items, at random."
+    if n < 20:
+        need = f"Uncalibrated: people need to label {20 - n} more of its items, at random."
         return {"labels": n, "note": need}
 
     def mean(values: Floats, rows: intervals.Flags) -> intervals.Means:

@@ -1,0 +1,241 @@
+"""All that is measured against people's labels, and the scores on their scale."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from radar.analysis import traits
+from radar.analysis.graded import Graded
+from radar.outcome import count
+from radar.result import stack
+from radar.stats import agreement
+from radar.stats.calibration import MIN_LABELS, Calibration
+from radar.stats.effects import BRIDGE
+from radar.stats.intervals import LEVEL, codes, frame, ratio
+from radar.stats.predictors import OPT, Predictors
+from radar.stats.verdicts import dense
+from radar.evidence import JUDGED, LIVE, PICKED
+
+EPSILON = 0.2  # the alt-test's allowance for a judge being cheaper; its authors' value for experts
+UNLIKE = 4  # standard errors, by which no random sample differs from the rest
+
+_TEXT, _REAL, _COUNT = pl.String, pl.Float64, pl.Int64
+_PEOPLE = dict.fromkeys(("people", "people_low", "people_high"), _REAL)
+SCHEMAS = {
+    "agreement": pl.Schema(
+        {"task": _TEXT, "alpha": _REAL, "human_alpha": _REAL, **_PEOPLE}
+        | dict.fromkeys(("human_peers", "human_kappa", "above_people"), _REAL)
+        | {"labelled": _COUNT, "at_end": _REAL, "note": _TEXT}
+    ),
+    "judges": pl.Schema(
+        {"task": _TEXT, "judge": _TEXT, "judged": _COUNT, "undetermined": _COUNT}
+        | {"mean": _REAL, "same_score": _REAL, "peers": _REAL, "shared": _COUNT}
+        | {**_PEOPLE, "labelled": _COUNT}
+        | dict.fromkeys(("kappa", "ranking", "advantage", "winning_rate"), _REAL)
+        | {"false_pass": _REAL, "false_fail": _REAL, "twin": _TEXT}
+    ),
+    "calibration": pl.Schema(
+        {"task": _TEXT, "model": _TEXT, "score": _REAL, "low": _REAL, "high": _REAL}
+        | {"labels": _COUNT, "note": _TEXT}
+    ),
+    "calibrated_gaps": pl.Schema(
+        {"task": _TEXT, "model": _TEXT, "other": _TEXT}
+        | dict.fromkeys(("gap", "low", "high", "p_adjusted"), _REAL)
+        | {"better": _TEXT, "items": _COUNT, "note": _TEXT}
+    ),
+    "labelling": pl.Schema(
+        {"task": _TEXT, "calibrated": pl.Boolean}
+        | dict.fromkeys(("labels", "labels_needed", "labels_to_narrow"), _COUNT)
+    ),
+    "outputs": pl.Schema({"task": _TEXT, "output_id": _COUNT, "calibrated": _REAL}),
+}
+
+
+def against_people(
+    graded: Graded, epsilon: float = EPSILON, lengths: pl.DataFrame | None = None
+) -> dict[str, pl.DataFrame]:
+    """One task's frames, by the names of SCHEMAS. `lengths` is `traits.of_scores`, if at hand."""
+    parts = {"agreement": _panel(graded), "judges": _judges(graded, epsilon)}
+    parts |= on_peoples_scale(graded, lengths)
+    return {
+        name: stack(schema, [parts.get(name, schema.to_frame())]).with_columns(
+            task=pl.lit(graded.name)
+        )
+        for name, schema in SCHEMAS.items()
+    }
+
+
+def population(graded: Graded) -> pl.DataFrame:
+    """The outputs that a judge met live, in the order of their ids. A U is among them, since
+    people may well think less of what no judge could score.
+    """
+    met = graded.evidence.gradings.lazy().filter(JUDGED, LIVE, ~PICKED)
+    about = met.select("output_id", "model", "item", "cluster")
+    return about.unique("output_id").sort("output_id").collect()
+
+
+def predictors(
+    graded: Graded, outputs: pl.DataFrame, lengths: pl.DataFrame | None = None
+) -> Predictors:
+    """What is known of each of `outputs`, which is the task's `population`."""
+    known = traits.of_scores(graded) if lengths is None else lengths
+    rows = outputs.with_row_index("output")
+
+    def placed(verdicts: pl.DataFrame) -> pl.DataFrame:
+        scores = verdicts.select("output_id", "rater", "score")
+        return scores.join(rows.select("output_id", "output"), "output_id", maintain_order="left")
+
+    value = graded.fit.corrected if OPT.get("corrected") else agreement.levelled(graded.fit)
+    scores = graded.rows.with_columns(score=value).filter(LIVE)
+    sized = rows.join(
+        known.select("output_id", "length"), "output_id", "left", maintain_order="left"
+    )
+    return Predictors.of(sized, placed(scores), placed(graded.labels))
+
+
+def on_peoples_scale(
+    graded: Graded, lengths: pl.DataFrame | None = None
+) -> dict[str, pl.DataFrame]:
+    """`labelling`, and as far as the labels reach, `calibration`, its gaps and its `outputs`."""
+    if graded.labels.is_empty():
+        return {"labelling": _row(calibrated=False, labels=0, labels_needed=MIN_LABELS)}
+    outputs, task = population(graded), graded.task
+    labelled = pl.col("output_id").is_in(graded.labels["output_id"].implode())
+    tally = outputs.group_by("model").agg(labels=labelled.sum()).sort("model")
+    if (labels := int(tally["labels"].sum())) < MIN_LABELS:
+        missing = MIN_LABELS - labels
+        note = f"Uncalibrated: people need to label {count(missing, 'more output')}, at random."
+        return {
+            "labelling": _row(calibrated=False, labels=labels, labels_needed=missing),
+            "calibration": tally.with_columns(note=pl.lit(note)).filter(labels > 0),
+        }
+    found = Calibration.of(predictors(graded, outputs, lengths), task.scale)
+    scores = found.scores().with_columns(
+        note=pl.when(labels=0)
+        .then(pl.lit("None of its outputs is labelled, so this is a prediction with no interval."))
+        .when(pl.col("low").is_null())
+        .then(pl.lit("It rests on one independent item, so it has no interval."))
+        .when(pl.Series(_unlike_the_rest(found.data)))
+        .then(pl.lit("The labelled items score unlike the rest: were they a random sample?"))
+    )
+    parts = {
+        "calibration": scores,
+        "outputs": outputs.select("output_id", calibrated=found.outputs),
+        "labelling": _row(calibrated=True, labels=labels, labels_needed=0),
+    }
+    if len(scores) > 1:
+        best = pl.col("score").round(10)
+        ranked = scores.sort(best, descending=not task.lower_is_better, maintain_order=True)
+        gaps = found.gaps(ranked["model"].to_list(), task.lower_is_better)
+        parts["calibrated_gaps"] = gaps.with_columns(
+            note=pl.when(items=0)
+            .then(pl.lit("They share no item. Run both on the same items."))
+            .when(pl.col("low").is_null() & (pl.col("items") > 1))
+            .then(pl.lit("One of them has no label, or they share one independent item."))
+        )
+        parts["labelling"] = _row(calibrated=True, labels=labels, **_labels_needed(found, gaps))
+    return parts
+
+
+def leaders(gaps: pl.DataFrame) -> list[str]:
+    """The models that no other surely beats, best first."""
+    loser = pl.when(pl.col("better") == pl.col("model")).then("other").otherwise("model")
+    beaten = set(gaps.drop_nulls("better").select(loser).to_series())
+    return [m for m in dict.fromkeys([*gaps["model"], *gaps["other"]]) if m not in beaten]
+
+
+def _labels_needed(found: Calibration, gaps: pl.DataFrame) -> dict[str, Any]:
+    """The labels that would part the first model from all other leaders, and from one of them.
+
+    The gaps are taken to stay as they look. It is None where labelling every output would not do.
+    """
+    models, first = found.data.models, gaps["model"][0]
+    tied = gaps.filter(pl.col("other").is_in(leaders(gaps)), model=first)
+    if tied.is_empty():
+        return {"labels_needed": 0}
+    top, rivals = models.index(first), np.searchsorted(models, tied["other"].to_list())
+    size, noise = np.bincount(found.data.model), found.fits[1].noise
+    z = special.ndtri(1 - LEVEL / (len(models) * (len(models) - 1)))
+    # With n labels of N outputs each, a gap's variance is that of all labels + 2σ²(1/n − 1/N).
+    room = (tied["gap"].to_numpy() / z) ** 2 - tied["least_variance"].to_numpy()
+    each = np.ceil(ratio(np.array(2.0), room / noise + 1 / size[top] + 1 / size[rivals]))
+    each[~(room > 0)] = np.nan
+    mine, theirs = ((np.minimum(each, size[m]) - found.labels[m]).clip(0) for m in (top, rivals))
+    every, one = mine.max() + theirs.sum(), np.fmin.reduce(mine + theirs)
+    left = size[[top, *rivals]].sum() - found.labels[[top, *rivals]].sum()
+    # A handful would change nothing that can be foreseen.
+    return {
+        name: int(min(max(labels, 10), left)) if np.isfinite(labels) and left else None
+        for name, labels in (("labels_needed", every), ("labels_to_narrow", one))
+    }
+
+
+def _unlike_the_rest(data: Predictors) -> Any:
+    """Per model: whether the judges score its labelled outputs unlike its others."""
+    rows = frame(model=data.model, panel=data.panel, labelled=np.isfinite(data.human))
+    panel, labelled = pl.col("panel"), pl.col("labelled")
+    apart = panel.filter(labelled).mean() - panel.filter(~labelled).mean()
+    error = panel.std() * (1 / labelled.sum() + 1 / (~labelled).sum()).sqrt()
+    unlike = (apart.abs() > UNLIKE * error + 1e-9).fill_null(False)
+    return rows.group_by("model").agg(unlike).sort("model")["panel"]
+
+
+def _panel(graded: Graded) -> pl.DataFrame:
+    v, labels = graded.fit.verdicts, graded.labels
+    whole: dict[str, Any] = agreement.panel(graded.fit, graded.human)
+    if whole["alpha"] is None:
+        whole["note"] = (
+            "Every shared output has the same score, so there is nothing to agree on."
+            if np.bincount(v.output, v.live).max() > 1
+            else f"No output was scored by two judges. {BRIDGE}"
+        )
+    output, score = dense(labels["output_id"].to_numpy()), labels["score"].to_numpy()
+    whole["human_alpha"] = agreement.alpha(output, score)
+    if labels["output_id"].is_duplicated().any():
+        person, rest = codes(labels["rater"])[0], agreement.others(output, score)
+        shared = np.bincount(person, np.isfinite(rest))
+        # People with too few labels for a figure of their own are taken together.
+        person = np.where(shared[person] < agreement.MIN_OUTPUTS, -1, person)
+        rows = [
+            (agreement.spearman(score[own], rest[own])[0], np.isfinite(rest[own]).sum())
+            for own in (person == p for p in np.unique(person))
+        ]
+        r, n = np.array(rows).T
+        whole["human_peers"] = ratio(np.nansum(r * n), n[np.isfinite(r)].sum())
+        own = labels.select("output_id", "rater", "score")
+        pairs = own.join(own, "output_id").filter(pl.col("rater") < pl.col("rater_right"))
+        both = (pairs[name].to_numpy() for name in ("score", "score_right"))
+        whole["human_kappa"] = agreement.kappa(*both, scale=graded.task.scale)
+    return pl.DataFrame([whole])
+
+
+def _judges(graded: Graded, epsilon: float) -> pl.DataFrame:
+    """`judged` and `undetermined` are left to the bench, which counts the U verdicts."""
+    table, labels = agreement.judges(graded.fit, graded.human), graded.labels
+    if labels.is_empty():
+        return table
+    score = labels["score"].to_numpy()
+    theirs = labels.select(
+        "output_id",
+        label="score",
+        rest=agreement.others(dense(labels["output_id"].to_numpy()), score),
+        person=codes(labels["rater"])[0],
+    )
+    pairs = graded.rows.select("output_id", "rater", "score", "purpose").filter(LIVE)
+    rows = []
+    for (judge,), own in pairs.join(theirs, "output_id").group_by("rater"):
+        judged, label, rest, person = (
+            c.to_numpy() for c in own["score", "label", "rest", "person"]
+        )
+        kappa = agreement.kappa(judged, label, graded.task.scale)
+        rows.append((judge, kappa, *agreement.alt_test(judged, label, rest, person, epsilon)))
+    names = {"judge": _TEXT} | dict.fromkeys(("kappa", "advantage", "winning_rate"), _REAL)
+    return table.join(
+        pl.DataFrame(rows, names, orient="row"), "judge", "left", maintain_order="left"
+    )
+
+
+def _row(**values: object) -> pl.DataFrame:
+    return pl.DataFrame([values])

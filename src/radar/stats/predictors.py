@@ -1,0 +1,128 @@
+"""What may predict people's label of an output, with how far each term is believed beforehand.
+
+    label = a + b·panel + Σ w[judge]·(z[judge] − panel) + c·strength + d·ease + e·length
+            + u[model] + strictness[person] + cluster + noise
+
+`z` is a judge's standardised score and `panel` their mean, which stands in for a missing one.
+`strength` and `ease` are the means of `panel` by model and by item.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from radar.stats.intervals import Flags, Floats, Ints, codes, ratio
+from radar.stats.shrinkage import FLAT
+
+# Prior sds, in sds of the noise. Of several, the labels choose. That of the judges is shared
+# among them, so that a large panel is no easier to overfit.
+PRIORS = {
+    "intercept": (FLAT,),
+    "panel": (2.0,),
+    "judge": (0.05, 0.3, 1.0),
+    "strength": (0.1, 0.4),
+    "ease": (0.1,),
+    "length": (0.02, 0.3),
+    "unjudged": (0.5,),
+    "model": (0.08, 0.2, 0.45, 1.0),
+    "person": (0.1, 0.7),
+}
+LABELS_FOR_STRICTNESS = 5  # with fewer, a person's strictness is left in the noise
+OPT = {"std": True}
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """A row of `x` for each output. `terms` names the kind of each column, as in PRIORS."""
+
+    models: list[str]
+    model: Ints
+    item: Ints
+    cluster: Ints
+    x: sparse.csr_array
+    terms: list[str]
+    panel: Floats
+    #: People's mean label, or NaN.
+    human: Floats
+
+    @classmethod
+    def of(cls, outputs: pl.DataFrame, scores: pl.DataFrame, labels: pl.DataFrame) -> "Predictors":
+        """`outputs` has `model`, `item`, `cluster` and `length`. The judges' `scores` and people's
+        `labels` have `rater`, `score` and `output`, which is a row of `outputs`.
+        """
+        n = len(outputs)
+        model, models = codes(outputs["model"])
+        item = codes(outputs["item"])[0]
+        cluster = codes(outputs.select(pl.col("cluster").min().over("item")).to_series())[0]
+
+        output, judge = scores["output"].to_numpy(), codes(scores["rater"])[0]
+        z = standardised(scores["score"].to_numpy(), judge)
+        mean = _mean(output, z, n)
+        panel, known = _unit(mean), np.isfinite(mean)
+
+        voted, person = labels["output"].to_numpy(), codes(labels["rater"])[0]
+        human = _mean(voted, labels["score"].to_numpy(), n)
+        columns = {
+            "intercept": np.ones(n),
+            "panel": panel,
+            "strength": _unit(_mean(model[known], panel[known], len(models))[model]),
+            "ease": _unit(_mean(item, panel, 0)[item]) * (len(models) > 1),
+            "length": _unit(np.log(outputs["length"].to_numpy())).clip(-3, 3),
+            "unjudged": 1.0 * ~known,
+        }
+        blocks = {name: sparse.csr_array(x[:, None]) for name, x in columns.items() if x.any()}
+        if judge.max():
+            blocks["judge"] = _spread(output, judge, z - mean[output], n)
+        if len(models) > 1:
+            blocks["model"] = _spread(np.arange(n), model, np.ones(n), n)
+        if len(person) and person.max():
+            shares = _spread(voted, person, 1 / np.bincount(voted)[voted], n)
+            shares = shares[:, np.bincount(person) >= LABELS_FOR_STRICTNESS]
+            # Less the usual mix of people, which is thus what an unlabelled output is predicted for.
+            labelled = np.isfinite(human)
+            usual = sparse.csr_array(shares.sum(axis=0)[None, :] / labelled.sum())
+            mix = shares - sparse.csr_array(1.0 * labelled[:, None]) @ usual
+            if mix.nnz and abs(mix).max() > 1e-9:
+                blocks["person"] = mix
+        terms = [name for name, block in blocks.items() for _ in range(block.shape[1])]
+        x = sparse.hstack(list(blocks.values()), format="csr")
+        return cls(models, model, item, cluster, x, terms, panel, human)
+
+    def columns(self, term: str) -> Flags:
+        return np.asarray(np.array(self.terms) == term)
+
+    def priors(self) -> list[Floats]:
+        """Every combination of the prior sds, each with an sd for every column."""
+        names, place, counts = np.unique(self.terms, return_inverse=True, return_counts=True)
+        shared = np.where(names == "judge", counts**-0.5, 1)
+        grid = itertools.product(*(PRIORS[name] for name in names))
+        return [(sds * shared)[place] for sds in grid]
+
+
+def standardised(score: Floats, judge: Ints) -> Floats:
+    """Scores from which strictness has been removed, each in units of its judge's spread."""
+    centred = score - score.mean()
+    # A judge that hardly varies is not blown up to the others' size.
+    variance = np.maximum(_mean(judge, centred**2, 0), centred.var() / 4)
+    if not OPT["std"]:
+        variance[:] = centred.var()
+    return np.nan_to_num(ratio(centred.round(9), np.sqrt(variance)[judge]))
+
+
+def _mean(group: Ints, value: Floats, groups: int) -> Floats:
+    return ratio(np.bincount(group, value, groups), np.bincount(group, minlength=groups))
+
+
+def _unit(values: Floats) -> Floats:
+    """In standard deviations from the mean, which also stands in for NaN."""
+    known = values[np.isfinite(values)]
+    if not len(known) or known.std() < 1e-9:
+        return np.zeros(len(values))
+    return np.nan_to_num((values - known.mean()) / known.std())
+
+
+def _spread(row: Ints, column: Ints, value: Floats, rows: int) -> sparse.csr_array:
+    return sparse.csr_array((value, (row, column)), shape=(rows, column.max() + 1))
