@@ -8,6 +8,7 @@ from scipy import special
 
 from radar.analysis import traits
 from radar.analysis.graded import Graded
+from radar.evidence import JUDGED, LIVE, PICKED
 from radar.outcome import count
 from radar.result import stack
 from radar.stats import agreement
@@ -16,7 +17,6 @@ from radar.stats.effects import BRIDGE
 from radar.stats.intervals import LEVEL, codes, frame, ratio
 from radar.stats.predictors import OPT, Predictors
 from radar.stats.verdicts import dense
-from radar.evidence import JUDGED, LIVE, PICKED
 
 EPSILON = 0.2  # the alt-test's allowance for a judge being cheaper; its authors' value for experts
 UNLIKE = 4  # standard errors, by which no random sample differs from the rest

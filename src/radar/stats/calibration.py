@@ -16,8 +16,8 @@ from scipy import sparse, special
 
 from radar.stats import intervals
 from radar.stats.agreement import output_means
-from radar.stats.fit import Fit
 from radar.stats.board import ALL_PAIRS
+from radar.stats.fit import Fit
 from radar.stats.intervals import LEVEL, Floats, Ints, frame, means, ratio
 from radar.stats.predictors import Predictors
 from radar.stats.shrinkage import Posterior, regress

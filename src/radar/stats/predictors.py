@@ -81,7 +81,7 @@ class Predictors:
         if len(person) and person.max():
             shares = _spread(voted, person, 1 / np.bincount(voted)[voted], n)
             shares = shares[:, np.bincount(person) >= LABELS_FOR_STRICTNESS]
-            # Less the usual mix of people, which is thus what an unlabelled output is predicted for.
+            # Less the usual mix of people, for which an unlabelled output is thus predicted.
             labelled = np.isfinite(human)
             usual = sparse.csr_array(shares.sum(axis=0)[None, :] / labelled.sum())
             mix = shares - sparse.csr_array(1.0 * labelled[:, None]) @ usual
