@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 _HOMES = {
     "RadarError": "radar.errors",
     "ab": "radar.jobs.evolve.ab",
+    "accept": "radar.jobs.watch",
+    "nightly": "radar.jobs.nightly",
+    "rollback": "radar.jobs.evolve.live",
+    "Workspace": "radar.workspace",
+    "Evidence": "radar.evidence",
     "bench": "radar.analysis.bench",
     "explore": "radar.widgets",
     "grade": "radar.jobs.grade",

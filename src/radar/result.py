@@ -27,7 +27,7 @@ def stack(schema: pl.Schema, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """The parts as one frame of this schema; a column that a part lacks is null."""
     stacked = pl.concat([schema.to_frame(), *parts], how="diagonal_relaxed")
     # Rounding error would show 7 as 6.999999999999999, and order equal scores by chance.
-    tidy = pl.col(pl.Float64).exclude("^p(_.*)?$").fill_nan(None).round(10) + 0.0
+    tidy = pl.col(pl.Float64).exclude("^(.*_)?p(_.*)?$").fill_nan(None).round(10) + 0.0
     return stacked.select(schema.names()).cast(schema).with_columns(tidy)
 
 

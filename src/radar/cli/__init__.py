@@ -6,6 +6,7 @@ Each command imports its job when it runs, so that `radar --help` is quick.
 import io
 import signal
 import sys
+import traceback
 
 import typer
 
@@ -67,3 +68,6 @@ def main() -> None:
     except OSError as error:
         common.say(f"radar: {explain_os_error(error)}")
         sys.exit(2)
+    except Exception:
+        common.say(traceback.format_exc())  # which takes out any secret that it quotes
+        sys.exit(1)

@@ -13,6 +13,7 @@ import typer
 
 import radar
 from radar.outcome import Outcome, Result
+from radar.secrets import scrub
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and make no report.")]
 Date = Annotated[
@@ -69,7 +70,7 @@ def tell(outcome: Outcome, report: Path | None = None) -> None:
 
 def say(text: str, *, result: bool = False) -> None:
     """Print a line, to standard error unless it is the result. A feed cannot drive the terminal."""
-    typer.echo(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text), err=not result)
+    typer.echo(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", scrub(text)), err=not result)
 
 
 def print_json(value: object) -> None:
@@ -83,7 +84,7 @@ def _strict(value: object) -> object:
         return [_strict(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
-    return str(value) if isinstance(value, dt.date | Path) else value
+    return scrub(str(value)) if isinstance(value, str | dt.date | Path) else value
 
 
 def announce(step: Outcome) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 from radar import demo
 from radar.demo import daily, evolve, panel
 from radar.errors import RadarError
-from radar.jobs.nightly import index, nightly
+from radar.jobs import index
+from radar.jobs.nightly import nightly
 from radar.jobs.publish import parameters, publish
 from radar.outcome import Outcome
 from radar.workspace import Workspace

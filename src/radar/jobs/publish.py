@@ -9,10 +9,12 @@ import os
 import sys
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from radar.errors import RadarError, explain_os_error, nearest
+from radar.jobs import index
 from radar.outcome import Outcome
 from radar.params import read_yaml
 from radar.progress import LOGGED
@@ -49,6 +51,8 @@ def publish(
 ) -> Outcome:
     """Execute a notebook; write it and its HTML where its outcome says, or else in `folder`."""
     path = workspace.notebook(name)
+    with suppress(RadarError):
+        workspace.models()  # This process writes the report, so it must know the secrets too.
     notebook = _execute(path, json.loads(json.dumps(parameters, default=str)))
     outputs = (output for cell in notebook["cells"] for output in cell.get("outputs", ()))
     told = [found for output in outputs if (found := output.get("metadata", {}).get("radar"))]
@@ -61,6 +65,7 @@ def publish(
     html = page(outcome.title, notebook_parts(notebook["cells"]), home)
     write_atomically(workspace.outputs / f"{outcome.report}.ipynb", json.dumps(notebook, indent=1))
     write_atomically(workspace.outputs / f"{outcome.report}.html", html)
+    index.record(workspace, outcome)
     return outcome
 
 

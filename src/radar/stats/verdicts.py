@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from radar.errors import RadarError
-from radar.evidence import current
+from radar.evidence import HUMAN as HUMAN
+from radar.evidence import JUDGED, PICKED, current
+from radar.evidence import LIVE as LIVE
+from radar.evidence import SCORED as SCORED
 from radar.stats.intervals import Flags, Floats, Ints, codes
 
 MAX_JUDGES, MAX_MODELS = 500, 2000
 
-HUMAN = pl.col("judge_mode") == "human"
-LIVE = pl.col("purpose") == "live"
-SCORED = pl.col("score").is_not_null()
 # A missing lab is nobody's lab, and a judge is not its own sibling.
 SIBLING = (pl.col("judge_lab") == pl.col("model_lab")).fill_null(False) & ~pl.col("own")
 
@@ -24,7 +24,7 @@ def counted(gradings: pl.DataFrame, *, candidates: bool = False) -> pl.DataFrame
     A shadow score counts once its judge has a live one, or with `candidates` at once.
     """
     shadow = (pl.col("purpose") == "shadow") & SCORED
-    rows = current(gradings.filter(~HUMAN, pl.col("route") != "picked", LIVE | shadow))
+    rows = current(gradings.filter(JUDGED, ~PICKED, LIVE | shadow))
     if rows.select(LIVE.all()).item():
         return rows
     live, links = rows.filter(LIVE), rows.filter(~LIVE)
