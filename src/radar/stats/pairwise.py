@@ -17,37 +17,48 @@ from radar.tasks import Scale
 
 SCORE = pl.col("score")
 FOR_A = pl.col("winner").replace_strict({"a": 1.0, "tie": 0.5, "b": 0.0}, default=None)
-_PAIR = ["output_a", "output_b"]
-_SIDES = [_PAIR, ["model_a", "model_b"], ["own_a", "own_b"], ["sibling_a", "sibling_b"]]
-_RELATED = pl.any_horizontal(*_SIDES[2], *_SIDES[3])
+PAIR = ["output_a", "output_b"]
+_SIDES = [PAIR, ["model_a", "model_b"], ["own_a", "own_b"], ["sibling_a", "sibling_b"]]
+RELATED = pl.any_horizontal(*_SIDES[2], *_SIDES[3])
 
 
 def settled(comparisons: pl.DataFrame) -> pl.DataFrame:
-    """One live verdict per ordered pair and rater. `score` is the first's share of the win."""
-    keys = [*_PAIR, "rater"]
+    """One live verdict per ordered pair and rater. `score` is the first's share of the win.
+
+    A model's labels are neither a judge's nor a person's, and are left out.
+    """
+    keys = [*PAIR, "rater", "ordered"]
     siblings = {
         f"sibling_{s}": pl.col("judge_lab").eq(pl.col(f"model_{s}_lab")).fill_null(False)
         & ~pl.col(f"own_{s}")
         for s in "ab"
     }
-    kept = "item", "cluster", "rater", "judge_lab", *_PAIR, "model_a", "model_b", "own_a", "own_b"
+    kept = "item", "cluster", "rater", "judge_lab", *PAIR, "model_a", "model_b", "own_a", "own_b"
     return (
-        comparisons.filter(LIVE)
-        .select(*kept, human=HUMAN, score=FOR_A.cast(pl.Float64).mean().over(keys), **siblings)
+        comparisons.filter(LIVE, pl.col("judge_mode") != "model_labelled")
+        .with_columns(human=HUMAN, score=pl.col("share_a").mean().over(keys), **siblings)
+        .select(*kept, "ordered", "human", "score", *siblings)
         .unique(keys, keep="last", maintain_order=True)
     )
 
 
-def _both_sides(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each verdict twice, once with each output as `a`; `first` says which was really first."""
+def both_sides(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each verdict twice, once with each output as `a`; `first` says which was really first.
+
+    Where the order is unknown, `first` is a half: the verdict counts for neither position.
+    """
     swap = {a: b for pair in _SIDES for a, b in (pair, pair[::-1])}
-    mirrored = rows.rename(swap).select(rows.columns).with_columns(score=1 - SCORE, first=False)
-    return pl.concat([rows.with_columns(first=True), mirrored])
+    mirrored = rows.rename(swap).select(rows.columns).with_columns(score=1 - SCORE)
+    sides = ((rows, 1.0), (mirrored, 0.0))
+    return pl.concat(
+        side.with_columns(first=pl.when("ordered").then(first).otherwise(0.5))
+        for side, first in sides
+    )
 
 
 def _votes(rows: pl.DataFrame) -> pl.DataFrame:
     """People's majority on each pair, seen from both sides."""
-    votes = _both_sides(rows.filter("human", SCORED)).group_by(*_PAIR, "model_a")
+    votes = both_sides(rows.filter("human", SCORED)).group_by(*PAIR, "model_a")
     return votes.agg(people=((SCORE.mean() - 0.5).round(9).sign() + 1) / 2)
 
 
@@ -64,7 +75,7 @@ def _rates(rows: pl.DataFrame, *keys: str) -> tuple[pl.DataFrame, Means]:
 
 def win_rates(rows: pl.DataFrame) -> pl.DataFrame:
     """Per model: its raw share of wins, that among unrelated judges, and that among people."""
-    sides = _both_sides(rows.filter(~pl.col("human"), pl.col("model_a") != pl.col("model_b")))
+    sides = both_sides(rows.filter(~pl.col("human"), pl.col("model_a") != pl.col("model_b")))
     met = sides.filter(SCORED).group_by("model_a", "model_b").len()
     models = sides["model_a"].n_unique()
     # How far a model's mix of opponents is from an even one.
@@ -74,7 +85,7 @@ def win_rates(rows: pl.DataFrame) -> pl.DataFrame:
     return (
         sides.group_by("model_a")
         .agg(
-            unrelated_rate=SCORE.filter(~_RELATED).mean(),
+            unrelated_rate=SCORE.filter(~RELATED).mean(),
             items=pl.col("item").filter(SCORED).n_unique(),
             judged=SCORE.count(),
             undetermined=SCORE.null_count(),
@@ -108,11 +119,11 @@ def matchups(rows: pl.DataFrame, ranked: list[str]) -> pl.DataFrame:
     a, b = (pl.col(f"model_{s}").replace_strict(rank, default=None) for s in "ab")
     keys = ["model_a", "model_b"]
     items = (
-        _both_sides(rows.filter(~pl.col("human"), SCORED))
+        both_sides(rows.filter(~pl.col("human"), SCORED))
         .filter(a < b)
-        .filter(~_RELATED | _RELATED.all().over(keys))
+        .filter(~RELATED | RELATED.all().over(keys))
         .group_by(*keys, "item", "first", maintain_order=True)
-        .agg(SCORE.mean(), pl.col("cluster").min(), related=_RELATED.any())
+        .agg(SCORE.mean(), pl.col("cluster").min(), related=RELATED.any())
         .group_by(*keys, "item", maintain_order=True)
         .agg(pl.col("score", "first").mean(), pl.col("cluster").min(), pl.col("related").any())
     )
@@ -166,24 +177,27 @@ def _indirect(items: pl.DataFrame, ranked: list[str]) -> pl.DataFrame:
 def position(rows: pl.DataFrame) -> pl.DataFrame:
     """Per judge: its taste for the first answer, its steadiness, and its agreement with people."""
     judged = rows.filter(~pl.col("human"))
-    back = judged.select("rater", output_a="output_b", output_b="output_a", back=1 - SCORE)
-    joined = judged.join(back, ["rater", *_PAIR], "left").join(_votes(rows), _PAIR, "left")
+    ordered = judged.filter("ordered")
+    turned = {"output_a": "output_b", "output_b": "output_a"}
+    back = ordered.select("rater", "ordered", **turned, back=1 - SCORE)
+    joined = judged.join(back, ["rater", "ordered", *PAIR], "left").join(_votes(rows), PAIR, "left")
     said, people = ((SCORE - 0.5).sign() + 1) / 2, pl.col("people")
     steady = (SCORE - 0.5).sign() == (pl.col("back") - 0.5).sign()
     decisive = (said != 0.5) & (people != 0.5)
     # Unless each model stood in both places about as often, a lean may be a matter of quality.
-    places = _both_sides(judged).group_by("rater", "model_a").agg(pl.sum("first"), pl.len())
+    places = both_sides(ordered).group_by("rater", "model_a").agg(pl.sum("first"), pl.len())
     rarer = pl.min_horizontal("first", pl.col("len") - pl.col("first")).sum() / pl.sum("len")
     mixed = places.group_by("rater").agg(rarer=rarer).filter(pl.col("rarer") > 0.35)
     lean, _ = _rates(
-        judged.filter(SCORE != 0.5).join(mixed, "rater", "semi", maintain_order="left"), "rater"
+        ordered.filter(SCORE != 0.5).join(mixed, "rater", "semi", maintain_order="left"), "rater"
     )
     return (
         joined.group_by("rater")
         .agg(
-            first_rate=(said == 1).mean(),
-            second_rate=(said == 0).mean(),
+            first_rate=(said == 1).filter("ordered").mean(),
+            second_rate=(said == 0).filter("ordered").mean(),
             consistent_rate=steady.mean(),
+            known=pl.col("ordered").any(),
             both_orders=steady.count() // 2,
             people=(said == people).mean(),
             people_no_ties=(said == people).filter(decisive).mean(),
@@ -193,10 +207,12 @@ def position(rows: pl.DataFrame) -> pl.DataFrame:
         )
         .join(lean.rename({"rate": "lean"}), "rater", "left")
         .with_columns(
-            note=pl.when(pl.col("both_orders") == 0).then(
-                pl.lit("It judged no pair in both orders, so position and quality are mixed.")
-            )
+            note=pl.when(~pl.col("known"))
+            .then(pl.lit("The order in which it saw the answers is not known."))
+            .when(pl.col("both_orders") == 0)
+            .then(pl.lit("It judged no pair in both orders, so position and quality are mixed."))
         )
+        .drop("known")
         .rename({"rater": "judge"})
         .sort("judge")
     )
@@ -212,7 +228,7 @@ def favour(rows: pl.DataFrame) -> pl.DataFrame:
     sides, models = codes(pl.concat([rows["model_a"], rows["model_b"]]))
     a, b = sides.reshape(2, -1)
     pairs = rows.with_columns(
-        output_id=pl.struct(_PAIR).rank("dense"),
+        output_id=pl.struct(PAIR).rank("dense"),
         model="model_a",
         model_lab=pl.lit(None, pl.String),
         own=own != 0,
@@ -224,7 +240,7 @@ def favour(rows: pl.DataFrame) -> pl.DataFrame:
     strength = ratio(wins, np.bincount(sides, weight)) * (len(models) >= MODELS_FOR_SLOPES)
     alone = np.bincount(v.output)[v.output] == 1
     width = len(TERMS) * len(v.judges)
-    values = {"offset": np.ones(len(a)), "self": own, "lab": sibling}
+    values = {"offset": rows["ordered"].to_numpy() * 1.0, "self": own, "lab": sibling}
     values["slope"] = strength[a] - strength[b]
     terms = [(columns(name, v)[v.judge], value) for name, value in values.items()]
     x = design([*terms, (width + a, 1.0 * alone), (width + b, -1.0 * alone)], width + len(models))

@@ -1,0 +1,110 @@
+"""Scores and leaders within the slices of a column, with the judges corrected once for the task."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from radar.analysis import columns, comparisons, traits
+from radar.analysis.graded import Graded
+from radar.errors import RadarError
+from radar.evidence import Evidence
+from radar.outcome import listing
+from radar.result import stack
+from radar.stats import board, pairwise
+from radar.stats.intervals import Flags
+
+MAX_SLICES = 100
+_NAMES = dict.fromkeys(("task", "column", "value", "model"), pl.String)
+_FIGURES = dict.fromkeys(("score", "low", "high"), pl.Float64)
+SCHEMAS = {
+    "slices": pl.Schema(
+        _NAMES
+        | _FIGURES
+        | {"items": pl.Int64, "leads": pl.Boolean, "measure": pl.String, "note": pl.String}
+        | dict.fromkeys(("least", "most"), pl.Float64)
+    )
+}
+
+
+def check(evidence: Evidence, by: Sequence[str]) -> None:
+    """Refuse a name that is no extra column and no trait."""
+    known = list(dict.fromkeys([*evidence.extras, "length", *traits.TRAITS]))
+    for name in by:
+        if name not in known:
+            raise RadarError(
+                f"There is no column {name!r} to slice by. `--by` (in Python, `by=`) takes one of "
+                f"your extra columns or a trait of the text: {listing(known, 30)}."
+            )
+
+
+def of_scores(graded: Graded, by: Sequence[str]) -> dict[str, pl.DataFrame]:
+    """Each model's corrected score in each slice. A model `leads` if no other surely beats it."""
+    fit, v, task = graded.fit, graded.fit.verdicts, graded.task
+    rows, parts = graded.rows, []
+    if not set(by) <= set(graded.evidence.extras):
+        about = traits.of_scores(graded).drop(rows.columns, strict=False)
+        rows = rows.hstack(about[v.output])
+    for labels, inside in _slices(rows, by):
+        if not (live := v.live & inside).any():
+            continue
+        entries = board.Board.of(replace(fit, verdicts=replace(v, live=live)))
+        cells = board.cells(entries, task)
+        cells = cells.sort(
+            pl.col("score").round(10), descending=not task.lower_is_better, maintain_order=True
+        )
+        gaps = board.gaps(entries, cells["model"].to_list()) if len(cells) > 1 else None
+        table = cells.with_columns(*labels, leads=_leads(gaps, task.lower_is_better))
+        parts.append(table.with_columns(task=pl.lit(graded.name), measure=pl.lit("score")))
+    return {"slices": stack(SCHEMAS["slices"], parts)}
+
+
+def of_comparisons(evidence: Evidence, name: str, by: Sequence[str]) -> dict[str, pl.DataFrame]:
+    """Each model's rating in each slice, as its `score`. Each slice has a fit of its own."""
+    evidence = evidence.only(name)
+    rows, parts = evidence.comparisons, []
+    if not set(by) <= set(evidence.extras):
+        pairs = comparisons.described(evidence, traits.of_comparisons(evidence))
+        keys = rows.select(**comparisons.PAIR_KEY)
+        about = keys.join(pairs, pairwise.PAIR, "left", maintain_order="left")
+        rows = rows.hstack(about.drop(rows.columns, strict=False))
+    for labels, inside in _slices(rows, by):
+        games = comparisons.contests(pairwise.settled(rows.filter(inside)).filter(~pl.col("human")))
+        if len(games):
+            ratings, gaps = comparisons.rate(games)
+            items = (
+                pairwise.both_sides(games).group_by(model="model_a").agg(items=pl.n_unique("item"))
+            )
+            table = ratings.join(items, "model", maintain_order="left").rename({"rating": "score"})
+            table = table.with_columns(*labels, leads=_leads(gaps, lower_is_better=False))
+            parts.append(table.with_columns(task=pl.lit(name), measure=pl.lit("rating")))
+    return {"slices": stack(SCHEMAS["slices"], parts)}
+
+
+def _slices(rows: pl.DataFrame, by: Sequence[str]) -> Iterator[tuple[list[pl.Expr], Flags]]:
+    """Each slice's labels and rows. Rows with no value make a last slice, whose value is null."""
+    for name in dict.fromkeys(by):
+        if not rows[name].count():
+            continue
+        cut = columns.cut(rows[name], MAX_SLICES + 1)
+        if len(cut.table) > MAX_SLICES:
+            raise RadarError(
+                f"The column {name!r} has {rows[name].n_unique():,} values, and `--by` (in Python, "
+                f"`by=`) takes at most {MAX_SLICES}. Group them, or pick some with `--where`."
+            )
+        for k, labels in enumerate([*cut.table.to_dicts(), {}]):
+            named = [pl.lit(value).alias(key) for key, value in {"column": name, **labels}.items()]
+            yield named, np.asarray(cut.code == k)
+
+
+def _leads(gaps: pl.DataFrame | None, lower_is_better: bool) -> pl.Expr:
+    """Whether a model is unbeaten; null if it could be tested against no other."""
+    if gaps is None:
+        return pl.lit(None, pl.Boolean)
+    tested, decided = gaps.drop_nulls("p_adjusted"), gaps.drop_nulls("better")
+    won = (pl.col("gap") < 0) if lower_is_better else (pl.col("better") == pl.col("model"))
+    won = pl.when(pl.col("gap").is_null()).then(pl.col("better") == pl.col("model")).otherwise(won)
+    beaten = decided.select(pl.when(won).then("other").otherwise("model")).to_series().to_list()
+    model = pl.col("model")
+    return pl.when(model.is_in([*tested["model"], *tested["other"]])).then(~model.is_in(beaten))
