@@ -43,7 +43,7 @@ SCHEMAS = {
 }
 HUMAN = pl.col("human")
 # A pair's outputs in the order of their ids, and the share of the win that went to the first.
-PAIR_KEY = {"output_a": pl.min_horizontal(PAIR), "output_b": pl.max_horizontal(PAIR)}
+PAIR_KEY = pl.min_horizontal(PAIR).alias("output_a"), pl.max_horizontal(PAIR).alias("output_b")
 _SHARE = pl.when(pl.col("output_a") < pl.col("output_b")).then(SCORE).otherwise(1 - SCORE)
 
 
@@ -118,7 +118,7 @@ def described(evidence: Evidence, about: pl.DataFrame) -> pl.DataFrame:
     A pair has a trait if either output has. `doublings` is log2 of the ratio of their lengths.
     """
     kept = pl.col("item", "cluster", *evidence.extras).first(ignore_nulls=True)
-    pairs = evidence.comparisons.group_by(**PAIR_KEY).agg(kept).sort(PAIR)
+    pairs = evidence.comparisons.group_by(*PAIR_KEY).agg(kept).sort(PAIR)
     a, b = (_of(about, "length", pairs[side]) for side in PAIR)
     made = {
         t: _of(about, t, pairs["output_a"]) | _of(about, t, pairs["output_b"])
@@ -132,7 +132,7 @@ def _votes(rows: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
     """Each judge's share of each pair over both orders, with its peers' and people's mean."""
     shares = (
         rows.filter(SCORED, pl.col("output_a") != pl.col("output_b"))
-        .group_by("rater", "human", **PAIR_KEY)
+        .group_by("rater", "human", *PAIR_KEY)
         .agg(score=_SHARE.mean())
         .join(pairs.select(*PAIR, "cluster").with_row_index("unit"), PAIR)
     )
@@ -159,9 +159,7 @@ def _judges(rows: pl.DataFrame, votes: pl.DataFrame, people: pl.DataFrame | None
                 names = other, f"{other}_low", f"{other}_high"
                 row |= zip(names, _correlation(both, other), strict=True)
         if row["labelled"] >= MIN_OUTPUTS:
-            each = (
-                verdicts.select(**PAIR_KEY, said=_SHARE).join(mine, PAIR).select("said", "people")
-            )
+            each = verdicts.select(*PAIR_KEY, said=_SHARE).join(mine, PAIR).select("said", "people")
             said, label = signs = np.sign((each.drop_nulls().to_numpy().T - 0.5).round(9))
             same, ties = np.mean(said == label), np.mean(signs == 0, axis=1)
             # Which of a pair comes first is arbitrary, so chance gives each side half of the wins.
@@ -206,7 +204,7 @@ def _scan(
     (judge, judges), cluster = codes(votes["rater"]), codes(pairs["cluster"])[0]
     unit = votes["unit"].to_numpy().astype(np.intp)
     share, peers, people = (votes[key].to_numpy() for key in ("score", "peers", "people"))
-    readings = []
+    readings: list[Reading] = []
     for against, reference in (("peers", peers), ("people", people)):
         if (at := np.isfinite(reference)).any():
             close = 1 - abs(share - reference)[at]
@@ -216,7 +214,7 @@ def _scan(
     # Two judges are always equally far from each other.
     readings = [r for r in readings if len(judges) > 2 or not (r.peers and r.against == "peers")]
     rows = evidence.comparisons
-    pair = rows.select(pl.struct(**PAIR_KEY).rank("dense")).to_series().to_numpy().astype(np.intp)
+    pair = rows.select(pl.struct(*PAIR_KEY).rank("dense")).to_series().to_numpy().astype(np.intp)
     names = columns.steady(rows, pair, evidence.extras)
     names += [key for key in ("length", *traits.TRAITS) if key not in evidence.extras]
     slices = scan.over_slices(readings, columns.cuts(pairs, names), cluster)

@@ -66,7 +66,7 @@ def of_comparisons(evidence: Evidence, name: str, by: Sequence[str]) -> dict[str
     rows, parts = evidence.comparisons, []
     if not set(by) <= set(evidence.extras):
         pairs = comparisons.described(evidence, traits.of_comparisons(evidence))
-        keys = rows.select(**comparisons.PAIR_KEY)
+        keys = rows.select(comparisons.PAIR_KEY)
         about = keys.join(pairs, pairwise.PAIR, "left", maintain_order="left")
         rows = rows.hstack(about.drop(rows.columns, strict=False))
     for labels, inside in _slices(rows, by):

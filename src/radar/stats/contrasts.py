@@ -56,8 +56,8 @@ def contrast(cells: Cells, cell: Ints, value: Floats) -> Contrast:
     count, total, part, cluster = (x[kept] for x in (count, total, cells.slice, cells.cluster))
     size, whole = np.bincount(cluster, count), np.bincount(cluster, total)
 
-    def summed(x: Floats | None) -> Floats:
-        return np.bincount(part, x, k)
+    def summed(x: Floats | Ints | None) -> Floats:
+        return np.bincount(part, x, k).astype(float)
 
     n, clusters = summed(count), summed(None)
     rest = n.sum() - n

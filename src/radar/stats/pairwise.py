@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from radar.evidence import JUDGED
 from radar.stats import intervals
 from radar.stats.board import ALL_PAIRS, decide
 from radar.stats.effects import preferences
@@ -35,7 +36,7 @@ def settled(comparisons: pl.DataFrame) -> pl.DataFrame:
     }
     kept = "item", "cluster", "rater", "judge_lab", *PAIR, "model_a", "model_b", "own_a", "own_b"
     return (
-        comparisons.filter(LIVE, pl.col("judge_mode") != "model_labelled")
+        comparisons.filter(LIVE, JUDGED | HUMAN)
         .with_columns(human=HUMAN, score=pl.col("share_a").mean().over(keys), **siblings)
         .select(*kept, "ordered", "human", "score", *siblings)
         .unique(keys, keep="last", maintain_order=True)

@@ -44,7 +44,7 @@ class Ratings:
     exposure: Floats
     #: By model and opponent: the wins taken, and the number of clusters in which they met.
     wins: Floats
-    met: Floats
+    met: Ints
 
     @classmethod
     def of(cls, rows: pl.DataFrame, length: Floats | None = None) -> "Ratings":
@@ -84,7 +84,7 @@ class Ratings:
                 break
 
         fitted, cluster = special.expit(x @ beta), cluster[inside]
-        clusters, n = np.count_nonzero(np.bincount(cluster)), int(inside.sum())
+        clusters, n = len(set(cluster.tolist())), int(inside.sum())
         width = int(cluster.max(initial=0)) + 1
         pull = sums(cluster, y[inside] - fitted, x, width) if n else x
         used = np.count_nonzero(x.power(2).sum(axis=0)[m:]) + m - group.max() - 1
@@ -102,7 +102,7 @@ class Ratings:
             covariance=covariance,
             freedom=freedom(sparse.csr_array((np.ones(2 * n), played), shape=(m, width))),
             exposure=influence @ (x.T @ (fitted * (1 - fitted) * (ordered & ~placed)[inside])),
-            wins=wins,
+            wins=wins.astype(float),
             met=met + met.T,
         )
 
