@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from radar.stats.drift import DEFAULTS, SEVERE, Night, TaskWatch
-from radar.stats.drift.rates import lumps
+from radar.stats.drift.rates import design_effect
 
 BASELINE = DEFAULTS.baseline_nights
 
@@ -132,7 +132,7 @@ def dealt(gradings, top, rng, *, by_item=False, harder=False, size=50):
     for rows in np.array_split(order.argsort(), len(item) // size):
         by_items = (item[rows] == np.unique(item[rows])[:, None]) * 1 @ np.isnan(scores[rows])
         failed, n = by_items.sum(0), np.full(scores.shape[1], len(rows))
-        together = lumps(failed, (by_items**2).sum(0), n, len(by_items))
+        together = design_effect(failed, (by_items**2).sum(0), n, len(by_items))
         yield Night(scores[rows], None, np.stack([failed, n, 0 * n, together], 1))
 
 

@@ -12,7 +12,7 @@ from radar.evidence import Evidence
 from radar.jobs.watch.standing import SHIFTS, TRAIL, Standing
 from radar.stats.drift import SEVERE, Limits, Night, TaskWatch
 from radar.stats.drift.alarm import Array
-from radar.stats.drift.rates import lumps
+from radar.stats.drift.rates import design_effect
 from radar.stats.intervals import ratio
 from radar.stats.verdicts import HUMAN, dense
 from radar.store.watch import Acceptance
@@ -137,5 +137,5 @@ def _calls(night: pl.DataFrame, judges: int) -> Array:
     )
     judge, u, n, outages, squares, items = by_judge.to_numpy().astype(int).T
     calls = np.zeros((judges, 4))
-    calls[judge] = np.stack([u, n, outages, lumps(u, squares, n, items)], axis=1)
+    calls[judge] = np.stack([u, n, outages, design_effect(u, squares, n, items)], axis=1)
     return calls

@@ -1,6 +1,16 @@
-"""Whether a judge has changed, from its dated verdicts."""
+"""Whether a judge has changed, from its dated verdicts. Scores here run from 1 to 10, in points.
 
-from radar.stats.drift.alarm import ALERT, DEFAULTS, OK, SEVERE, Limits, Reading
+Read the modules in this order:
+
+alarm    the CUSUM that turns nightly estimates and standard errors into an alarm
+anchors  a judge against its own earlier scores of frozen outputs
+pairs    the baseline of each pair of judges on the outputs that both scored
+peers    a judge against those baselines, and who is to blame
+rates    a share of failures against its baseline
+task     all the checks of a task together
+"""
+
+from radar.stats.drift.alarm import ALERT, DEFAULTS, OK, SEVERE, Limits, Reading, Shared
 from radar.stats.drift.rates import Rate
 from radar.stats.drift.task import Checks, Night, TaskWatch
 
@@ -14,5 +24,6 @@ __all__ = [
     "Night",
     "Rate",
     "Reading",
+    "Shared",
     "TaskWatch",
 ]

@@ -1,42 +1,67 @@
-"""How each pair of judges relates on the outputs that both scored.
+"""How each pair of judges relates on the outputs that both scored. Matrices are judge by peer.
 
-A baseline for each pair, not for each judge against a panel mean, is what makes the watch
-indifferent to who is absent, new or gone. Matrices are judge by peer.
+Judge j scores an output of quality q as y(j) = a(j) + b(j)·q + noise. The gap of a pair,
+
+    g(j,k) = w(j,k)·y(j) - w(k,j)·y(k),   w(j,k) = 2·b(k) / (b(j) + b(k)),
+
+holds no q, so harder work does not move it. A baseline for each pair, and not for each judge
+against a panel mean, makes the watch indifferent to who is absent, new or gone.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from radar.stats.drift.alarm import LEAST_VARIANCE, Array, ratio
+from radar.stats.drift.alarm import LEAST_VARIANCE, Array, divide_or_zero
 
-# Sums that add up over nights. WITHIN and BETWEEN are squares about, and of, each night's mean.
-NIGHTS, N, SUM, WITHIN, WITHIN_CROSS, BETWEEN, BETWEEN_CROSS, GAP_SQUARED, AT_ENDS = range(9)
-# How much two judges' slopes on quality may differ, before any data.
+# The layers of an array of sufficient statistics, which add up over nights.
+(
+    NIGHTS,  # nights with a shared output
+    N,  # shared outputs
+    SUM,  # Σ y(j)
+    WITHIN,  # Σ (y(j) - its mean that night)²
+    WITHIN_CROSS,  # the same, as a product with the peer's deviation
+    BETWEEN,  # n · (that mean)²
+    BETWEEN_CROSS,  # n · that mean · the peer's
+    FOURTH,  # (n - 1) · s⁴, where s² is the night's variance of y(j) - y(k)
+    AT_ENDS,  # scores of 1 or 10, averaged over the two judges
+) = range(9)
+# The ends lie 4.5 from the middle. The hundredth is room for rounding in a rescaled score.
+MIDDLE, TO_AN_END = 5.5, 4.49
+# The prior sd of the relative difference in slope, δ = 2·(b(j) - b(k)) / (b(j) + b(k)).
 SLOPE_SD = 0.5
-# A pair with few shared outputs borrows this many from the average pair.
-BORROWED = 10
+# δ is held to slopes of 9 to 1. A weight is 1 - δ/2, so neither judge's falls below 0.2.
+MOST_DELTA = 1.6
+# A correlation is capped, since one of 1 would claim that the slopes are known exactly.
+MOST_CORRELATION = 0.9
+# Two gaps that share a judge correlate by 0.5 if judges are equally noisy. This floor on the
+# estimate keeps a standard error from shrinking as if the gaps were independent.
+LEAST_GAP_CORRELATION = 0.3
+# A pair's variance is shrunk to that of all pairs, with this many prior degrees of freedom.
+PRIOR_DF = 10
+# A variance between m nights is often too low, and is raised by the factor 1 + this / (m - 1).
+FEW_NIGHTS = 5
 
 
 def sums(scores: Array) -> Array:
-    """One night's sums, from an output by judge matrix with NaN for no score."""
+    """One night's sufficient statistics, from an output by judge matrix with NaN for no score."""
     seen = (~np.isnan(scores)).astype(float)
     y = np.nan_to_num(scores)
     apart = 1 - np.eye(scores.shape[1])
     n, total = seen.T @ seen * apart, y.T @ seen * apart
-    mean = ratio(total, n)
+    mean = divide_or_zero(total, n)
     between, between_cross = total * mean, total * mean.T
     within = (y * y).T @ seen * apart - between
     within_cross = y.T @ y * apart - between_cross
-    gap_squared = ratio(squares(np.ones_like(n), within, within_cross) ** 2, n - 1)
-    at_ends = (np.abs(scores - 5.5) > 4.49).T @ seen * apart
-    squared = within, within_cross, between, between_cross, gap_squared
-    return np.stack([n > 0, n, total, *squared, (at_ends + at_ends.T) / 2])
+    fourth = divide_or_zero(gap_squares(np.ones_like(n), within, within_cross) ** 2, n - 1)
+    at_ends = (np.abs(scores - MIDDLE) > TO_AN_END).T @ seen * apart
+    squares = within, within_cross, between, between_cross
+    return np.stack([n > 0, n, total, *squares, fourth, (at_ends + at_ends.T) / 2])
 
 
-def squares(weight: Array, own: Array, cross: Array) -> Array:
-    """The sum of squares of each pair's gap, `weight * judge - weight.T * peer`."""
-    half: Array = weight * (weight * own - weight.T * cross)
+def gap_squares(weight: Array, squares: Array, products: Array) -> Array:
+    """Σ g² for each pair, from the judges' sums of squares and of products."""
+    half: Array = weight * (weight * squares - weight.T * products)
     return np.asarray(np.maximum(half + half.T, 0))
 
 
@@ -45,76 +70,84 @@ class Baseline:
     """What is usual for each pair."""
 
     n: Array
+    nightly_n: Array
+    #: The judge's mean score on the shared outputs.
     mean: Array
-    #: A judge's weight in the gap. The two weights sum to 2, and cancel the work's quality.
+    #: w, and the posterior sd of δ.
     weight: Array
     slope_sd: Array
-    #: Variance of the gap on one output, and what a night's mean gap varies by beyond that.
+    #: Var(g) on one output, and what n·Var(a night's mean g) exceeds that by.
     variance: Array
     excess: Array
-    usual_n: Array
-    #: Variance of the plain difference, and of its log on a night times the night's size.
-    plain: Array
-    tails: Array
+    #: Var(y(j) - y(k)) within a night, and n·Var(log of it): 2 for normal scores.
+    unweighted_variance: Array
+    kappa: Array
     #: For each judge, the correlation of its gaps with two peers on one output.
-    overlap: Array
+    gap_correlation: Array
 
     @classmethod
     def fit(cls, base: Array) -> "Baseline":
         n, nights, total = base[N], base[NIGHTS], base[SUM]
-        mean, free = ratio(total, n), np.maximum(n - 1, 0)
+        mean, df = divide_or_zero(total, n), np.maximum(n - 1, 0)
         between = base[BETWEEN] - total * mean, base[BETWEEN_CROSS] - total * mean.T
-        own, cross = base[WITHIN] + between[0], base[WITHIN_CROSS] + between[1]
-        spread = ratio(own.sum(1), free.sum(1)) + LEAST_VARIANCE / 2
-        covariance = ratio(cross, free)
-        weight, slope_sd = _weights(covariance, spread, free)
+        squares, products = base[WITHIN] + between[0], base[WITHIN_CROSS] + between[1]
+        score_variance = divide_or_zero(squares.sum(1), df.sum(1)) + LEAST_VARIANCE / 2
+        covariance = divide_or_zero(products, df)
+        weight, slope_sd = _weights(covariance, score_variance, df)
 
-        every = squares(weight, own, cross)
-        pooled = ratio(every.sum(), free.sum())
-        variance = np.maximum((every + BORROWED * pooled) / (free + BORROWED), LEAST_VARIANCE)
-        by_night = ratio(squares(weight, *between), nights - 1)
-        gaps = squares(np.ones_like(n), base[WITHIN], base[WITHIN_CROSS])
-        usual = ratio(gaps, n - nights)
-        tails = ratio(base[GAP_SQUARED] - gaps * usual, (nights - 1) * usual**2)
+        gaps = gap_squares(weight, squares, products)
+        pooled = divide_or_zero(gaps.sum(), df.sum())
+        variance = np.maximum((gaps + PRIOR_DF * pooled) / (df + PRIOR_DF), LEAST_VARIANCE)
+        between_nights = divide_or_zero(gap_squares(weight, *between), nights - 1)
+        excess = np.maximum(between_nights - variance, 0)
+
+        differences = gap_squares(np.ones_like(n), base[WITHIN], base[WITHIN_CROSS])
+        unweighted = divide_or_zero(differences, n - nights)
+        kappa = divide_or_zero(
+            base[FOURTH] - differences * unweighted, (nights - 1) * unweighted**2
+        )
         return cls(
             n=n,
+            nightly_n=divide_or_zero(n, nights),
             mean=mean,
             weight=weight,
             slope_sd=slope_sd,
             variance=variance,
-            # A few nights may understate it.
-            excess=np.maximum(by_night - variance, 0) * (1 + ratio(5, nights - 1)),
-            usual_n=ratio(n, nights),
-            plain=usual,
-            tails=np.maximum(tails, 2),
-            overlap=_overlap(weight, covariance, spread, n > 1),
+            excess=excess * (1 + divide_or_zero(FEW_NIGHTS, nights - 1)),
+            unweighted_variance=unweighted,
+            kappa=np.maximum(kappa, 2),
+            gap_correlation=_gap_correlation(weight, covariance, score_variance, n > 1),
         )
 
 
-def _weights(covariance: Array, spread: Array, free: Array) -> tuple[Array, Array]:
-    """Compare two judges' slopes by how each follows the others.
+def _weights(covariance: Array, variance: Array, df: Array) -> tuple[Array, Array]:
+    """w and the sd of δ, with third judges as instruments: b(j) / b(k) = Cov(j, l) / Cov(k, l).
 
-    Regressing their gap on their own mean would take a noisy judge for a steep one. With few
-    outputs, or no third judge, the slopes stay near equal and the doubt is returned.
+    Regressing the gap on the pair's own mean would take a noisy judge for a steep one. With r the
+    correlation of either judge with a third, δ has precision n·r² / (2·(1 - r)), and is shrunk to
+    0 under its prior. So with few outputs, or no third judge, the weights stay near 1.
     """
-    met = free > 0
+    met = df > 0
     thirds = met.astype(float) @ met
-    follows = np.maximum((covariance * np.sqrt(free)) @ np.sqrt(free), 0)
-    both = follows + follows.T
-    difference = 2 * ratio(follows - follows.T, both)
-    paths = np.sqrt(free) @ np.sqrt(free)
-    third_spread = ratio((met * spread) @ met, thirds)
-    strength = ratio(ratio(both, 2 * paths) ** 2, third_spread * (spread + spread[:, None]) / 2)
-    precision = ratio(paths, thirds) * strength / (2 - 2 * np.minimum(np.sqrt(strength), 0.9))
-    doubt = 1 / (precision + SLOPE_SD**-2)
-    return 1 - np.clip(difference * precision * doubt, -1.6, 1.6) / 2, np.sqrt(doubt)
+    shared = np.sqrt(df) @ np.sqrt(df)
+    with_thirds = np.maximum((covariance * np.sqrt(df)) @ np.sqrt(df), 0)
+    both = with_thirds + with_thirds.T
+    delta = 2 * divide_or_zero(with_thirds - with_thirds.T, both)
+    variances = divide_or_zero((met * variance) @ met, thirds) * (variance + variance[:, None]) / 2
+    r_squared = divide_or_zero(divide_or_zero(both, 2 * shared) ** 2, variances)
+    r = np.minimum(np.sqrt(r_squared), MOST_CORRELATION)
+    precision = divide_or_zero(shared, thirds) * r_squared / (2 - 2 * r)
+    posterior_variance = 1 / (precision + SLOPE_SD**-2)
+    shrunk = np.clip(delta * precision * posterior_variance, -MOST_DELTA, MOST_DELTA)
+    return 1 - shrunk / 2, np.sqrt(posterior_variance)
 
 
-def _overlap(weight: Array, covariance: Array, spread: Array, met: Array) -> Array:
-    """From the variance of a judge's summed gaps against the sum of their variances."""
-    full = np.where(met, covariance, ratio(covariance.sum(), met.sum()))
-    np.fill_diagonal(full, spread)
+def _gap_correlation(weight: Array, covariance: Array, variance: Array, met: Array) -> Array:
+    """Solve Var(Σ g) = Σ Var(g) · (1 + (peers - 1)·r) for r, summing over a judge's peers."""
+    full = np.where(met, covariance, divide_or_zero(covariance.sum(), met.sum()))
+    np.fill_diagonal(full, variance)
     contrast = np.diag((weight * met).sum(1)) - weight.T * met
-    together = ((contrast @ full) * contrast).sum(1)
-    alone = (squares(weight, spread[:, None], full) * met).sum(1)
-    return np.asarray(np.clip(ratio(ratio(together, alone) - 1, met.sum(1) - 1), 0.3, 1))
+    of_sum = ((contrast @ full) * contrast).sum(1)
+    summed = (gap_squares(weight, variance[:, None], full) * met).sum(1)
+    r = divide_or_zero(divide_or_zero(of_sum, summed) - 1, met.sum(1) - 1)
+    return np.asarray(np.clip(r, LEAST_GAP_CORRELATION, 1))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from radar.stats.drift.alarm import ALERT, OK, RECENT, Array, Limits, Reading
+from radar.stats.drift.alarm import ALERT, OK, RECENT, Array, Limits, Reading, Shared
 from radar.stats.drift.anchors import Anchors
 from radar.stats.drift.peers import Peers
 from radar.stats.drift.rates import Rate
@@ -17,7 +17,8 @@ Checks = dict[str, Reading]
 class Night:
     """Scores are output by judge, in points of a 1-10 scale, NaN where there is none.
 
-    `anchors` has the same rows every night. `calls` is judge by (U, attempts, outages, lumps).
+    `anchors` has the same rows every night. `calls` is judge by (U, attempts, outages, design
+    effect).
     """
 
     live: Array | None
@@ -26,7 +27,7 @@ class Night:
 
 
 class TaskWatch:
-    """Feed it a task's nights in order. What it says of a night depends on no later one."""
+    """Feed it a task's nights in order, which it numbers from 1. No reading looks ahead."""
 
     def __init__(self, judges: int, limits: Limits) -> None:
         self.limits = limits
@@ -35,10 +36,12 @@ class TaskWatch:
         self._anchors = [Anchors(limits) for _ in range(judges)]
         self._checks: list[Checks] = [{} for _ in range(judges)]
         self._absent = np.full(judges, RECENT)
+        self._night = 0
 
     def add(self, night: Night) -> list[tuple[int, str]]:
         """Take a night; return the (judge, check) pairs that it measured."""
         asked = np.flatnonzero(night.calls[:, 1]).tolist()
+        self._night += 1
         self._absent += 1
         self._absent[asked] = 0
         fresh: dict[tuple[int, str], Reading] = {}
@@ -46,12 +49,13 @@ class TaskWatch:
         hit = [calls[j][0] >= self.limits.severe_rate * calls[j][1] for j in asked]
         everyone = all(hit) and len(asked) >= min(2, len(self._present()))
         for judge in asked:
-            fresh[judge, "no_score"] = self.rates[judge].add(*calls[judge], everyone=everyone)
+            rate = self.rates[judge].add(*calls[judge], everyone=everyone, night=self._night)
+            fresh[judge, "no_score"] = rate
             if night.anchors is not None:
-                for check, reading in self._anchors[judge].add(night.anchors[:, judge]).items():
-                    fresh[judge, check] = reading
+                readings = self._anchors[judge].add(self._night, night.anchors[:, judge])
+                fresh |= {(judge, check): reading for check, reading in readings.items()}
         if night.live is not None:
-            shifts, scatters = self._peers.add(night.live)
+            shifts, scatters = self._peers.add(self._night, night.live)
             self._set_shifts(shifts)
             scored = np.isfinite(night.live).sum(0).tolist()
             fresh |= {(j, "peers"): reading for j, reading in shifts.items() if scored[j]}
@@ -59,6 +63,15 @@ class TaskWatch:
         for (judge, check), reading in fresh.items():
             self._checks[judge][check] = reading
         return list(fresh)
+
+    def settled(self, asked: list[int], live: list[int], anchored: list[int]) -> bool:
+        """Whether a night of these judges could add nothing to a baseline, and end no alarm."""
+        return not (
+            any(self.rates[judge].growing for judge in asked)
+            or any(self._anchors[judge].growing for judge in anchored)
+            or self._peers.growing[np.ix_(live, live)].any()
+            or any(reading.level for judge in asked for reading in self._checks[judge].values())
+        )
 
     def restart(self, judges: Iterable[int]) -> None:
         """Accept these judges as they are now: their next nights make a new baseline."""
@@ -74,7 +87,8 @@ class TaskWatch:
         moved = [judge for judge, reading in anchored.items() if reading.level]
         if len(moved) == len(anchored) > 1:
             for judge in moved:
-                state[judge]["anchors"] = replace(anchored[judge], level=ALERT, shared="everyone")
+                alike = replace(anchored[judge], level=ALERT, shared=Shared.EVERYONE)
+                state[judge]["anchors"] = alike
         peers = {judge: checks["peers"] for judge, checks in state.items() if "peers" in checks}
         # The peers have it wrong, or cannot say, when they do not blame a judge that has moved.
         misled = any(not peers[j].level or peers[j].shared for j in moved if j in peers)
