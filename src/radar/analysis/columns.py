@@ -71,11 +71,10 @@ def cuts(units: pl.DataFrame, names: Sequence[str]) -> Iterator[Cut]:
             if length_columns([name]) or not (serial or _ID.fullmatch(name)):
                 yield cut(units[name])
         elif distinct > 1 and not values.dtype.is_nested():
-            common = values.drop_nulls().cast(pl.String).alias("value").value_counts(sort=True)
-            common = common.head(MAX_VALUES)
-            short = common.select(pl.col("value").str.len_chars().mean() <= MAX_CHARACTERS).item()
-            if short and common["count"].sum() >= 0.9 * values.count():
-                yield cut(units[name])
+            found = cut(units[name])
+            short = found.table["value"].str.len_chars().to_numpy().mean() <= MAX_CHARACTERS
+            if short and (found.code < len(found.table)).sum() >= 0.9 * values.count():
+                yield found
 
 
 def cut(column: pl.Series, most: int = MAX_VALUES) -> Cut:
@@ -106,6 +105,8 @@ def cut(column: pl.Series, most: int = MAX_VALUES) -> Cut:
 def _typed(column: pl.Series) -> pl.Series:
     """As finite numbers, if every value is a number."""
     if column.dtype == pl.String or column.dtype.is_numeric():
+        if column.drop_nulls().head(100).cast(pl.Float64, strict=False).has_nulls():
+            return column
         numbers = column.cast(pl.Float64, strict=False)
         if numbers.count() == column.count():
             return numbers.set(~numbers.is_finite().fill_null(False), None)

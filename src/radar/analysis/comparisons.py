@@ -7,14 +7,13 @@ import polars as pl
 
 from radar.analysis import columns, disagreement, scan, traits
 from radar.analysis.scan import Reading
-from radar.evidence import Evidence
+from radar.evidence import SCORED, Evidence
 from radar.result import stack
 from radar.stats import pairwise
 from radar.stats.agreement import MIN_OUTPUTS
 from radar.stats.intervals import Floats, Ints, codes, quantile, ratio
 from radar.stats.pairwise import PAIR, RELATED, SCORE
 from radar.stats.ratings import Ratings
-from radar.stats.verdicts import SCORED
 
 
 def _schema(**kinds: str) -> pl.Schema:
@@ -100,12 +99,16 @@ def rate(
             equal = equal.select("model", rating_at_equal_length="rating")
             if len(equal) == len(table):
                 table = table.join(equal, "model", maintain_order="left")
-    models = pl.min_horizontal("model_a", "model_b"), pl.max_horizontal("model_a", "model_b")
-    fair = games.filter(
-        ~RELATED | RELATED.all().over(*(m.alias(str(i)) for i, m in enumerate(models)))
+    ends = pl.min_horizontal("model_a", "model_b"), pl.max_horizontal("model_a", "model_b")
+    pair = ends[0].alias("one"), ends[1].alias("two")
+    fair = games.filter(~RELATED | RELATED.all().over(pair))
+    gaps = (fitted if len(fair) == len(games) else Ratings.of(fair)).gaps(table["model"].to_list())
+    kin = (
+        pairwise.both_sides(fair.filter(RELATED)).select(model="model_a", other="model_b").unique()
     )
-    tested = fitted if len(fair) == len(games) else Ratings.of(fair)
-    return table, tested.gaps(table["model"].to_list())
+    kin = kin.with_columns(kin=pl.lit("Only judges related to one of the two compared them."))
+    gaps = gaps.join(kin, ["model", "other"], "left", maintain_order="left")
+    return table, gaps.with_columns(note=pl.coalesce("kin", "note")).drop("kin")
 
 
 def _of(about: pl.DataFrame, trait: str, outputs: pl.Series) -> pl.Series:

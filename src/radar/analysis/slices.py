@@ -99,7 +99,7 @@ def _slices(rows: pl.DataFrame, by: Sequence[str]) -> Iterator[tuple[list[pl.Exp
 
 
 def _leads(gaps: pl.DataFrame | None, lower_is_better: bool) -> pl.Expr:
-    """Whether a model is unbeaten; null if it could be tested against no other."""
+    """Whether a model is unbeaten; null if that may be for want of tests or of items."""
     if gaps is None:
         return pl.lit(None, pl.Boolean)
     tested, decided = gaps.drop_nulls("p_adjusted"), gaps.drop_nulls("better")
@@ -107,4 +107,9 @@ def _leads(gaps: pl.DataFrame | None, lower_is_better: bool) -> pl.Expr:
     won = pl.when(pl.col("gap").is_null()).then(pl.col("better") == pl.col("model")).otherwise(won)
     beaten = decided.select(pl.when(won).then("other").otherwise("model")).to_series().to_list()
     model = pl.col("model")
-    return pl.when(model.is_in([*tested["model"], *tested["other"]])).then(~model.is_in(beaten))
+    well_tried = (pl.col("items") >= pl.col("items").max() / 2) | model.is_in(
+        [*beaten, *decided["model"], *decided["other"]]
+    )
+    return pl.when(model.is_in([*tested["model"], *tested["other"]]) & well_tried).then(
+        ~model.is_in(beaten)
+    )

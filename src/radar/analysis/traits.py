@@ -81,11 +81,12 @@ def _traits(evidence: Evidence, ids: pl.Series, stated: list[pl.DataFrame]) -> p
     length = pl.col("length")
     lengths = [table["length"]]
     for rows in stated:
-        given = rows.filter(length.is_finite(), length >= 0).unique()
+        given = rows.filter(length.is_finite(), length >= 0).group_by("output_id")
+        known = given.agg(length.min(), most=length.max())
         # A length that differs between an output's verdicts is that of something else.
-        if given["output_id"].is_unique().all():
+        if (known["length"] == known["most"]).all():
             joined = table.select("output_id").join(
-                given, "output_id", "left", maintain_order="left"
+                known, "output_id", "left", maintain_order="left"
             )
             lengths.append(joined["length"])
     # An empty output has no logarithm, and is a failure rather than a short answer.

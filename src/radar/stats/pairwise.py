@@ -6,13 +6,13 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from radar.evidence import JUDGED
+from radar.evidence import HUMAN, JUDGED, LIVE, SCORED
 from radar.stats import intervals
 from radar.stats.board import ALL_PAIRS, decide
 from radar.stats.effects import preferences
 from radar.stats.intervals import Means, codes, frame, ratio
 from radar.stats.solve import MODELS_FOR_SLOPES, TERMS, columns, solve
-from radar.stats.verdicts import HUMAN, LIVE, SCORED, Verdicts, dense
+from radar.stats.verdicts import Verdicts, dense
 from radar.stats.within import design
 from radar.tasks import Scale
 
