@@ -51,16 +51,8 @@ def _run(stored: int) -> str:
 def _fill(home: Workspace, texts: list[str], stored: int) -> None:
     with home.store() as store, store.transaction():
         for n in range(stored):
-            signals.add_edition(
-                store,
-                kind="post",
-                text=f"Title: Post {n}\n\n{texts[n % len(texts)]}",
-                signal=f"post:{n}",
-                date=str(DATE - dt.timedelta(days=365 - n * 365 // stored)),
-                source="papers",
-                snapshot_hash=str(n),
-                title=f"Post {n}",
-                version=1,
-                withdrawn=False,
-            )
+            date = str(DATE - dt.timedelta(days=365 - n * 365 // stored))
+            text = f"Title: Post {n}\n\n{texts[n % len(texts)]}"
+            edition = signals.Edition(f"post:{n}", "post", date, "papers", f"Post {n}", text)
+            signals.add_edition(store, edition)
     run_daily(home.root, DATE - dt.timedelta(days=1))

@@ -9,20 +9,19 @@ import types
 
 import pytest
 
-from radar import selftest
 from radar.daily import feedback, judge, run, selection, verdict
 from radar.daily.digest import Digest
-from radar.daily.sources.collect import _Reader
+from radar.daily.sources.fetching import Reader
 from radar.jobs import prompts as grading
 from radar.llm import Question, endpoint, prompts, replies
 from radar.models import Model
-from radar.selftest import verdicts as contract
+from radar.selftest import checks, contract
 from radar.store import Store, database, verdicts
 from radar.workspace import shipped
 
 # The rule, a function, and a change to its source that breaks the rule.
 MUTATIONS = [
-    ("Narrow degradation", verdict.by_judge, '"truth_level": "U"', '"truth_level": "D"'),
+    ("Narrow degradation", verdict.by_judge, 'truth_level="U"', 'truth_level="D"'),
     ("Narrow degradation", selection._tier, "RETRY if", "ORDINARY if"),
     ("No silent degradation", judge.choose, "model.key()", "pass"),
     ("No silent degradation", judge.choose, "No model is configured", "No API key"),
@@ -34,12 +33,12 @@ MUTATIONS = [
     ("U stays out of statistics", feedback.accuracy, ' if given != "U"', ""),
     ("U stays out of statistics", feedback.Accuracy.share.fget, "else None", "else 0.0"),
     ("U stays out of statistics", verdicts.counted, "WHERE counted_in_weight_stats", ""),
-    ("Facts apart from judgments", _Reader.fetch, '"failed"', '"empty"'),
+    ("Facts apart from judgments", Reader.fetch, '"failed"', '"empty"'),
     ("Provenance is a query", endpoint.Endpoint._attempt, "time.monotonic() - started", "0.0"),
-    ("Provenance is a query", run._Judging.judge, '"judge": model.name', '"judge": "rules"'),
+    ("Provenance is a query", run._Day.judge, "judge=model.name", 'judge="rules"'),
     ("Determinism", Question.reuse_key, "if self.reuse", "if False"),
     ("Determinism", judge.ask_afresh, "reuse=False", "reuse=True"),
-    ("Determinism", run._Judging.judge, ' if row["truth_level"] != "U"', ""),
+    ("Determinism", run._Day.judge, ' if said.truth_level != "U"', ""),
     ("Versions never overwrite", judge.judge_version, "*model.identity,", ""),
     ("Versions never overwrite", verdict.rules_version, "profile.model_dump()", "0"),
     ("Versions never overwrite", Digest.outcome.fget, "-{self.judge_version}", ""),
@@ -65,7 +64,7 @@ CONSTRAINTS = [
 
 
 def fails(rule):
-    return not all(check.passed for check in selftest.check(rule))
+    return not all(passed for _, passed in checks.check(rule))
 
 
 def test_it_passes_at_least_forty_named_checks_and_leaves_nothing_behind(radar_cli, workspace):
@@ -106,7 +105,7 @@ def test_a_notebook_that_opens_on_the_real_workspace_gives_exit_code_1(
     notebook = tmp_path / "notebooks" / "daily_radar.ipynb"
     notebook.write_text(notebook.read_text().replace("workspace = None", "workspace = '.'"))
     monkeypatch.setattr(contract, "shipped", lambda folder: tmp_path / folder)
-    monkeypatch.setattr(selftest, "RULES", ["Notebooks are safe to open"])
+    monkeypatch.setattr(checks, "RULES", {"Notebooks": contract.notebooks})
     ran = radar_cli("selftest")
     assert ran.code == 1
     assert "FAILED  daily_radar opens on a throwaway demo" in ran.out
@@ -121,7 +120,7 @@ def test_llm_asks_three_times_and_reports_a_flip(monkeypatch, radar_cli, workspa
         q1 = next(wavering) if "Thoughts" in request.user else "core"
         return {"reason": "", "quote": "", "truth": "B", "q1": q1, "q2": True, "action": ""}
 
-    monkeypatch.setattr(selftest, "RULES", [])
+    monkeypatch.setattr(checks, "RULES", {})
     assert radar_cli("selftest", "--llm").code == 2
     server = serve(respond)
     workspace.write("models", models=[{"name": "live", "base_url": server.url}])

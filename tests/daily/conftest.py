@@ -54,10 +54,10 @@ class Daily:
         return radar.run_daily(date=f"2026-03-{day:02}", mode=mode, **options)
 
     def titles(self, *arguments, **options):
-        return [row["title"] for row in self.run(*arguments, **options).rows]
+        return self.run(*arguments, **options).verdicts["title"].to_list()
 
     def states(self, *arguments):
-        ledger = self.run(*arguments).ledger
+        ledger = self.run(*arguments).sources.to_dicts()
         return {r["source"]: (r["fetch_status"], r["error_code"], r["entries"]) for r in ledger}
 
     def snapshots(self):

@@ -34,7 +34,7 @@ def test_every_real_file(daily, workspace, serve, reference_data, where):
     daily.sources(**{n: {"kind": kind, "url": f"{base}/{n}"} for n, (kind, *_) in REAL.items()})
     (workspace.params / "profile.yaml").write_text((shipped("params") / "profile.yaml").read_text())
     assert daily.states() == {name: tuple(state) for name, (_, *state) in REAL.items()}
-    leading = daily.run().rows[:10]
+    leading = daily.run().verdicts.to_dicts()[:10]
     assert all("LLM" in row["matched"] and len(row["matched"]) >= 3 for row in leading)
     stored = "\n".join(daily.snapshots())
     summary = json.loads((folder / "hf_daily_papers.json").read_text())[0]["paper"]["ai_summary"]

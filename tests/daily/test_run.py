@@ -18,7 +18,9 @@ def test_a_judge_that_is_down_gives_15_u_and_the_next_day_settles_them_first(dai
     daily.feeds(blog=daily.papers(20, "LLM judges"))
     daily.judge()
     digest = daily.run(2, "llm")
-    assert {row["signal"] for row in digest.rows} == {row["signal"] for row in result["verdicts"]}
+    assert {row["signal"] for row in digest.verdicts.to_dicts()} == {
+        row["signal"] for row in result["verdicts"]
+    }
     assert digest.undetermined == 0
 
 
@@ -72,7 +74,7 @@ def test_llm_mode_takes_up_what_rules_left_and_rules_never_undo_it(daily):
 def test_what_waits_a_week_expires_and_is_counted_once(daily):
     daily.feeds(blog=daily.papers(5))
     runs = [daily.run(day, budget=1) for day in (1, 8, 9, 9, 10)]
-    assert [(len(d.rows), d.selection.expired) for d in runs] == [
+    assert [(len(d.verdicts), d.expired) for d in runs] == [
         (1, 0),
         (1, 0),
         (0, 3),
@@ -91,11 +93,11 @@ def test_ranking_is_by_stemmed_match_with_room_for_a_quiet_source(daily, workspa
     ]
     daily.feeds(busy=busy, quiet=[daily.entry("Tides", text="The sea.")])
     digest = daily.run(budget=5)
-    titles = [row["title"] for row in digest.rows]
+    titles = [row["title"] for row in digest.verdicts.to_dicts()]
     assert (titles[0], titles[-1]) == ("Evaluation of an LLM judge", "Tides")
     assert all(title.startswith("Judges") for title in titles[1:-1])
-    assert digest.rows[0]["matched"] == ["evaluating", "LLM", "judges"]
-    assert digest.selection.excluded == 1
+    assert digest.verdicts.to_dicts()[0]["matched"] == ["evaluating", "LLM", "judges"]
+    assert digest.excluded == 1
 
 
 def test_a_profile_is_never_read_as_a_query(daily, workspace):
@@ -110,16 +112,20 @@ def test_labels_give_accuracy_and_move_a_sources_weight(daily, radar_cli):
     daily.feeds(blog=daily.papers(2))
     daily.judge()
     first = daily.run(1, "llm")
-    assert first.ledger[0]["weight"] == 3 / 4
+    assert first.sources["weight"][0] == 3 / 4
 
     def label(signal, value):
         return radar_cli("label", signal, "--value", value, "--by", "rater", "--as", "human").code
 
-    assert label(first.rows[0]["signal"], "L1") == label(first.rows[0]["signal"], "l3") == 0
-    assert label(first.rows[1]["url"] + "?utm_source=mail", "L0") == 0
-    assert label("nothing", "L1") == label(first.rows[0]["signal"], "U") == 2
+    assert (
+        label(first.verdicts.to_dicts()[0]["signal"], "L1")
+        == label(first.verdicts.to_dicts()[0]["signal"], "l3")
+        == 0
+    )
+    assert label(first.verdicts.to_dicts()[1]["url"] + "?utm_source=mail", "L0") == 0
+    assert label("nothing", "L1") == label(first.verdicts.to_dicts()[0]["signal"], "U") == 2
     later = daily.run(2, "llm")
-    assert (later.value_accuracy, later.ledger[0]["weight"]) == (1 / 2, 2 / 4)
+    assert (later.value_accuracy, later.sources["weight"][0]) == (1 / 2, 2 / 4)
     rows = map(json.loads, radar_cli("export", "labels").out.splitlines())
     assert [row["value_level"] for row in rows] == ["L1", "L3", "L0"]
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from radar.daily.snapshot import identify, post_id
-from radar.daily.sources import tables
+from radar.daily.identity import identify, post_id
+from radar.daily.sources import boards, inbox
 from radar.daily.sources.web import Page
 
 
@@ -47,7 +47,7 @@ def test_two_sources_and_a_new_version_give_one_signal_with_the_better_text(dail
     (workspace.root / "hf.json").write_text(json.dumps([{"paper": listed}]))
     daily.feeds(arxiv=[paper(daily, text=plain)])
     daily.sources(arxiv="arxiv.xml", hf={"kind": "hf_papers", "url": "hf.json"})
-    (row,) = daily.run().rows
+    (row,) = daily.run().verdicts.to_dicts()
     assert row["gates"]["checkable"] == "Code: https://example.org/code"
     daily.run()
     assert len(workspace.sql("SELECT * FROM editions")) == 2
@@ -59,11 +59,11 @@ def test_two_sources_and_a_new_version_give_one_signal_with_the_better_text(dail
 def test_a_withdrawal_reopens_the_decision_and_so_does_a_return(daily, radar_cli):
     server = daily.judge()
     daily.feeds(arxiv=[paper(daily)])
-    assert daily.run(1, "llm").rows[0]["decision"] == "digest"
+    assert daily.run(1, "llm").verdicts.to_dicts()[0]["decision"] == "digest"
     daily.feeds(
         arxiv=[paper(daily, 2, "Withdrawn due to an error in Table 2")], late=[paper(daily)]
     )
-    assert [row["shown"] for row in daily.run(2, "llm").retracted] == ["2026-03-01"]
+    assert daily.run(2, "llm").retracted["shown"].to_list() == ["2026-03-01"]
     assert daily.titles(3, "llm") == [] and len(server.requests) == 1
     assert radar_cli("export", "signals").json["withdrawn"] is True
     daily.feeds(arxiv=[paper(daily, 3, "Corrected")])
@@ -110,7 +110,7 @@ def test_max_age_keeps_the_recent_and_the_undated(daily):
 def test_a_leaderboard_tells_only_what_changed_since_its_baseline(daily, workspace):
     def told(day, text):
         (workspace.root / "b.csv").write_text(text)
-        return [row["text"].partition("\n\n")[2] for row in daily.run(day).rows]
+        return daily.run(day).cards["text"].to_list()
 
     daily.sources(board={"kind": "leaderboard", "url": "b.csv"})
     assert told(1, "Rank,Model,score\n1,heron,0.80\n2,wren,0.7\n") == []
@@ -122,27 +122,30 @@ def test_a_leaderboard_tells_only_what_changed_since_its_baseline(daily, workspa
 
 
 def test_inbox_items_go_first_and_are_shown_whatever_the_verdict(daily, workspace):
-    inbox = workspace.root / "inbox"
-    inbox.mkdir()
-    (inbox / "note.md").write_text("# Café rota\nFrom: Fictional Lab\n\nIt is late.", "cp1252")
-    (inbox / "rows.csv").write_text("Title;Text\nOne;First item\n;\nTwo;Second item\n")
-    (inbox / "photo.png").write_bytes(b"\x89PNG")
+    folder = workspace.root / "inbox"
+    folder.mkdir()
+    (folder / "note.md").write_text("# Café rota\nFrom: Fictional Lab\n\nIt is late.", "cp1252")
+    (folder / "rows.csv").write_text("Title;Text\nOne;First item\n;\nTwo;Second item\n")
+    (folder / "photo.png").write_bytes(b"\x89PNG")
     daily.feeds(blog=daily.papers(5))
     daily.sources(blog="blog.xml", ours={"kind": "inbox", "url": "inbox"})
     daily.judge(lambda _: daily.good | {"q1": "none"})
     digest = daily.run(1, "llm", budget=2)
-    judged, waiting = digest.section("internal"), digest.following(internal=True)
+    judged, waiting = (
+        digest.verdicts.filter(section="internal").to_dicts(),
+        digest.next_in_line.filter(kind="internal").to_dicts(),
+    )
     assert [row["decision"] for row in judged] == ["reject"] * 2
     assert {row["title"] for row in judged + waiting} == {"Café rota", "One", "Two"}
     assert "photo.png" in digest.outcome.attention[0]
-    (inbox / "rows.csv").write_text("Title,Text\nTwo,Second item\nOne,First item changed\n")
+    (folder / "rows.csv").write_text("Title,Text\nTwo,Second item\nOne,First item changed\n")
     assert sorted(daily.titles(20, "llm")) == sorted(["One", waiting[0]["title"]])
 
 
 def test_boards_and_inboxes_are_read_as_people_type_them():
     typed = Page(b"model;win rate;n\n;%;count\nalpha;51,25;805\nbeta;47,5;805\n", "board.csv")
     clean = Page(b"model,win rate,n\nalpha,51.25,805\nbeta,47.50,805\n", "board.csv")
-    assert tables.board(typed) == tables.board(clean)
+    assert boards.board(typed) == boards.board(clean)
     notes = Page(b"title,date\nA,15.01.2026\nB,15 Jan 2026\nC,01/02/2026\n", "inbox.csv")
-    days = [str(entry.published) for entry in tables.inbox(notes).entries]
+    days = [str(entry.published) for entry in inbox.items(notes).entries]
     assert days == ["2026-01-15", "2026-01-15", "None"]

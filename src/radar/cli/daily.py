@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+import radar
 from radar.cli import common
 from radar.errors import RadarError
 
@@ -20,6 +21,7 @@ def daily(
     budget: Annotated[
         int | None, typer.Option(metavar="N", help="Signals to judge for the date.")
     ] = None,
+    max_cost: common.MaxCost = None,
     date: common.Date = None,
     as_json: common.Json = False,
 ) -> None:
@@ -28,7 +30,7 @@ def daily(
         raise RadarError("--rules asks no model, so it cannot go with --llm or --judge.")
     mode = "llm" if llm or judge else "rules" if rules else None
     options = {"mode": mode, "judge": judge, "budget": budget, "date": date}
-    common.run("daily_radar", "run_daily", as_json=as_json, **options)
+    common.run("daily_radar", radar.run_daily, as_json=as_json, max_cost=max_cost, **options)
 
 
 @app.command()
@@ -39,11 +41,12 @@ def label(
     labeller: Annotated[
         Literal["human", "model"], typer.Option("--as", help="Whether that is a person.")
     ],
+    date: common.Date = None,
 ) -> None:
     """Record a signal's value, to measure the judge by."""
     from radar.daily import feedback
 
-    title = feedback.label(signal, value, by, labeller)
+    title = feedback.label(signal, value, by, labeller, date=date)  # type: ignore[arg-type]
     common.say(f"Labelled {value.upper()} by {by} ({labeller}): {title}", result=True)
 
 
@@ -54,24 +57,18 @@ def selftest(
     ] = False,
 ) -> None:
     """Check radar's rules on this installation, offline. The exit code is the verdict."""
-    from radar.daily.judge import choose
-    from radar.jobs.publish import parameters
-    from radar.outcome import worst_exit
-    from radar.selftest import RULES, check
-    from radar.selftest.probe import probe
-    from radar.workspace import Workspace
+    from radar.selftest import run_selftest
 
-    home = Workspace()
-    model = choose(home, parameters(home, "daily_radar", {}).get("judge")) if llm else None
-    results, codes = [], []
-    for rule in RULES:
-        common.say(rule, result=True)
-        for done in check(rule):
-            common.say(f"  {'ok' if done.passed else 'FAILED':7} {done.name}", result=True)
-            results.append(done.passed)
-    if model:
-        probed = probe(home, model)
-        common.say("\n  ".join([f"{model.name}, asked three times", *probed.lines()]), result=True)
-        codes.append(probed.tally.exit_code)
-    common.say(f"{results.count(True)} passed, {results.count(False)} failed", result=True)
-    raise typer.Exit(worst_exit([*codes, int(not all(results))]))
+    result, lines = run_selftest(llm), []
+    for (rule,), checks in result.checks.group_by("rule", maintain_order=True):
+        lines += [
+            rule,
+            *(f"  {'ok' if ok else 'FAILED':7} {name}" for _, name, ok in checks.rows()),
+        ]
+    if result.judge:
+        lines.append(f"{result.judge}, asked three times")
+        lines += [
+            f"  {how:7} {text}: {', '.join(said)}" for text, how, said in result.probes.rows()
+        ]
+    common.say("\n".join([*lines, *result.tally.problems(), result.outcome.headline]), result=True)
+    raise typer.Exit(result.outcome.exit_code)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from radar.daily.snapshot import identify, line, post_id
+from radar.daily.identity import identify, post_id
+from radar.daily.snapshot import line
 from radar.errors import RadarError
+from radar.outcome import listing
 from radar.params import RunDate, checked
 from radar.store import Store, signals, verdicts
 from radar.workspace import Workspace
@@ -39,31 +41,33 @@ def label(
     value: str,
     by: str,
     labeller: Literal["human", "model"],
-    workspace: str | Path = ".",
+    workspace: str | Path | None = None,
     date: RunDate | None = None,
 ) -> str:
-    """Store a label for a signal, given by its id, link or arXiv id. Return the signal's title."""
+    """Record what a signal was worth, to measure the judge by, and return the signal's title.
+
+    `signal` is its id, link or arXiv id, and `value` is L0 to L4. `by` names the rater, and
+    `labeller` says whether that is a person: only people's labels count in value accuracy.
+    """
+    value = value.strip()
     if value.upper() not in LEVELS:
         raise RadarError(f"A value is one of {', '.join(LEVELS)}, not '{value}'.")
     if not line(by):
-        raise RadarError("A label needs its rater's name: give --by NAME.")
+        raise RadarError("A label needs its rater's name: give --by NAME, or `by` in Python.")
     with Workspace(workspace).store(create=False) as store:
         edition = _find(store, line(signal, 2000))
-        store.insert(
-            "labels",
-            date=str(date or dt.date.today()),
-            signal=edition["signal"],
-            value_level=value.upper(),
-            rater=line(by),
-            judge_mode="human" if labeller == "human" else "model_labelled",
-        )
-    return str(edition["title"])
+        mode = "human" if labeller == "human" else "model_labelled"
+        day = str(date or dt.date.today())
+        verdicts.add_label(store, day, edition.signal, value.upper(), line(by), mode)
+    return edition.title
 
 
-def _find(store: Store, given: str) -> signals.Row:
+def _find(store: Store, given: str) -> signals.Edition:
     names = [given, *(identify(given) or ())[:1]]
     if len(linked := signals.with_url(store, given)) == 1:
         names += linked
+    elif linked:
+        raise RadarError(f"Several signals have that link. Give an id: {listing(linked)}.")
     elif given.startswith(("http://", "https://")) and "[" not in given:
         names.append(post_id(given))
     for name in names:

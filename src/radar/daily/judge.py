@@ -102,8 +102,8 @@ def ask_afresh(
 ) -> Tally:
     """Ask about stored snapshots with no reuse. The calls are stored, but no verdict is."""
     questions = [
-        question(row["text"], row["kind"], profile, partial(record, row["hash"]), reuse=False)
-        for row in signals.snapshots(store, hashes)
+        question(old.text, old.kind, profile, partial(record, old.snapshot_hash), reuse=False)
+        for old in signals.with_snapshots(store, hashes)
     ]
     batch = Batch(model, questions, len(questions))
     return llm.ask(store, [batch], date=date, purpose=purpose, max_cost=max_cost)

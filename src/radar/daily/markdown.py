@@ -2,8 +2,10 @@
 
 import re
 
-from radar.daily.digest import COST_WORDS, TRUTH_WORDS, U_MEANS, VALUE_WORDS, Digest
-from radar.store.signals import Row
+import polars as pl
+
+from radar.daily.cards import Card
+from radar.daily.digest import U_MEANS, Digest
 
 
 def markdown(digest: Digest) -> str:
@@ -16,20 +18,23 @@ def markdown(digest: Digest) -> str:
         *(f"> {_text(line)}" for line in outcome.attention),
         U_MEANS,
         " · ".join(f"{name}: {n:,}" for name, n in digest.counts.items()),
-        "\n".join(map(_source, digest.ledger)),
+        "\n".join(_source(*row) for row in digest.sources.drop("weight", "weighed").iter_rows()),
         *digest.agreement,
     ]
+    internal = pl.col("kind") == "internal"
+    retracted = digest.retracted.select("title", "url", "shown").iter_rows()
     sections = {
-        "Withdrawn": [f"- {_title(row)}, shown on {row['shown']}" for row in digest.retracted],
+        "Withdrawn": [f"- {_link(title, url)}, shown on {day}" for title, url, day in retracted],
         "Internal review": [
             *map(_card, digest.section("internal")),
-            *(f"- {_title(row)}: not judged yet" for row in digest.following(internal=True)),
+            *_waiting(digest.next_in_line.filter(internal)),
         ],
         "Picks": [*map(_card, digest.section("picks"))],
         "Not judged yet": [
             *map(_card, digest.section("pending")),
-            *(f"- {_title(row)}: waiting" for row in digest.following(internal=False)),
+            *_waiting(digest.next_in_line.filter(~internal)),
         ],
+        "Relevant, but the judge gave no real quote": [*map(_brief, digest.section("unquoted"))],
         "Relevant, but thinly supported": [*map(_brief, digest.section("thin"))],
     }
     for heading, items in sections.items():
@@ -46,38 +51,39 @@ def _text(text: str) -> str:
     return plain.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def _title(row: Row) -> str:
-    url = re.sub(r"[\s()<>\\\"`]", lambda found: f"%{ord(found[0]):02X}", row["url"] or "")
-    return f"[{_text(row['title'])}]({url})" if url else _text(row["title"])
+def _link(title: str, url: str | None) -> str:
+    url = re.sub(r"[\s()<>\\\"`]", lambda found: f"%{ord(found[0]):02X}", url or "")
+    return f"[{_text(title)}]({url})" if url else _text(title)
 
 
-def _source(row: Row) -> str:
-    state = [row["fetch_status"].replace("_", " "), row["detail"]]
-    if row["entries"]:
-        state.insert(1, f"{row['entries']:,} read, {row['new']:,} new")
-    return f"- **{_text(row['source'])}**: {_text('; '.join(filter(None, state)))}"
+def _source(name: str, status: str, _: object, detail: str | None, read: int, new: int) -> str:
+    state = [status.replace("_", " "), f"{read:,} read, {new:,} new" if read else None, detail]
+    return f"- **{_text(name)}**: {_text('; '.join(filter(None, state)))}"
 
 
-def _levels(row: Row) -> str:
-    truth, value = row["truth_level"], row["value_level"]
-    return (
-        f"Truth **{truth}** ({TRUTH_WORDS.get(truth, 'not judged')}) · "
-        f"Value **{value}** ({VALUE_WORDS.get(value, 'not judged')})"
-    )
+def _waiting(signals: pl.DataFrame) -> list[str]:
+    return [f"- {_link(*row)}: waiting" for row in signals.select("title", "url").iter_rows()]
 
 
-def _card(row: Row) -> str:
+def _levels(card: Card) -> str:
+    levels = {"Truth": card.truth, "Value": card.value, "Revision": card.revision}
+    return " · ".join(f"**{name}** {level}" for name, level in levels.items() if level)
+
+
+def _card(card: Card) -> str:
     notes = {
-        "Do": row["action"],
-        "Why": row["judge_mode"] != "rules" and row["reason"],
-        COST_WORDS.get(row["q3"]): row["q3_quote"],
-        "Matched": ", ".join(row["matched"]),
-        "From": f"{row['source']}, as {row['signal']}",
+        "Do": card.action,
+        "Why": card.why,
+        "Cost": card.cost,
+        "Matched": card.matches,
+        "From": f"{card.source}, as {card.signal}",
     }
-    listed = (f"- {name}: {_text(note)}" for name, note in notes.items() if name and note)
-    quotes = (f"> “{_text(quote)}”" for quote in row["quotes"])
-    return "\n\n".join([f"### {_title(row)}", _levels(row), *quotes, "\n".join(listed)])
+    listed = "\n".join(f"- {name}: {_text(note)}" for name, note in notes.items() if note)
+    quote = card.quote and f"> “{_text(card.quote)}”"
+    title = f"### {_link(card.title, card.url)}"
+    return "\n\n".join(filter(None, [title, _levels(card), quote, listed]))
 
 
-def _brief(row: Row) -> str:
-    return f"- {_title(row)} · {_levels(row)} · {_text(row['reason'])} ({_text(row['signal'])})"
+def _brief(card: Card) -> str:
+    about = f"{_text(card.why or '')} ({_text(card.signal)})"
+    return f"- {_link(card.title, card.url)} · {_levels(card)} · {about}"

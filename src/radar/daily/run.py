@@ -1,18 +1,20 @@
 """One date's run, from the sources to the digest."""
 
 import datetime as dt
-from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
+import polars as pl
 from pydantic import Field
 
 from radar import llm
-from radar.daily import feedback, selection, verdict
+from radar.daily import cards, digest, feedback, selection, verdict
 from radar.daily import judge as daily_judge
 from radar.daily.digest import Digest
 from radar.daily.markdown import markdown
+from radar.daily.selection import Candidate, Selection
 from radar.daily.settings import Profile, Sources
 from radar.daily.sources import collect
 from radar.llm import Answer, Batch, Tally
@@ -20,7 +22,8 @@ from radar.models import Model
 from radar.params import RunDate, checked
 from radar.saving import write_atomically
 from radar.store import Store, signals, verdicts
-from radar.store.signals import Row
+from radar.store.signals import Fetch
+from radar.store.verdicts import Verdict
 from radar.workspace import Workspace
 
 MAX_BUDGET = 500
@@ -28,104 +31,123 @@ MAX_BUDGET = 500
 
 @checked
 def run_daily(
-    workspace: str | Path = ".",
+    workspace: str | Path | None = None,
     date: RunDate | None = None,
     mode: Literal["rules", "llm"] = "rules",
     judge: str | None = None,
     budget: Annotated[int, Field(ge=0, le=MAX_BUDGET)] = 15,
+    max_cost: Annotated[float, Field(ge=0)] | None = None,
 ) -> Digest:
     """Fetch the sources, judge up to `budget` signals for the date, and write the Markdown digest.
 
-    `judge` names an entry of `models.yaml` for LLM mode; the default is its first.
+    Rules mode needs no key, and leaves every value U. LLM mode makes one call a signal to `judge`,
+    an entry of `models.yaml` and by default its first. It stops before spending more than
+    `max_cost` dollars. Running a date again pays only for what is still U.
     """
     home, date = Workspace(workspace), date or dt.date.today()
     model = daily_judge.choose(home, judge) if mode == "llm" else None
     sources = Sources.load(home.params / "sources.yaml").sources
     profile = Profile.load(home.params / "profile.yaml")
-    with home.lock("daily"), home.store() as store:
+    with home.lock("daily"), home.store() as store, llm.budget(max_cost):
         ledger = collect(store, sources, home.root, date)
-        run = _Judging(store, profile, model, date)
-        run.reject_withdrawn()
+        day = _Day(store, profile, model, date)
+        day.reject_withdrawn()
         chosen = selection.select(store, profile, date, budget, rules=model is None)
-        tally = run.judge(chosen.chosen)
-        digest = Digest(
-            date=date,
-            judge=model.name if model else None,
-            judge_mode=model.mode if model else "rules",
-            judge_version=run.version,
-            rows=verdicts.current(store, str(date), run.version),
-            ledger=_with_yields(store, ledger, date),
-            selection=chosen,
-            withdrawn=verdicts.withdrawals(store, str(date)),
-            accuracy=feedback.accuracy(store, run.version, "human"),
-            model_agreement=feedback.accuracy(store, run.version, "model_labelled"),
-            tally=tally,
-        )
-        write_atomically(home.outputs / f"{digest.outcome.report}.md", markdown(digest))
-    return digest
+        result = day.digest(ledger, chosen, day.judge(chosen.chosen))
+        write_atomically(home.outputs / f"{result.outcome.report}.md", markdown(result))
+    return result
 
 
-class _Judging:
+class _Day:
     def __init__(self, store: Store, profile: Profile, model: Model | None, date: dt.date) -> None:
         self.store, self.profile, self.model, self.date = store, profile, model, date
-        self.rules_version = verdict.rules_version(profile)
-        self.version = daily_judge.judge_version(model, profile) if model else self.rules_version
+        ruled = verdict.rules_version(profile)
+        self.version = daily_judge.judge_version(model, profile) if model else ruled
+        self.by_rules = partial(verdict.by_rules, profile=profile, date=str(date), version=ruled)
 
     def reject_withdrawn(self) -> None:
         """A rule settles a withdrawal in either mode, with no call and no place in the budget."""
         with self.store.transaction():
-            for row in verdicts.unrejected_withdrawals(self.store):
-                verdicts.add(self.store, self._by_rules(row | {"matched": []}, None))
+            for edition in verdicts.unrejected_withdrawals(self.store):
+                verdicts.add(self.store, self.by_rules(edition, position=None, matched=[]))
 
-    def judge(self, chosen: list[Row]) -> Tally:
+    def judge(self, chosen: list[Candidate]) -> Tally:
         """Judge those that this version has not yet settled on this date."""
         earlier = verdicts.current(self.store, str(self.date), self.version)
-        settled = {row["signal"] for row in earlier if row["truth_level"] != "U"}
-        places = {row["signal"]: row["position"] for row in earlier}
-        due = [
-            (row, self._by_rules(row, places.get(row["signal"], position)))
-            for position, row in enumerate(chosen, 1)
-            if row["signal"] not in settled
-        ]
+        settled = {edition.signal for edition, said in earlier if said.truth_level != "U"}
+        places = {edition.signal: said.position for edition, said in earlier}
+        due = []
+        for n, one in enumerate(chosen, 1):
+            if (edition := one.edition).signal not in settled:
+                position = places.get(edition.signal, n)
+                due.append(
+                    (edition, self.by_rules(edition, position=position, matched=one.matched))
+                )
         if not (model := self.model):
             with self.store.transaction():
                 for _, ruled in due:
                     verdicts.add(self.store, ruled)
             return Tally()
 
-        def record(ruled: dict[str, Any], answer: Answer[verdict.Judgment]) -> None:
-            by = {"judge": model.name, "judge_mode": model.mode, "judge_version": self.version}
-            verdicts.add(self.store, verdict.by_judge(ruled, answer, model.mode) | by)
+        def record(ruled: Verdict, answer: Answer[verdict.Judgment]) -> None:
+            own = replace(
+                ruled, judge=model.name, judge_mode=model.mode, judge_version=self.version
+            )
+            verdicts.add(self.store, verdict.by_judge(own, answer))
 
         questions = [
-            daily_judge.question(row["text"], row["kind"], self.profile, partial(record, ruled))
-            for row, ruled in due
+            daily_judge.question(edition.text, edition.kind, self.profile, partial(record, ruled))
+            for edition, ruled in due
         ]
         batch = Batch(model, questions, len(questions))
         return llm.ask(self.store, [batch], date=self.date, purpose="daily")
 
-    def _by_rules(self, row: Row, position: int | None) -> dict[str, Any]:
-        ruled = verdict.by_rules(row["text"], row["kind"], self.profile, withdrawn=position is None)
-        return ruled | {
-            "date": str(self.date),
-            "edition_id": row["edition_id"],
-            "judge": "rules",
-            "judge_mode": "rules",
-            "judge_version": self.rules_version,
-            "position": position,
-            "matched": row["matched"],
-        }
-
-
-def _with_yields(store: Store, ledger: list[Row], date: dt.date) -> list[Row]:
-    new, weights = Counter(signals.new_by_source(store, str(date))), selection.source_weights(store)
-    rows = []
-    for fetch in ledger:
-        weight, verdicts_counted = weights.get(fetch["source"], (None, 0))
-        facts = {
-            n: fetch.get(n) for n in ("source", "fetch_status", "error_code", "detail", "entries")
-        }
-        rows.append(
-            facts | {"new": new[fetch["source"]], "weight": weight, "weighed": verdicts_counted}
+    def digest(self, ledger: dict[str, Fetch], chosen: Selection, tally: Tally) -> Digest:
+        store, date = self.store, str(self.date)
+        judged = verdicts.current(store, date, self.version)
+        retries = selection.retries(store, self.date) if tally.undetermined else {}
+        withdrawals = verdicts.withdrawals(store, date)
+        new, weights = signals.new_by_source(store, date), selection.source_weights(store)
+        sources = [
+            vars(fetch)
+            | {"source": name, "new": new.get(name, 0)}
+            | dict(zip(("weight", "weighed"), weights.get(name, (None, 0)), strict=True))
+            for name, fetch in ledger.items()
+        ]
+        rows = [
+            vars(edition)
+            | vars(said)
+            | {"section": cards.section(edition, said).value, "revision": cards.revision(edition)}
+            | {"snapshot_hash": edition.snapshot_hash}
+            for edition, said in judged
+        ]
+        best_first = [
+            cards.card(edition, said, retries.get(edition.signal) if said.u_reason else None)
+            for edition, said in sorted(judged, key=lambda pair: _rank(pair[1]))
+        ]
+        following = [
+            vars(one.edition) | {"matches": ", ".join(one.matched)} for one in chosen.following
+        ]
+        return Digest(
+            date=self.date,
+            judge=self.model.name if self.model else None,
+            judge_mode=self.model.mode if self.model else "rules",
+            judge_version=self.version,
+            labels=feedback.accuracy(store, self.version, "human"),
+            model_labels=feedback.accuracy(store, self.version, "model_labelled"),
+            waiting=chosen.waiting,
+            expired=chosen.expired,
+            excluded=chosen.excluded,
+            withdrawn=len(withdrawals),
+            sources=pl.DataFrame(sources, digest.SOURCES),
+            verdicts=pl.DataFrame(rows, digest.VERDICTS),
+            cards=pl.DataFrame([*map(vars, best_first)], digest.CARDS),
+            next_in_line=pl.DataFrame(following, digest.NEXT_IN_LINE),
+            retracted=pl.DataFrame([vars(w) for w in withdrawals if w.shown], digest.RETRACTED),
+            tally=tally,
         )
-    return rows
+
+
+def _rank(said: Verdict) -> tuple[int, str]:
+    """The most valuable first, then the best supported. Those with no value keep their order."""
+    return (1, "") if said.value_level == "U" else (-int(said.value_level[1]), said.truth_level)

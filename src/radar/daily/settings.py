@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
+from radar.hashing import digest
 from radar.params import Params, UniqueNames
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -19,6 +20,11 @@ class Source(Params):
     max_age_days: int | None = Field(None, ge=0)
     full_text: bool = False
     timeout: float = Field(30, gt=0)
+
+    @property
+    def fingerprint(self) -> str:
+        """What the store keeps of these settings, since an address may hold a secret."""
+        return digest(self.model_dump())[:16]
 
     @property
     def remote(self) -> bool:

@@ -1,18 +1,22 @@
 """From the gates, Q3 and a judge's answer to truth, value and a decision."""
 
+import inspect
 import re
 import unicodedata
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from radar import u_reasons
 from radar.daily import costs, gates
 from radar.daily.settings import Profile
-from radar.hashing import version
+from radar.daily.snapshot import IDEOGRAPHS, SENTENCE_END, UNSPACED_LETTERS
+from radar.hashing import digest, version
 from radar.llm import Answer
+from radar.store.signals import Edition
+from radar.store.verdicts import Verdict
 
-# Raise it with any change to the rules that the patterns and tables hashed below do not show.
-REVISION = 1
+# Any edit to gates.py or costs.py gives a new fingerprint, and so a new judge version. After an
+# edit that changes no verdict, list the new fingerprint under the same number to keep the version.
+REVISIONS = {"48d3cd0a6f75": 1}
 MIN_QUOTE_WORDS = 5
 
 TRUTH = ("A", "B", "C", "D")
@@ -26,8 +30,11 @@ VALUE_BY_COST = {
 }
 
 _PLAIN = str.maketrans('‘’‚‛′“”„‟«»"`‐‑‒–—―−', "'" * 13 + "-" * 7)
-_UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"  # Two Chinese or Japanese characters count as a word.
-_WORD = re.compile(rf"[{_UNSPACED}]{{2}}|[^\W{_UNSPACED}][^\s{_UNSPACED}]*")
+# Where no space shows the words, two ideographs or four letters count as one.
+_UNSPACED = IDEOGRAPHS + UNSPACED_LETTERS
+_WORD = re.compile(
+    rf"[{IDEOGRAPHS}]{{2}}|[{UNSPACED_LETTERS}]{{4}}|[^\W{_UNSPACED}][^\s{_UNSPACED}]*"
+)
 _QUOTE_FAULTS = {
     "empty": "The judge gave no quote",
     "short": f"The judge's quote is under {MIN_QUOTE_WORDS} words",
@@ -48,12 +55,18 @@ class Judgment:
     action: str | None
 
 
+def fingerprint() -> str:
+    """A hash of the source of the gates and of Q3, so of every pattern wherever it is written."""
+    return digest(*map(inspect.getsource, (gates, costs)), SENTENCE_END.pattern)[:12]
+
+
 def rules_version(profile: Profile) -> str:
     named = {**vars(gates), **vars(costs)}.values()
     found = (rule for value in named for rule in (value if type(value) is tuple else [value]))
     patterns = sorted(rule.pattern for rule in found if isinstance(rule, re.Pattern))
     tables = (VALUE, VALUE_BY_COST, MIN_QUOTE_WORDS)
-    return version("rules", REVISION, patterns, tables, profile.model_dump())
+    revision = REVISIONS.get(source := fingerprint(), source)
+    return version("rules", revision, patterns, tables, profile.model_dump())
 
 
 def quote_status(quote: str, snapshot: str) -> str:
@@ -97,49 +110,55 @@ def decide(truth: str, value: str, q1: str | None, *, withdrawn: bool = False) -
     return "archive"
 
 
-def by_rules(snapshot: str, kind: str, profile: Profile, *, withdrawn: bool) -> dict[str, Any]:
+def by_rules(
+    edition: Edition,
+    profile: Profile,
+    *,
+    date: str,
+    version: str,
+    position: int | None,
+    matched: list[str],
+) -> Verdict:
     """The verdict that needs no model: truth from the gates, and value U."""
-    passed = gates.check(snapshot, kind)
-    q3, q3_quote = costs.lookup(snapshot, profile.limits)
+    passed, withdrawn = gates.check(edition.text, edition.kind), edition.withdrawn
+    q3, q3_quote = costs.lookup(edition.text, profile.limits)
     truth = "D" if withdrawn else gates.level(passed)
     reason = (
         f"Passed {sum(map(bool, passed.values()))} of 4 gates. Rules mode does not judge value."
     )
-    return {
-        "gates": passed,
-        "truth_level": truth,
-        "value_level": "U",
-        "decision": decide(truth, "U", None, withdrawn=withdrawn),
-        "reason": "The paper has been withdrawn." if withdrawn else reason,
-        "u_reason": "withdrawn" if withdrawn else "rules_mode",
-        "quote": passed["evidence"] or passed["claim"],
-        "q2_source": "pending",
-        "q3": q3,
-        "q3_quote": q3_quote,
-        "value_source": "pending",
-        "counted_in_weight_stats": False,
-    }
+    return Verdict(
+        date=date,
+        edition_id=edition.id,
+        judge_version=version,
+        position=position,
+        matched=matched,
+        gates=passed,
+        truth_level=truth,
+        decision=decide(truth, "U", None, withdrawn=withdrawn),
+        reason="The paper has been withdrawn." if withdrawn else reason,
+        u_reason="withdrawn" if withdrawn else "rules_mode",
+        quote=passed["evidence"] or passed["claim"],
+        q3=q3,
+        q3_quote=q3_quote,
+    )
 
 
-def by_judge(ruled: dict[str, Any], answer: Answer[Judgment], mode: str) -> dict[str, Any]:
+def by_judge(ruled: Verdict, answer: Answer[Judgment]) -> Verdict:
     """A judge's verdict, on top of the gates and Q3 of `by_rules`."""
-    called = ruled | {"call_id": answer.call_id, "u_reason": answer.u_reason}
+    called = replace(ruled, call_id=answer.call_id, u_reason=answer.u_reason)
     if (said := answer.value) is None:
-        why = u_reasons.explain(answer.u_reason or "")
-        reason = f"The judgment failed ({why}) and will be run again the next day."
-        return called | {"truth_level": "U", "reason": reason, "quote": None}
-    level = value(said.q1, said.q2, ruled["q3"])
-    return called | {
-        "truth_level": said.truth,
-        "value_level": level,
-        "decision": decide(said.truth, level, said.q1),
-        "reason": said.reason,
-        "quote": said.quote,
-        "quote_status": said.quote_status,
-        "action": said.action,
-        "q1": said.q1,
-        "q2": said.q2,
-        "q2_source": mode,
-        "value_source": mode,
-        "counted_in_weight_stats": True,
-    }
+        reason = f"The judgment failed: {u_reasons.explain(answer.u_reason or '')}."
+        return replace(called, truth_level="U", reason=reason, quote=None)
+    level = value(said.q1, said.q2, ruled.q3)
+    return replace(
+        called,
+        truth_level=said.truth,
+        value_level=level,
+        decision=decide(said.truth, level, said.q1),
+        reason=said.reason,
+        quote=said.quote,
+        quote_status=said.quote_status,
+        action=said.action,
+        q1=said.q1,
+        q2=said.q2,
+    )

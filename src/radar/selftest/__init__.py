@@ -1,5 +1,5 @@
 """radar's contract, checked on the installed package with no network and no key."""
 
-from radar.selftest.run import RULES, Check, check
+from radar.selftest.checks import SelfTest, run_selftest
 
-__all__ = ["RULES", "Check", "check"]
+__all__ = ["SelfTest", "run_selftest"]

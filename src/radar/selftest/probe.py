@@ -1,7 +1,8 @@
 """Asking the live judge the same questions three times, unreused."""
 
 import datetime as dt
-from dataclasses import dataclass
+
+import polars as pl
 
 from radar import llm
 from radar.daily import judge as daily_judge
@@ -19,25 +20,10 @@ TEXTS = {
     "Thoughts on grading": "We argue that people trust graded benchmarks more than they should.",
     "Counting pears": "We present a detector that counts fruit. It reaches 94% accuracy.",
 }
+SCHEMA = pl.Schema({"text": pl.String, "state": pl.String, "verdicts": pl.List(pl.String)})
 
 
-@dataclass(frozen=True)
-class Probe:
-    """Each text's verdicts, with None for U. A U is no answer, so it is no flip either."""
-
-    verdicts: dict[str, list[str | None]]
-    tally: Tally
-
-    def lines(self) -> list[str]:
-        lines = []
-        for title, given in self.verdicts.items():
-            answers = [verdict for verdict in given if verdict]
-            state = "FLIP" if len(set(answers)) > 1 else "same" if answers[1:] else "unknown"
-            lines.append(f"{state:7} {title}: {', '.join(verdict or 'U' for verdict in given)}")
-        return lines + self.tally.problems()
-
-
-def probe(workspace: Workspace, model: Model) -> Probe:
+def ask(workspace: Workspace, model: Model) -> tuple[pl.DataFrame, Tally]:
     """The calls are recorded in the workspace's store, like any that is paid for."""
     profile = Profile(interests=["evaluating LLM judges"])
     answers: dict[str, list[Answer[Judgment]]] = {title: [] for title in TEXTS}
@@ -49,10 +35,16 @@ def probe(workspace: Workspace, model: Model) -> Probe:
     with workspace.store() as store:
         batch = Batch(model, questions, len(questions))
         tally = llm.ask(store, [batch], date=dt.date.today(), purpose="selftest")
-    return Probe({title: list(map(_verdict, given)) for title, given in answers.items()}, tally)
+    rows = []
+    for title, given in answers.items():
+        verdicts = list(map(_verdict, given))
+        said = [verdict for verdict in verdicts if verdict != "U"]  # No answer is no flip.
+        state = "FLIP" if len(set(said)) > 1 else "same" if said[1:] else "unknown"
+        rows.append((title, state, verdicts))
+    return pl.DataFrame(rows, SCHEMA, orient="row"), tally
 
 
-def _verdict(answer: Answer[Judgment]) -> str | None:
+def _verdict(answer: Answer[Judgment]) -> str:
     if (said := answer.value) is None:
-        return None
+        return "U"
     return f"{said.truth}/{said.q1}/{'yes' if said.q2 else 'no'}"

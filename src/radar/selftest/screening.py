@@ -45,13 +45,13 @@ def levels(_: Rig) -> Checks:
 def selection(rig: Rig) -> Checks:
     rig.feed(40)
     first, second = (rig.run(n, "rules") for n in range(2))
-    yield "a date's budget is 15 signals", len(first.rows) == 15
+    yield "a date's budget is 15 signals", len(first.verdicts) == 15
     yield "a signal that comes again is stored once", len(rig.table("signals")) == 40
     yield (
         "rules mode shows no signal twice",
-        len({r["signal"] for r in first.rows + second.rows}) == 30,
+        len({*first.verdicts["signal"], *second.verdicts["signal"]}) == 30,
     )
-    yield "what waits over a week expires, counted", rig.run(9, "rules").selection.expired == 10
+    yield "what waits over a week expires, counted", rig.run(9, "rules").expired == 10
     rig.feed(1, comment="This paper has been withdrawn by its authors.")
     rig.run(10)
     last = rig.table("verdicts")[-1]

@@ -10,8 +10,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx2
+
+from radar import secrets
 
 MAX_BYTES = 20_000_000
 MAX_REDIRECTS = 5
@@ -42,6 +45,10 @@ class Page:
     moved_to: str | None = None
     whole: bool = True
 
+    @property
+    def file_name(self) -> str:
+        return urlsplit(self.url).path.rpartition("/")[2] if "://" in self.url else self.url
+
 
 @dataclass
 class _Lane:
@@ -55,6 +62,12 @@ def read_file(path: Path) -> Page:
         raise Failure("not_found", f"there is no file {path.name}")
     with path.open("rb") as stream:
         return Page(_limited(stream.read(MAX_BYTES + 1)), path.name)
+
+
+def without_secrets(url: str) -> str:
+    """An address less its password and its query, either of which may be a token."""
+    address = urlsplit(url)
+    return f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}"
 
 
 def polite_domain(url: str) -> str | None:
@@ -72,6 +85,7 @@ def same_host(one: str, other: str) -> bool:
 def credentials(url: httpx2.URL) -> dict[str, str]:
     """GitHub's token goes to GitHub's API over TLS, and nowhere else, redirects included."""
     token = os.environ.get("GITHUB_TOKEN", "").strip()
+    secrets.remember(token)
     at_github = url.scheme == "https" and url.netloc == b"api.github.com"
     usable = token and token.isascii() and token.isprintable()
     return {"authorization": f"Bearer {token}"} if usable and at_github else {}

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from radar.daily.feedback import label
 from radar.daily.judge import ask_afresh
@@ -19,14 +19,10 @@ def _first_fails(request: Body) -> Reply:
     return fails(500) if "Paper 0" in str(request) else verdict()
 
 
-def _column(rows: Iterable[Body], name: str) -> list[object]:
-    return [row[name] for row in rows]
-
-
 def narrow_degradation(rig: Rig) -> Checks:
     rig.respond = _first_fails
     digest = rig.run()
-    failed = digest.rows[0]
+    failed = digest.verdicts.row(0, named=True)
     yield (
         "a failed call makes that verdict U",
         failed["truth_level"] == failed["value_level"] == "U",
@@ -38,7 +34,7 @@ def narrow_degradation(rig: Rig) -> Checks:
     yield "the gates and Q3 are kept", all(failed["gates"].values()) and bool(failed["q3"])
     rig.respond = lambda _: verdict()
     rig.feed(9, f"LLM judges, LLM judges. {QUOTE}.")
-    (settled,) = rig.run(1, budget=1).rows
+    (settled,) = rig.run(1, budget=1).verdicts.to_dicts()
     yield (
         "the next run asks again, first",
         (settled["signal"], settled["u_reason"]) == (FIRST, None),
@@ -56,9 +52,9 @@ def no_silent_degradation(rig: Rig) -> Checks:
     rig.judge()
     ruled = rig.run(mode="rules")
     yield "rules mode calls no model", not rig.requests and ruled.judge_mode == "rules"
-    yield "rules mode makes up no value", _column(ruled.rows, "value_level") == ["U"] * 3
+    yield "rules mode makes up no value", ruled.undetermined == 3
     rig.respond = lambda _: fails(500)
-    levels = _column(rig.run().rows, "truth_level")
+    levels = rig.run().verdicts["truth_level"].to_list()
     yield "a judge that is down is not replaced by the rules", levels == ["U"] * 3
 
 
@@ -79,7 +75,7 @@ def u_is_not_d(rig: Rig) -> Checks:
     replies = (reply for reply, _ in cases.values())
     rig.respond = lambda _: next(replies)
     rig.feed(len(cases))
-    rows = rig.run().rows
+    rows = rig.run().verdicts.to_dicts()
     for (name, (_, level)), row in zip(cases.items(), rows, strict=True):
         yield name, row["truth_level"] == level and (row["u_reason"] is None) == (level != "U")
     yield "a D says why", "not in the snapshot" in rows[0]["reason"]
@@ -89,8 +85,7 @@ def u_stays_out(rig: Rig) -> Checks:
     rig.respond = _first_fails
     digest = rig.run()
     yield "with no labels, accuracy is None", digest.value_accuracy is None
-    yield "a source's weight leaves U out", digest.ledger[0]["weight"] == (2 + 1) / (2 + 2)
-    yield "no U counts in the weights", _column(digest.rows, "counted_in_weight_stats") == [0, 1, 1]
+    yield "a source's weight leaves U out", digest.sources["weight"][0] == (2 + 1) / (2 + 2)
     label(FIRST, "L3", "rater", "human", rig.root)
     yield "with labels only on U, accuracy is None", rig.run().value_accuracy is None
     label(SECOND, "L3", "rater", "human", rig.root)
@@ -116,7 +111,7 @@ def facts_apart(rig: Rig) -> Checks:
     empty = rig.run(1)
     (rig.root / "feed.xml").unlink()
     failed = rig.run(2)
-    states = _column(rig.table("fetches"), "fetch_status")
+    states = [fetch["fetch_status"] for fetch in rig.table("fetches")]
     yield "an empty feed and a failed one differ in the ledger", states == ["ok", "empty", "failed"]
     yield "a failed fetch is not 'no news'", failed.outcome.headline != empty.outcome.headline
     yield "a failed fetch asks for attention", bool(failed.outcome.attention)
@@ -158,18 +153,14 @@ def determinism(rig: Rig) -> Checks:
     rig.respond = lambda _: verdict(truth=next(letters))
     first, second, third = (rig.run().to_json()["verdicts"] for _ in range(3))
     yield "three runs give identical verdicts, though the judge wavers", first == second == third
-    yield "the later runs spend nothing", len(rig.table("calls")) == 3
-    yield "the later runs add no verdict", len(rig.table("verdicts")) == 3
+    yield "the later runs add nothing", len(rig.table("calls")) == len(rig.table("verdicts")) == 3
     rig.write("profile", interests=["LLM judges"], limits={"gpus": 2})
     yield "the same request reuses its stored reply", rig.run().judged == 3 and not rig.requests
+    snapshot, profile = rig.run().verdicts["snapshot_hash"][0], Profile(interests=["LLM judges"])
     with rig.store() as store:
-        asked = (
-            rig.model("judge"),
-            Profile(interests=["LLM judges"]),
-            [rig.run().rows[0]["snapshot_hash"]],
-        )
+        asked = store, rig.model("judge"), profile, [snapshot]
         for _ in range(2):
-            ask_afresh(store, *asked, lambda *_: None, date=day(0), purpose="selftest")
+            ask_afresh(*asked, lambda *_: None, date=day(0), purpose="selftest")
     yield "a probe bypasses reuse", len(rig.requests) == 2
     rig.judge(model="another")
     rig.respond = lambda _: says("No idea.")
