@@ -46,7 +46,7 @@ MUTATIONS = [
     ("Modes say who judged", Model.mode.fget, '"simulated"', '"llm"'),
     ("Modes say who judged", feedback.label, '"model_labelled"', '"human"'),
     ("Calling a judge", prompts.fence, "blocks.append(", "blocks.append(text) or ("),
-    ("Calling a judge", Model.key, "None if self.base_url else", ""),
+    ("Calling a judge", Model.key, "= self._key_variable", "= 'OPENAI_API_KEY'"),
     ("Calling a judge", endpoint.Endpoint._without_key, '"[key]"', "self._key"),
     ("Calling a judge", endpoint.Endpoint._drop_rejected, "self.dropped.add(name)", "pass"),
     ("When a provider fails", endpoint._retry_after, "max(0.0, float(given))", "0.0"),

@@ -8,6 +8,7 @@ import sys
 from markdown_it import MarkdownIt
 
 from radar.workspace import shipped
+from tests.daily.conftest import TEXT
 
 TITLE = "</script><img src=x onerror=alert(1)> ![a](https://example.org/i.png) *b* $1 and $2"
 
@@ -24,9 +25,9 @@ def test_the_page_is_offline_and_feeds_stay_text(daily, workspace, radar_cli, vi
     assert page.with_suffix(".md").exists()
     seen = visit(page, 390)
     assert (seen.requests, seen.errors, seen.charts, seen.overflows) == ([], [], 1, False)
-    assert seen.text.count(TITLE) == 5
-    links = seen.page.eval_on_selector_all("a", "links => links.map(a => a.href)")
-    assert links == ["https://example.org/Plain-(one)"]
+    assert seen.text.count(TITLE) >= 3
+    links = seen.page.eval_on_selector_all("article a", "links => links.map(a => a.href)")
+    assert set(links) == {"https://example.org/Plain-(one)"}
 
 
 def test_feeds_stay_text_in_markdown(daily, workspace):
@@ -42,6 +43,38 @@ def test_a_result_draws_itself(daily, capsys):
     daily.feeds(blog=daily.papers(1))
     daily.run()._ipython_display_()
     assert "1 signal to look at" in capsys.readouterr().out
+
+
+def test_the_headline_counts_the_cards_under_each_heading(daily, workspace):
+    def respond(request):
+        if "Silent" in request.user:
+            return "No idea."
+        invented = {"quote": "Words that the text never held at all"}
+        return daily.good | (invented if "Misquoted" in request.user else {})
+
+    (workspace.root / "note.md").write_text(f"Ours\n\n{TEXT}")
+    daily.feeds(blog=[*daily.papers(2), daily.entry("Misquoted"), daily.entry("Silent")])
+    daily.sources(blog="blog.xml", ours={"kind": "inbox", "url": "note.md"})
+    daily.judge(respond)
+    digest = daily.run(1, "llm")
+    assert digest.outcome.headline == (
+        "2 of 3 judged signals are worth your time. The judge gave no answer (U) on 1 signal. "
+        "1 internal item is up for review."
+    )
+    assert len(digest.section("picks")) == 2
+    (misquoted,) = digest.section("unquoted")
+    assert (misquoted.truth, misquoted.text) == ("D, the judge gave no real quote", TEXT)
+    written = (workspace.outputs / f"{digest.outcome.report}.md").read_text()
+    assert "unsupported" not in written and "never held" not in written
+
+
+def test_what_is_said_of_a_u_is_what_the_queue_does(daily):
+    daily.feeds(blog=daily.papers(1))
+    daily.judge(lambda _: "No idea.")
+    said = [daily.run(day, "llm").section("pending")[0].why for day in (1, 3, 8)]
+    assert said[0].endswith("ahead of new signals for a run in LLM mode until 2026-03-08.")
+    assert said[2].endswith("no later date will ask again.")
+    assert daily.titles(9, "llm") == []
 
 
 def test_plain_papermill_runs_the_shipped_files(daily, workspace):

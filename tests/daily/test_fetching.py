@@ -179,3 +179,58 @@ def test_full_text_stays_on_the_sources_own_host(daily, serve, reference_data):
     assert "12%" in moved and "12%" in foreign
     assert not other.requests
     assert [request.path for request in own.requests].count("/post") == 1
+
+
+def test_links_resolve_against_xml_base_or_else_the_feeds_address(daily, serve):
+    entries = (
+        "<entry xml:base='2026/'><title>Based</title><link href='one'/></entry>"
+        "<entry><title>Beside</title><link href='two'/></entry>"
+        "<entry><title>Rooted</title><link href='/three'/></entry>"
+        "<entry><title>An id is no link</title><id>four</id></entry>"
+    )
+    server = serve(lambda _: Reply(daily.atom(entries)))
+    daily.sources(blog=f"{server.url}/blog/feed.xml")
+    root = server.url.removesuffix(httpx2.URL(server.url).path.rstrip("/"))
+    assert dict(daily.run().verdicts.select("title", "url").rows()) == {
+        "Based": f"{server.url}/blog/2026/one",
+        "Beside": f"{server.url}/blog/two",
+        "Rooted": f"{root}/three",
+        "An id is no link": None,
+    }
+
+
+def test_daily_papers_are_paged_back_to_the_last_fetch(daily, serve):
+    def respond(request):
+        page = int(httpx2.URL(request.path).params.get("p", 0))
+        return Reply(listed[2 * page : 2 * page + 2])
+
+    def papers(*days):
+        return [
+            {"id": f"0000.{day}000{n}", "title": "T", "submittedOnDailyAt": f"2026-03-0{day}"}
+            for day in days
+            for n in range(3)
+        ]
+
+    server, listed = serve(respond), papers(3, 2, 1)
+    daily.sources(hf={"kind": "hf_papers", "url": f"{server.url}/papers?limit=2"})
+    assert daily.run(3).counts["New"] == 4
+    listed = papers(6, 5, 4, 3, 2, 1)
+    new = daily.run(6, budget=50).verdicts["signal"]
+    assert {f"arxiv:{paper['id']}" for paper in papers(6, 5, 4)} <= set(new)
+    assert len(server.requests) == 2 + 7
+
+
+def test_a_token_in_a_sources_address_is_stored_nowhere(daily, serve, workspace):
+    token = "fictional-feed-token"
+
+    def respond(request):
+        if "/old" in request.path:
+            return Reply(status=301, headers={"location": f"/new?token={token}"})
+        link = f"https://example.org/a?token={token}"
+        return Reply(daily.atom(daily.entry(f"For {token}", link, f"Sent to {token}.")))
+
+    daily.sources(blog=f"{serve(respond).url}/old?token={token}")
+    first, second = daily.run(1), daily.run(2)
+    assert (first.counts["New"], second.counts["New"]) == (1, 0)
+    written = b"".join(p.read_bytes() for p in workspace.outputs.rglob("*") if p.is_file())
+    assert token not in written.decode(errors="replace") + str(first.to_json())

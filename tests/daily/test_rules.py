@@ -1,11 +1,14 @@
+import inspect
+
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from radar.daily import costs, gates
-from radar.daily.settings import Limits
+from radar.daily.matching import matches
+from radar.daily.settings import Limits, Profile
 from radar.daily.snapshot import Entry
-from radar.daily.verdict import quote_status
+from radar.daily.verdict import REVISIONS, fingerprint, quote_status, rules_version
 
 LIMITS = Limits(gpu_memory_gb=24, gpus=1, hours=24, usd=500)
 
@@ -125,3 +128,47 @@ def test_quotes_in_scripts_without_spaces_and_quotes_of_nothing():
         == "found"
     )
     assert quote_status(' "…" ', "Any text") == "empty"
+    thai = "เรานำเสนอวิธีประเมินแบบจำลองภาษา"
+    assert [quote_status(quote, thai) for quote in (thai, thai[:9])] == ["found", "short"]
+
+
+@pytest.mark.parametrize(
+    ("phrase", "holds", "lacks"),
+    [
+        ("US", ["US rules", "The U.S. market", "US-based"], ["Using pairs", "Tell us", "In use"]),
+        ("us", ["US rules"], ["Using pairs"]),
+        ("IT", ["IT budgets"], ["It works", "Its own"]),
+        ("LLM", ["Two LLMs", "如何用LLM评分", "ＬＬＭの評価", "LLM을 평가"], ["A vLLM release"]),
+        ("C++", ["Templates in C++", "c++20"], ["Appendix C", "C# tips"]),
+        ("C", ["Written in C."], ["C++ tips", "C# tips"]),
+        (".NET", ["On .NET 9"], ["A neural net"]),
+        ("大模型", ["开源大模型评测"], ["模型很大"]),
+        ("ภาษา", ["แบบจำลองภาษาไทย"], ["แบบจำลอง"]),
+        ("reward model", ["Rewarding models"], ["A model of reward"]),
+    ],
+)
+def test_a_phrase_matches_and_excludes_only_what_it_says(phrase, holds, lacks):
+    profile = Profile(interests=["pears"], keywords=[phrase], exclude=[phrase])
+    found = matches([snapshot("Text.", title) for title in holds + lacks], profile)
+    expected = [([phrase], True)] * len(holds) + [([], False)] * len(lacks)
+    assert [(match.words, match.excluded) for match in found] == expected
+
+
+def test_an_interest_without_spaces_ranks_by_how_much_of_it_a_text_holds():
+    texts = [snapshot("。", title) for title in ("开源大模型评测", "评测一个模型", "周末菜谱")]
+    whole, part, none = matches(texts, Profile(interests=["大模型评测"]))
+    assert whole.score > part.score > none.score == 0
+    assert (whole.words, part.words) == (["大模型评测"], ["模型", "评测"])
+
+
+@pytest.mark.parametrize("inline", ["(is new|changed)", "(on|with|using)"])
+def test_an_edit_to_a_pattern_inside_a_function_is_a_new_version(monkeypatch, inline):
+    profile, read = Profile(interests=["pears"]), inspect.getsource
+    before = rules_version(profile)
+    monkeypatch.setattr(inspect, "getsource", lambda module: read(module).replace(inline, "(x)"))
+    assert rules_version(profile) != before
+
+
+def test_the_rules_have_a_revision():
+    """Listing a fingerprint is a decision: the same number keeps users' baselines and labels."""
+    assert fingerprint() in REVISIONS

@@ -154,3 +154,12 @@ def test_a_judge_that_invents_most_quotes_needs_attention(daily):
     daily.feeds(blog=daily.papers(3))
     daily.judge(lambda _: daily.good | {"quote": "Words that the text never held at all"})
     assert "no real quote for 3 of 3" in daily.run(mode="llm").outcome.attention[0]
+
+
+def test_the_cost_cap_leaves_the_rest_for_the_next_run(daily):
+    daily.feeds(blog=daily.papers(2))
+    server = daily.judge(price={"input": 1, "output": 1})
+    capped = daily.run(1, "llm", max_cost=0)
+    assert not server.requests and "cost cap" in capped.outcome.attention[0]
+    assert capped.outcome.headline == "No signal was judged today."
+    assert daily.run(1, "llm").judged == 2

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from radar.daily.identity import identify, post_id
+from radar.daily.settings import Source
 from radar.daily.sources import boards, inbox
 from radar.daily.sources.web import Page
 
@@ -149,3 +150,36 @@ def test_boards_and_inboxes_are_read_as_people_type_them():
     notes = Page(b"title,date\nA,15.01.2026\nB,15 Jan 2026\nC,01/02/2026\n", "inbox.csv")
     days = [str(entry.published) for entry in inbox.items(notes).entries]
     assert days == ["2026-01-15", "2026-01-15", "None"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "told"),
+    [
+        ("1.100", "1.200", "alpha changed: elo from 1.100 to 1.200."),
+        ("1.200", "1200", None),
+        ("1.2", "1.200", None),
+        ("1,200.5", "1.200,5", None),
+        ("0,500", "0.5", None),
+        ("51.2%", "51,20 %", None),
+        ("1 200", "1.200.000", "alpha changed: elo from 1200 to 1200000."),
+    ],
+)
+def test_a_boards_figures_are_never_misread_and_a_total_is_no_model(before, after, told):
+    old = boards.board(Page(f"model;elo\nalpha;{before}\nbeta;7\n".encode(), "b.csv"))
+    new = boards.board(Page(f"model;elo\nalpha;{after}\nbeta;7\nTotal;9\n".encode(), "b.csv"))
+    news = boards.news(Source(name="b", kind="leaderboard", url="b.csv"), old, new)
+    assert (news and news.body) == told
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_a_notes_line_ends_do_not_matter(end):
+    note = "# Rota\nFrom: Fictional Lab\n\nIt is late.\n"
+    clean, typed = (inbox.items(Page(t.encode(), "n.md")) for t in (note, note.replace("\n", end)))
+    assert typed == clean and clean.entries[0].title == "Rota"
+
+
+def test_a_revision_of_an_old_paper_is_marked(daily):
+    daily.feeds(arxiv=[daily.entry("Old", "https://arxiv.org/abs/2306.00000v5")])
+    digest = daily.run()
+    assert digest.cards["revision"].item() == "v5 of a paper from June 2023"
+    assert "June 2023" in digest.outcome.news[1]

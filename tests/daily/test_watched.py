@@ -1,5 +1,3 @@
-import pytest
-
 import radar
 from radar.jobs.watch import accept
 from tests.provider import error
@@ -8,15 +6,14 @@ QUOTE = "We show that this fictional judge works."
 GOOD = {"reason": "Fine.", "quote": QUOTE, "truth": "C", "q1": "core", "q2": True}
 
 
-@pytest.mark.parametrize(
-    ("reply", "check"),
-    [
-        (error(500, "Down"), "no_score"),
-        (GOOD | {"quote": "Words that no snapshot ever held."}, "invented"),
-        (GOOD | {"q1": "none"}, "flips"),
-    ],
-)
-def test_the_daily_judge_is_watched_and_never_removed(daily, reply, check):
+FAULTS = {
+    "no_score": error(500, "Down"),
+    "invented": GOOD | {"quote": "Words that no snapshot ever held."},
+    "flips": GOOD | {"q1": "none"},
+}
+
+
+def test_the_daily_judge_is_watched_and_never_removed(daily, workspace):
     daily.feeds(blog=[])
     server = daily.judge(lambda _: GOOD)
 
@@ -28,9 +25,13 @@ def test_the_daily_judge_is_watched_and_never_removed(daily, reply, check):
         calm = night(n)
     assert (calm.judges["status"].item(), calm.tally.calls) == ("ok", 10)
     assert radar.watch(date=calm.date).tally.calls == 0
-    server.respond = lambda _: reply
-    alarmed = [night(n).to_json() for n in range(11, 14)]
-    assert [found["judges"][0]["checks"][check] for found in alarmed][::2] == ["alert", "severe"]
-    assert not any(found["removed"] for found in alarmed)
+    before = workspace.store_path.read_bytes()
+    for check, reply in FAULTS.items():
+        workspace.store_path.write_bytes(before)
+        server.respond = lambda _, reply=reply: reply
+        alarmed = [night(n).to_json() for n in range(11, 14)]
+        levels = [found["judges"][0]["checks"][check] for found in alarmed]
+        assert levels[::2] == ["alert", "severe"], check
+        assert not any(found["removed"] for found in alarmed)
     accept([alarmed[0]["judges"][0]["judge"]], date=alarmed[-1]["date"])
     assert radar.watch(date=alarmed[-1]["date"]).judges["status"].item() == "warming_up"

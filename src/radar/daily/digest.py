@@ -28,7 +28,7 @@ SOURCES = _texts("source", "fetch_status", "error_code", "detail") | {
     "weight": pl.Float64,
     "weighed": pl.Int64,
 }
-VERDICTS = (
+VERDICTS: dict[str, Any] = (
     _texts("signal", "kind", "source", "title", "url", "truth_level", "value_level", "decision")
     | _texts("reason", "u_reason", "quote", "quote_status", "action", "q1")
     | {"q2": pl.Boolean, "q3": pl.String, "matched": pl.List(pl.String)}

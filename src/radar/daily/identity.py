@@ -60,7 +60,7 @@ class Recogniser:
 
     def __init__(self, store: Store, source: str, entries: Sequence[Entry]) -> None:
         self._store, self._source = store, source
-        holders = defaultdict(set)
+        holders: dict[str | None, set[object]] = defaultdict(set)
         for seen in (self._sighting(entry) for entry in entries if entry.kind == "post"):
             holders[seen.guid].add((seen.address, seen.title, seen.body))
             holders[seen.address].add((seen.title, seen.body))
@@ -95,7 +95,7 @@ class Recogniser:
             address=entry.signal,
             url=entry.url and scrub(entry.url),
             title=entry.title,
-            published=entry.published and entry.published.isoformat(),
+            published=entry.day,
             body=digest(entry.body.split())[:16],
         )
 

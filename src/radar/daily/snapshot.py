@@ -38,6 +38,10 @@ class Entry:
     withdrawn: bool = False
     guid: str | None = None
 
+    @property
+    def day(self) -> str | None:
+        return self.published.isoformat() if self.published else None
+
     def snapshot(self) -> str:
         """Header lines, an empty line, and the body with a paragraph on each line."""
         header = {"Title": self.title, **self.facts, "Link": self.url}

@@ -1,6 +1,7 @@
 """Asking the live judge the same questions three times, unreused."""
 
 import datetime as dt
+from typing import Any
 
 import polars as pl
 
@@ -20,7 +21,7 @@ TEXTS = {
     "Thoughts on grading": "We argue that people trust graded benchmarks more than they should.",
     "Counting pears": "We present a detector that counts fruit. It reaches 94% accuracy.",
 }
-SCHEMA = pl.Schema({"text": pl.String, "state": pl.String, "verdicts": pl.List(pl.String)})
+SCHEMA: dict[str, Any] = {"text": pl.String, "state": pl.String, "verdicts": pl.List(pl.String)}
 
 
 def ask(workspace: Workspace, model: Model) -> tuple[pl.DataFrame, Tally]:

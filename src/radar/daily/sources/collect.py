@@ -51,10 +51,9 @@ def _keep(store: Store, entry: Entry, signal: str, source: str, date: str) -> No
         if new < old or (new == old and not _better(text, known.text, entry.kind)):
             return
     url = entry.url and scrub(entry.url)
-    published = entry.published and entry.published.isoformat()
     signals.add_edition(
         store,
-        Edition(signal, entry.kind, date, source, entry.title, text, url, published, *new),
+        Edition(signal, entry.kind, date, source, entry.title, text, url, entry.day, *new),
     )
 
 
