@@ -13,6 +13,7 @@ from scipy import special
 from radar.analysis import columns, scan
 from radar.analysis.graded import Graded
 from radar.analysis.scan import Reading
+from radar.analysis.traits import length_columns
 from radar.result import stack
 from radar.stats.intervals import LEVEL, Floats, Ints, holm
 from radar.stats.solve import term
@@ -21,6 +22,7 @@ from radar.stats.verdicts import representatives
 # Sizes that matter, in points of a 1-10 scale. A true half point must pass nearly always.
 MATTERS = 0.3
 MATTERS_IN_WINS = 0.05
+PER_COLUMN = 2  # sentences, so that one column does not crowd out the others
 HIDDEN_TASTE = "Without people's labels, a taste for length that all the judges share stays hidden."
 ACROSS_ITEMS = "Few items have two outputs to compare, so this is measured across items."
 
@@ -135,8 +137,7 @@ def worded(
 
 def _sentence(row: Mapping[str, Any], unit: str) -> str:
     factor, digits = (1, 2) if unit == "points" else (100, 0)
-    size, low, high = sorted(abs(row[key]) * factor for key in ("estimate", "low", "high"))
-    size, low = low, size
+    low, size, high = sorted(abs(row[key]) * factor for key in ("low", "estimate", "high"))
     amount = f"{size:.{digits}f} {unit}"
     interval = f"(95% interval {low:.{digits}f} to {high:.{digits}f})"
     who, up = row["judge"] or "the panel", row["estimate"] > 0
@@ -146,6 +147,7 @@ def _sentence(row: Mapping[str, Any], unit: str) -> str:
         gain = "more" if up else "less"
         what = f"twice the length goes with {who} giving {amount} {gain} than {reference}"
         what += " in its share of the win" * (row["measure"] == "wins")
+        what += " on the same item" * (row["measure"] == "score" and not row["remark"])
     elif row["measure"] == "spread":
         what = f"{_subject(row)} goes with a panel that splits more: by {amount}"
     elif row["measure"] == "score":
@@ -167,7 +169,7 @@ def _subject(row: Mapping[str, Any]) -> str:
     if column in _TRAITS and value in ("true", "false"):
         return f"text {'with' if value == 'true' else 'without'} {_TRAITS[column]}"
     if row.get("least") is not None:
-        return f"{column} of {row['least']:.4g} to {row['most']:.4g} (its {value})"
+        return f"{column} of {row['least']:,.6g} to {row['most']:,.6g} (its {value})"
     return f"{column} = {value}"
 
 
@@ -191,6 +193,8 @@ def findings(disagreements: pl.DataFrame, length: pl.DataFrame) -> list[str]:
     c, column = pl.col, ["task", "column"]
     slopes = length.with_columns(column=pl.lit("length"))
     rows = pl.concat([slopes, disagreements], how="diagonal").filter("found")
+    lengths = dict.fromkeys(length_columns(rows["column"].unique()), "length")
+    rows = rows.with_columns(c("column").replace(lengths))
     panel, people = c("judge").is_null(), c("against") == "people"
     kept = (
         # What the whole panel does against people is said once, and not again of each judge.
@@ -202,7 +206,8 @@ def findings(disagreements: pl.DataFrame, length: pl.DataFrame) -> list[str]:
         # Two judges mirror each other.
         .filter(c("estimate").abs().round(8).is_first_distinct().over(column))
     )
-    return kept.sort("p", "sentence")["sentence"].to_list()
+    kept = kept.sort("p", "sentence").filter(pl.int_range(pl.len()).over(column) < PER_COLUMN)
+    return kept["sentence"].to_list()
 
 
 def selection(row: Mapping[str, Any]) -> pl.Expr:

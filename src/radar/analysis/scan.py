@@ -43,10 +43,11 @@ class Reading:
     def gap(self) -> Floats:
         return self.score if self.reference is None else self.score - self.reference
 
-    def labels(self) -> list[pl.Expr]:
-        names = {"judge": self.judge, "against": self.against, "measure": self.measure}
-        texts = [pl.lit(text, pl.String).alias(name) for name, text in names.items()]
-        return [*texts, pl.lit(self.sign).alias("sign"), pl.lit(self.peers).alias("peers")]
+
+def _labels(readings: Sequence[Reading]) -> pl.DataFrame:
+    names = "judge", "against", "measure", "sign", "peers"
+    rows = [{name: vars(reading)[name] for name in names} for reading in readings]
+    return pl.DataFrame(rows, schema_overrides={"judge": pl.String})
 
 
 def by_judge(
@@ -66,18 +67,21 @@ def by_judge(
 
 def over_slices(readings: Sequence[Reading], cuts: Iterable[Cut], cluster: Ints) -> pl.DataFrame:
     """A row for each reading and slice with enough clusters. `cluster` is given by unit."""
-    tables = []
+    tables, labels = [], _labels(readings)
     for cut in cuts if readings else ():
         cells = Cells.of(cut.code, cluster, len(cut.table))
         # Of two slices each mirrors the other, so the one that is clearly the rule is left out.
-        size = np.bincount(cut.code)[: cells.slices]
+        size = np.bincount(cut.code, minlength=cells.slices)[: cells.slices]
         wanted = (size < 0.6 * size.sum()) | (cells.slices > 2)
-        table = pl.concat(_slices(r, cut, cells) for r in readings)
-        tables.append(table.filter(np.tile(wanted, len(readings))).drop_nulls("p"))
-    return pl.concat(tables, how="diagonal") if tables else pl.DataFrame()
+        figures = np.hstack([_slices(reading, cut, cells) for reading in readings])
+        which, part = np.divmod(np.arange(figures.shape[1]), cells.slices)
+        table = pl.concat([labels[which], cut.table[part], _rows(*figures)], how="horizontal")
+        tables.append(table.with_columns(column=pl.lit(cut.column)).filter(wanted[part]))
+    return pl.concat(tables, how="diagonal").drop_nulls("p") if tables else pl.DataFrame()
 
 
-def _slices(reading: Reading, cut: Cut, cells: Cells) -> pl.DataFrame:
+def _slices(reading: Reading, cut: Cut, cells: Cells) -> Floats:
+    """The arguments of `_rows`, with a column for each slice."""
     cell = cells.of_unit[reading.unit]
     found = contrast(cells, cell, reading.gap)
     error, tested = np.sqrt(found.variance), np.isfinite(found.freedom)
@@ -92,13 +96,7 @@ def _slices(reading: Reading, cut: Cut, cells: Cells) -> pl.DataFrame:
         apart = (found.mean - np.median(found.mean[tested])) * np.sign(found.estimate)
         strength = np.nan_to_num(abs(found.estimate) / error)
         echo = (strength < strength.max()) & (apart < (MARGIN + 1) * error)
-    table = _rows(found.estimate, error, found.freedom, harder).hstack(cut.table)
-    return table.with_columns(
-        *reading.labels(),
-        column=pl.lit(cut.column),
-        outputs=pl.Series(found.n).cast(pl.Int64),
-        note=pl.when(pl.Series(echo)).then(pl.lit(ECHO)).otherwise("note"),
-    )
+    return np.stack([found.estimate, error, found.freedom, found.n, harder, echo])
 
 
 def along(reading: Reading, x: Floats, block: Ints | None, cluster: Ints) -> pl.DataFrame:
@@ -128,8 +126,8 @@ def along(reading: Reading, x: Floats, block: Ints | None, cluster: Ints) -> pl.
             reading.blur[known],
         )
         harder = _explained(rest, estimate, np.sqrt(variance), np.array([moved, 0]), unit % 2)[:1]
-    table = _rows(estimate, np.sqrt(variance), degrees, harder)
-    return table.with_columns(*reading.labels(), outputs=pl.lit(len(unit), pl.Int64))
+    table = _rows(estimate, np.sqrt(variance), degrees, np.array([len(unit)]), harder, [False])
+    return _labels([reading]).hstack(table)
 
 
 def _explained(
@@ -143,7 +141,9 @@ def _explained(
     return np.asarray(left.min(axis=0) < MARGIN * error)
 
 
-def _rows(estimate: Floats, error: Floats, degrees: Floats, harder: Flags) -> pl.DataFrame:
+def _rows(
+    estimate: Floats, error: Floats, degrees: Floats, n: Floats, harder: Flags, echo: Iterable[bool]
+) -> pl.DataFrame:
     half = quantile(degrees) * error
     return frame(
         estimate=estimate,
@@ -151,7 +151,8 @@ def _rows(estimate: Floats, error: Floats, degrees: Floats, harder: Flags) -> pl
         high=estimate + half,
         error=error,
         p=p_value(estimate, error**2, degrees),
-        note=[HARDER if on else None for on in harder],
+        outputs=n,
+        note=[ECHO if e else HARDER if h else None for h, e in zip(harder, echo, strict=True)],
     )
 
 
