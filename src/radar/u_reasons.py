@@ -39,6 +39,7 @@ _REASONS = {
         "timeout": "no whole reply came in time",
         "connection": "the connection failed or was dropped",
         "server_error": "the provider reported an error of its own",
+        "forbidden": "the provider or a firewall refused the call without saying why",
         "bad_response": "what came back was not a chat completion",
         "judge_down": "not sent, after 20 calls in a row had failed",
     },

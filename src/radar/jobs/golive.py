@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from radar.evidence import Evidence
+from radar.evidence import JUDGED, LIVE, SCORED, Evidence
 from radar.jobs.prompts import judge_version
 from radar.models import Model
 from radar.outcome import count
 from radar.stats import effects
 from radar.stats.fit import fit
-from radar.stats.verdicts import HUMAN, LIVE, SCORED, Verdicts, counted
+from radar.stats.verdicts import Verdicts, counted
 from radar.store import outputs
 from radar.store.gradings import task_hash
 from radar.workspace import Workspace
@@ -33,11 +33,11 @@ def replayable(home: Workspace, evidence: Evidence) -> pl.DataFrame:
     tasks = [
         name
         for name, task in home.tasks().items()
-        if task.rubric and task_hash(name, task) == task_hash(name, evidence.tasks.get(name))
+        if task.gradable and task_hash(name, task) == task_hash(name, evidence.tasks.get(name))
     ]
     with home.store(create=False) as store:
         readable = pl.col("output_id").is_in(outputs.with_text(store).implode())
-    return evidence.gradings.filter(pl.col("task").is_in(tasks), readable, LIVE, SCORED, ~HUMAN)
+    return evidence.gradings.filter(pl.col("task").is_in(tasks), readable, LIVE, SCORED, JUDGED)
 
 
 def shortfalls(

@@ -7,8 +7,10 @@ from typing import Any
 
 from radar.errors import RadarError, nearest
 from radar.hashing import version
+from radar.jobs.transcripts import readable
 from radar.llm import ReplyFormat, Unusable, fence
 from radar.models import Model
+from radar.store.outputs import TEXT_FIELDS
 from radar.tasks import Scale, Task
 
 EXTRA = "extra:"  # before the name of a user's own column
@@ -25,6 +27,9 @@ _COMPARE = (
     f"Compare `output_a` with `output_b` against this rubric.\n\n{{rubric}}\n\n{_MATERIAL}, not by "
     "order, length or style unless it asks."
 )
+_OWN = "Judge as the user's message asks. Where it asks for another form of reply, use this one."
+# A short label in a column of the team's own, such as a language, may stand inside a sentence.
+_LABEL = re.compile(r"[\w .,-]{0,40}")
 _REASON = {"type": "string", "description": "one or two sentences, written before the verdict"}
 _WORDS = {"pass": 1, "yes": 1, "true": 1, "fail": 0, "no": 0, "false": 0}
 
@@ -45,27 +50,39 @@ def judge_version(judge: Model) -> str:
     return version(judge.id.rsplit("/", 1)[-1], *judge.identity, *prompts)
 
 
-def score_format(scale: Scale) -> ReplyFormat:
-    score: dict[str, Any] = {
-        "type": "number",
-        "description": f"from {scale.low:g} (worst) to {scale.high:g} (best)",
-    }
+def score_format(scale: Scale, *, higher_is_better: bool = True) -> ReplyFormat:
+    ends = f"from {scale.low:g} (worst) to {scale.high:g} (best)"
+    passing = "1 for a pass, 0 for a fail"
+    if not higher_is_better:
+        ends = f"from {scale.low:g} to {scale.high:g}, as the instructions define them"
+        passing = "1 for yes, true or pass; 0 for no, false or fail"
+    score: dict[str, Any] = {"type": "number", "description": ends}
     if scale.binary:
-        score = {"type": "integer", "enum": [0, 1], "description": "1 for a pass, 0 for a fail"}
+        score = {"type": "integer", "enum": [0, 1], "description": passing}
     return ReplyFormat("grading", {"reason": _REASON, "score": score}, verdict=("score",))
+
+
+def reply_format(task: Task) -> ReplyFormat:
+    """radar calls the top of a scale "best" only where nothing may say otherwise."""
+    return score_format(task.scale, higher_is_better=not (task.lower_is_better or task.columns))
 
 
 def grading(task: Task, text: Mapping[str, Any]) -> tuple[str, str]:
     """The system and user message. Neither names the model that wrote the output."""
-    return _GRADE.format(rubric=task.rubric.strip()), fence(**_given(text), output=text["output"])
+    if task.columns:
+        return _OWN, task.fill(lambda name: _shown(name, text))
+    user = fence(**_given(text), output=readable(text["output"]))
+    return _GRADE.format(rubric=task.rubric.strip()), user
 
 
 def comparison(task: Task, a: Mapping[str, Any], b: Mapping[str, Any]) -> tuple[str, str]:
-    given = _given(a)
-    for name in list(given):
+    if task.columns:
+        return _OWN, task.fill(lambda name: _shown_of_pair(name, a, b))
+    given, second = _given(a), _given(b)
+    for name, first in list(given.items()):
         if a[name] != b[name]:
-            given |= {name: None, f"{name}_a": a[name], f"{name}_b": b[name]}
-    user = fence(**given, output_a=a["output"], output_b=b["output"])
+            given |= {name: None, f"{name}_a": first, f"{name}_b": second[name]}
+    user = fence(**given, output_a=readable(a["output"]), output_b=readable(b["output"]))
     return _COMPARE.format(rubric=task.rubric.strip()), user
 
 
@@ -108,8 +125,24 @@ def _column(wanted: str, columns: Collection[str]) -> str | None:
     return spelled.get(wanted.lower()) or spelled.get(re.sub("_[ab]$", "", wanted.lower()))
 
 
+def _shown(name: str, text: Mapping[str, Any], label: str | None = None) -> str:
+    column = _column(name, text) or EXTRA
+    value = "" if text.get(column) is None else readable(str(text[column]))
+    if column not in TEXT_FIELDS and _LABEL.fullmatch(value):
+        return value
+    return "\n" + fence(**{re.sub(r"\W", "_", label or name).lower(): value}) + "\n"
+
+
+def _shown_of_pair(name: str, a: Mapping[str, Any], b: Mapping[str, Any]) -> str:
+    if name.lower().endswith(("_a", "_b")):
+        return _shown(name, a if name[-1] in "aA" else b)
+    if (shared := _shown(name, a)) == _shown(name, b):
+        return shared
+    return f"{_shown(name, a, f'{name}_a')} / {_shown(name, b, f'{name}_b')}"
+
+
 def _given(text: Mapping[str, Any]) -> dict[str, str | None]:
-    return {name: text[name] or None for name in ("input", "context", "reference")}
+    return {name: readable(text[name] or "") or None for name in ("input", "context", "reference")}
 
 
 def _reason(reply: Mapping[str, Any]) -> str | None:

@@ -1,7 +1,7 @@
 """Having judges score stored outputs, for grading, anchors, replay and evolution alike."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -11,7 +11,7 @@ import polars as pl
 
 from radar.errors import RadarError
 from radar.jobs import prompts
-from radar.llm import Answer, Batch, Question
+from radar.llm import Answer, Batch, Question, Unusable
 from radar.models import Model
 from radar.store import Store, gradings, outputs
 from radar.tasks import Task
@@ -72,6 +72,7 @@ def batches(
     work: dict[str, list[Batch]] = {}
     for assigned in assignments:
         require_rubric(assigned.task_name, assigned.task)
+        _require_its_route(assigned)
         with store.transaction():
             task = gradings.task_id(store, assigned.task_name, assigned.task)
             judge = register(store, assigned.judge)
@@ -98,6 +99,24 @@ def batches(
     ]
 
 
+def _require_its_route(assigned: Assignment | Pairing) -> None:
+    """A prompt for scores cannot compare, and radar's own would not be the task's prompt."""
+    shown = {name.lower() for name in assigned.task.columns}
+    if shown and ("output_a" in shown) != isinstance(assigned, Pairing):
+        wanted = "{output}" if "output_a" in shown else "{output_a} and {output_b}"
+        raise RadarError(
+            f"The prompt of the task '{assigned.task_name}' does not fit this route, which needs "
+            f"{wanted}. Use another --route, or another task in params/tasks.yaml."
+        )
+
+
+def _question(messages: Callable[[], tuple[str, str]], *rest: Any, reuse: bool) -> Question[Any]:
+    try:
+        return Question(*messages(), *rest, reuse=reuse)
+    except Unusable as unfit:
+        return Question("", "", *rest, reuse=False, unfit=unfit)
+
+
 def _gradings(
     store: Store, assigned: Assignment, todo: Sequence[int], row: dict[str, Any]
 ) -> Iterator[Question[Any]]:
@@ -115,10 +134,10 @@ def _gradings(
         )
 
     scale, reuse = assigned.task.scale, row["purpose"] != "anchor"
-    reply, parse = prompts.score_format(scale), partial(prompts.read_score, scale)
+    reply, parse = prompts.reply_format(assigned.task), partial(prompts.read_score, scale)
     for output in todo:
-        system, user = prompts.grading(assigned.task, outputs.text_of(store, output))
-        yield Question(system, user, reply, parse, partial(record, output), reuse=reuse)
+        messages = partial(prompts.grading, assigned.task, outputs.text_of(store, output))
+        yield _question(messages, reply, parse, partial(record, output), reuse=reuse)
 
 
 def _comparisons(
@@ -139,5 +158,6 @@ def _comparisons(
 
     for a, b in pairs:
         texts = outputs.text_of(store, a), outputs.text_of(store, b)
-        system, user = prompts.comparison(assigned.task, *texts)
-        yield Question(system, user, prompts.PAIRWISE, prompts.read_winner, partial(record, a, b))
+        messages = partial(prompts.comparison, assigned.task, *texts)
+        keep = partial(record, a, b)
+        yield _question(messages, prompts.PAIRWISE, prompts.read_winner, keep, reuse=True)

@@ -3,14 +3,15 @@
 import asyncio
 import datetime as dt
 import json
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+import random
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from radar.hashing import digest
-from radar.llm import budgets, replies
-from radar.llm.costs import Budget, Forecast, usage
+from radar.llm import budgets, changes, replies
+from radar.llm.costs import Allowance, Forecast
 from radar.llm.questions import Answer, Batch, Question, Tally
 from radar.llm.replies import Unusable
 from radar.models import Model
@@ -35,11 +36,12 @@ def ask(
     """Ask every question, one batch a model, from a script or a notebook.
 
     A failed call gives a U answer and never raises. A stored usable reply is reused, not sent for.
+    The calls keep within `max_cost`, and within every `budget` block that is open.
     """
     batches = [batch for batch in batches if batch.size]
     if not batches:
         return Tally()
-    budget = Budget(budgets.left(max_cost), [batch.model for batch in batches])
+    allowance = Allowance(budgets.left(max_cost), [batch.model for batch in batches])
     with progress(purpose, sum(batch.size for batch in batches), "verdicts") as bar:
 
         def advance(done: int, tally: Tally) -> None:
@@ -47,11 +49,13 @@ def ask(
             bar.set_postfix_str(f"U {tally.undetermined}, cost {cost}", refresh=False)
             bar.update(done)
 
-        run = _Run(store, date, purpose, budget, advance)
-        _run_in_thread(run.all(batches))
+        run = _Run(store, date, purpose, allowance, advance)
+        try:
+            _run_in_thread(run.all(batches))
+        finally:
+            budgets.charge(allowance.spent)
     tally = run.tally
-    tally.billable = tally.spent
-    budgets.charge(tally.billable)
+    tally.billable = allowance.spent
     tally.unasked = sum(batch.size for batch in batches) - tally.judged - tally.undetermined
     return tally
 
@@ -62,8 +66,10 @@ def estimate(store: Store, batches: Sequence[Batch], *, purpose: str) -> Tally:
     for batch in batches:
         forecast = Forecast(batch.model, calls.usual_reply_tokens(store, batch.model.name, purpose))
         for question in batch.questions:
+            if question.unfit:
+                continue
             request = question.request(batch.model)
-            if (key := question.reuse_key(batch.model, request)) and calls.reusable(store, key):
+            if _reused(store, question, question.reuse_key(batch.model, request)):
                 tally.reused += 1
                 continue
             tally.calls += 1
@@ -72,17 +78,39 @@ def estimate(store: Store, batches: Sequence[Batch], *, purpose: str) -> Tally:
     return tally
 
 
+def _reused(store: Store, question: Question[Any], key: str | None) -> Answer[Any] | None:
+    for call, reply in calls.reusable(store, key) if key else ():
+        with suppress(Unusable):
+            return Answer(call, question.read(replies.completion(200, reply)))
+    return None
+
+
+class _Queue:
+    """One judge's questions, which its workers share."""
+
+    def __init__(self, questions: Iterable[Question[Any]], seed: str) -> None:
+        self._rest, self._seed = iter(questions), seed
+
+    def take(self) -> Question[Any] | None:
+        return next(self._rest, None)
+
+    def scatter(self) -> None:
+        rest = list(self._rest)
+        random.Random(self._seed).shuffle(rest)
+        self._rest = iter(rest)
+
+
 class _Run:
     def __init__(
         self,
         store: Store,
         date: dt.date,
         purpose: str,
-        budget: Budget,
+        allowance: Allowance,
         advance: Callable[[int, Tally], None],
     ) -> None:
         self.store, self.date, self.purpose = store, date.isoformat(), purpose
-        self.budget, self.advance = budget, advance
+        self.allowance, self.advance = allowance, advance
         self.tally = Tally()
         self._writes: list[Callable[[], None]] = []
         self._committed: asyncio.Task[None] | None = None
@@ -90,50 +118,45 @@ class _Run:
     async def all(self, batches: Sequence[Batch]) -> None:
         from radar.llm.endpoint import Endpoint
 
-        dropped = partial(calls.dropped_parameters, self.store)
-        endpoints = [Endpoint(batch.model, dropped(_address(batch.model))) for batch in batches]
+        judges = []
+        for batch in batches:
+            model, queue = batch.model, _Queue(batch.questions, self.date)
+            made = calls.changes(self.store, model)
+            forecast = Forecast(
+                model, calls.usual_reply_tokens(self.store, model.name, self.purpose)
+            )
+            endpoint = Endpoint(model, made, forecast, self.allowance, queue.scatter)
+            judges.append((endpoint, queue, min(model.concurrency, batch.size)))
         try:
             async with asyncio.TaskGroup() as workers:
-                for batch, endpoint in zip(batches, endpoints, strict=True):
-                    usual = calls.usual_reply_tokens(self.store, batch.model.name, self.purpose)
-                    work = (endpoint, Forecast(batch.model, usual), iter(batch.questions))
-                    for n in range(min(batch.model.concurrency, batch.size)):
-                        workers.create_task(self._work(*work, n % 64 * STAGGER))
+                for endpoint, queue, size in judges:
+                    for n in range(size):
+                        workers.create_task(self._work(endpoint, queue, n % 64 * STAGGER))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         finally:
             self._commit()  # After Ctrl-C, keep the replies that were already paid for.
+        for endpoint, _, _ in judges:
+            if endpoint.stopped:
+                why = endpoint.model.name, endpoint.stopped.u_reason
+                self.tally.details[why] = " ".join(str(endpoint.cause).split())[:200]
 
-    async def _work(
-        self,
-        endpoint: "Endpoint",
-        forecast: Forecast,
-        questions: Iterator[Question[Any]],
-        delay: float,
-    ) -> None:
+    async def _work(self, endpoint: "Endpoint", queue: _Queue, delay: float) -> None:
+        from radar.llm.endpoint import Exchange
+
         model = endpoint.model
         await asyncio.sleep(delay if model.simulated is None else 0)
         async with endpoint.connect() as client:
-            for question in questions:
+            while question := queue.take():
                 request = question.request(model)
                 key = question.reuse_key(model, request)
-                if key and (answer := self._reused(question, key)):
-                    await self._write(partial(self._record_reused, question, answer))
+                if answer := _reused(self.store, question, key):
+                    await self._write(partial(self._record_reused, model, question, answer))
                     continue
-                async with self.budget.spending(forecast, request) as receipt:
-                    if receipt is None:
-                        return
-                    exchange = await endpoint.send(client, request)
-                    receipt(exchange.body)
+                unsent = question.unfit and Exchange(request, question.unfit)
+                if not (exchange := unsent or await endpoint.send(client, request)):
+                    return
                 await self._write(partial(self._record, model, question, key, exchange))
-
-    def _reused(self, question: Question[Any], key: str) -> Answer[Any] | None:
-        if stored := calls.reusable(self.store, key):
-            try:
-                return Answer(stored["id"], question.read(replies.completion(200, stored["reply"])))
-            except Unusable:
-                return None
-        return None
 
     async def _write(self, write: Callable[[], None]) -> None:
         """Return once it is on disk, so that a crash loses only the calls in flight."""
@@ -154,8 +177,9 @@ class _Run:
                     write()
             self.advance(len(writes), self.tally)
 
-    def _record_reused(self, question: Question[Any], answer: Answer[Any]) -> None:
+    def _record_reused(self, model: Model, question: Question[Any], answer: Answer[Any]) -> None:
         question.record(answer)
+        self.tally.answered[model.name] += 1
         self.tally.judged += 1
         self.tally.reused += 1
 
@@ -169,9 +193,9 @@ class _Run:
             except Unusable as unusable:
                 failure = unusable
         u_reason, detail = (failure.u_reason, str(failure)) if failure else (None, None)
-        tokens_in, tokens_out, cost = usage(model, exchange.body)
-        call = self.store.insert(
-            "calls",
+        known = exchange.usage.cost(model.price)
+        call = calls.add(
+            self.store,
             date=self.date,
             purpose=self.purpose,
             judge=model.name,
@@ -183,35 +207,26 @@ class _Run:
             error=detail,
             served_model=_text(exchange.body.get("model")),
             fingerprint=_text(exchange.body.get("system_fingerprint")),
-            tokens_in=tokens_in,
-            tokens_out=tokens_out,
-            cost=cost,
+            tokens_in=exchange.usage.tokens_in,
+            tokens_out=exchange.usage.tokens_out,
+            cost=None if exchange.estimated else known,
+            billable=exchange.billable if model.price else None,
             latency=exchange.latency,
             request=json.dumps(exchange.request, default=str),
             reply=exchange.raw,
         )
-        for parameter, error in exchange.dropped.items():
-            self.store.insert(
-                "dropped_parameters",
-                endpoint=_address(model),
-                judge=model.name,
-                parameter=parameter,
-                date=self.date,
-                error=error,
-            )
+        for name, replacement, error in exchange.proved:
+            calls.add_change(self.store, model, self.date, name, replacement, error)
+            self.tally.changes.append(changes.describe(model.name, name, replacement))
         question.record(Answer(call, value, u_reason, detail))
         self.tally.calls += exchange.attempts > 0
-        self.tally.spent += cost or 0
-        self.tally.unpriced += bool(exchange.body) and cost is None
+        self.tally.spent += known or 0
+        self.tally.unpriced += exchange.estimated
         if u_reason:
             self.tally.failures[model.name, u_reason] += 1
         else:
             self.tally.judged += 1
             self.tally.answered[model.name] += 1
-
-
-def _address(model: Model) -> str:
-    return digest(model.name, model.base_url, *model.identity)[:16]
 
 
 def _text(value: object) -> str | None:

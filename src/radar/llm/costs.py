@@ -1,34 +1,65 @@
-"""What a call cost, what one is likely to cost, and keeping a run under its cap."""
+"""What a call cost, what one may cost, and keeping the calls in flight under a cap."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
-from typing import Any
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from radar.errors import RadarError
-from radar.models import Model
+from radar.llm.changes import RENAMED
+from radar.models import Model, Price
 
 # Assumed until the store holds replies of this judge.
 BYTES_A_TOKEN = 4
 REPLY_TOKENS = 150
+# A cap allows for twice a forecast until a real reply has been seen.
+CAUTION = 2
+# A call that gave no token counts is taken to have written at a fast hosted model's pace.
+TOKENS_A_SECOND = 200
 
 
-def usage(model: Model, body: dict[str, Any]) -> tuple[int | None, int | None, float | None]:
-    """Tokens in, tokens out and dollars, each None where the provider or the entry does not say."""
-    given = body.get("usage")
-    tokens_in, tokens_out, total = (
-        (
-            n if type(n := given.get(f"{kind}_tokens")) is int and 0 <= n < 2**40 else None
-            for kind in ("prompt", "completion", "total")
-        )
-        if isinstance(given, dict)
-        else (None, None, None)
-    )
-    if tokens_in is None or tokens_out is None:
-        return tokens_in, tokens_out, None
-    # Some providers count billed reasoning tokens in the total alone.
-    tokens_out = max(tokens_out, (total or 0) - tokens_in)
-    return tokens_in, tokens_out, model.price.of(tokens_in, tokens_out) if model.price else None
+class Usage(NamedTuple):
+    """A reply's tokens. `cached` were read from a cache, and `written` were written to one."""
+
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    cached: int = 0
+    written: int = 0
+
+    @classmethod
+    def of(cls, body: dict[str, Any]) -> "Usage":
+        given = body.get("usage")
+        if not isinstance(given, dict):
+            return cls()
+        parts = (given.get("prompt_tokens_details"), given.get("completion_tokens_details"), given)
+        counts = {
+            name: n
+            for part in parts
+            if isinstance(part, dict)
+            for name, n in part.items()
+            if type(n) is int and 0 <= n < 2**40
+        }
+        tokens_in, tokens_out = counts.get("prompt_tokens"), counts.get("completion_tokens")
+        if tokens_in is None or tokens_out is None:
+            return cls(tokens_in, tokens_out)
+        if not tokens_in and not tokens_out:  # A gateway's way of not knowing.
+            return cls()
+        cached = counts.get("cached_tokens") or counts.get("cache_read_input_tokens", 0)
+        written = counts.get("cache_write_tokens") or counts.get("cache_creation_input_tokens", 0)
+        # A part that is larger than its whole was counted apart from it.
+        if cached + written > tokens_in:
+            tokens_in += cached + written
+        if (reasoning := counts.get("reasoning_tokens", 0)) > tokens_out:
+            tokens_out += reasoning
+        # Some providers count billed reasoning tokens in the total alone.
+        tokens_out = max(tokens_out, counts.get("total_tokens", 0) - tokens_in)
+        return cls(tokens_in, tokens_out, cached, written)
+
+    def cost(self, price: Price | None) -> float | None:
+        """Dollars, or None where the provider or the entry does not say."""
+        if price is None or self.tokens_in is None or self.tokens_out is None:
+            return None
+        return price.of(self.tokens_in, self.tokens_out, self.written)
 
 
 def require_prices(models: Sequence[Model]) -> None:
@@ -43,60 +74,81 @@ class Forecast:
     """The cost of one model's next call."""
 
     def __init__(self, model: Model, usual_reply_tokens: float | None) -> None:
-        self.model = model
-        self._reply_tokens = usual_reply_tokens or REPLY_TOKENS
-        #: The highest ratio of real to likely cost in this run; None before the first reply.
-        self.overrun: float | None = None
+        self.price, self.timeout = model.price or Price(input=0, output=0), model.timeout
+        limits = (model.request.get(name) for name in RENAMED)
+        self._limit = min((n for n in limits if type(n) is int and n > 0), default=math.inf)
+        self._usual = usual_reply_tokens or REPLY_TOKENS
+        # The dearest input, in dollars a byte, and the longest reply, in tokens, of this run.
+        self._rate = self.price.of(CAUTION / BYTES_A_TOKEN, 0)
+        self._longest = CAUTION * usual_reply_tokens if usual_reply_tokens else REPLY_TOKENS
+        self.learned = False
         self.in_flight = 0
 
     def likely(self, request: dict[str, Any]) -> float:
-        if not self.model.price:
-            return 0.0
-        size = sum(len(message["content"].encode()) for message in request["messages"])
-        return self.model.price.of(size / BYTES_A_TOKEN, self._reply_tokens)
+        return self.price.of(_size(request) / BYTES_A_TOKEN, self._usual)
+
+    def at_most(self, request: dict[str, Any], seconds: float = 0) -> float:
+        """As the dearest call so far, or as one that wrote for `seconds`, if that is more."""
+        tokens = min(self._limit, max(self._longest, TOKENS_A_SECOND * seconds))
+        return self._rate * _size(request) + self.price.of(0, tokens)
+
+    def bill(self, request: dict[str, Any], usage: Usage, seconds: float) -> float:
+        """The dollars that an attempt which reached the model counts for; later ones learn."""
+        if usage.tokens_in is None or usage.tokens_out is None:
+            self._longest = max(self._longest, TOKENS_A_SECOND * seconds)
+            self.learned = True
+            return self.at_most(request)
+        if not self.learned:
+            self._rate, self._longest, self.learned = 0, 0, True
+        reading = self.price.of(usage.tokens_in, 0, usage.written)
+        self._rate = max(self._rate, reading / max(_size(request), 1))
+        self._longest = max(self._longest, usage.tokens_out)
+        return reading + self.price.of(0, usage.tokens_out)
 
 
-class Budget:
-    """Sets each call's cost aside before it is sent, so that calls in flight count too."""
+class Allowance:
+    """Sets dollars aside before each attempt, so that the attempts in flight count too.
+
+    Attempts go side by side while all of them could run into their timeout within the cap. After
+    that they go one at a time, while the dearest so far would fit. So the cap can be passed only
+    by what the last attempt costs beyond any before it.
+    """
 
     def __init__(self, cap: float | None, models: Sequence[Model]) -> None:
         if cap is not None:
             require_prices(models)
-        self._left = cap
+        self._left = math.inf if cap is None else cap
         self._in_flight = 0
-        self._changed = asyncio.Condition()
+        self._settled = asyncio.Event()
+        #: All that may be billed so far.
+        self.spent = 0.0
 
-    @asynccontextmanager
-    async def spending(
-        self, forecast: Forecast, request: dict[str, Any]
-    ) -> AsyncIterator[Callable[[dict[str, Any]], None] | None]:
-        """Yield a function to hand the reply's body to, or None if the call would pass the cap."""
-        if self._left is None:
-            yield lambda body: None
-            return
-        likely = forecast.likely(request)
-        async with self._changed:
-            while True:
-                held = likely * (forecast.overrun or 1)
-                # One call goes alone first, to learn what this model's calls really cost.
-                learning = forecast.overrun is None and forecast.in_flight
-                if (held <= self._left and not learning) or not self._in_flight:
-                    break
-                await self._changed.wait()
-        if held > self._left:
-            yield None
-            return
-        bodies: list[dict[str, Any]] = []
+    async def hold(self, forecast: Forecast, request: dict[str, Any]) -> float | None:
+        """The dollars set aside, or None if the attempt would pass the cap."""
+        held = 0.0
+        while self._left < math.inf:
+            held = forecast.at_most(request, forecast.timeout)
+            if not self._in_flight:
+                if forecast.at_most(request) > self._left + 1e-12:
+                    return None
+                break
+            # A model's first call goes alone, to learn what its calls really cost.
+            if held <= self._left and (forecast.learned or not forecast.in_flight):
+                break
+            self._settled.clear()
+            await self._settled.wait()
         self._left -= held
         self._in_flight += 1
         forecast.in_flight += 1
-        yield bodies.append
-        paid = usage(forecast.model, bodies[0])[2] if bodies[0] else 0.0
-        paid = likely if paid is None else paid
-        if bodies[0]:
-            forecast.overrun = max(forecast.overrun or 0, paid / likely if likely else 1)
-        self._left += held - paid
+        return held
+
+    def settle(self, forecast: Forecast, held: float, billed: float) -> None:
+        self._left += held - billed
+        self.spent += billed
         self._in_flight -= 1
         forecast.in_flight -= 1
-        async with self._changed:
-            self._changed.notify_all()
+        self._settled.set()
+
+
+def _size(request: dict[str, Any]) -> int:
+    return sum(len(message["content"].encode()) for message in request["messages"])

@@ -1,28 +1,34 @@
 """One model's address: sending a request, retrying it, and knowing when to stop."""
 
 import asyncio
-import contextlib
-import email.utils
+import base64
 import random
-import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import httpx2
 import openai
 
-from radar.llm import replies, simulated
+from radar.llm import changes, network, replies, simulated
+from radar.llm.costs import Allowance, Forecast, Usage
 from radar.llm.replies import Unusable
 from radar.models import OPENAI_URL, Model
-from radar.u_reasons import OUTAGES
+from radar.secrets import scrub
+from radar.u_reasons import Fault, fault
 
 MAX_REPLY_BYTES = 1_000_000
-MAX_RETRY_AFTER = 120
+MAX_WAIT = 120
+# Doubling from half a second, eight waits outlast a limit that is counted by the minute.
+PATIENT_WAITS = 8
 FAILURES_IN_A_ROW = 20
 
 _RETRIED = {"timeout", "connection", "rate_limited", "server_error"}
-_FINAL = {"quota", "key_rejected", "unknown_model"}
+# A gateway gave up on a model that may have gone on writing.
+_ABANDONED = {408, 499, 504, 524}
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ProxyError)
 # The openai package adds headers from OPENAI_* variables. Only these go to another address.
 _PLAIN_HEADERS = {"host", "accept", "content-type", "content-length", "user-agent"}
 
@@ -32,134 +38,208 @@ class Exchange:
     """A request as it was last sent, and what came of it: a completion's `body`, or a `failure`."""
 
     request: dict[str, Any]
+    failure: Unusable | None = None
     attempts: int = 0
     status: int | None = None
     raw: str | None = None
     latency: float | None = None
     body: dict[str, Any] = field(default_factory=dict)
-    failure: Unusable | None = None
-    retry_after: float | None = None
-    dropped: dict[str, str] = field(default_factory=dict)
+    usage: Usage = field(default_factory=Usage)
+    #: Over all attempts: the dollars that may be billed, and whether any are only an estimate.
+    billable: float = 0.0
+    estimated: bool = False
+    #: The changes that this exchange was the first to prove, each with the provider's words.
+    proved: list[tuple[str, str | None, str]] = field(default_factory=list)
 
 
 class Endpoint:
-    """The state that the concurrent calls to one model share."""
+    """The state that the concurrent calls to one model share.
 
-    def __init__(self, model: Model, dropped: set[str]) -> None:
-        self.model = model
-        self.dropped = dropped
+    `scatter` shuffles the questions still to come. It is called when failures mount, so that a
+    block of texts on which the provider fails is not taken for an outage.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        made: changes.Changes,
+        forecast: Forecast,
+        allowance: Allowance,
+        scatter: Callable[[], None],
+    ) -> None:
+        self.model, self.forecast, self.allowance = model, forecast, allowance
+        self.changes = changes.in_force(made)
+        #: Why nothing more is sent, and the failure that showed it.
         self.stopped: Unusable | None = None
-        self._key = model.key()
-        self._failures = 0
+        self.cause: Unusable | None = None
+        self._scatter, self._scattered = scatter, False
+        self._failures = self._scattered_failures = self._answers = 0
         self._quiet_until = 0.0
-        self._tls = None if model.simulated is not None else httpx2.create_ssl_context()
+        self._url = httpx2.URL(model.base_url or OPENAI_URL)
+        self._headers = self._credentials() | model.own_headers()
+        self._http: Callable[..., httpx2.AsyncClient]
+        if model.simulated is None:
+            hooks = {"request": [self._address], "response": [_read_within_limit]}
+            self._http = partial(network.clients_for(str(self._url)), event_hooks=hooks)
+        else:
+            transport = simulated.transport(model)
+            self._http = partial(httpx2.AsyncClient, transport=transport, trust_env=False)
 
     def connect(self) -> openai.AsyncOpenAI:
         """A client for one worker: a shared pool is searched whole for every request."""
-        hooks: Any = {"request": [self._own_headers], "response": [_read_within_limit]}
-        if self._tls:
-            http = httpx2.AsyncClient(verify=self._tls, event_hooks=hooks)
-        else:
-            http = httpx2.AsyncClient(transport=simulated.transport(self.model), trust_env=False)
+        base = self._url.copy_with(userinfo=b"", query=None, fragment=None)
         return openai.AsyncOpenAI(
-            api_key=self._key or "none",
-            base_url=self.model.base_url or OPENAI_URL,
+            api_key="none",
+            base_url=str(base).rstrip("/").removesuffix("/chat/completions"),
             max_retries=0,
             timeout=None,
-            http_client=http,
+            http_client=self._http(),
         )
 
-    async def send(self, client: openai.AsyncOpenAI, request: dict[str, Any]) -> Exchange:
+    async def send(self, client: openai.AsyncOpenAI, request: dict[str, Any]) -> Exchange | None:
+        """None if the cap allows no attempt that could be billed."""
         exchange, retries = Exchange(request), 0
+        scattered, answers = self._scattered, self._answers
+        trying: dict[str, str | None] = {}
+        asked_by: dict[str, str] = {}
         while True:
-            if (pause := self._quiet_until - time.monotonic()) > 0 and not self.stopped:
+            while (pause := self._quiet_until - time.monotonic()) > 0 and not self.stopped:
                 await asyncio.sleep(pause * random.uniform(1, 1.2))
-            if self.stopped:
+            made = self.changes | trying
+            if not await self._attempt(client, changes.apply(made, request), exchange):
                 exchange.failure = exchange.failure or self.stopped
-                return exchange
-            exchange.request = {k: v for k, v in request.items() if k not in self.dropped}
-            await self._attempt(client, exchange)
-            if not exchange.failure:
+                return exchange if self.stopped or exchange.billable else None
+            if not (failure := exchange.failure):
                 break
-            if self._drop_rejected(exchange):
-                continue
-            wait = exchange.retry_after
-            if (
-                exchange.failure.u_reason not in _RETRIED
-                or retries == self.model.retries
-                or (wait or 0) > MAX_RETRY_AFTER
-            ):
+            if failure.u_reason == "bad_request" and failure.error:
+                try:
+                    wanted = changes.answer_to(failure.error, exchange.request, made)
+                except Unusable as refused:
+                    exchange.failure, wanted = refused, {}
+                if wanted:
+                    trying |= wanted
+                    asked_by |= dict.fromkeys(wanted, str(failure))
+                    continue
+            if (wait := self._wait(failure, retries, answered=self._answers > answers)) is None:
                 break
-            wait = min(0.5 * 2**retries, 30) * random.uniform(0.75, 1) if wait is None else wait
             retries += 1
-            if exchange.failure.u_reason == "rate_limited":
+            if fault(failure.u_reason) is Fault.WAIT:
                 self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
             else:
                 await asyncio.sleep(wait)
-        self._count(exchange.failure)
+        if not exchange.failure:  # A change is kept only once it has mended a request.
+            new = (name for name in trying if name not in self.changes)
+            exchange.proved = [(name, trying[name], asked_by[name]) for name in new]
+            self.changes |= trying
+        self._count(exchange.failure, scattered)
         return exchange
 
-    async def _attempt(self, client: openai.AsyncOpenAI, exchange: Exchange) -> None:
-        exchange.attempts += 1
-        exchange.status = exchange.raw = exchange.failure = exchange.retry_after = None
-        started = time.monotonic()
-        try:
-            response = await self._post(client, exchange.request)
-            exchange.status = response.status_code
-            exchange.retry_after = _retry_after(response.headers)
-            exchange.raw = self._without_key(response.text)
-            exchange.body = replies.completion(response.status_code, exchange.raw)
-        except Unusable as failure:
-            exchange.failure = failure
-        exchange.latency = time.monotonic() - started
+    def _wait(self, failure: Unusable, retries: int, *, answered: bool) -> float | None:
+        """Seconds until the next attempt, or None if there is to be none."""
+        if failure.u_reason not in _RETRIED:
+            return None
+        named = failure.error.delay if failure.error else None
+        allowed = max(self.model.retries, bool(named))
+        # A judge that was answering and says "wait" has met a limit that will pass.
+        patient = bool(allowed and self._answers) and fault(failure.u_reason) is Fault.WAIT
+        outwaited = retries >= (max(allowed, PATIENT_WAITS) if patient else allowed)
+        if (named or 0) > MAX_WAIT or (patient and outwaited and not answered):
+            self._stop(failure.u_reason, failure)
+        if self.stopped or outwaited:
+            return None
+        return min(0.5 * 2**retries, 30) * random.uniform(0.75, 1) if named is None else named
 
-    async def _post(self, client: openai.AsyncOpenAI, request: dict[str, Any]) -> httpx2.Response:
+    async def _attempt(
+        self, client: openai.AsyncOpenAI, request: dict[str, Any], exchange: Exchange
+    ) -> bool:
+        """Send once, unless the judge is stopped or the cap is reached."""
+        if self.stopped or (held := await self.allowance.hold(self.forecast, request)) is None:
+            return False
+        if self.stopped:  # while this attempt waited for its dollars
+            self.allowance.settle(self.forecast, held, 0)
+            return False
+        exchange.attempts += 1
+        exchange.request, exchange.status, exchange.raw, exchange.failure = (
+            request,
+            None,
+            None,
+            None,
+        )
+        started, billed = time.monotonic(), 0.0
+        reached_the_model = await self._post(client, exchange)
+        exchange.latency = time.monotonic() - started
+        exchange.usage = Usage.of(exchange.body)
+        if reached_the_model:
+            billed = self.forecast.bill(request, exchange.usage, exchange.latency)
+            exchange.billable += billed
+            exchange.estimated |= exchange.usage.cost(self.model.price) is None
+        self.allowance.settle(self.forecast, held, billed)
+        return True
+
+    async def _post(self, client: openai.AsyncOpenAI, exchange: Exchange) -> bool:
+        """Fill in the exchange, and return whether the attempt may be billed."""
         try:
             # One deadline for the whole reply: a timeout per read never ends a trickle.
             async with asyncio.timeout(self.model.timeout):
-                return await client.post("/chat/completions", body=request, cast_to=httpx2.Response)
+                response = await client.post(
+                    "/chat/completions", body=exchange.request, cast_to=httpx2.Response
+                )
         except openai.APIStatusError as error:
-            return error.response
+            response = error.response
         except TimeoutError:
-            raise Unusable("timeout", f"no whole reply in {self.model.timeout:g} s") from None
-        except (openai.APIConnectionError, httpx2.HTTPError) as error:
-            raise Unusable(
-                "connection", self._without_key(repr(error.__cause__ or error))
-            ) from None
+            exchange.failure = Unusable("timeout", f"no whole reply in {self.model.timeout:g} s")
+            return True
+        except (openai.APIConnectionError, httpx2.HTTPError, Unusable) as error:
+            cause = error.__cause__ or error
+            lost = cause if isinstance(cause, Unusable) else Unusable("connection", repr(cause))
+            exchange.failure = lost
+            return not isinstance(cause, _NEVER_SENT)
+        status = exchange.status = response.status_code
+        raw = exchange.raw = scrub(response.text)
+        shown = exchange.request["messages"][-1]["content"]
+        try:
+            exchange.body = replies.completion(status, raw, response.headers, shown)
+        except Unusable as failure:
+            exchange.failure = failure
+            if status < 300:  # An error inside a 200 may have come midway through the writing.
+                return fault(failure.u_reason) in (Fault.TEXT, Fault.OUTAGE)
+            return status in _ABANDONED or failure.u_reason == "no_json"
+        return True
 
-    def _drop_rejected(self, exchange: Exchange) -> bool:
-        """Whether the provider refused a parameter by name, which is then never sent again."""
-        if not exchange.failure or exchange.failure.u_reason != "bad_request":
-            return False
-        for name in exchange.request.keys() - {"model", "messages"}:
-            spelled = (
-                "response.format|json.schema" if name == "response_format" else re.escape(name)
-            )
-            if re.search(rf"\b({spelled})\b", str(exchange.failure), re.IGNORECASE):
-                if name not in self.dropped:
-                    exchange.dropped[name] = str(exchange.failure)
-                self.dropped.add(name)
-        return not self.dropped.isdisjoint(exchange.request)
+    def _count(self, failure: Unusable | None, scattered: bool) -> None:
+        if not failure or fault(failure.u_reason) is Fault.TEXT:
+            self._answers += not failure
+            self._failures = self._scattered_failures = 0
+            return
+        self._failures += 1
+        self._scattered_failures += scattered
+        if fault(failure.u_reason) is Fault.ACCOUNT:
+            self._stop(failure.u_reason, failure)
+        elif min(self._failures, 2 * self._scattered_failures) >= FAILURES_IN_A_ROW:
+            self._stop("judge_down", failure)
+        elif not self._scattered and 2 * self._failures >= FAILURES_IN_A_ROW:
+            self._scattered = True
+            self._scatter()
 
-    def _count(self, failure: Unusable | None) -> None:
-        self._failures = self._failures + 1 if failure and failure.u_reason in OUTAGES else 0
-        if failure and not self.stopped:
-            if failure.u_reason in _FINAL:
-                self.stopped = Unusable(failure.u_reason, f"not sent, after {failure}")
-            elif self._failures >= FAILURES_IN_A_ROW:
-                detail = f"not sent, after {FAILURES_IN_A_ROW} failures in a row: {failure}"
-                self.stopped = Unusable("judge_down", detail)
+    def _stop(self, u_reason: str, cause: Unusable) -> None:
+        if not self.stopped:
+            self.stopped, self.cause = Unusable(u_reason, f"not sent, after {cause}"), cause
 
-    def _without_key(self, text: str) -> str:
-        # A short key is a local server's placeholder, and may be an ordinary word.
-        return text.replace(self._key, "[key]") if self._key and len(self._key) >= 8 else text
+    def _credentials(self) -> dict[str, str]:
+        if key := self.model.key():
+            return {"authorization": f"Bearer {key}"}
+        if not self._url.userinfo:
+            return {}
+        login = base64.b64encode(f"{self._url.username}:{self._url.password}".encode())
+        return {"authorization": f"Basic {login.decode()}"}
 
-    async def _own_headers(self, request: httpx2.Request) -> None:
+    async def _address(self, request: httpx2.Request) -> None:
         if self.model.base_url:
             for name in set(request.headers) - _PLAIN_HEADERS:
                 del request.headers[name]
-        if self._key:
-            request.headers["authorization"] = f"Bearer {self._key}"
+        request.headers.update(self._headers)
+        if self._url.query:
+            request.url = request.url.copy_with(query=self._url.query)
 
 
 async def _read_within_limit(response: httpx2.Response) -> None:
@@ -170,13 +250,3 @@ async def _read_within_limit(response: httpx2.Response) -> None:
         if len(body) > MAX_REPLY_BYTES:
             raise Unusable("too_large", f"the reply is over {MAX_REPLY_BYTES:,} bytes")
     response._content = bytes(body)
-
-
-def _retry_after(headers: httpx2.Headers) -> float | None:
-    """Seconds to wait, from a number of seconds or a date."""
-    if given := headers.get("retry-after"):
-        with contextlib.suppress(ValueError):
-            return max(0.0, float(given))
-        with contextlib.suppress(ValueError):
-            return max(0.0, email.utils.parsedate_to_datetime(given).timestamp() - time.time())
-    return None

@@ -7,11 +7,11 @@ from typing import Any, Generic, TypeVar
 
 from radar import u_reasons
 from radar.hashing import digest
-from radar.llm import replies
+from radar.llm import checks, replies
+from radar.llm.costs import Usage
 from radar.llm.prompts import ReplyFormat
 from radar.models import Model
 from radar.outcome import count, dollars
-from radar.u_reasons import Fault
 
 T = TypeVar("T")
 
@@ -35,7 +35,8 @@ class Question(Generic[T]):
 
     `parse` gets the reply's JSON object (with no `reply` format, `{"text": …}`), and raises
     `Unusable` if it holds no verdict. `record` stores the answer: it runs in the transaction that
-    stores the call, so a crash keeps both or neither.
+    stores the call, so a crash keeps both or neither. With `unfit`,
+    nothing is sent and that is its U.
     """
 
     system: str
@@ -45,6 +46,7 @@ class Question(Generic[T]):
     record: Callable[[Answer[T]], None]
     temperature: float | None = 0
     reuse: bool = True
+    unfit: replies.Unusable | None = None
 
     def request(self, model: Model) -> dict[str, Any]:
         """The body to send. The entry's `request` wins, and a null there removes a parameter."""
@@ -64,8 +66,13 @@ class Question(Generic[T]):
         return digest(model.name, model.mode, request)[:32] if self.reuse else None
 
     def read(self, body: dict[str, Any]) -> T:
+        usage = Usage.of(body)
+        checks.require_whole_prompt(self.system + self.user, usage.tokens_in or 0, usage.cached)
         text = replies.content(body)
-        fields = replies.verdict_object(text, self.reply.verdict) if self.reply else {"text": text}
+        if not self.reply:
+            return self.parse({"text": text})
+        fields = replies.verdict_object(text, self.reply.verdict)
+        checks.require_own_verdict(text, fields, self.reply.verdict, self.user)
         return self.parse(fields)
 
 
@@ -113,11 +120,7 @@ class Tally:
     @property
     def stopped(self) -> dict[str, str]:
         """The judges that were sent nothing more, each with its `u_reason`."""
-        return {
-            judge: reason
-            for judge, reason in self.failures
-            if reason == "judge_down" or u_reasons.fault(reason) is Fault.ACCOUNT
-        }
+        return dict(self.details.keys())
 
     @property
     def few_u(self) -> bool:
@@ -150,7 +153,7 @@ class Tally:
             if judge in judges:
                 line = f"{judge} left {count(n, 'verdict')} U: {u_reasons.explain(reason)}."
                 said = self.details.get((judge, reason))
-                lines.append(f"{line} The last reply: {said}" if said else line)
+                lines.append(f"{line} It was stopped after: {said}" if said else line)
         if self.unasked:
             lines.append(
                 f"Stopped at the cost cap with {self.unasked:,} to go. Run again to go on."

@@ -2,8 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+from radar.llm.faults import Error
+from radar.secrets import scrub
 
 MAX_OBJECTS = 20
 
@@ -13,21 +16,17 @@ _OBJECT_STARTS = re.compile(r'\{\s*"')
 _STRING_OR_LAST_COMMA = re.compile(r'"(?:[^"\\]|\\.)*+"?|,(?=\s*+[}\]])', re.DOTALL)
 _ESCAPE = re.compile(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\')
 
-_TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|too long|exceeds the maximum number of tokens"
-)
-_NO_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_hard_limit")
-_BAD_KEY = re.compile(r"api[ _-]?key")
-_NO_MODEL = re.compile(r"model_not_found|not a valid model|invalid model|unknown model")
-_FILTERED = re.compile(r"content[ _](filter|policy|management)|moderation|flagged")
+# OpenAI's word, and Gemini's and Bedrock's, which their OpenAI layers may pass on as they are.
+_FILTERED = re.compile(r"content.filter|safety|recitation|blocklist|prohibited|spii|guardrail")
+_CUT_OFF = {"length", "max_tokens", "model_length", "model_context_window_exceeded"}
 
 
 class Unusable(Exception):
     """No usable answer. `u_reason` is a key of `u_reasons.MEANINGS`; the message is the detail."""
 
-    def __init__(self, u_reason: str, detail: str) -> None:
-        super().__init__(clean(detail)[:500])
-        self.u_reason = u_reason
+    def __init__(self, u_reason: str, detail: str, error: Error | None = None) -> None:
+        super().__init__(scrub(clean(detail))[:500])
+        self.u_reason, self.error = u_reason, error
 
 
 def clean(text: str) -> str:
@@ -35,8 +34,10 @@ def clean(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def completion(status: int, raw: str) -> dict[str, Any]:
-    """The body of a reply that is a chat completion."""
+def completion(
+    status: int, raw: str, headers: Mapping[str, str] | None = None, shown: str = ""
+) -> dict[str, Any]:
+    """The body of a reply that is a chat completion. `shown` is the text that was sent."""
     try:
         body = json.loads(raw)
     except (ValueError, RecursionError):
@@ -48,44 +49,34 @@ def completion(status: int, raw: str) -> dict[str, Any]:
     choice = choices[0] if isinstance(choices, list) and choices else None
     error = body.get("error") or (isinstance(choice, dict) and choice.get("error"))
     if status >= 300 or error:
-        details: dict[str, Any] = error if isinstance(error, dict) else {"message": error}
-        if status < 300:  # An error inside a 200 brings its own status.
-            status = details["code"] if isinstance(details.get("code"), int) else 500
-        message = details.get("message") or body.get("message") or raw
-        about = f" ({details['param']})" if details.get("param") else ""
-        raise Unusable(_classify(status, raw.lower()), f"HTTP {status}{about}: {message}")
-    if not isinstance(choice, dict) or not isinstance(choice.get("message"), dict):
-        raise Unusable("bad_response", f"not a chat completion: {raw}")
-    return body
+        given = error if isinstance(error, dict) else {"message": error} | body
+        # A page of HTML is a proxy's or a firewall's, and its words are no provider's message.
+        plain = {} if body or raw.lstrip().startswith("<") else {"message": raw}
+        said = Error.read(status, given | plain, headers or {}, shown)
+        about = f" ({said.param})" if said.param else ""
+        raise Unusable(said.u_reason, f"HTTP {said.status}{about}: {said.message or raw}", said)
+    if isinstance(choice, dict) and (isinstance(choice.get("message"), dict) or _filtered(choice)):
+        return body
+    if re.search(r'"block_?[rR]eason"', raw):  # Gemini gives no choice for a blocked prompt.
+        raise Unusable("content_filter", raw)
+    raise Unusable("bad_response", f"not a chat completion: {raw}")
 
 
-def _classify(status: int, body: str) -> str:
-    if status == 402 or _NO_CREDIT.search(body):
-        return "quota"
-    if status in (408, 429):
-        return "timeout" if status == 408 else "rate_limited"
-    if status >= 500 or status == 409:
-        return "server_error"
-    if status < 400:
-        return "bad_response"
-    if status == 413 or _TOO_LONG.search(body):
-        return "too_long"
-    if status != 401 and _FILTERED.search(body):
-        return "content_filter"
-    if status == 404 or _NO_MODEL.search(body):
-        return "unknown_model"
-    return "key_rejected" if status in (401, 403) or _BAD_KEY.search(body) else "bad_request"
+def _filtered(choice: dict[str, Any]) -> bool:
+    finish = f"{choice.get('finish_reason')} {choice.get('native_finish_reason')}"
+    return bool(_FILTERED.search(finish.lower()))
 
 
 def content(body: dict[str, Any]) -> str:
     """What the model said in the end, without its reasoning."""
     choice = body["choices"][0]
-    message, finish = choice["message"], choice.get("finish_reason")
-    if finish == "content_filter":
-        raise Unusable("content_filter", "finish_reason is content_filter")
+    finish = str(choice.get("finish_reason")).lower()
+    if _filtered(choice):
+        raise Unusable("content_filter", f"finish_reason is {finish}")
+    message = choice["message"]
     if message.get("refusal") or finish == "refusal":
         raise Unusable("refusal", str(message.get("refusal") or "finish_reason is refusal"))
-    if finish == "length":
+    if finish in _CUT_OFF:
         raise Unusable("truncated", "the reply reached its token limit")
     said = message.get("content")
     if isinstance(said, list):

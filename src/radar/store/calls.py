@@ -1,7 +1,8 @@
 """The record of calls to models."""
 
-from typing import Any
-
+from radar.hashing import digest
+from radar.models import Model
+from radar.secrets import scrub
 from radar.store.database import Store
 from radar.u_reasons import UNUSABLE
 
@@ -11,20 +12,37 @@ from radar.u_reasons import UNUSABLE
 SPENT_NIGHTS = f"""(
     count(DISTINCT date) FILTER (WHERE u_reason IN {tuple(UNUSABLE)})
     + 0.5 * count(DISTINCT date) FILTER (
-        WHERE u_reason IN ('timeout', 'server_error', 'connection') AND EXISTS (
+        WHERE u_reason IN ('timeout', 'server_error', 'connection', 'forbidden') AND EXISTS (
             SELECT 1 FROM calls failed JOIN calls later USING (judge, date)
             WHERE failed.id = call_id AND later.id > failed.id AND later.u_reason IS NULL)))"""
 
 
-def reusable(store: Store, key: str) -> dict[str, Any] | None:
-    """The `id` and `reply` of the first usable call with this key."""
-    sql = "SELECT id, reply FROM calls WHERE reuse_key = ? ORDER BY id LIMIT 1"
-    return next(store.rows(sql, (key,)), None)
+def add(store: Store, **row: object) -> int:
+    """Store a call, with no secret in any of its texts."""
+    return store.insert("calls", **{k: scrub(v) if type(v) is str else v for k, v in row.items()})
 
 
-def dropped_parameters(store: Store, endpoint: str) -> set[str]:
-    sql = "SELECT parameter FROM dropped_parameters WHERE endpoint = ?"
-    return {row["parameter"] for row in store.rows(sql, (endpoint,))}
+def reusable(store: Store, key: str) -> list[tuple[int, str]]:
+    """The id and reply of each usable call with this key, oldest first."""
+    sql = "SELECT id, reply FROM calls WHERE reuse_key = ? ORDER BY id"
+    return store.db.execute(sql, (key,)).fetchall()
+
+
+def add_change(
+    store: Store, model: Model, date: str, parameter: str, replacement: str | None, error: str
+) -> None:
+    row = {"judge": model.name, "parameter": parameter, "replacement": replacement, "error": error}
+    store.insert("dropped_parameters", endpoint=_endpoint(model), date=date, **row)
+
+
+def changes(store: Store, model: Model) -> dict[str, str | None]:
+    """What this entry's provider has refused, each with what is sent in its place."""
+    sql = "SELECT parameter, replacement FROM dropped_parameters WHERE endpoint = ? ORDER BY rowid"
+    return dict(store.db.execute(sql, (_endpoint(model),)))
+
+
+def _endpoint(model: Model) -> str:
+    return digest(model.name, model.base_url, *model.identity)[:16]
 
 
 def usual_reply_tokens(store: Store, judge: str, purpose: str) -> float | None:

@@ -39,7 +39,7 @@ def opinion(traits: dict[str, Any], request: Request, text: str) -> float:
 
 
 def reply(traits: dict[str, Any], request: Request) -> dict[str, Any]:
-    ends = re.match(r"from (\S+) \(worst\) to (\S+)", str(request.fields["score"]["description"]))
+    ends = re.match(r"from (\S+).* to ([^\s,]+)", str(request.fields["score"]["description"]))
     low, high = (float(ends[1]), float(ends[2])) if ends else (0.0, 1.0)
     view = opinion(traits, request, unfence(request.user)["output"]) * (high - low) / 9
     score = min(max(round(low + view), low), high)

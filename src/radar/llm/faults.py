@@ -1,0 +1,180 @@
+"""The one table that says what a provider's error means, and how long it asks to wait."""
+
+import contextlib
+import email.utils
+import re
+import time
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from radar.u_reasons import Fault, fault
+
+_REFUSED = range(400, 500)
+_NOT_BUSY = {400, 403, 404, 422, *range(500, 600)}  # A gateway may wrap any error in a 500.
+
+NO_SYSTEM_ROLE = (
+    r"system (role|message|prompt)s? (is |are )?not (supported|allowed)|not support .?system\b"
+    r"|developer instruction is not enabled|roles must alternate"
+)
+
+
+class Row(NamedTuple):
+    """It applies to these statuses when `says` is in a code or in the provider's own message."""
+
+    u_reason: str
+    statuses: Container[int]
+    says: str = ""
+
+
+# The first row that applies wins. Codes are matched with spaces for underscores. Sources:
+# OpenAI      https://developers.openai.com/api/docs/guides/error-codes
+# Anthropic   https://platform.claude.com/docs/en/api/errors
+# OpenRouter  https://openrouter.ai/docs/api/reference/errors-and-debugging
+# A name such as owner/repository#1 is a GitHub issue that quotes the reply.
+TABLE = (
+    # OpenAI, Anthropic and OpenRouter. Gemini answers a wrong key with a 400.
+    Row("key_rejected", {401}),
+    Row(
+        "key_rejected",
+        _NOT_BUSY,
+        r"api key (not valid|invalid|expired)|(in(valid|correct)) api key",
+    ),
+    # Groq, whose `failed_generation` then holds what the judge wrote.
+    Row("no_json", _NOT_BUSY, r"json validate failed|failed to (generate|validate) json"),
+    # Anthropic (413). One request above a minute's allowance can never pass, though OpenAI calls
+    # it a 429: vanna-ai/vanna-flask#11, and for Groq continuedev/continue#10218.
+    Row("too_long", {413}),
+    Row("too_long", {429}, r"request too large"),
+    # OpenAI, Anthropic, vLLM, llama.cpp and Gemini, each in its own words.
+    Row(
+        "too_long",
+        _NOT_BUSY,
+        r"context (length|size|window|limit)|too long|maximum (number of tokens|model length)",
+    ),
+    # OpenRouter (moderation and guardrails, 403), Azure (content_filter), OpenAI (invalid_prompt),
+    # Alibaba (data_inspection_failed), DeepSeek ("Content Exists Risk").
+    Row(
+        "content_filter",
+        _NOT_BUSY,
+        r"content ?(filter|polic|management|exists risk|blocked)|moderation|flagged|guardrail"
+        r"|prompt injection|invalid prompt|data ?inspection|responsible ?ai|prohibited content"
+        r"|(inappropriate|sensitive|unsafe) content|safety (system|filter|setting|reason|check)"
+        r"|(prompt|input|output|response) (was )?blocked|blocked (by|due to) safety",
+    ),
+    # Anthropic and OpenRouter.
+    Row("quota", {402}),
+    # OpenAI's four billing codes (429), Anthropic's spend limits (400 and 429), LiteLLM's
+    # budget_exceeded, OpenRouter's limit on a key (403), and Gemini's quota for a day. Gemini
+    # says "exceeded your current quota" of a minute's too, so those words decide nothing.
+    Row(
+        "quota",
+        range(400, 600),
+        r"insufficient (quota|credit|balance)|credit balance|billing (hard limit|not active)"
+        r"|(spend|usage|key) limit (exceeded|reached)|specified (\w+ )?api usage limit"
+        r"|budget (has been )?exceeded|exceeded ?budget|perday",
+    ),
+    # OpenAI, Anthropic and OpenRouter.
+    Row("rate_limited", {429}),
+    # Anthropic (404), OpenAI (model_not_found), Groq (model_decommissioned), OpenRouter (400).
+    Row("unknown_model", {404}),
+    Row(
+        "unknown_model",
+        _REFUSED,
+        r"model (not found|decommissioned|not exist)|(not a valid|invalid|unknown) model",
+    ),
+    # Anthropic (permission_error), OpenAI (a region), Gemini (PERMISSION_DENIED).
+    Row(
+        "key_rejected",
+        {403},
+        r"permission|\bkey\b|\btoken\b|auth|access (to|denied)|region|account|\bforbidden$",
+    ),
+    # vLLM (instructlab/eval#51), OpenAI and Gemini. A chat template raises it, at times as a 500.
+    Row("bad_request", _NOT_BUSY, NO_SYSTEM_ROLE),
+    # OpenRouter: a 403 may be about the key or about one text. A firewall's may be either too.
+    Row("forbidden", {403}),
+    # OpenRouter (408), and RFC 9110 for a proxy that wants a login (407).
+    Row("timeout", {408}),
+    Row("connection", {407}),
+    # Anthropic (409, 500, 529), OpenAI (500, 503), OpenRouter (502, 503), Groq (498, 499).
+    Row("server_error", {409, *range(498, 1000)}),
+    Row("bad_request", _REFUSED),
+)
+
+# From one of these keys on, a message holds the request or what the judge wrote.
+_ECHO_STARTS = re.compile(r"""(failed_generation|flagged_input|\binput|\bmessages)\\*["']\s*:""")
+_DELAY = re.compile(r"(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?[a-z]+ ?)+)", re.I)
+_SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hou": 3600}
+
+
+@dataclass(frozen=True)
+class Error:
+    """What a provider itself says of a failure. `shown` is the text that it was sent."""
+
+    status: int
+    message: str
+    codes: str = ""
+    param: str = ""
+    delay: float | None = None
+    shown: str = ""
+
+    @classmethod
+    def read(
+        cls, status: int, given: Mapping[str, Any], headers: Mapping[str, str], shown: str
+    ) -> "Error":
+        """From an error object. Any field that is not named here may hold the graded text."""
+        if status < 300:  # An error inside a 200 brings its own status.
+            code = str(given.get("code"))
+            status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else 500
+        metadata, details = given.get("metadata"), _objects(given.get("details"))
+        inner = [given, *_objects([metadata, given.get("innererror")]), *details]
+        inner += [broken for detail in details for broken in _objects(detail.get("violations"))]
+        fields = ("code", "type", "status", "reason", "error_type", "quotaId")
+        codes = " ".join(str(part[name]) for part in inner for name in fields if part.get(name))
+        message = str(given.get("message") or given.get("detail") or "")
+        if isinstance(metadata, dict) and metadata.get("raw"):  # OpenRouter passes it on.
+            message += f": {metadata['raw']}"
+        message = _ECHO_STARTS.split(message[:5000])[0]
+        said = [f"retry in {detail.get('retryDelay')}" for detail in details]
+        delay = _delay(headers, " ".join([*said, message if status in (429, 503) else ""]))
+        return cls(status, message, codes, str(given.get("param") or ""), delay, shown)
+
+    def says(self, pattern: str, *, trusting: bool = False) -> bool:
+        """Whether a code or the message says so, in words that are not also in the text sent."""
+        if re.search(pattern, _words(self.codes)):
+            return True
+        found = {match[0] for match in re.finditer(pattern, _words(self.message))}
+        return any(trusting or words not in _words(self.shown) for words in found)
+
+    @property
+    def u_reason(self) -> str:
+        if self.status == 402 and self.delay is not None:  # OpenRouter's limit on calls in flight
+            return "rate_limited"
+        for reason, statuses, says in TABLE:
+            # To blame the text for a refusal is safe: that costs one verdict, and not a judge.
+            safe = fault(reason) is Fault.TEXT and self.status in _REFUSED and self.status != 429
+            if self.status in statuses and (not says or self.says(says, trusting=safe)):
+                return reason
+        return "bad_response"
+
+
+def _words(text: str) -> str:
+    return " ".join(text.lower().replace("_", " ").split())
+
+
+def _objects(given: object) -> list[dict[str, Any]]:
+    return [item for item in given if isinstance(item, dict)] if isinstance(given, list) else []
+
+
+def _delay(headers: Mapping[str, str], message: str) -> float | None:
+    """Seconds to wait: from a header, Gemini's `retryDelay`, or words such as "retry in 1m5s"."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        given = headers.get(name, "")
+        with contextlib.suppress(ValueError):
+            return max(0.0, float(given) * unit)
+        with contextlib.suppress(ValueError):
+            return max(0.0, email.utils.parsedate_to_datetime(given).timestamp() - time.time())
+    if found := _DELAY.search(message):
+        parts = re.findall(r"(\d+(?:\.\d+)?) ?([a-z]{1,3})", found[1].lower())
+        return sum(float(n) * _SECONDS.get(unit, 0) for n, unit in parts) or None
+    return None
