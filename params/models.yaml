@@ -2,23 +2,27 @@
 # Any OpenAI-compatible endpoint works. Remove the # from an entry to use it.
 models:
 #  - name: gpt                      # what reports call it
-#    model: gpt-5-mini              # what the provider calls it; default: the name
+#    model: gpt-6-luna              # what the provider calls it; default: the name
 #    lab: openai                    # with no base_url: OpenAI, and OPENAI_API_KEY
-#    price: {input: 0.25, output: 2.0}   # an example, in dollars per million tokens
+#    price: {input: 0.1, output: 0.5}    # dollars per million tokens
 #    concurrency: 16
 #    timeout: 60
 #    retries: 2
 #  - name: claude
-#    model: claude-opus-4-6
+#    model: claude-opus-5-5
 #    lab: anthropic
 #    base_url: https://api.anthropic.com/v1/
 #    api_key_env: ANTHROPIC_API_KEY
-#    request: {max_tokens: 1024}    # passed through to the provider
+#    request: {max_tokens: 4096}    # passed through to the provider
 #  - name: gemini
-#    model: gemini-2.5-flash
+#    model: gemini-3.5-flash-lite
 #    lab: google
 #    base_url: https://generativelanguage.googleapis.com/v1beta/openai/
 #    api_key_env: GEMINI_API_KEY
+#  - name: azure-gpt                # the query in an address is kept
+#    lab: openai
+#    base_url: https://RESOURCE.openai.azure.com/openai/deployments/DEPLOYMENT?api-version=2024-10-21
+#    headers: {api-key: "${AZURE_OPENAI_API_KEY}"}
 #  - name: mistral                  # through OpenRouter; the lab is the model's maker
 #    model: mistralai/mistral-large
 #    lab: mistral

@@ -86,9 +86,11 @@ class Model(Params):
         secrets.remember_url(self.base_url)
         for variable in filter(None, [self._key_variable, *self._header_variables]):
             secrets.remember(os.environ.get(variable))
-        for name, value in self.headers.items():
-            if not Template(value).get_identifiers():
-                secrets.remember_field(name, value)
+        extra = self.request.get("extra_headers")
+        fields = self.request | self.headers | (extra if isinstance(extra, dict) else {})
+        for name, value in fields.items():
+            if isinstance(value, str) and not Template(value).get_identifiers():
+                secrets.remember_field(str(name), value)
         return self
 
     @property

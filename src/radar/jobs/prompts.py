@@ -109,8 +109,12 @@ def read_winner(reply: Mapping[str, Any]) -> tuple[str, str | None]:
     return winner, _reason(reply)
 
 
+def missing_columns(task: Task, columns: Collection[str]) -> list[str]:
+    return [wanted for wanted in task.columns if not _column(wanted, columns)]
+
+
 def require_columns(name: str, task: Task, columns: Collection[str]) -> None:
-    if missing := [wanted for wanted in task.columns if not _column(wanted, columns)]:
+    if missing := missing_columns(task, columns):
         offered = (column.removeprefix(EXTRA) for column in columns)
         raise RadarError(
             f"The prompt of the task '{name}' has {{{missing[0]}}}, and the outputs have no such "

@@ -11,7 +11,7 @@ import polars as pl
 
 from radar.errors import RadarError
 from radar.jobs import prompts
-from radar.llm import Answer, Batch, Question, Unusable
+from radar.llm import Answer, Batch, Question, ReplyFormat, Unusable
 from radar.models import Model
 from radar.store import Store, gradings, outputs
 from radar.tasks import Task
@@ -88,6 +88,8 @@ def batches(
             pairs = [pair for pair in assigned.pairs if pair not in compared]
             batch = Batch(assigned.judge, _comparisons(store, assigned, pairs, row), len(pairs))
         else:
+            if purpose == "shadow":
+                _require_stored_columns(store, assigned)
             where = (store, task, judge, purpose, assigned.outputs)
             done = gradings.tried(*where, date) if purpose == "anchor" else gradings.settled(*where)
             todo = [output for output in dict.fromkeys(assigned.outputs) if output not in done]
@@ -110,11 +112,29 @@ def _require_its_route(assigned: Assignment | Pairing) -> None:
         )
 
 
-def _question(messages: Callable[[], tuple[str, str]], *rest: Any, reuse: bool) -> Question[Any]:
+def _require_stored_columns(store: Store, assigned: Assignment) -> None:
+    """For outputs that were stored before this prompt was written, as in a replay."""
+    filled: set[str] = set()
+    for output in assigned.outputs:
+        filled |= {k for k, v in outputs.text_of(store, output).items() if v is not None}
+        if not prompts.missing_columns(assigned.task, filled):
+            return
+    if filled:
+        prompts.require_columns(assigned.task_name, assigned.task, filled)
+
+
+def _question(
+    messages: Callable[[], tuple[str, str]],
+    reply: ReplyFormat,
+    parse: Callable[[dict[str, Any]], Any],
+    record: Callable[[Answer[Any]], None],
+    *,
+    reuse: bool = True,
+) -> Question[Any]:
     try:
-        return Question(*messages(), *rest, reuse=reuse)
+        return Question(*messages(), reply, parse, record, reuse=reuse)
     except Unusable as unfit:
-        return Question("", "", *rest, reuse=False, unfit=unfit)
+        return Question("", "", reply, parse, record, reuse=False, unfit=unfit)
 
 
 def _gradings(
@@ -159,5 +179,4 @@ def _comparisons(
     for a, b in pairs:
         texts = outputs.text_of(store, a), outputs.text_of(store, b)
         messages = partial(prompts.comparison, assigned.task, *texts)
-        keep = partial(record, a, b)
-        yield _question(messages, prompts.PAIRWISE, prompts.read_winner, keep, reuse=True)
+        yield _question(messages, prompts.PAIRWISE, prompts.read_winner, partial(record, a, b))

@@ -9,20 +9,24 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from radar.errors import RadarError
-from radar.jobs import golive, prompts, scoring
+from radar.jobs import golive, prompts, roster, scoring
+from radar.llm import changes
 from radar.models import Model
 from radar.outcome import Outcome, count, listing
 from radar.params import RunDate, checked
+from radar.result import Result
 from radar.seats import Snapshot
-from radar.store import gradings, panels, watch
+from radar.store import calls, gradings, panels, watch
 from radar.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Panel:
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Panel(Result):
     """Every snapshot so far; the last is in force."""
 
     history: Sequence[Snapshot]
+    #: How the requests to the seated judges differ from their entries, in sentences.
+    changes: Sequence[str] = ()
 
     @property
     def outcome(self) -> Outcome:
@@ -42,9 +46,13 @@ class Panel:
         simulated = any(seat.mode == "simulated" for seat in now.seats)
         return Outcome("Panel", headline, "", tuple(attention), simulated=simulated)
 
+    @property
+    def findings(self) -> Sequence[str]:
+        return self.changes
+
     def lines(self) -> list[str]:
         """The history as text, newest first."""
-        lines = []
+        lines = list(self.changes)
         for snapshot in reversed(self.history):
             lines.append(f"\n{snapshot.effective}  {snapshot.reason}")
             width = max(len(seat.name) for seat in snapshot.seats)
@@ -68,14 +76,24 @@ class Panel:
             }
             for snapshot in self.history
         ]
-        return (history[-1] if history else {"judges": [], "effective": None}) | {
-            "history": history
-        }
+        now = history[-1] if history else {"judges": [], "effective": None}
+        return now | {"history": history, "changes": list(self.changes)}
 
 
-def show_panel(workspace: str | Path = ".") -> Panel:
-    with Workspace(workspace).store(create=False) as store:
-        return Panel(panels.history(store))
+@checked
+def show_panel(workspace: str | Path | None = None) -> Panel:
+    """The panel in force, its history, and any change that a provider forced on its requests."""
+    home = Workspace(workspace)
+    with home.store(create=False) as store:
+        history = panels.history(store)
+        seats = history[-1].seats if history else ()
+        judges = filter(None, (roster.callable_as(home, s.name, s.version) for s in seats))
+        told = [
+            changes.describe(judge.name, *change)
+            for judge in judges
+            for change in changes.in_force(calls.changes(store, judge)).items()
+        ]
+    return Panel(history=history, changes=told)
 
 
 @checked
@@ -86,19 +104,24 @@ def set_panel(
     date: RunDate | None = None,
     min_shared_items: Annotated[int, Field(ge=2)] = golive.MIN_SHARED_ITEMS,
     max_half_width: Annotated[float, Field(gt=0)] = golive.MAX_HALF_WIDTH,
-    workspace: str | Path = ".",
+    workspace: str | Path | None = None,
 ) -> Panel:
-    """Seat these judges. One that is new to the panel must have been measured against it."""
+    """Seat exactly these judges, named as in `params/models.yaml`.
+
+    One that is new to the panel must first be measured against it, by `replay`: on each task, on
+    `min_shared_items` items, with its offset known to `max_half_width` points of a 1-10 scale.
+    """
     home = Workspace(workspace)
     judges = [home.model(name) for name in dict.fromkeys(names)]
     if not judges:
         raise RadarError("A panel needs a judge: give names from params/models.yaml.")
-    history = show_panel(workspace).history
+    before = show_panel(workspace)
+    history = before.history
     seated = {(seat.name, seat.version) for seat in history[-1].seats} if history else set()
     joining = [j for j in judges if (j.name, prompts.judge_version(j)) not in seated]
     leaving = sorted({name for name, _ in seated} - set(names))
     if not joining and not leaving:
-        return Panel(history)
+        return before
     if history and date and date < history[-1].effective:
         raise RadarError(
             f"The panel last changed on {history[-1].effective}; a change cannot be dated earlier."
@@ -112,12 +135,12 @@ def set_panel(
         ]
     if history and newcomers:
         provisional = not _pass_gate(home, newcomers, leaving, min_shared_items, max_half_width)
-    changes = [
+    moves = [
         f"{verb} {listing(who)}"
         for verb, who in (("seated", [judge.name for judge in joining]), ("retired", leaving))
         if who
     ]
-    reason = reason or ("; ".join(changes) if history else "the first panel")
+    reason = reason or ("; ".join(moves) if history else "the first panel")
     with home.store() as store, store.transaction():
         ids = [scoring.register(store, judge) for judge in judges]
         panels.add_panel(store, ids, date or dt.date.today(), reason, provisional=provisional)
