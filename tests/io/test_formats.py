@@ -11,7 +11,9 @@ from xlsxwriter import Workbook
 
 import radar
 from radar import RadarError
-from radar.io import files
+from radar.io import files, limits
+from radar.io.columns import Layout
+from radar.io.loading import load
 
 HEADER = ["item", "model", "judge", "score", "date", "reason"]
 ROWS = [
@@ -51,7 +53,6 @@ SAME = {
     "utf-16.csv": CSV.encode("utf-16"),
     "excel unicode.txt": FRAME.write_csv(separator="\t", line_terminator="\r\n").encode("utf-16"),
     "bom.csv": CSV.encode("utf-8-sig"),
-    "windows.csv": GERMAN.encode("cp1252"),
     "header case.csv": CSV.replace("item,model,judge,score", "ITEM, Model ,Judge,Score "),
     "title.csv": "Gradings, final\nExported by,Kit\n\n" + CSV,
     "padded title.csv": "[Draft] Gradings;;;;;\n;;;;;\n" + GERMAN,
@@ -78,6 +79,16 @@ SAME = {
 @pytest.mark.parametrize("name", SAME)
 def test_text_files_give_the_clean_result(tmp_path, name):
     assert seen(saved(tmp_path, SAME[name], name)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"), [("cp1252", "Zoë"), ("gbk", "利马"), ("cp1251", "Лима"), ("cp932", "表")]
+)
+def test_another_encoding_is_never_guessed(tmp_path, encoding, words):
+    path = saved(tmp_path, f"item,judge,score\n1,{words},3\n".encode(encoding))
+    with pytest.raises(RadarError, match="--encoding"):
+        load(path, Layout())
+    assert load(path, Layout(encoding=encoding))[0].rows["judge"][0] == words
 
 
 def test_parquet_and_frames_give_the_clean_result(tmp_path):
@@ -158,6 +169,7 @@ REFUSED = {
     "date is '01/13/2026'": dated("14/01/2026", "01/13/2026"),
     "item is empty in data row 5": CSV + ",,Total,8.5,,\n",
     "two columns are named score": "item,judge,score,Score\n1,a,2,3\n",
+    "line 2 is not UTF-8.*--encoding": GERMAN.encode("cp1252"),
     "not text": gzip.compress(CSV.encode()),
     "cannot be read as": b"PK\x03\x04 cut off",
     "Check that it is whole": b"PAR1 cut off",
@@ -176,8 +188,8 @@ def test_what_is_damaged_or_ambiguous_is_refused_by_name(tmp_path, message):
 
 def test_limits_and_paths(tmp_path, monkeypatch):
     with (tmp_path / "huge.csv").open("wb") as sparse:
-        sparse.truncate(files.MAX_BYTES + 1)
-    monkeypatch.setattr(files, "MAX_ROWS", 3)
+        sparse.truncate(limits.MAX_BYTES + 1)
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
     FRAME.write_parquet(tmp_path / "long.parquet")
     cases = {
         "huge.csv": "over 2 GB",

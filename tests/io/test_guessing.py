@@ -41,11 +41,53 @@ def test_a_stray_score_is_refused_and_the_advice_makes_it_u(usual, strays, optio
     assert "off the scale" in doubts(evidence)[0]
 
 
-def test_a_judge_on_another_scale_is_refused_or_doubted():
-    with pytest.raises(RadarError, match="a 1 to 10, and b 10 to 100"):
-        radar.read(scored(a=TENS, b=[10 * s for s in TENS]))
-    (doubt,) = doubts(radar.read(scored(a=TENS, b=[(s + 1) // 2 for s in TENS])))
-    assert "may not share a scale" in doubt
+@pytest.mark.parametrize("stated", [None, "1-10"])
+@pytest.mark.parametrize(
+    ("tens", "fives"),
+    [(TENS, [(s + 1) // 2 for s in TENS]), ([7, 8, 9, 10] * 9, [3, 4, 5, 5] * 9)],
+)
+def test_a_judge_on_another_scale_is_refused_however_the_scale_is_known(stated, tens, fives):
+    with pytest.raises(RadarError, match=r"--scale 'five=1-5'.*--scale 'five=1-10'"):
+        radar.read(scored(ten=tens, five=fives), scale=stated)
+    strict = radar.read(scored(ten=tens, five=fives), scale="five=1-10")
+    assert strict.gradings["score"].to_list() == tens + fives
+
+
+@pytest.mark.parametrize(
+    "option", ["FIVE=1-5", ["1-10", "five=1-5"], {"five": (1, 5)}, {None: "1-10", "five": "1-5"}]
+)
+def test_a_judges_own_scale_is_mapped_onto_the_tasks(option):
+    evidence = radar.read(scored(ten=[1, 10], five=[1, 3, 5, 6]), scale=option)
+    assert evidence.gradings["score"].to_list() == [1, 10, 1, 5.5, 10, None]
+    assert str(evidence.tasks["default"].scale) == "1 to 10"
+
+
+def test_a_scale_for_a_judge_that_is_not_there_is_refused():
+    with pytest.raises(RadarError, match=r"no judge 'fiv'. Did you mean 'five'"):
+        radar.read(scored(five=[1, 5]), scale="fiv=1-5")
+
+
+def test_a_lone_judge_that_piles_up_at_5_of_10_is_doubted():
+    (doubt,) = doubts(radar.read(scored(a=[3, 4, 5, 5] * 9), scale=(1, 10)))
+    assert "often gives 5 and never more" in doubt
+
+
+def test_a_comma_that_may_group_thousands_is_settled_by_the_scale():
+    def read(*scores, **options):
+        return radar.read(scored(a=scores), **options).gradings["score"].to_list()
+
+    for scores in (("1,000", "950"), ("1.000", "950,5")):
+        with pytest.raises(RadarError, match=f"score is '{scores[0]}' in data row 1.*--scale"):
+            read(*scores)
+    assert read("1,000", "950", scale="0-1000") == [1000, 950]
+    assert read("1,000", "2", scale="0-10") == [1, 2]
+    assert read("1,000", "0,125") == [1, 0.125]
+
+
+def test_lower_is_better_outlasts_another_scale(workspace):
+    assert radar.read(scored(a=[0, 1]), lower_is_better=True).tasks["default"].lower_is_better
+    workspace.write("tasks", tasks={"default": {"scale": [0, 1], "lower_is_better": True}})
+    assert radar.read(scored(a=[0, 7]), scale="0-10").tasks["default"].lower_is_better
 
 
 @pytest.mark.parametrize(
@@ -76,9 +118,3 @@ def test_the_terminal_says_how_it_read_and_a_doubt_stands_beside_the_answer(work
 def test_partly_right_is_half():
     read = radar.read(scored(a=["Correct", "Partially", "incorrect", "partial"]))
     assert read.gradings["score"].to_list() == [1, 0.5, 0, 0.5]
-
-
-def test_winners_that_could_be_names_are_doubted():
-    row = {"item": 1, "judge": "j", "model_a": "B", "model_b": "A", "winner": "A"}
-    assert "other names" in doubts(radar.read([row]))[0]
-    assert doubts(radar.read([row | {"model_a": "A", "model_b": "B"}])) == []

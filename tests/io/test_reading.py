@@ -1,6 +1,5 @@
 """What the cells of a table mean."""
 
-import json
 import math
 
 import polars as pl
@@ -48,7 +47,7 @@ def test_a_missing_column_lists_those_found_and_shows_the_option():
     evidence = radar.read(rows, columns={"item": "Question ID"}, values={"judge": "house"})
     assert evidence.gradings.select("item", "judge").row(0) == ("q1", "house")
     assert "item (from question_id)" in evidence.notes[0]
-    assert "Ignored: rater" in evidence.notes[0]
+    assert "Also kept: rater" in evidence.notes[0]
 
 
 def test_a_chosen_column_wins_over_one_of_that_name():
@@ -216,44 +215,3 @@ def test_outputs_to_grade():
         (None, "8", "unknown", "Q", ""),
     ]
     assert "1 empty output" in notes[1]
-
-
-@pytest.mark.parametrize("name", ["two_scorers.json", "two_scorers.eval", "scorer_http500.json"])
-def test_inspect_logs_give_their_own_totals(reference_data, name):
-    path = reference_data / "inspect_logs" / name
-    results = json.loads(path.with_suffix(".json").read_text())["results"]
-    found = radar.read(path).gradings
-    for judge, total in zip(("judge-a", "judge-b"), results["scores"], strict=True):
-        rows = found.filter(judge=judge, model="candidate")
-        assert rows["score"].count() == total["scored_samples"]
-        assert rows["u_reason"].count() == results["total_samples"] - total["scored_samples"]
-        assert rows["score"].mean() == pytest.approx(total["metrics"]["accuracy"]["value"])
-
-
-def test_each_vote_of_an_inspect_panel_is_a_row(reference_data):
-    path = reference_data / "inspect_logs" / "panel.json"
-    found = radar.read(path).gradings
-    for sample in json.loads(path.read_text())["samples"]:
-        votes = sample["scores"]["model_graded_qa"]["metadata"]["panel"]["votes"]
-        rows = found.filter(item=str(sample["id"])).select("judge", "score").rows()
-        assert rows == list(zip("abc", map({"C": 1, "I": 0}.get, votes), strict=True))
-
-
-def test_inspect_scorers_of_different_kinds_are_different_tasks(workspace):
-    def sample(epoch, scores):
-        prompt = [{"role": "user", "content": [{"type": "text", "text": "Q"}]}]
-        output = {"model": "m", "completion": f"answer {epoch}"}
-        values = {key: {"value": value} for key, value in scores.items()}
-        return {"id": 1, "epoch": epoch, "input": prompt, "output": output, "scores": values}
-
-    samples = [sample(1, {"match": "P", "style": {"tone": 4}}), sample(2, {"match": "N"})]
-    log = {"status": "success", "eval": {"task": "qa", "model": "lab/m"}, "samples": samples}
-    (workspace.root / "log.json").write_text(json.dumps(log))
-    evidence = radar.read("log.json")
-    assert evidence.gradings.select("task", "output_id", "score").rows() == [
-        ("qa/match", 1, 0.5),
-        ("qa/match", 2, 0),
-        ("qa/style/tone", 3, 4),
-        ("qa/style/tone", 4, None),
-    ]
-    assert evidence.texts([2]).select("input", "output").row(0) == ("Q", "answer 2")

@@ -24,9 +24,18 @@ OPTIONS = {
     ),
     "values": _option(list[str], "--set", "judge=NAME", "A value for a column the file lacks."),
     "wide": _option(str, "--wide", "judges|tasks", "What the score columns stand for."),
-    "scale": _option(str, "--scale", "1-5|binary", "Default: tasks.yaml, else the data."),
+    "scale": _option(
+        list[str],
+        "--scale",
+        "[JUDGE=]1-5|binary",
+        "The task's scale (default: tasks.yaml, else the data), or one judge's own.",
+    ),
+    "encoding": _option(str, "--encoding", "cp1252", "Of a text file that is not UTF-8."),
     "winners": _option(list[str], "--winner", "model_1=a", "Another spelling of a winner."),
     "lower_is_better": _option(bool, "--lower-is-better", None, "As for toxicity or errors."),
+    "same_items": _option(
+        bool, "--same-items", None, "Pair items by id, even where their inputs differ."
+    ),
     "where": _option(str, "--where", "SQL", "Keep only such rows: \"category = 'math'\"."),
     "since": _option(str, "--since", "YYYY-MM-DD", "Keep only rows of this date or later."),
 }
@@ -56,9 +65,12 @@ def reads(*names: str) -> Callable[[Command], Command]:
 
 
 def _parsed(name: str, value: Any) -> Any:
+    if name == "scale" and len(value) == 1:
+        return value[0]
     if name not in _PAIRS:
         return value
     for pair in value:
         if "=" not in pair:
             raise RadarError(f"{_PAIRS[name]} takes NAME=VALUE, not '{pair}'.")
-    return dict(pair.split("=", 1) for pair in value)
+    # A winner may be spelled A=B.
+    return dict(pair.rsplit("=", 1) if name == "winners" else pair.split("=", 1) for pair in value)

@@ -11,43 +11,90 @@ from dateutil import parser
 from radar.errors import RadarError
 
 NO_ANSWER = ("u", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "-", "–", "—", "?")
+_NO_NUMBER = ("na", "n/a", "#n/a", "<na>", "nan", "null")
 WORDS = (
     dict.fromkeys(("pass", "passed", "yes", "y", "true", "correct", "c"), 1.0)
     | dict.fromkeys(("fail", "failed", "no", "n", "false", "incorrect", "i"), 0.0)
     | dict.fromkeys(("partial", "partially", "partly", "p"), 0.5)
 )
+# 1,000 is a thousand in English and one in German.
+_GROUPED = r"^[-−]?[1-9]\d{0,2}(,\d{3})+$"
+
+
+def numbers(cells: pl.Series) -> pl.Series:
+    """Floats, from numbers or from text with a decimal point or comma. Anything else is null."""
+    if cells.dtype == pl.Float32:
+        # Widened as it is, 0.1 would be 0.10000000149.
+        cells = cells.cast(pl.Float64).round_sig_figs(7)
+    elif not cells.dtype.is_numeric():
+        cells = cells.cast(pl.String).str.replace_many([",", "−"], [".", "-"])
+    found = cells.cast(pl.Float64, strict=False)
+    return found.set(~found.is_finite().fill_null(True), None)
 
 
 def scores(cells: pl.Series) -> pl.DataFrame:
     """Each distinct `cell` with its `score`, and whether that was a `word` or is `unreadable`."""
-    text = pl.col("cell").str.normalize("NFKC").str.strip_chars().str.to_lowercase()
-    number = text.str.replace_many([",", "−"], [".", "-"]).cast(pl.Float64, strict=False)
-    word = text.replace_strict(WORDS, default=None, return_dtype=pl.Float64)
-    return (
-        cells.drop_nulls()
-        .unique(maintain_order=True)
-        .to_frame("cell")
-        .with_columns(score=pl.coalesce(pl.when(number.is_finite()).then(number), word))
-        .with_columns(
-            word=word.is_not_null(),
-            unreadable=pl.col("score").is_null() & ~text.is_in([*NO_ANSWER, ""]),
-        )
+    distinct = cells.drop_nulls().unique(maintain_order=True).alias("cell")
+    text = distinct.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    word = text.str.strip_suffix(".").replace_strict(WORDS, default=None, return_dtype=pl.Float64)
+    score = numbers(text).fill_null(word)
+    return distinct.to_frame().with_columns(
+        score=score,
+        word=word.is_not_null(),
+        unreadable=score.is_null() & ~text.is_in([*NO_ANSWER, ""]),
     )
+
+
+def grouped(cells: pl.Series) -> pl.Series:
+    """The cells whose comma may group thousands: all such, unless another comma is decimal."""
+    commas = cells.filter(cells.str.contains(",", literal=True))
+    maybe = commas.str.contains(_GROUPED)
+    return commas.clear() if numbers(commas.filter(~maybe)).count() else commas.filter(maybe)
+
+
+def own_column(cells: pl.Series) -> pl.Series:
+    """A user's own column: whole numbers, other numbers, or else text, as `007` is."""
+    if cells.dtype.is_integer() and (whole := cells.cast(pl.Int64, strict=False)).equals(cells):
+        return whole
+    if not cells.dtype.is_float():
+        cells = cells.cast(pl.String).str.strip_chars().replace("", None)
+        distinct = cells.drop_nulls().unique()
+        distinct = distinct.filter(~distinct.str.to_lowercase().is_in(_NO_NUMBER))
+        found = numbers(distinct)
+        # As numbers, the versions 1.1 and 1.10 would be one, and a long id would lose digits.
+        odd = distinct.str.contains(r"^[+-]?0\d|^-?\d{16,}$|^\d+[eE]\d").any()
+        merged = found.n_unique() < distinct.str.strip_suffix(".0").n_unique()
+        if not found.count() or found.has_nulls() or odd or merged or len(grouped(distinct)):
+            return cells
+    found = numbers(cells)
+    whole = ((found == found.round()) & (found.abs() < 2**53)).all()
+    return found.cast(pl.Int64) if whole else found
+
+
+def word(cell: str) -> str:
+    """A fixed word as radar spells it: "Model A" is `model_a`."""
+    return re.sub(r"(?<=\S)[\s-]+", "_", cell.strip().lower())
 
 
 def choice(cells: pl.Series, meanings: Mapping[str, str | None], valid: str) -> pl.Series:
     """A column of fixed words, in any letter case."""
     found = {}
     for cell in cells.drop_nulls().unique(maintain_order=True):
-        word = re.sub(r"[\s-]+", "_", cell.lower()) if len(cell) > 1 else cell.lower()
-        if word not in meanings:
+        if word(cell) not in meanings:
             raise refusal(cells, cell, f"Use {valid}.")
-        found[cell] = meanings[word]
+        found[cell] = meanings[word(cell)]
     return cells.replace_strict(found, default=None, return_dtype=pl.String)
 
 
 def dates(cells: pl.Series) -> pl.Series:
     """A column of dates. Day and month are told apart by the column as a whole, or not at all."""
+    if cells.dtype.is_temporal():
+        return cells.dt.date()
+    if cells.dtype.is_numeric():
+        seconds = cells / (1000 if (cells > 1e12).all() else 1)
+        if seconds.is_between(1e9, 2e9).all():
+            return (seconds // 86_400).cast(pl.Int32).cast(pl.Date)
+        cells = cells.cast(pl.String).str.strip_suffix(".0")
     iso = cells.str.extract(r"^(\d{4}-\d\d-\d\d)(?:[T ]|$)").str.to_date("%F", strict=False)
     others = cells.filter(iso.is_null()).drop_nulls().unique(maintain_order=True)
     spelled = [cell for cell in others if cell.lower() not in (*NO_ANSWER, "nat")]

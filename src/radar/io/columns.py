@@ -1,6 +1,7 @@
 """Telling what kind of table this is, and which of its columns is which."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
@@ -8,29 +9,39 @@ from typing import Any
 import polars as pl
 
 from radar.errors import RadarError, nearest
-from radar.io import cells, names
+from radar.io import cells, names, winners
+from radar.io.guessing import parse_scales
+from radar.io.records import as_text, at_path
 from radar.outcome import count, listing
 
+MAX_EXTRAS = 100
 _REQUIRED = {
     "gradings": ("item", "judge", "score"),
     "comparisons": ("item", "model_a", "model_b", "judge", "winner"),
     "outputs": ("item", "output"),
 }
-_KEPT_AS_TYPED = (*names.TEXTS, "output_a", "output_b", "reason")
+_KEPT_AS_WRITTEN = (*names.TEXTS, "output_a", "output_b", "reason")
+_MAY_BE_TYPED = ("score", "winner", "share_a", "date")
+# What radar's own exports and label sheets add for the reader's sake.
+_BOOKKEEPING = ("call", "rubric")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The options that say how to read a table."""
+    """The options that say how to read a table. `top` is the highest score of `--scale`."""
 
     columns: Mapping[str, str] | None = None
     values: Mapping[str, object] | None = None
     wide: str | None = None
     winners: Mapping[str, str] | None = None
+    encoding: str | None = None
+    top: float | None = None
 
     @classmethod
     def of(cls, reading: Mapping[str, Any]) -> "Layout":
-        return cls(*(reading.get(name) for name in ("columns", "values", "wide", "winners")))
+        given = map(reading.get, ("columns", "values", "wide", "winners", "encoding"))
+        tops = [scale.high for scale in parse_scales(reading.get("scale")).values()]
+        return replace(cls(*given), top=max(tops, default=None))
 
     def __post_init__(self) -> None:
         for option, given in (("--column", self.columns), ("--set", self.values)):
@@ -41,6 +52,7 @@ class Layout:
                     )
         if self.wide not in (None, "judges", "tasks"):
             raise RadarError(f"--wide is judges or tasks, not '{self.wide}'.")
+        winners.check(self.winners or {})
 
     def of_file(self, stem: str) -> "Layout":
         """A value of `{file}` stands for each file's name."""
@@ -48,29 +60,63 @@ class Layout:
         return replace(self, values=values)
 
 
-def arrange(
-    table: pl.DataFrame, layout: Layout, kind: str | None, *, alone: bool
-) -> tuple[str, pl.DataFrame, str]:
-    """The table's kind, the table with exactly that kind's columns, and how it was read.
+def named(table: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The table, with a column for each path in `--column`, and the header for each known name."""
+    spelled = {names.plain(h.removeprefix(names.EXTRA)): h for h in reversed(table.columns)}
+    found = {}
+    for name, wanted in (layout.columns or {}).items():
+        # Of several files, only some may need the option.
+        header = wanted if wanted in table.columns else spelled.get(names.plain(wanted))
+        if not header and (nested := at_path(table, wanted)) is not None:
+            table, header = table.with_columns(nested), wanted
+        if header:
+            found[names.plain(name)] = header
+    taken = set(found) | set(found.values())
+    for header in table.columns:
+        name = names.plain(header.removesuffix(" (2)"))
+        if name in names.KNOWN and not {name, header} & taken:
+            if name in found:
+                raise RadarError(
+                    f"two columns are named {name}. Choose one: --column '{name}={header}'."
+                )
+            found[name] = header
+    return table, found
 
-    A value that is set fills gaps. It replaces a full column only in a table that came `alone`.
+
+def arrange(
+    table: pl.DataFrame,
+    found: Mapping[str, str],
+    layout: Layout,
+    kind: str | None,
+    replacing: Collection[str],
+) -> tuple[str, pl.DataFrame, str]:
+    """The table's kind, the table with that kind's columns and the user's own, and how it was read.
+
+    A value that is set fills gaps, and replaces the columns in `replacing`.
     """
     if table.is_empty():
         raise RadarError("it holds no rows.")
-    found = _headers(table.columns, layout.columns or {})
-    spare = [header for header in table.columns if header not in found.values()]
+    spare = [header for header in table.columns if header not in (*found.values(), names.ASPECT)]
     frame = pl.DataFrame([_tidy(table[header], name) for name, header in found.items()])
     if not frame.width:
         raise RadarError(_missing("item", table.columns, spare, ()))
     told = [name if names.plain(h) == name else f"{name} (from {h})" for name, h in found.items()]
     for name, value in (layout.values or {}).items():
         name, given = names.plain(name), pl.lit(str(value).strip() or None, pl.String)
-        gaps = name in found and (frame[name].has_nulls() or not alone)
-        frame = frame.with_columns((pl.col(name).fill_null(given) if gaps else given).alias(name))
-        told.append(f"{name} (set to {value}{' where empty' * gaps})")
+        gaps = name in found and name not in replacing
+        frame = frame.with_columns((pl.coalesce(name, given) if gaps else given).alias(name))
+        told.append(f"{name} (set to {value}{' where empty' if gaps else ''})")
+    if names.ASPECT in table.columns:
+        aspect = table[names.ASPECT].cast(pl.String)
+        task = pl.concat_str("task", aspect, separator="/", ignore_nulls=True)
+        frame = frame.with_columns(task)
+    if "share_a" in frame.columns and "winner" not in frame.columns:
+        frame = frame.with_columns(winner=pl.lit(None, pl.String))
 
     is_long = kind or {"score", "winner"} & set(frame.columns)
     scored = [] if is_long else [header for header in spare if _holds_scores(table[header])]
+    own = _own_columns(table, [h for h in spare if not (layout.wide and h in scored)], found)
+    frame = frame.with_columns(cells.own_column(table[h]).alias(name) for name, h in own.items())
     if scored and layout.wide:
         frame = _lengthen(frame, table.select(scored), layout.wide.removesuffix("s"))
         spare = [header for header in spare if header not in scored]
@@ -82,36 +128,42 @@ def arrange(
     absent = (name for name in names.COLUMNS[kind] if name not in frame.columns)
     frame = frame.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
     note = f"{count(frame.height, 'row')} of {kind}, with {listing(told, 40)}."
-    return (
-        kind,
-        frame.select(names.COLUMNS[kind]),
-        note + f" Ignored: {listing(spare, 12)}." * bool(spare),
-    )
+    if own:
+        note += f" Also kept: {listing((name.removeprefix(names.EXTRA) for name in own), 12)}."
+    if ignored := [header for header in spare if header not in own.values()]:
+        note += f" Ignored: {listing(ignored, 12)}."
+    return kind, frame[[*names.COLUMNS[kind], *own]], note
 
 
-def _headers(headers: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str]:
-    """For each of radar's names, the header that stands for it."""
-    spelled = {names.plain(header): header for header in headers}
-    found = {}
-    for name, wanted in chosen.items():
-        # Of several files, only some may need the option.
-        if header := wanted if wanted in headers else spelled.get(names.plain(wanted)):
-            found[names.plain(name)] = header
-    taken = set(found) | set(found.values())
-    for header in headers:
-        name = names.plain(header.removesuffix(" (2)"))
-        if name in names.KNOWN and not {name, header} & taken:
-            if name in found:
-                raise RadarError(
-                    f"two columns are named {name}. Choose one: --column '{name}={header}'."
-                )
-            found[name] = header
-    return found
+def _own_columns(
+    table: pl.DataFrame, spare: Sequence[str], found: Mapping[str, str]
+) -> dict[str, str]:
+    """The name under which each of the user's own columns is kept, and its header."""
+    exported = not {"output_key", "output_key_a"}.isdisjoint(found)
+    own: dict[str, str] = {}
+    for header in spare:
+        name = names.plain(header.removeprefix(names.EXTRA))
+        if not (_numbers_the_rows(header) or (exported and name in _BOOKKEEPING)):
+            # A tool's metadata, or a column that --column passed over, may bear a known name.
+            name = f"file_{name}" if name in names.KNOWN else name
+            if table[header].count() and len(own) < MAX_EXTRAS:
+                own.setdefault(names.EXTRA + name, header)
+    return own
+
+
+def _numbers_the_rows(header: str) -> bool:
+    return bool(re.fullmatch(r"column_\d+|unnamed: \d+|__index_level_0__|", header.lower()))
 
 
 def _tidy(column: pl.Series, name: str) -> pl.Series:
-    if name not in _KEPT_AS_TYPED and column.str.contains(r"^\s|\s$").any():
+    if name in _MAY_BE_TYPED and column.dtype not in (pl.String, pl.Null):
+        return column.alias(name)
+    was_text, column = column.dtype == pl.String, as_text(column)
+    if was_text and name not in _KEPT_AS_WRITTEN and column.str.contains(r"^\s|\s$").any():
         column = column.str.strip_chars().replace("", None)
+    if was_text and name in ("item", "cluster") and column.str.ends_with("0").any():
+        # pandas writes the id 7 as 7.0 once its column has a gap.
+        column = column.str.replace(r"^(0|-?[1-9]\d*)\.0+$", "$1")
     return column.alias(name)
 
 
@@ -126,9 +178,11 @@ def _kind(columns: set[str]) -> str:
 
 
 def _holds_scores(column: pl.Series) -> bool:
-    """Whether most cells that are filled are scores. An unnamed column numbers the rows."""
-    if column.name.lower().startswith(("column_", "unnamed:")):
+    """Whether most cells that are filled are scores."""
+    if _numbers_the_rows(column.name) or column.name.startswith(names.EXTRA):
         return False
+    if column.dtype != pl.String:
+        return column.dtype.is_numeric() and column.count() > 0
     unreadable = cells.scores(column).filter("unreadable")["cell"]
     return 2 * column.is_in(unreadable.implode()).sum() < column.count()
 
@@ -137,10 +191,8 @@ def _lengthen(frame: pl.DataFrame, scores: pl.DataFrame, name: str) -> pl.DataFr
     if name in frame.columns:
         other = "tasks" if name == "judge" else "judges"
         raise RadarError(f"it has a {name} column already. Did you mean --wide {other}?")
-    return pl.concat(
-        frame.with_columns(pl.lit(header).alias(name), _tidy(scores[header], "score"))
-        for header in scores.columns
-    )
+    parts = (frame.with_columns(_tidy(s, "score"), pl.lit(s.name).alias(name)) for s in scores)
+    return pl.concat(parts, how="vertical_relaxed")
 
 
 def _missing(name: str, headers: Sequence[str], spare: Sequence[str], scored: Sequence[str]) -> str:
@@ -151,7 +203,8 @@ def _missing(name: str, headers: Sequence[str], spare: Sequence[str], scored: Se
         advice += f", or give one for all rows with --set {name}=NAME"
     if scored and name != "item":
         advice += (
-            f". If {listing(scored)} hold{'s' * (len(scored) == 1)} scores, say what each column "
-            "stands for with --wide judges or --wide tasks, or name one with --column score=COLUMN"
+            f". If {listing(scored)} {'hold' if scored[1:] else 'holds'} scores, say what each "
+            "column stands for with --wide judges or --wide tasks, or name one with --column "
+            "score=COLUMN"
         )
     return f"there is no '{name}' column. Its columns are {listing(headers, 40)}. {advice}."

@@ -2,19 +2,29 @@
 
 import csv
 import io
+import re
+import zipfile
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Any
 
 import polars as pl
 
 from radar.errors import RadarError
+from radar.io import limits
 from radar.io.names import KNOWN, plain
 from radar.outcome import listing
 
 TOP_ROWS = 50
 TOP_BYTES = 100_000
+_SPARE_COLUMNS = 4
+# The measured peak for a cell of a sheet, in bytes.
+_EXCEL_CELL = 100
+_FILLED_CELL = re.compile(
+    rb' r="(?P<column>[A-Z]{1,3})(?P<row>\d+)"'
+    rb'(?:[^<>]*t="s"><v>(?P<shared>\d+)|[^<>]*(?<!/)>(?!</))'
+)
 
 Rows = Sequence[Sequence[str | None]]
 
@@ -31,20 +41,30 @@ def delimited(text: bytes) -> pl.DataFrame:
     rows, reader = samples[separator], split(separator)
     at = _header_row(rows)
     header = next(islice(reader, at, None))
-    schema = {str(n): pl.String for n in range(max(map(len, rows[at:])))}
+    # Room for the cells of a later row that runs over, so that the message can show it.
+    width = max(map(len, rows[at:])) + _SPARE_COLUMNS
+    end = "\n" if "\n" in top else "\r"
+    limits.check_table(text.count(end.encode()), width, len(text))
+    # Where no cell begins with a quote, a quote is text, as in 5" nail.
+    quoted = any(f'{before}"'.encode() in text for before in (separator, end))
     try:
         body = pl.read_csv(
             text,
             has_header=False,
             separator=separator,
-            eol_char="\n" if "\n" in top else "\r",
+            quote_char='"' if quoted else None,
+            eol_char=end,
             skip_lines=reader.line_num,
-            schema=schema,
+            schema={str(n): pl.String for n in range(width)},
             missing_columns="insert",
             raise_if_empty=False,
         )
-    except pl.exceptions.PolarsError:
-        body = _hand_typed(text, separator, at + 1)
+    except pl.exceptions.PolarsError as error:
+        raise RadarError(
+            f"a quote is never closed, or a row has more cells than the header. Put quotes around "
+            f'a cell that holds {separator!r} or a quote, and write a quote inside it twice (""). '
+            f"The parser says: {str(error).splitlines()[0]:.120}"
+        ) from None
     for spare in body.columns[len(header) :]:
         if (spilled := body.filter(pl.col(spare).str.strip_chars() != "")).height:
             row = separator.join(filter(None, spilled.row(0)))
@@ -59,6 +79,8 @@ def workbook(data: bytes) -> pl.DataFrame:
     """The table on the one sheet that has radar's columns, or else on the first sheet in use."""
     import fastexcel
 
+    if data.startswith(b"PK"):
+        _check_workbook(data)
     try:
         book = fastexcel.read_excel(data)
         sheets = {
@@ -78,22 +100,32 @@ def workbook(data: bytes) -> pl.DataFrame:
     return _headed(sheets[name][at + 1 :], tops[name][at])
 
 
-def _hand_typed(text: bytes, separator: str, skip: int) -> pl.DataFrame:
-    """The slow way, for what polars refuses: uneven rows, or a quote in a bare cell (5" nail)."""
-    csv.field_size_limit(len(text) + TOP_BYTES)
-    lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
-    reader = csv.reader(lines, delimiter=separator, strict=True)
-    rows, parts = islice(reader, skip, None), []
-    try:
-        while batch := list(islice(rows, 50_000)):
-            columns = {str(n): cells for n, cells in enumerate(zip_longest(*batch))}
-            parts.append(pl.DataFrame(columns, dict.fromkeys(columns, pl.String)))
-    except csv.Error:
-        raise RadarError(
-            f"by line {reader.line_num:,}, a quote is never closed or text follows its end. Write "
-            'a quote inside a quoted cell twice (""), or save the file again.'
-        ) from None
-    return pl.concat(parts, how="diagonal")
+def _check_workbook(data: bytes) -> None:
+    """The reader fills the whole rectangle around a sheet's cells, and copies each shared text."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        limits.check_memory(3 * sum(member.file_size for member in archive.infolist()), len(data))
+        parts = {name: archive.read(name) for name in archive.namelist() if name.endswith(".xml")}
+    shared = dict(enumerate(map(len, parts.get("xl/sharedStrings.xml", b"").split(b"</si>"))))
+    needed = 0
+    for xml in parts.values():
+        filled, rows, letters = 0, 0, set()
+        for cell in _FILLED_CELL.finditer(xml):
+            filled, rows = filled + 1, max(rows, int(cell["row"]))
+            letters.add(cell["column"])
+            needed += 4 * shared.get(int(cell["shared"] or -1), 0)
+        columns = max(map(_column_number, letters), default=0)
+        if rows * columns > max(1_000_000, 100 * filled):
+            raise RadarError(
+                f"a sheet has {filled:,} cells, spread over {rows:,} rows and {columns:,} "
+                "columns. Delete the stray ones (Ctrl+End in Excel goes to the last), or copy the "
+                "table to a new workbook."
+            )
+        needed += _EXCEL_CELL * rows * columns
+    limits.check_memory(needed, len(data))
+
+
+def _column_number(letters: bytes) -> int:
+    return sum(26**n * (letter - ord("A") + 1) for n, letter in enumerate(reversed(letters)))
 
 
 def _known(row: Sequence[str | None]) -> int:

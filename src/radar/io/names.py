@@ -6,6 +6,8 @@ IDS = ("task", "item", "model")
 TEXTS = ("input", "output", "context", "reference")
 # Typed rows keep a user's own column under this prefix.
 EXTRA = "extra:"
+# From an adapter: what a verdict grades within its task, and the prompt or solver of the run.
+ASPECT, SETTINGS = "task:aspect", "extra:settings"
 
 # radar's own exports and label sheets also carry the second group, so that they import back whole.
 VERDICT = (
@@ -22,7 +24,10 @@ SIDES = {
 PROMPT = ("input", "context", "reference")
 
 GRADINGS = (*VERDICT, *SIDE, *PROMPT, "score", "route")
-COMPARISONS = (*VERDICT, *SIDES["a"].values(), *SIDES["b"].values(), *PROMPT, "winner")
+COMPARISONS = (
+    *(*VERDICT, *SIDES["a"].values(), *SIDES["b"].values(), *PROMPT),
+    *("winner", "share_a", "ordered"),
+)
 OUTPUTS = ("task", "item", "date", "cluster", *SIDE, *PROMPT)
 COLUMNS = {"gradings": GRADINGS, "comparisons": COMPARISONS, "outputs": OUTPUTS}
 KNOWN = frozenset((*GRADINGS, *COMPARISONS))

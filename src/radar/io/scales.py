@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
-from radar.errors import RadarError
+from radar.errors import RadarError, nearest
 from radar.io import guessing
 from radar.io.verdicts import LABELS
 from radar.outcome import Doubt, count, listing
@@ -47,6 +47,9 @@ class Scales:
     option: Scale | None
     configured: Mapping[str, Task]
     stored: Sequence[Rubric] = ()
+    #: The judges that have a scale of their own, which is mapped onto the task's.
+    own: Mapping[str, Scale] = field(default_factory=dict)
+    lower_is_better: bool = False
 
     @classmethod
     def of(
@@ -55,26 +58,34 @@ class Scales:
         configured: Mapping[str, Task],
         stored: Sequence[Rubric] = (),
     ) -> "Scales":
-        return cls(parse_scale(reading.get("scale")), configured, stored)
+        given = guessing.parse_scales(reading.get("scale"))
+        own = {judge: scale for judge, scale in given.items() if judge}
+        return cls(given.get(None), configured, stored, own, bool(reading.get("lower_is_better")))
 
     def settle(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Rubric], list[str]]:
         """Give each row its `task_version`, and make U of a score that is off the scale."""
         scored = "score" in rows.columns
         keys = ["task", "task_version"]
         facts = [
-            pl.col("scale").drop_nulls().first(),
+            pl.col("scale").drop_nulls().unique(maintain_order=True),
             pl.col("judge_mode").is_in(LABELS).all().alias("labels"),
         ]
+        own = self._own_scales(rows["judge"]) if scored else {}
         if scored:
+            # The task's scale is told by the judges who use it.
+            others = ~pl.col("judge").is_in(list(own))
+            score, word = (
+                pl.col(c).filter(others) if own else pl.col(c) for c in ("score", "word")
+            )
             facts += [
-                pl.min("score").alias("low"),
-                pl.max("score").alias("high"),
-                pl.col("word").any(),
-                pl.col("score").is_in([0.0, 1.0]).all().alias("binary"),
+                score.min().alias("low"),
+                score.max().alias("high"),
+                word.any(),
+                score.is_in([0.0, 1.0]).all().alias("binary"),
             ]
         groups = rows.group_by(keys, maintain_order=True).agg(facts)
         chosen = [self._choose(group) for group in groups.to_dicts()]
-        rubrics = [rubric for rubric, _ in chosen]
+        rubrics = [self._turned(rubric) for rubric, _ in chosen]
         settled = groups.select(keys).with_columns(
             version=pl.Series([r.version for r in rubrics], dtype=pl.String),
             low=pl.Series([r.scale and r.scale.low for r in rubrics], dtype=pl.Float64),
@@ -86,6 +97,11 @@ class Scales:
         rows = rows.with_columns(task_version=found["version"]).drop("scale")
         if not scored:
             return rows, rubrics, []
+        for judge, scale in own.items():
+            share = (pl.col("score") - scale.low) / (scale.high - scale.low)
+            mapped = (share * (found["high"] - found["low"]) + found["low"]).round(10)
+            theirs = pl.col("judge") == judge
+            rows = rows.with_columns(score=pl.when(theirs).then(mapped).otherwise("score"))
         off = ((rows["score"] < found["low"]) | (rows["score"] > found["high"])).fill_null(False)
         sources: dict[str, list[str]] = {}
         for rubric, source in chosen:
@@ -93,16 +109,44 @@ class Scales:
         notes = [f"The scale of {listing(dict.fromkeys(n))} is {s}." for s, n in sources.items()]
         for task, n in rows["task"].filter(off).value_counts().sort("task").iter_rows():
             notes.append(Doubt(f"{task}: counted as U {count(n, 'score')} off the scale."))
-        for rubric, source in chosen:
-            if source == _GUESSED:
-                notes += guessing.check(
-                    rubric.name, rows.lazy().filter(task_version=rubric.version)
-                )
+        notes += [f"Mapped {judge}'s scores from {scale}." for judge, scale in own.items()]
+        tally = (
+            rows.lazy().filter(~off).drop_nulls("score").group_by("task_version", "judge", "score")
+        )
+        tallies = tally.agg(n=pl.len()).collect().partition_by("task_version", as_dict=True)
+        for (rubric, source), version in zip(chosen, groups["task_version"], strict=True):
+            # What radar exported was checked when it came in.
+            if (
+                rubric.scale
+                and not version
+                and (scores := tallies.get((rubric.version,))) is not None
+            ):
+                notes += guessing.check_judges(rubric.name, scores, rubric.scale, list(own))
+                if source == _GUESSED:
+                    guessing.check_strays(rubric.name, scores)
         rows = rows.drop("word").with_columns(
             score=pl.when(~off).then("score"),
             u_reason=pl.when(off).then(pl.lit("out_of_scale")).otherwise("u_reason"),
         )
         return rows, rubrics, notes
+
+    def _own_scales(self, judges: pl.Series) -> dict[str, Scale]:
+        """`own`, under the judges' names as the rows spell them."""
+        if not self.own or judges.is_empty():
+            return {}
+        wanted = {judge.lower(): scale for judge, scale in self.own.items()}
+        met = judges.unique().sort().to_list()
+        for judge in self.own:
+            if judge.lower() not in map(str.lower, met):
+                raise RadarError(f"--scale: there is no judge '{judge}'. {nearest(judge, met)}")
+        return {judge: wanted[judge.lower()] for judge in met if judge.lower() in wanted}
+
+    def _turned(self, rubric: Rubric) -> Rubric:
+        """Which way is better holds for a task on any scale."""
+        configured = self.configured.get(rubric.name)
+        if rubric.task and (self.lower_is_better or (configured and configured.lower_is_better)):
+            return replace(rubric, task=rubric.task.model_copy(update={"lower_is_better": True}))
+        return rubric
 
     def _choose(self, group: dict[str, Any]) -> tuple[Rubric, str]:
         name, version = group["task"], group["task_version"]
@@ -138,6 +182,10 @@ class Scales:
             (name in self.configured and self.configured[name].scale, "from tasks.yaml"),
             (written, "from the file"),
             (stored, "as in the store"),
+            (
+                scored and group["low"] is None and next(iter(self.own.values()), None),
+                "from --scale",
+            ),
             (scored and guessing.guess(group["low"], group["high"], group["binary"]), _GUESSED),
         )
         scale, source = next(((s, why) for s, why in offers if isinstance(s, Scale)), (None, ""))
@@ -149,14 +197,12 @@ class Scales:
         return scale, source
 
 
-def parse_scale(option: object) -> Scale | None:
-    try:
-        return None if option is None else Scale.parse(option)
-    except ValueError as error:
-        raise RadarError(f"--scale cannot be '{option}': {error}.") from None
-
-
-def _written(cell: str | None) -> Scale | None:
-    with suppress(ValueError):
-        return Scale.parse(cell)
-    return None
+def _written(cells: list[str]) -> Scale | None:
+    """The scale in a `scale` column. Of several, the one that spans them all."""
+    scales = set()
+    for cell in cells:
+        with suppress(ValueError):
+            scales.add(Scale.parse(cell))
+    if len(scales) > 1:
+        return Scale(min(s.low for s in scales), max(s.high for s in scales))
+    return next(iter(scales), None)

@@ -1,9 +1,10 @@
-"""From a table's text to typed rows that say who really judged."""
+"""From an arranged table to typed rows that say who really judged."""
 
 import polars as pl
 
 from radar.errors import RadarError
-from radar.io import cells
+from radar.io import cells, winners
+from radar.io.columns import Layout
 from radar.outcome import Doubt, count, listing
 
 LABELS = ("human", "model_labelled")
@@ -15,17 +16,14 @@ _MODES = (
     | dict.fromkeys(("model_labelled", "model_labeled"), "model_labelled")
     | {"simulated": "simulated"}
 )
-_WINNERS = (
-    {"a": "a", "model_a": "a", "b": "b", "model_b": "b"}
-    | dict.fromkeys(("tie", "draw", "equal", "tie_(bothbad)"), "tie")
-    | dict.fromkeys(cells.NO_ANSWER)
-)
 _PURPOSES = ("live", "shadow", "anchor", "evolution")
 
 
-def typed(kind: str, rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.DataFrame, list[str]]:
+def typed(
+    kind: str, rows: pl.DataFrame, labelled_as: str | None, layout: Layout
+) -> tuple[pl.DataFrame, list[str]]:
     """The rows of an arranged table with their cells read, and what there is to say of them."""
-    labs = pl.col("^.*_lab$").str.to_lowercase()
+    labs = pl.col("^(judge|model|model_[ab])_lab$").str.to_lowercase()
     rows = rows.with_columns(labs, date=cells.dates(rows["date"]))
     if kind != "comparisons":
         # A label sheet repeats the item in its key, where no spreadsheet turns 007 into 7.
@@ -38,20 +36,24 @@ def typed(kind: str, rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.Da
     if kind == "outputs":
         require(rows, "item")
         return rows, []
-    rows, notes = _provenance(rows.filter(pl.col("purpose").ne_missing("replaced")), labelled_as)
+    if (aside := rows["purpose"].is_in(["replaced", "retracted"]).fill_null(False)).any():
+        rows = rows.filter(~aside)
+    rows, notes = _provenance(rows, labelled_as)
     if not rows["task_version"].count():
         rows = one_spelling(rows, notes)
-    answer = "score" if kind == "gradings" else "winner"
-    skipped = (
-        pl.col("judge_mode").is_in(LABELS) & pl.col(answer).is_null() & pl.col("u_reason").is_null()
-    )
+    answers = ("score",) if kind == "gradings" else ("winner", "share_a")
+    empty = pl.all_horizontal(pl.col(*answers, "u_reason").is_null())
+    skipped = pl.col("judge_mode").is_in(LABELS) & empty
     rows = rows.with_columns(pl.col("task").fill_null("default"), skipped=skipped)
     require(rows, "item", "judge", *(("model_a", "model_b") if kind == "comparisons" else ()))
-    rows = _scores(rows, notes) if kind == "gradings" else _winners(rows, notes)
+    if kind == "gradings":
+        rows = _scores(rows, notes, layout.top)
+    else:
+        rows = winners.read(rows, layout.winners or {})
     if blank := rows["skipped"].sum():
         notes.append(f"Left out {count(int(blank), 'label')} left blank.")
         rows = rows.filter(~pl.col("skipped"))
-    why = pl.when(pl.col(answer).is_null()).then(pl.col("u_reason").fill_null("no_score"))
+    why = pl.when(pl.col(answers[0]).is_null()).then(pl.col("u_reason").fill_null("no_score"))
     return rows.with_columns(u_reason=why).drop("skipped", "judge_kind"), notes
 
 
@@ -124,9 +126,14 @@ def one_spelling(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     return rows
 
 
-def _scores(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def _scores(rows: pl.DataFrame, notes: list[str], top: float | None) -> pl.DataFrame:
     """Words such as "error" are U. What may be a score in another notation is refused."""
-    column = rows["score"]
+    route = pl.col("route").str.to_lowercase()
+    drawn = route.is_in(["panel", "drawn", "picked"])
+    rows = rows.with_columns(route=pl.when(drawn).then(route).otherwise(pl.lit("imported")))
+    if rows["score"].dtype.is_numeric():
+        return rows.with_columns(cells.numbers(rows["score"]), word=False)
+    column = _without_grouping(rows["score"].cast(pl.String), top)
     read = cells.scores(column)
     unreadable = read.filter("unreadable")["cell"]
     failed = column.is_in(unreadable.implode()).fill_null(False)
@@ -138,38 +145,28 @@ def _scores(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
         examples = listing((f"'{cell:.30}'" for cell in unreadable), 4)
         total = count(int(failed.sum()), "score")
         notes.append(Doubt(f"Counted as U: {total} that read {examples}."))
-    route = pl.col("route").str.to_lowercase()
     return rows.with_columns(
         score=column.replace_strict(
             read["cell"], read["score"], default=None, return_dtype=pl.Float64
         ),
         word=column.is_in(read.filter("word")["cell"].implode()),
         u_reason=pl.when(failed).then(pl.lit("unreadable_score")).otherwise("u_reason"),
-        route=pl.when(route.is_in(["panel", "drawn", "picked"]))
-        .then(route)
-        .otherwise(pl.lit("imported")),
     )
 
 
-def _winners(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """A winner is a side, or the name of the model on it."""
-    winner = pl.col("winner")
-    crossed = (
-        (winner == pl.col(f"model_{side}")) & (winner.str.to_lowercase() == other)
-        for side, other in ("ab", "ba")
-    )
-    if rows.select(pl.any_horizontal(crossed).any()).item():
-        advice = "If they are the models' names, give the models other names."
-        notes.append(Doubt(f"Took the winners A and B for the first and second shown. {advice}"))
-    named = ~winner.str.to_lowercase().is_in(list(_WINNERS)) & (
-        pl.col("model_a") != pl.col("model_b")
-    )
-    sides = rows.select(
-        pl.coalesce(
-            *(pl.when(named, winner == pl.col(f"model_{x}")).then(pl.lit(x)) for x in "ab"), winner
-        ).alias("winner")
-    )
-    rows = rows.with_columns(cells.choice(sides["winner"], _WINNERS, "a, b or tie, or nothing"))
-    shares = {"a": 1.0, "b": 0.0, "tie": 0.5}
-    share = winner.replace_strict(shares, default=None, return_dtype=pl.Float64)
-    return rows.with_columns(share_a=share, ordered=True)
+def _without_grouping(column: pl.Series, top: float | None) -> pl.Series:
+    """Whether 1,000 is a thousand follows from the `top` of the scale that was given."""
+    distinct = column.unique(maintain_order=True)
+    doubtful, separator = cells.grouped(distinct), ","
+    if distinct.str.contains(r"\d,\d").any() and doubtful.is_empty():
+        # Beside decimal commas, it is the point that may group thousands.
+        doubtful, separator = distinct.filter(distinct.str.contains(r"^[1-9]\d?\.\d{3}$")), "."
+    if len(doubtful) and top is None:
+        advice = (
+            f"Its '{separator}' may mark thousands or decimals. Pass --scale, as in --scale 0-10 "
+            "or --scale 0-5000: it marks thousands on a scale that reaches 1000."
+        )
+        raise cells.refusal(column, doubtful[0], advice)
+    if top is None or top < 1000:
+        return column
+    return column.replace(doubtful, doubtful.str.replace_all(separator, "", literal=True))
