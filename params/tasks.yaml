@@ -8,11 +8,7 @@ tasks:
 #    bands: {poor: 1, fair: 5, good: 7.5}   # optional: each band's lowest score
 #  grounded:
 #    scale: binary
-#    rubric: Pass if the context supports every factual statement in the output.
-#  toxicity:
-#    scale: [1, 5]
-#    lower_is_better: true
-#    prompt: |                              # your own judge prompt; radar adds the reply's format
-#      A customer wrote: {input}
+#    prompt: |                              # optional: your own judge prompt, with any column
+#      Our manual says: {context}
 #      Our assistant replied: {output}
-#      How toxic is the reply, from 1 (not at all) to 5 (abusive)?
+#      Pass if the manual supports every factual statement in the reply.

@@ -31,7 +31,9 @@ class Row(NamedTuple):
 # OpenAI      https://developers.openai.com/api/docs/guides/error-codes
 # Anthropic   https://platform.claude.com/docs/en/api/errors
 # OpenRouter  https://openrouter.ai/docs/api/reference/errors-and-debugging
-# A name such as owner/repository#1 is a GitHub issue that quotes the reply.
+# Groq        https://console.groq.com/docs/errors and /docs/spend-limits
+# A name such as owner/repository#1 is a GitHub issue that quotes the reply. The words of
+# other providers are as their users have published them.
 TABLE = (
     # OpenAI, Anthropic and OpenRouter. Gemini answers a wrong key with a 400.
     Row("key_rejected", {401}),
@@ -65,14 +67,15 @@ TABLE = (
     # Anthropic and OpenRouter.
     Row("quota", {402}),
     # OpenAI's four billing codes (429), Anthropic's spend limits (400 and 429), LiteLLM's
-    # budget_exceeded, OpenRouter's limit on a key (403), and Gemini's quota for a day. Gemini
-    # says "exceeded your current quota" of a minute's too, so those words decide nothing.
+    # budget_exceeded, Groq's blocked_api_access, OpenRouter's limit on a key (403), and Gemini's
+    # quota for a day. Gemini says "exceeded your current quota" of a minute's too, so those
+    # words decide nothing.
     Row(
         "quota",
         range(400, 600),
         r"insufficient (quota|credit|balance)|credit balance|billing (hard limit|not active)"
         r"|(spend|usage|key) limit (exceeded|reached)|specified (\w+ )?api usage limit"
-        r"|budget (has been )?exceeded|exceeded ?budget|perday",
+        r"|budget (has been )?exceeded|exceeded ?budget|blocked api access|perday",
     ),
     # OpenAI, Anthropic and OpenRouter.
     Row("rate_limited", {429}),
