@@ -17,3 +17,9 @@ def version(label: str, *parts: object) -> str:
 def draw(*parts: object) -> float:
     """A number in [0, 1) that looks random but depends only on `parts`."""
     return int(digest(*parts)[:13], 16) / 16**13
+
+
+def input_hash(text: str) -> str | None:
+    """Equal for inputs that differ only in white space, as one saved in two formats may."""
+    words = " ".join(text.split())
+    return hashlib.sha256(words.encode()).hexdigest()[:16] if words else None

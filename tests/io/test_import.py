@@ -188,6 +188,7 @@ def test_an_export_imports_back_here_and_elsewhere(graded, radar_cli, tmp_path, 
     for file in files:
         assert radar_cli("export", file.split(".")[0], "--to", file).code == 0
     assert "nothing new" in radar_cli("import", *files).out
+    (tmp_path / "other").mkdir()
     other = Workspace(tmp_path / "other")
     import_tables(files, workspace=other.root)
     here = graded.evidence()
@@ -240,7 +241,7 @@ def test_export_without_a_store_or_onto_it(put, workspace, radar_cli):
     assert radar_cli("export", "gradings").json["score"] is None
     for query in export.QUERIES.glob("*.sql"):
         assert radar_cli("export", query.stem, "--to", "t.parquet").code == 0
-        assert pl.read_parquet("t.parquet").height == (query.stem == "gradings")
+        assert pl.read_parquet("t.parquet").height == (query.stem in ("gradings", "batches"))
 
 
 def test_export_survives_a_closed_pipe(workspace):
@@ -286,26 +287,3 @@ def test_every_live_output_has_the_same_chance(workspace):
     times = dict(drawn.value_counts().rows())
     assert set(times) == set("0123")
     assert all(20 <= n <= 40 for n in times.values())
-
-
-def test_a_corrected_file_replaces_its_scores_and_loses_none(put, workspace, radar_cli):
-    def scores():
-        return sorted(workspace.evidence().gradings["item", "score"].drop_nulls().rows())
-
-    put("t,1,m,j,2 | t,2,m,j,3 | t,3,m,j,4", "--scale", "1-10")
-    corrected = put("t,1,m,j,8 | t,2,m,j,3 | t,3,m,j,")
-    assert (corrected["replaced"], corrected["known"]) == (1, 1)
-    assert radar.bench().cells["score"].to_list() == [5]  # 8, 3 and 4: a U corrects nothing
-    assert [row["purpose"] for row in exported(workspace)] == ["replaced", *["live"] * 4]
-    before = scores()
-    radar_cli("export", "gradings", "--to", "all.csv")
-    assert (import_tables("all.csv").gradings, scores()) == (0, before)
-    assert put("t,1,m,j,2")["replaced"] == 1
-    assert put("t,1,m,j,2 | t,1,m,j,8")["replaced"] == 0  # Repeats in one file both count.
-    assert scores()[:2] == [("1", 2), ("1", 8)]
-
-
-def test_a_corrected_comparison_replaces_its_winner(put, workspace):
-    for winner in "ab":
-        put(f"1,m,n,j,{winner}", header="item,model_a,model_b,judge,winner")
-    assert workspace.evidence().comparisons["winner"].to_list() == ["b"]

@@ -1,6 +1,5 @@
 """Commands that bring tables in, take them out, and look inside them."""
 
-import json
 import os
 import sys
 from collections.abc import Iterable
@@ -15,51 +14,68 @@ from radar.errors import RadarError
 
 app = typer.Typer()
 
+Replaces = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE", help="These rows correct those of this earlier file."),
+]
+Repeat = Annotated[
+    bool, typer.Option("--repeat", help="These rows are another run, and count beside the earlier.")
+]
+
 
 @app.command("import")
-@reads("columns", "values", "wide", "scale")
+@reads("columns", "values", "encoding", "wide", "scale", "winners")
 def import_(
     files: Annotated[list[Path], typer.Argument(help="Gradings, comparisons, labels or outputs.")],
     labelled_as: Annotated[
         str | None,
         typer.Option("--as", metavar="human|model", help="These rows are labels, given by whom."),
     ] = None,
+    replaces: Replaces = None,
+    repeat: Repeat = False,
     as_json: common.Json = False,
     **reading: Any,
 ) -> None:
-    """Add tables to the store: all or nothing, and only the rows that it lacks."""
+    """Add tables to the store: all or nothing, and only what it lacks.
+
+    A file that comes back changed corrects its earlier rows.
+    """
     from radar.jobs.importing import import_tables
 
     if labelled_as not in (None, "human", "model"):
         raise RadarError(f"--as is human or model, not '{labelled_as}'.")
-    options: dict[str, Any] = reading | {"labelled_as": labelled_as}
-    common.finish(import_tables(files, **options), as_json=as_json)
+    options: dict[str, Any] = reading | {"labelled_as": labelled_as, "replaces": replaces}
+    common.finish(import_tables(files, repeat=repeat, **options), as_json=as_json)
+
+
+@app.command()
+def retract(
+    files: Annotated[list[str], typer.Argument(help="Files that were imported or graded.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Bring their rows back.")] = False,
+    as_json: common.Json = False,
+) -> None:
+    """Have a file's rows count nowhere. Nothing is deleted."""
+    from radar.jobs import retracting
+
+    common.finish(retracting.retract(files, undo=undo), as_json=as_json)
 
 
 @app.command()
 def export(
-    table: Annotated[str, typer.Argument(help="gradings, comparisons, verdicts, calls, …")],
+    table: Annotated[str, typer.Argument(help="gradings, comparisons, batches, calls, …")],
     to: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A .csv, .xlsx, .parquet or .jsonl file.")
     ] = None,
 ) -> None:
     """Print one of the store's tables as JSON Lines, or write it to a file."""
-    from radar.io.writing import write_table
-    from radar.store import export
-    from radar.workspace import Workspace
+    from radar.jobs import exporting
 
-    workspace, sql = Workspace(), export.query(table)
-    if to and to.resolve() == workspace.store_path.resolve():
-        raise RadarError(f"{to} is the store itself. Name another file.")
-    with workspace.store(create=False) as store:
-        lines = (json.dumps(record) + "\n" for record in export.records(store, sql))
-        if to is None:
-            _print(lines)
-        elif store.path is None:
-            common.say("There is no store here, so nothing was written.")
-        else:
-            write_table(export.frames(store, sql), to)
-            common.say(f"Wrote {to}.")
+    if to is None:
+        _print(exporting.json_lines(table))
+    elif exporting.export(table, to=to):
+        common.say(f"Wrote {to}.")
+    else:
+        common.say("There is no store here, so nothing was written.")
 
 
 def _print(lines: Iterable[str]) -> None:

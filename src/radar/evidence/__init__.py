@@ -15,9 +15,9 @@ from radar.evidence.columns import (
     TEXTS,
     current,
     lab_of,
-    plain_winners,
     rater,
     same_model,
+    written_id,
 )
 from radar.evidence.frames import Evidence, Lookup
 
@@ -38,7 +38,7 @@ __all__ = [
     "Lookup",
     "current",
     "lab_of",
-    "plain_winners",
     "rater",
     "same_model",
+    "written_id",
 ]

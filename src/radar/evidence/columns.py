@@ -1,6 +1,6 @@
 """The columns of the frames that analyses take, and the expressions that they share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -73,6 +73,8 @@ KEYS = pl.Schema(
 # A judge that the watch found to have changed on a task, and from when.
 CHANGES = pl.Schema({"task": pl.String, "rater": pl.String, "since": pl.Date})
 
+# Before the name of a user's own column, until it reaches `Evidence`.
+EXTRA = "extra:"
 LABEL_MODES = ("human", "model_labelled")
 
 #: A person's label.
@@ -102,11 +104,19 @@ def plain_id(item: pl.Expr) -> pl.Expr:
     return item.str.replace(r"^(-?(?:0|[1-9]\d*))\.0+$", "$1")
 
 
-def plain_winners() -> list[pl.Expr]:
-    """`share_a` and `ordered`, for comparisons that hold only a winner."""
-    shares = {"a": 1.0, "b": 0.0, "tie": 0.5}
-    share = pl.col("winner").replace_strict(shares, default=None, return_dtype=pl.Float64)
-    return [share.alias("share_a"), pl.lit(True).alias("ordered")]
+def written_id(item: pl.Expr) -> pl.Expr:
+    """An item's id as its file gives it: `7 (input 3fa9c1)` is one of the items with the id `7`."""
+    return item.str.replace(r" \(input [0-9a-f]{6}\)$", "")
+
+
+def spellings(names: pl.Series, known: Sequence[str] = ()) -> dict[str, str]:
+    """What to call each name that differs only in case from a `known` or a more frequent one."""
+    ranked = names.drop_nulls().alias("name").value_counts()
+    ranked = ranked.sort("count", "name", descending=[True, False])["name"]
+    ranked = pl.concat([pl.Series("name", known, pl.String), ranked]).to_frame()
+    name, usual = pl.col("name"), pl.first("name").over(folded(pl.col("name")))
+    odd = ranked.with_columns(usual=usual).filter(name != pl.col("usual"), ~name.is_in(known))
+    return dict(odd.iter_rows())
 
 
 def same_model(model: pl.Expr, *names: pl.Expr) -> pl.Expr:

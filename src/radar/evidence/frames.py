@@ -19,6 +19,7 @@ from radar.evidence.columns import (
     TEXTS,
 )
 from radar.evidence.filters import conditions_of, meeting
+from radar.evidence.items import Pooled, Split, merged, pooled
 from radar.outcome import count, listing
 from radar.seats import Snapshot
 from radar.tasks import Task
@@ -88,9 +89,22 @@ class Evidence:
 
         def narrowed(part: Evidence) -> Evidence:
             gradings, comparisons = meeting(conditions, part.gradings, part.comparisons)
-            return replace(part, gradings=gradings, comparisons=comparisons)
+            notes = [note for note in part.notes if not isinstance(note, Pooled)]
+            if len(notes) < len(part.notes):
+                notes += pooled(gradings, comparisons, part.extras)
+            return replace(part, gradings=gradings, comparisons=comparisons, notes=notes)
 
         return self.each(narrowed)
+
+    def same_items(self) -> "Evidence":
+        """Take each item id for one item whatever its input, as when arms hold their own prompt."""
+
+        def paired(part: Evidence) -> Evidence:
+            notes = [note for note in part.notes if not isinstance(note, Split)]
+            gradings, comparisons = merged(part.gradings), merged(part.comparisons)
+            return replace(part, gradings=gradings, comparisons=comparisons, notes=notes)
+
+        return self.each(paired)
 
     def each(self, change: Callable[["Evidence"], "Evidence"]) -> "Evidence":
         """`change(self)`. A store's evidence puts it off until each task is loaded."""

@@ -1,152 +1,154 @@
-"""Tables read into rows that know their task and output, for `read` and `import` alike."""
+"""Tables read into rows that know their task and output, for `read`, `import` and `grade`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
 import polars as pl
 
+from radar.evidence import LABEL
+from radar.evidence.assembly import SIDES
+from radar.evidence.columns import EXTRA, plain_id, spellings
 from radar.io import identity, loading, names, verdicts
-from radar.io.columns import Layout
+from radar.io.loading import Loaded
 from radar.io.scales import Rubric, Scales
 from radar.models import Model
-from radar.outcome import Doubt, count, listing
+from radar.outcome import count, listing
+
+_NAMES = {"task": ["task"], "judge": ["judge"], "model": ["model", "model_a", "model_b"]}
+# What radar's own exports and sheets say of a row's past. These are no columns of the user's.
+_BOOKKEEPING = {"origin": f"{EXTRA}file_hash", "input_key": f"{EXTRA}input_key"}
 
 
 @dataclass(frozen=True)
 class Gathered:
-    """A verdict's `source` is an index into `sources`: the path of a file, or None for a frame."""
+    """The rows of several tables by kind, each with the index of its table as its `source`."""
 
-    sources: list[Path | None]
-    gradings: pl.DataFrame
-    comparisons: pl.DataFrame
-    texts: pl.DataFrame
-    rubrics: list[Rubric]
-    notes: list[str]
+    tables: Sequence[Loaded]
+    rows: Mapping[str, pl.DataFrame]
+    notes: Sequence[str]
+    rubrics: Sequence[Rubric] = ()
 
     @property
     def name(self) -> str:
-        return listing(map(_name, self.sources), 3)
+        return listing((table.name for table in self.tables), 3)
 
 
-def load(
-    table: Any, layout: Layout, *, kind: str | None = None, labelled_as: str | None = None
-) -> tuple[list[Path | None], dict[str, pl.DataFrame], list[str]]:
-    """The tables' paths, their typed rows by kind, and how they were read."""
-    loaded = loading.load(table, layout, kind=kind, labelled_as=labelled_as)
-    parts = {name: [_nothing(name)] for name in ("gradings", "comparisons", "outputs")}
-    for n, one in enumerate(loaded):
-        parts[one.kind].append(one.rows.with_columns(source=pl.lit(n, pl.Int32)))
-    rows = {name: pl.concat(f[1:] or f, how="diagonal_relaxed") for name, f in parts.items()}
-    return [one.path for one in loaded], rows, [note for one in loaded for note in one.notes]
-
-
-def gather(
-    table: Any,
-    layout: Layout,
-    scales: Scales,
-    outputs: identity.Outputs,
-    labelled_as: str | None = None,
-) -> Gathered:
-    """Read tables. `outputs` gains the outputs and texts that they bring."""
-    sources, parts, notes = load(table, layout, labelled_as=labelled_as)
-    gradings, rubrics, remarks = scales.settle(parts.pop("gradings"))
-    comparisons, compared, _ = replace(scales, stored=[*scales.stored, *rubrics]).settle(
-        parts["comparisons"]
-    )
-    sides = [comparisons.rename({v: k for k, v in side.items()}) for side in names.SIDES.values()]
-    listed = parts["outputs"].with_columns(judge_mode=pl.lit(None, pl.String))
-    claims, texts = zip(*map(_claims, (gradings, *sides, listed)), strict=True)
-    placed = outputs.identify(pl.concat(claims[:3]), claims[3].drop_nulls("hash"))
-    n, m = gradings.height, comparisons.height
-    a, b = placed[n : n + m], placed[n + m :]
-    gradings = gradings.with_columns(placed[:n]).drop(*names.TEXTS, "output_key")
-    comparisons = comparisons.with_columns(
-        output_a=a["output_id"], output_b=b["output_id"], pinned=a["pinned"] | b["pinned"]
-    )
-    gradings, comparisons = _once(gradings, notes), _once(comparisons, notes)
-    if repeats := _repeats(gradings) + _repeats(comparisons):
-        remarks.append(
-            Doubt(
-                f"Averaged {count(repeats, 'repeat')} of one judge on one task, item and model. If "
-                "another column tells them apart, name it, as in --column task=COLUMN; if their "
-                "files do, pass --set task={file}, or the same for model or judge."
-            )
+def gather(loaded: Sequence[Loaded], known: Mapping[str, Sequence[str]]) -> Gathered:
+    """Put tables together, spelling each task, judge and model once, and as `known` if it is."""
+    once = {table.path.resolve() if table.path else n: table for n, table in enumerate(loaded)}
+    tables = [replace(table, rows=_with_past(table.rows)) for table in once.values()]
+    notes = [note for table in tables for note in table.notes]
+    rows = {}
+    for kind in ("gradings", "comparisons", "outputs"):
+        parts = [(n, table.rows) for n, table in enumerate(tables) if table.kind == kind]
+        rows[kind] = pl.concat(
+            (
+                part.with_columns(plain_id(pl.col("item")), source=pl.lit(n, pl.Int32))
+                for n, part in parts or [(0, _with_past(loading.nothing(kind)))]
+            ),
+            how="diagonal_relaxed",
         )
-    return Gathered(
-        sources,
-        gradings,
-        comparisons,
-        pl.concat(texts).unique("hash", maintain_order=True),
-        list({r.hash: r for r in (*rubrics, *compared)}.values()),
-        [*notes, *remarks],
+    for what, columns in _NAMES.items():
+        met = pl.concat(part[name] for part in rows.values() for name in columns if name in part)
+        if odd := spellings(met, known.get(what, ())):
+            notes.append(f"Took {listing(f'{one} for {other}' for one, other in odd.items())}.")
+            usual = pl.selectors.by_name(columns, require_all=False).replace(odd)
+            rows = {kind: part.with_columns(usual) for kind, part in rows.items()}
+    return Gathered(tables, rows, notes)
+
+
+def on_scales(found: Gathered, scales: Scales) -> Gathered:
+    """Give each verdict its `task_version`."""
+    gradings, rubrics, remarks = scales.settle(found.rows["gradings"])
+    scales = replace(scales, stored=[*scales.stored, *rubrics])
+    comparisons, compared, _ = scales.settle(found.rows["comparisons"])
+    return replace(
+        found,
+        rows={**found.rows, "gradings": gradings, "comparisons": comparisons},
+        notes=[*found.notes, *remarks],
+        rubrics=list({rubric.hash: rubric for rubric in (*rubrics, *compared)}.values()),
     )
 
 
-def judges_of(found: Gathered, models: Mapping[str, Model]) -> pl.DataFrame:
+def placed(found: Gathered, outputs: identity.Outputs) -> Gathered:
+    """Give each row the ids of its outputs in place of its texts, which `outputs` gains."""
+    gradings, comparisons, listed = (found.rows[kind] for kind in (*SIDES, "outputs"))
+    sides = [comparisons.rename({v: k for k, v in side.items()}) for side in names.SIDES.values()]
+    claims = [outputs.claims(gradings, runs=("judge", "judge_version", "purpose", "date"))]
+    claims += [outputs.claims(rows) for rows in sides]
+    texts = outputs.claims(listed).with_columns(listed.select(own_columns(listed)))
+    ids, notes = outputs.identify(pl.concat(claims), texts.select(identity.CLAIM))
+    n, m = gradings.height, comparisons.height
+    a, b = ids[n : n + m], ids[n + m :]
+    rows = {
+        "gradings": gradings.with_columns(ids[:n]).drop(names.TEXTS),
+        "comparisons": comparisons.with_columns(
+            output_a=a["output_id"], output_b=b["output_id"], pinned=a["pinned"] | b["pinned"]
+        ),
+    }
+    rows = {kind: _without_copies(kind, part, notes) for kind, part in rows.items()}
+    rows["outputs"] = outputs.holding(texts)
+    return replace(found, rows=rows, notes=[*found.notes, *notes])
+
+
+def own_columns(*frames: pl.DataFrame) -> list[str]:
+    """The users' columns that hold something."""
+    filled = (c.name for rows in frames for c in rows if c.name.startswith(EXTRA) and c.count())
+    return list(dict.fromkeys(filled))
+
+
+def judges_of(frames: Iterable[pl.DataFrame], models: Mapping[str, Model]) -> pl.DataFrame:
     """One row for each version of each judge, in the order met."""
     keys, facts = ("judge", "judge_version", "judge_mode"), ("judge_lab", "judge_model")
     ids = {name: model.id for name, model in models.items()}
     configured = pl.col("judge").replace_strict(ids, default=None, return_dtype=pl.String)
     return (
-        pl.concat(rows.select(*keys, *facts) for rows in (found.gradings, found.comparisons))
+        pl.concat(rows.select(*keys, *facts) for rows in frames)
         .group_by(keys, maintain_order=True)
         .agg(pl.col(facts).first(ignore_nulls=True))
         .with_columns(pl.col("judge_model").fill_null(configured))
     )
 
 
-def subject(*about: str | pl.Expr) -> pl.Expr:
-    """Equal for one judge's verdicts of one date `about` the same thing, whatever they say."""
-    labelled = pl.when(pl.col("judge_mode").is_in(verdicts.LABELS)).then("judge_mode")
-    return pl.struct("judge", "date", "purpose", *about, verdicts.bare_version(), labelled).hash()
+def speaker() -> pl.Expr:
+    """Equal for one judge's verdicts, whether they were called for or imported."""
+    return pl.struct("judge", "purpose", verdicts.bare_version()).hash().alias("speaker")
 
 
-def answered(rows: pl.DataFrame) -> pl.Expr:
-    """Whether a verdict is neither U nor a picked label, which has a rule of its own."""
-    if "score" in rows:
-        return pl.col("score").is_not_null() & (pl.col("route") != "picked")
-    return pl.col("winner").is_not_null()
+def answer(kind: str) -> pl.Expr:
+    """Equal for verdicts of one kind of giver that say the same."""
+    said = ("score", pl.col("route") == "picked") if kind == "gradings" else ("winner", "share_a")
+    return pl.struct(*said, pl.when(LABEL).then("judge_mode")).hash().alias("answer")
 
 
-def fingerprints(rows: pl.DataFrame, *about: str) -> pl.Series:
-    """Equal for equal verdicts `about` the same thing; a repeat within a `source` is another."""
-    said = [pl.col("score"), pl.col("route") == "picked"] if "score" in rows else [pl.col("winner")]
-    same = rows.select("source", same=subject(*about, *said))
-    nth = pl.col("same").cum_count().over("source", "same").alias("nth")
-    return same.select(pl.struct("same", nth).hash()).to_series()
+def nth(*same: str | pl.Expr) -> pl.Expr:
+    """Equal for the first rows of two frames that are the `same`, for the second, and so on."""
+    alike = pl.struct(*same).hash().alias("alike")
+    return pl.struct(alike, pl.int_range(pl.len()).over(alike).alias("nth")).hash()
 
 
-def _once(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """Files that overlap count what they share once, as they would if imported one by one."""
-    if rows["source"].n_unique() < 2:
+def _with_past(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add `origin` and `input_key`, and whether the row was `exported` by radar."""
+    keyed = pl.col("output_key" if "output_key" in rows else "output_key_a").is_not_null()
+    own = rows.select(keyed.any()).item()
+    past = {
+        name: pl.col(given).cast(pl.String) if own and given in rows else pl.lit(None, pl.String)
+        for name, given in _BOOKKEEPING.items()
+    }
+    versioned = pl.col("task_version").is_not_null() if "task_version" in rows else pl.lit(False)
+    rows = rows.with_columns(**past, exported=keyed & versioned)
+    return rows.drop(*_BOOKKEEPING.values(), f"{EXTRA}file", strict=False) if own else rows
+
+
+def _without_copies(kind: str, rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """An export adds nothing to the files that it came from, or to an earlier export."""
+    if rows["source"].n_unique() < 2 or not rows["exported"].any():
         return rows
-    first = fingerprints(rows, *_graded(rows)).is_first_distinct()
-    if again := int((~first).sum()):
-        notes.append(f"Counted once {count(again, 'verdict')} that several files hold.")
-    return rows.filter(first)
-
-
-def _repeats(rows: pl.DataFrame) -> int:
-    subjects = rows.select(subject(*_graded(rows)).filter(answered(rows))).to_series()
-    return len(subjects) - subjects.n_unique()
-
-
-def _graded(rows: pl.DataFrame) -> tuple[str, ...]:
-    return "task_version", *(("output_id",) if "score" in rows else ("output_a", "output_b"))
-
-
-def _name(source: Path | None) -> str:
-    return source.name if source else "the table"
-
-
-def _nothing(kind: str) -> pl.DataFrame:
-    return loading.nothing(kind).with_columns(source=pl.lit(0, pl.Int32))
-
-
-def _claims(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """What each row says of its output, and the texts that the rows hold."""
-    hashes, texts = identity.hashed(rows)
-    label = pl.col("judge_mode").is_in(verdicts.LABELS)
-    return rows.with_columns(hash=hashes, label=label).select(identity.CLAIM), texts
+    same = pl.struct(speaker(), answer(kind), "date", "task_version", *SIDES[kind]).hash()
+    turn = pl.int_range(pl.len()).over("_same", pl.when("exported").then("source"))
+    prints = rows.with_columns(_same=same).select(pl.struct("_same", turn).hash()).to_series()
+    first = prints.is_first_distinct() & ~prints.is_in(prints.filter(~rows["exported"]).implode())
+    kept = rows.filter(first | ~rows["exported"])
+    if again := rows.height - kept.height:
+        notes.append(f"Counted once {count(again, 'verdict')} that an export holds again.")
+    return kept

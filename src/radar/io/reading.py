@@ -1,4 +1,4 @@
-"""Tables as the evidence that analyses take."""
+"""Tables, or the store, as the evidence that analyses take."""
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
@@ -9,32 +9,44 @@ from typing import Any, TypedDict, Unpack
 import polars as pl
 
 from radar.errors import RadarError
-from radar.evidence import (
-    COMPARISONS,
-    GRADINGS,
-    TEXTS,
-    Evidence,
-    lab_of,
-    rater,
-    same_model,
-)
+from radar.evidence import LIVE, REASONS, SCORED, TEXTS, Evidence, Lookup
+from radar.evidence.assembly import KINDS, Records, Version, assemble
+from radar.evidence.columns import EXTRA
+from radar.io import loading
 from radar.io.columns import Layout
-from radar.io.gather import gather, judges_of, load
+from radar.io.gather import Gathered, gather, judges_of, on_scales, own_columns, placed
 from radar.io.identity import Outputs
-from radar.io.scales import Rubric, Scales
+from radar.io.scales import Scales
+from radar.models import Model
 from radar.outcome import count, listing
 from radar.params import checked
+from radar.store import evidence as stored
+from radar.store.gradings import task_hash
+from radar.store.outputs import keyed
+from radar.tasks import Task
 from radar.workspace import Workspace
 
 
-class Reading(TypedDict, total=False):
-    """How to read a table, and which rows to keep. `read` explains each."""
+class Columns(TypedDict, total=False):
+    """How to find a table's columns. `read` explains each."""
 
     columns: dict[str, str] | None
     values: dict[str, str] | None
+    encoding: str | None
+
+
+class Format(Columns, total=False):
+    """How to read a table of verdicts."""
+
     wide: str | None
     scale: Any
     winners: dict[str, str] | None
+
+
+class Reading(Format, total=False):
+    """How to read a table, and which rows to keep."""
+
+    same_items: bool | None
     lower_is_better: bool | None
     where: str | None
     since: dt.date | str | None
@@ -50,150 +62,158 @@ def read(
 ) -> Evidence:
     """Read a path, several paths, or a polars or pandas frame; with no table, the store.
 
-    `columns` says which column is which (`{"item": "question_id"}`), `values` fills a column that
-    is missing (`{"judge": "gpt-4o"}`), and `wide` says what score columns stand for: "judges" or
-    "tasks". `where` is a polars SQL expression, and `since` a date: only such rows are kept.
+    How to read a table:
+        columns: which column is which, as in `{"item": "question_id"}`.
+        values: a value for a column that is missing, as in `{"judge": "gpt-4o"}`.
+        encoding: that of a text file that is not Unicode, such as "cp1252".
+        wide: what the score columns stand for, "judges" or "tasks".
+        scale: such as "1-5" or "binary". Otherwise `tasks.yaml` gives it, or else the data.
+        winners: other spellings of a winner, as in `{"model_1": "a"}`.
+
+    For a table and the store alike:
+        same_items: pair items by id even where files give them different inputs.
+        lower_is_better: as for toxicity. Scores keep their values.
+        where: keep only the rows that meet this SQL condition, such as "category = 'math'".
+        since: keep only the rows of this date or later.
     """
-    home = Workspace(reading.get("workspace"))
+    home, since = Workspace(reading.get("workspace")), _date(reading.get("since"))
     if table is None or isinstance(table, Evidence):
-        if given := [
-            n for n in ("columns", "values", "wide", "scale", "winners") if reading.get(n)
-        ]:
-            raise RadarError(f"{listing(given)} can only say how to read a table. Name one.")
-        evidence = home.evidence(purposes) if table is None else table
+        _refuse_format(reading, "the store" if table is None else "Evidence")
+    if table is None:
+        with home.store(create=False) as store:
+            evidence = stored.load(store, home.tasks(), home.models(), purposes, since)
     else:
-        evidence = _from_tables(table, reading, home, purposes)
+        evidence = table if isinstance(table, Evidence) else _tables(table, reading, home, purposes)
+        evidence = evidence.filter(pl.col("date") >= since) if since else evidence
+    if reading.get("same_items"):
+        evidence = evidence.same_items()
     if reading.get("lower_is_better"):
-        turned = {
-            n: t.model_copy(update={"lower_is_better": True}) for n, t in evidence.tasks.items()
-        }
-        evidence = replace(evidence, tasks=turned)
+        evidence = evidence.each(_turned)
     if where := reading.get("where"):
-        evidence = evidence.filter(pl.sql_expr(where))
-    if since := reading.get("since"):
-        evidence = evidence.filter(pl.col("date") >= dt.date.fromisoformat(str(since)))
+        evidence = evidence.filter(where)
+    if (where or since) and not evidence.task_names:
+        asked = [f"where={where!r}"] * bool(where) + [f"since={since}"] * bool(since)
+        raise RadarError(
+            f"No verdict in {evidence.source} meets {listing(asked)}. Text is compared exactly, "
+            "and a row with no date is not since any."
+        )
     return evidence
 
 
-def _from_tables(
-    table: Any, reading: Reading, home: Workspace, purposes: Sequence[str]
-) -> Evidence:
-    outputs = Outputs()
-    tasks, models = home.tasks(), home.models()
-    found = gather(table, Layout.of(reading), Scales.of(reading, tasks), outputs)
-    source, notes = found.name, list(found.notes)
-    if found.gradings.is_empty() and found.comparisons.is_empty():
-        raise RadarError(
-            f"{source} holds no verdicts. {' '.join(notes)} If a column holds scores, name it with "
-            "--column score=COLUMN, or pass --wide judges or --wide tasks for several."
-        )
-    configured = {Rubric.of(name, task).version for name, task in tasks.items()}
-    gradings, comparisons = (
-        _in_force(rows, purposes, configured, notes) for rows in (found.gradings, found.comparisons)
-    )
-    versions = {*gradings["task_version"].unique()}
-    compared = {*comparisons["task_version"].unique()}
-    judges = judges_of(found, models).with_columns(
-        rater(), judge_lab=pl.coalesce("judge_lab", lab_of("judge", models))
-    )
-    written = outputs.rows.with_columns(
-        cluster=pl.coalesce("cluster", "item"),
-        model_lab=pl.coalesce("model_lab", lab_of("model", models)),
-    )
-    reasons = gradings.select("row", "reason").drop_nulls()
-    texts = written.select("output_id", "hash").join(found.texts, "hash").select(TEXTS.names())
-    gradings = _described(gradings, judges, written, {"output_id": ""})
-    own = {**comparisons.schema, **gradings.schema}
-    extras = {
-        n[6:]: t
-        for n, t in own.items()
-        if n[:6] == "extra:" and n[6:] not in {*GRADINGS, *COMPARISONS}
-    }
-
-    def shaped(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-        given = {
-            n: pl.col(f"extra:{n}") if f"extra:{n}" in rows else pl.lit(None, t)
-            for n, t in extras.items()
-        }
-        return rows.with_columns(**given).select(*schema, *extras)
-
-    comparisons = _described(comparisons, judges, written, {"output_a": "_a", "output_b": "_b"})
-    live = (
-        pl.col("purpose") == "live",
-        pl.col("judge_mode") != "human",
-        pl.col("score").is_not_null(),
-    )
-    zero = gradings.lazy().filter(live).group_by("task").agg(pl.col("rater").unique().sort())
-    return Evidence(
-        source=source,
-        gradings=shaped(gradings, GRADINGS),
-        extras=list(extras),
-        comparisons=shaped(comparisons, COMPARISONS),
-        tasks={
-            rubric.name: rubric.task
-            for wanted in (compared, versions)
-            for rubric in found.rubrics
-            if rubric.task and rubric.version in wanted
-        },
-        zero=dict(zero.sort("task").collect().iter_rows()),
-        notes=notes,
-        files=[path for path in found.sources if path],
-        texts=lambda ids: texts.filter(pl.col("output_id").is_in(list(ids))),
-        reasons=lambda rows: reasons.filter(pl.col("row").is_in(list(rows))),
-    )
-
-
-def read_outputs(
-    table: Any,
-    *,
-    columns: Mapping[str, str] | None = None,
-    values: Mapping[str, object] | None = None,
-) -> tuple[pl.DataFrame, list[str]]:
+def read_outputs(table: Any, **reading: Unpack[Columns]) -> tuple[pl.DataFrame, list[str]]:
     """Texts to be graded, and how they were read. `task` is null where the table gives none."""
-    _, parts, notes = load(table, Layout(columns, values), kind="outputs")
-    rows = parts["outputs"]
-    if empty := rows["output"].null_count():
-        notes.append(f"Kept {count(empty, 'empty output')}.")
-    texts = "input", pl.col("output").fill_null(""), "context", "reference"
-    return rows.select("task", "item", "model", *texts, "model_lab", "cluster"), notes
+    found = outputs_to_grade(table, reading, {})
+    return found.rows["outputs"], list(found.notes)
 
 
-def _in_force(
-    rows: pl.DataFrame, purposes: Sequence[str], configured: set[str], notes: list[str]
-) -> pl.DataFrame:
-    """Number the rows, and keep those that the store would give: one rubric a task."""
-    rows = rows.with_columns(row=pl.int_range(1, pl.len() + 1))
-    wanted = rows["purpose"].is_in(list(purposes))
-    if not wanted.all():
-        others = listing(rows["purpose"].filter(~wanted).unique().sort())
-        notes.append(f"Left out {count(int((~wanted).sum()), 'verdict')} given for {others}.")
-        rows = rows.filter(wanted)
-    used = rows.group_by("task", "task_version").agg(
-        pl.min("row"), pl.len(), live=(pl.col("purpose") == "live").any()
+def outputs_to_grade(table: Any, reading: Columns, known: Mapping[str, Sequence[str]]) -> Gathered:
+    """The same, with the tables that they came from, and with names spelled as `known`."""
+    found = gather(loading.load(table, Layout.of(reading), kind="outputs"), known)
+    rows = found.rows["outputs"]
+    empty = rows["output"].null_count()
+    return replace(
+        found,
+        rows={"outputs": rows.with_columns(pl.col("output").fill_null(""))},
+        notes=[*found.notes, *([f"Kept {count(empty, 'empty output')}."] if empty else [])],
     )
-    used = used.sort("task", "live", pl.col("task_version").is_in(configured), "row")
-    earlier = used.filter(~pl.col("task").is_last_distinct())
-    for task, n in earlier.group_by("task", maintain_order=True).agg(pl.sum("len")).iter_rows():
-        notes.append(f"{task}: left out {count(n, 'verdict')} given under another rubric or scale.")
-    if earlier.is_empty():
-        return rows
-    return rows.join(earlier, ["task", "task_version"], "anti", maintain_order="left")
 
 
-def _described(
-    rows: pl.DataFrame, judges: pl.DataFrame, outputs: pl.DataFrame, sides: Mapping[str, str]
-) -> pl.DataFrame:
-    """Add what is known of each verdict's judge and outputs."""
-    keys = ["judge", "judge_version"]
-    judged = rows.select(keys).join(judges, keys, "left", maintain_order="left")
-    rows = rows.with_columns(judged.select("rater", "judge_lab", "judge_model"))
-    for column, side in sides.items():
-        # A file's outputs are numbered from 1, in order.
-        output = outputs.select("cluster", "model_lab")[rows[column] - 1]
-        own = same_model(pl.col(f"model{side}"), pl.col("judge"), pl.col("judge_model"))
-        rows = rows.with_columns(
-            output["cluster"],
-            output["model_lab"].alias(f"model{side}_lab"),
-            own.alias(f"own{side}"),
+def _date(given: dt.date | str | None) -> dt.date | None:
+    try:
+        return dt.datetime.fromisoformat(str(given).strip()).date() if given else None
+    except ValueError:
+        raise RadarError(
+            f"since (--since) cannot be {given!r}. Write a date as YYYY-MM-DD, such as 2026-03-01."
+        ) from None
+
+
+def _refuse_format(reading: Mapping[str, Any], source: str) -> None:
+    if given := [f"`{name}=`" for name in Format.__annotations__ if reading.get(name)]:
+        raise RadarError(
+            f"{listing(given)} can only say how to read a table, and {source} is read already. "
+            "Name a file or frame as `table`, or leave that out."
         )
-    return rows
+
+
+def _turned(evidence: Evidence) -> Evidence:
+    tasks = {n: t.model_copy(update={"lower_is_better": True}) for n, t in evidence.tasks.items()}
+    return replace(evidence, tasks=tasks)
+
+
+def _tables(table: Any, reading: Reading, home: Workspace, purposes: Sequence[str]) -> Evidence:
+    tasks, models, outputs = home.tasks(), home.models(), Outputs()
+    found = gather(loading.load(table, Layout.of(reading)), {"task": list(tasks)})
+    found = placed(on_scales(found, Scales.of(reading, tasks)), outputs)
+    if all(found.rows[kind].is_empty() for kind in KINDS):
+        raise RadarError(
+            f"{found.name} holds no verdicts. {' '.join(found.notes)} If a column holds scores, "
+            "name it with --column score=COLUMN, or pass --wide judges or --wide tasks for several."
+        )
+    return assemble(_records(found, outputs, tasks, models), tasks, models, purposes, stored=False)
+
+
+def _records(
+    found: Gathered, outputs: Outputs, tasks: Mapping[str, Task], models: Mapping[str, Model]
+) -> Records:
+    """Number the files' tasks, judges and rows, as a store that imported them together would."""
+    judges = judges_of((found.rows[kind] for kind in KINDS), models)
+    judges = judges.with_columns(judge_id=pl.int_range(pl.len(), dtype=pl.Int32))
+    ids = {rubric.version: n for n, rubric in enumerate(found.rubrics)}
+    who = ["judge", "judge_version", "judge_mode"]
+    rows = {
+        kind: found.rows[kind]
+        .join(judges.select(*who, "judge_id"), who, maintain_order="left")
+        .with_columns(
+            row=pl.int_range(1, pl.len() + 1),
+            task_id=pl.col("task_version").replace_strict(ids, return_dtype=pl.Int64),
+            kind=pl.lit(kind),
+        )
+        for kind in KINDS
+    }
+    # A label keeps to a version only if the file named it, since no store need know any other.
+    named = {task for part in rows.values() for task in part.filter("exported")["task_id"].unique()}
+    current = {task_hash(name, task) for name, task in tasks.items()}
+    own = own_columns(found.rows["outputs"])
+    listed = found.rows["outputs"].group_by("output_id").agg(pl.col(own).last(ignore_nulls=True))
+    written = outputs.rows.join(listed, "output_id", "left", maintain_order="left")
+    texts = written.select("output_id", "hash").join(outputs.texts, "hash").select(TEXTS.names())
+    types = pl.concat(
+        (part.select(own_columns(part)).clear() for part in found.rows.values()),
+        how="diagonal_relaxed",
+    ).schema
+    reasons = {kind: part.select(REASONS.names()).drop_nulls() for kind, part in rows.items()}
+    return Records(
+        Evidence(
+            found.name,
+            notes=found.notes,
+            files=[table.path for table in found.tables if table.path],
+            texts=_lookup(texts, "output_id"),
+            reasons=_lookup(reasons["gradings"], "row"),
+            pair_reasons=_lookup(reasons["comparisons"], "row"),
+            keys=lambda ids: keyed(_lookup(written, "output_id")(ids)),
+        ),
+        versions={
+            n: Version(r.name, r.hash if n in named else None, r.task, r.hash in current)
+            for n, r in enumerate(found.rubrics)
+        },
+        judges=judges,
+        usage=pl.concat(
+            part.group_by("kind", "task_id", "purpose", "judge_id").len("rows")
+            for part in rows.values()
+        ),
+        firsts=rows["gradings"]
+        .lazy()
+        .filter(LIVE, SCORED)
+        .group_by("task_id", "judge_id")
+        .agg(pl.min("row"), command=1)
+        .collect(),
+        verdicts=lambda kind, tasks, purposes: rows[kind].filter(
+            pl.col("task_id").is_in(tasks), pl.col("purpose").is_in(purposes)
+        ),
+        outputs=lambda names: written,
+        extras={name.removeprefix(EXTRA): kind for name, kind in types.items()},
+    )
+
+
+def _lookup(rows: pl.DataFrame, key: str) -> Lookup:
+    return lambda ids: rows.filter(pl.col(key).is_in(list(ids)))

@@ -2,31 +2,34 @@
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
 import polars as pl
 from pydantic import Field
 
 from radar import llm
 from radar.errors import RadarError, nearest
-from radar.io import read_outputs
+from radar.io.overlap import Lineage, Names
+from radar.io.reading import Columns, outputs_to_grade
 from radar.jobs import roster, routes, scoring
+from radar.jobs.intake import take_in
 from radar.llm import Tally
 from radar.llm.costs import require_prices
 from radar.models import Model
 from radar.outcome import Outcome, count, dollars, listing
 from radar.params import RunDate, checked
-from radar.store import Store, gradings, outputs
+from radar.result import Result
+from radar.store import Store, gradings, imports
 from radar.tasks import Task
 from radar.workspace import Workspace
 
 RETRY_NIGHTS = 3
 
 
-@dataclass(frozen=True)
-class Graded:
+@dataclass(frozen=True, repr=False)
+class Graded(Result):
     """`earlier` verdicts were settled before this run; `tally` is what the run did, or would do."""
 
     tally: Tally
@@ -34,6 +37,9 @@ class Graded:
     judges: Sequence[Model] = ()
     dry_run: bool = False
     notes: Sequence[str] = ()
+    #: Earlier outputs that these correct, and U verdicts that this run gave up on.
+    replaced: int = 0
+    given_up: int = 0
 
     @property
     def judged(self) -> int:
@@ -49,8 +55,16 @@ class Graded:
             f"with {count(tally.calls, 'call')} for {cost}."
         )
         headline, attention = tally.forecast() if self.dry_run else done, tally.problems()
+        if self.replaced:
+            verb = "would replace" if self.dry_run else "replaces"
+            headline += f" This {verb} {count(self.replaced, 'earlier output')}."
         simulated = any(judge.mode == "simulated" for judge in self.judges)
-        return Outcome("Grading", headline, "", tuple(attention), tally.exit_code, simulated)
+        outcome = Outcome("Grading", headline, "", tuple(attention), tally.exit_code, simulated)
+        return outcome.having_read(self.notes)
+
+    @property
+    def findings(self) -> Sequence[str]:
+        return self.outcome.notes
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -59,15 +73,11 @@ class Graded:
             "calls": self.tally.calls,
             "cost": self.tally.cost,
             "unasked": self.tally.unasked,
+            "replaced": self.replaced,
             "dry_run": self.dry_run,
             "judges": {judge.name: judge.mode for judge in self.judges},
             "notes": list(self.notes),
         }
-
-    def _ipython_display_(self) -> None:
-        from radar import report
-
-        report.Blocks(report.opening(self.outcome, findings=self.notes))._ipython_display_()
 
 
 @checked
@@ -79,42 +89,49 @@ def grade(
     max_cost: Annotated[float, Field(ge=0)] | None = None,
     dry_run: bool = False,
     date: RunDate | None = None,
-    columns: dict[str, str] | None = None,
-    values: dict[str, str] | None = None,
-    workspace: str | Path = ".",
+    replaces: Names = None,
+    repeat: bool = False,
+    name: str | None = None,
+    workspace: str | Path | None = None,
+    **reading: Unpack[Columns],
 ) -> Graded:
     """Have the panel grade a file or frame of outputs. What is already settled costs nothing.
 
-    An output that names no task is graded on every task in `params/tasks.yaml`.
+    An output that names no task is graded on every task in `params/tasks.yaml`. A file that comes
+    back changed corrects its earlier outputs, unless it is a `repeat`. So does a frame under the
+    same `name`, and a file that `replaces` another.
     """
     home, date = Workspace(workspace), date or dt.date.today()
     tasks = home.tasks()
     with home.store(create=False) as store:
         judges = roster.live_judges(home, store, keys=not dry_run)
+        names = imports.names(store) | {"task": list(tasks)}
     if max_cost is not None:
         require_prices(judges)
-    frame, notes = read_outputs(table, columns=columns, values=values)
-    frame = routes.sampled(_with_tasks(frame, tasks), sample)
-    notes = [*notes, *_warnings(frame, judges, route)]
+    found = outputs_to_grade(table, reading, names)
+    frame = routes.sampled(_with_tasks(found.rows["outputs"], tasks), sample)
+    found = replace(found, rows={"outputs": frame})
+    notes = [*found.notes, *_warnings(frame, judges, route)]
 
-    def plan(store: Store) -> tuple[list[llm.Batch], int]:
-        ids = pl.Series(outputs.add_outputs(store, frame.iter_rows(named=True)), dtype=pl.Int64)
-        stored = frame.select("task", "item", "model", output_id=ids)
-        work = list(routes.assign(route, stored.unique(maintain_order=True), judges, tasks))
+    def plan(store: Store) -> tuple[list[llm.Batch], int, int]:
+        with store.transaction():
+            lineage = Lineage.of(store, home.root, "grade", found.tables, name, replaces, repeat)
+            stored, replaced = take_in(store, found, tasks, lineage)
+        work = list(routes.assign(route, stored, judges, tasks))
         todo = scoring.batches(store, work, date=date, purpose="live")
-        return todo, sum(map(len, work)) - sum(batch.size for batch in todo)
+        return todo, sum(map(len, work)) - sum(batch.size for batch in todo), replaced
 
     if dry_run:
         with home.store() as store, store.transaction(keep=False):
-            todo, earlier = plan(store)
+            todo, earlier, replaced = plan(store)
             tally = llm.estimate(store, todo, purpose="live")
     else:
         with home.lock("grade"), home.store() as store:
-            todo, earlier = plan(store)
+            todo, earlier, replaced = plan(store)
             tally = llm.ask(store, todo, date=date, purpose="live", max_cost=max_cost)
     if tally.cost is None:
         notes.append("A cost needs each judge's `price` in models.yaml, and its token counts.")
-    return Graded(tally, earlier, judges, dry_run, notes)
+    return Graded(tally, earlier, judges, dry_run, notes, replaced=replaced)
 
 
 def ask_again(home: Workspace, date: dt.date, max_cost: float | None = None) -> Graded:
@@ -131,11 +148,12 @@ def ask_again(home: Workspace, date: dt.date, max_cost: float | None = None) -> 
                     work.append(scoring.Assignment(judge, name, task, todo, route))
                 if pairs := gradings.open_u_pairs(store, *ids, date, RETRY_NIGHTS):
                     work.append(scoring.Pairing(judge, name, task, pairs))
+        before = sum(gradings.given_up(store, *ids, RETRY_NIGHTS) for ids in seats)
         batches = scoring.batches(store, work, date=date, purpose="live")
         tally = llm.ask(store, batches, date=date, purpose="live", max_cost=max_cost)
         left = sum(gradings.given_up(store, *ids, RETRY_NIGHTS) for ids in seats)
     note = f"Given up on {count(left, 'earlier U verdict')}: `radar grade FILE` asks again."
-    return Graded(tally, judges=judges, notes=[note] * bool(left))
+    return Graded(tally, judges=judges, notes=[note] if left else [], given_up=left - before)
 
 
 def _with_tasks(frame: pl.DataFrame, tasks: Mapping[str, Task]) -> pl.DataFrame:
@@ -151,6 +169,7 @@ def _with_tasks(frame: pl.DataFrame, tasks: Mapping[str, Task]) -> pl.DataFrame:
                 f"pass --set task=NAME. {nearest(name, tasks)}"
             )
         scoring.require_rubric(name, tasks[name])
+        scoring.require_columns(name, tasks[name], frame.filter(task=name))
     return frame
 
 

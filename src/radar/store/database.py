@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from radar.errors import RadarError
+from radar.hashing import input_hash
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,6 +22,10 @@ APPLICATION_ID = 0x52414452  # "RADR"
 BATCH_ROWS = 5_000
 
 Arguments = Sequence[Any] | Mapping[str, Any]
+
+# SQLite's JSON rounds a number to 15 digits, and `quote` does not. Whole numbers print far faster.
+_EXACT = """'[' || coalesce(group_concat(CASE WHEN {0} IS NULL THEN 'null'
+    WHEN {0} = CAST({0} AS INTEGER) THEN CAST({0} AS INTEGER) ELSE quote({0}) END), '') || ']'"""
 
 _DAMAGED = (
     "is damaged, or is not a radar store. radar has not changed it. Restore a backup, or copy it "
@@ -80,6 +86,15 @@ class Store:
         finally:
             self.db.rollback()
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Queries in this block see one state of the store, whatever a run adds meanwhile."""
+        self.db.execute("SAVEPOINT reading")
+        try:
+            yield
+        finally:
+            self.db.execute("RELEASE reading")
+
     def insert(self, table: str, /, **row: object) -> int:
         """Append one row and return its id."""
         return self.db.execute(_insert(table, row), tuple(row.values())).lastrowid or 0
@@ -87,6 +102,9 @@ class Store:
     def insert_frame(self, table: str, frame: pl.DataFrame) -> None:
         """Append a frame whose columns are the table's. Cast dates to text first."""
         self.db.executemany(_insert(table, frame.columns), frame.iter_rows())
+
+    def last_id(self, table: str) -> int:
+        return int(self.value(f"SELECT coalesce(max(id), 0) FROM {table}"))
 
     def value(self, sql: str, arguments: Arguments = ()) -> Any:
         """The first column of the first row, or None."""
@@ -102,11 +120,7 @@ class Store:
         """A query as a frame. The schema is given, since leading NULLs defeat inference."""
         import polars as pl
 
-        stored = {n: {pl.Date: pl.String, pl.Boolean: pl.Int8}.get(t, t) for n, t in schema.items()}
-        typed = [
-            pl.col(name).str.to_date("%F") if kind == pl.Date else pl.col(name).cast(kind)
-            for name, kind in schema.items()
-        ]
+        stored, typed = _conversions(schema)
         cursor = self.db.execute(sql, arguments)
         parts = [pl.DataFrame(schema=stored)]
         # Keeping no row spares the garbage collector, and polars takes columns faster than rows.
@@ -114,6 +128,27 @@ class Store:
             columns = [cells[n :: len(stored)] for n in range(len(stored))]
             parts.append(pl.DataFrame(columns, stored, orient="col"))
         return pl.concat(parts).rechunk().select(typed)
+
+    def columns(
+        self, rows: str, schema: Mapping[str, Any], arguments: Arguments = ()
+    ) -> pl.DataFrame:
+        """Short columns of many `rows`, which is the SQL after FROM, in no set order.
+
+        Each column crosses as one JSON array, so that Python makes no object for a cell.
+        """
+        import polars as pl
+
+        arrays = (
+            (_EXACT if kind == pl.Float64 else "json_group_array({0})").format(name)
+            for name, kind in schema.items()
+        )
+        found = self.db.execute(f"SELECT {', '.join(arrays)} FROM {rows}", arguments).fetchone()
+        stored, typed = _conversions(schema)
+        decoded = [
+            pl.Series([array]).str.json_decode(pl.List(kind))[0].alias(name)
+            for (name, kind), array in zip(stored.items(), found, strict=True)
+        ]
+        return pl.DataFrame(decoded).select(typed)
 
     def _migrate(self) -> None:
         steps = sorted(MIGRATIONS.iterdir())
@@ -137,6 +172,7 @@ class Store:
             self.db.execute(f"PRAGMA {pragma}")
         if found == len(steps):
             return
+        self.db.create_function("input_hash", 1, input_hash, deterministic=True)
         with self.transaction():
             for step in steps[self.value("PRAGMA user_version") :]:
                 for script in sorted(step.glob("*.sql")):
@@ -158,6 +194,22 @@ class Store:
     def _explain(self, error: BaseException | None) -> None:
         if advice := _FAULTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
             raise RadarError(f"The store {self.path} {advice}") from error
+
+
+def listed(values: Iterable[object]) -> str:
+    """Any number of values as one argument, for `IN (SELECT value FROM json_each(?))`."""
+    return json.dumps(list(values), default=str)
+
+
+def _conversions(schema: Mapping[str, Any]) -> tuple[dict[str, Any], list[pl.Expr]]:
+    """The types in which SQLite gives these columns, and what turns them into the schema's."""
+    import polars as pl
+
+    stored = {n: {pl.Date: pl.String, pl.Boolean: pl.Int8}.get(t, t) for n, t in schema.items()}
+    return stored, [
+        pl.col(name).str.to_date("%F") if kind == pl.Date else pl.col(name).cast(kind)
+        for name, kind in schema.items()
+    ]
 
 
 def _insert(table: str, columns: Iterable[str]) -> str:

@@ -1,56 +1,32 @@
-"""Reading the store's verdicts into the frames that analyses take."""
+"""The store's verdicts as the records that `Evidence` is assembled from."""
 
-import json
+import datetime as dt
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from radar.evidence import (
-    COMPARISONS,
-    GRADINGS,
-    REASONS,
-    Evidence,
-    Lookup,
-    lab_of,
-    plain_winners,
-    rater,
-    same_model,
-)
+from radar.evidence import REASONS, Evidence, Lookup
+from radar.evidence.assembly import KINDS, Records, assemble
 from radar.models import Model
-from radar.outcome import Doubt, count
-from radar.store import outputs, panels
-from radar.store.database import Store
-from radar.store.gradings import task_hash
-from radar.tasks import Scale, Task
+from radar.store import extras, gradings, outputs, panels, watch
+from radar.store.database import Store, listed
+from radar.tasks import Task
 
-_VERDICT = {
-    "id": pl.Int64,
-    "task_id": pl.Int32,
-    "judge_id": pl.Int32,
-    "date": pl.Date,
-    "purpose": pl.String,
-    "u_reason": pl.String,
+_OWN: dict[str, dict[str, Any]] = {
+    "gradings": {"output_id": pl.Int64, "route": pl.String, "score": pl.Float64},
+    "comparisons": {"output_a": pl.Int64, "output_b": pl.Int64, "winner": pl.String}
+    | {"share_a": pl.Float64, "ordered": pl.Boolean},
 }
-_COLUMNS: dict[str, dict[str, Any]] = {
-    "gradings": _VERDICT | {"output_id": pl.Int64, "route": pl.String, "score": pl.Float64},
-    "comparisons": _VERDICT | {"output_a": pl.Int64, "output_b": pl.Int64, "winner": pl.String},
-    "outputs": {"id": pl.Int64}
-    | dict.fromkeys(("task", "item", "cluster", "model", "model_lab"), pl.String),
-}
-_kept: ContextVar[dict[object, pl.DataFrame]] = ContextVar("kept")
-
-
-@contextmanager
-def reading_once() -> Iterator[None]:
-    """Rows are only appended, so inside this block each load reads just those that are new."""
-    token = _kept.set({})
-    try:
-        yield
-    finally:
-        _kept.reset(token)
+_VERDICT = {"id": pl.Int64, "judge_id": pl.Int32, "date": pl.Date, "u_reason": pl.String}
+_ORIGIN = {"import_id": pl.Int64, "extras_id": pl.Int64}
+_USAGE = {"task_id": pl.Int64, "purpose": pl.String, "judge_id": pl.Int32, "rows": pl.Int64}
+_REASONS = "SELECT grading_id, reason FROM reasons WHERE grading_id"
+_PAIR_REASONS = "SELECT id, reason FROM comparisons WHERE reason IS NOT NULL AND id"
 
 
 def load(
@@ -58,147 +34,132 @@ def load(
     tasks: Mapping[str, Task],
     models: Mapping[str, Model],
     purposes: Sequence[str] = ("live", "shadow"),
+    since: dt.date | None = None,
 ) -> Evidence:
-    """The verdicts of these purposes, under each task's current rubric.
+    """The verdicts that count now, to be loaded task by task; with `since`, from that date on.
 
     `tasks` and `models` are the workspace's: they name the current rubric, the bands, and labs.
     """
-    gradings, comparisons = (_verdicts(store, t, purposes) for t in ("gradings", "comparisons"))
-    # Read after the verdicts: rows are only added, so these hold all that the verdicts refer to.
-    stored = {row["id"]: row for row in store.rows("SELECT * FROM tasks")}
-    judges = _judges(store, models)
-    written = _outputs(store, models)
+    with store.snapshot():
+        aside = _aside(store)
+        used = usage(store, aside)
+        last = {kind: store.last_id(kind) for kind in KINDS}
+        view = _View(store.path, last, aside, extras.types(store), since)
+        outline = Evidence(
+            "the store",
+            panels=panels.history(store),
+            texts=_lookup(store, outputs.texts),
+            reasons=_lookup(store, partial(_reasons, _REASONS)),
+            pair_reasons=_lookup(store, partial(_reasons, _PAIR_REASONS)),
+            keys=_lookup(store, outputs.keys),
+        )
+        retracted = used.group_by("judge_id").agg(pl.sum("kept")).filter(kept=0)
+        records = Records(
+            outline,
+            gradings.versions(store, tasks),
+            judges(store).join(retracted, "judge_id", "anti"),
+            used.filter(pl.col("rows") > 0),
+            _firsts(store, used),
+            view.verdicts,
+            view.outputs,
+            view.extras,
+            watch.changes(store),
+        )
+    evidence = assemble(records, tasks, models, purposes, stored=True)
+    return evidence if since is None else evidence.filter(pl.col("date") >= since)
 
-    gradings, left_out = _current_rubrics(gradings, stored, tasks)
-    comparisons, also_left_out = _current_rubrics(comparisons, stored, tasks)
-    in_use = sorted({*comparisons["task_id"].unique(), *gradings["task_id"].unique()})
-    gradings = gradings.join(judges, "judge_id", maintain_order="left")
-    comparisons = comparisons.join(judges, "judge_id", maintain_order="left")
-    zero = _zero_points(store, gradings, judges, stored)
-    gradings, comparisons = gradings.filter("stands"), comparisons.filter("stands")
 
-    def own(suffix: str) -> pl.Expr:
-        names = pl.col("judge"), pl.col("judge_model")
-        return same_model(pl.col(f"model{suffix}"), *names).alias(f"own{suffix}")
+@contextmanager
+def reading_once() -> Iterator[None]:
+    yield
 
-    def side(letter: str) -> pl.DataFrame:
-        names = {"output_id": f"output_{letter}", "model": f"model_{letter}"}
-        return written.rename(names | {"model_lab": f"model_{letter}_lab"})
 
-    return Evidence(
-        source="the store",
-        gradings=gradings.join(written, "output_id", maintain_order="left")
-        .with_columns(own(""))
-        .select(GRADINGS.names()),
-        comparisons=comparisons.join(side("a"), "output_a", maintain_order="left")
-        .join(side("b"), "output_b", maintain_order="left")
-        .with_columns(own("_a"), own("_b"), *plain_winners())
-        .select(COMPARISONS.names()),
-        tasks={
-            stored[i]["name"]: _task(stored[i], tasks)
-            for i in in_use
-            if stored[i]["low"] is not None
-        },
-        zero=zero,
-        panels=panels.history(store),
-        notes=list(dict.fromkeys([*left_out, *also_left_out])),
-        texts=_lookup(store, outputs.texts),
-        reasons=_lookup(store, _reasons),
+def usage(store: Store, aside: pl.DataFrame | None = None) -> pl.DataFrame:
+    """For each kind, task, purpose and judge: the `rows` that count, and those not retracted."""
+    aside = _aside(store) if aside is None else aside
+    keys = ["kind", *list(_USAGE)[:-1]]
+    counts = " UNION ALL ".join(
+        f"SELECT '{kind}', task_id, purpose, judge_id, count(*) FROM {kind} GROUP BY 2, 3, 4"
+        for kind in KINDS
+    )
+    gone = aside.group_by(keys).agg(pl.sum("retracted"), gone=pl.len())
+    return (
+        store.frame(counts, {"kind": pl.String} | _USAGE)
+        .join(gone, keys, "left", maintain_order="left")
+        .fill_null(0)
+        .select(*keys, pl.col("rows") - pl.col("gone"), kept=pl.col("rows") - pl.col("retracted"))
     )
 
 
-def _judges(store: Store, models: Mapping[str, Model]) -> pl.DataFrame:
+def _aside(store: Store) -> pl.DataFrame:
+    sql = """SELECT kind, row_id, state = 'retracted', coalesce(g.task_id, c.task_id),
+                 coalesce(g.purpose, c.purpose), coalesce(g.judge_id, c.judge_id)
+             FROM aside LEFT JOIN gradings g ON kind = 'gradings' AND g.id = row_id
+             LEFT JOIN comparisons c ON kind = 'comparisons' AND c.id = row_id"""
+    schema = {"kind": pl.String, "row": pl.Int64, "retracted": pl.Boolean}
+    return store.frame(sql, schema | {name: _USAGE[name] for name in list(_USAGE)[:-1]})
+
+
+def judges(store: Store) -> pl.DataFrame:
     names = ("judge", "judge_version", "judge_mode", "judge_model", "judge_lab")
-    judges = store.frame(
+    return store.frame(
         "SELECT id, name, version, mode, model, lab FROM judges",
         {"judge_id": pl.Int32} | dict.fromkeys(names, pl.String),
     )
-    lab = pl.coalesce(pl.col("judge_lab").str.to_lowercase(), lab_of("judge", models))
-    return judges.with_columns(rater(), judge_lab=lab)
 
 
-def _table(store: Store, name: str) -> pl.DataFrame:
-    schema, kept = _COLUMNS[name], _kept.get({})
-    earlier = kept.get((store.path, name), pl.DataFrame(schema=schema))
-    sql = f"SELECT {', '.join(schema)} FROM {name} WHERE id > ? ORDER BY id"
-    added = store.frame(sql, schema, (earlier["id"].max() or 0,))
-    kept[store.path, name] = whole = pl.concat([earlier, added])
-    return whole
+def _firsts(store: Store, used: pl.DataFrame) -> pl.DataFrame:
+    """A score that was corrected since still says who came first."""
+    sql = """SELECT task_id, judge_id, gradings.id, batch FROM json_each(?) pair
+             CROSS JOIN gradings ON gradings.id = (
+                 SELECT id FROM gradings INDEXED BY gradings_by_task
+                 WHERE task_id = json_extract(pair.value, '$[0]') AND purpose = 'live'
+                   AND judge_id = json_extract(pair.value, '$[1]') AND score IS NOT NULL
+                   AND id NOT IN (
+                       SELECT row_id FROM aside WHERE kind = 'gradings' AND state = 'retracted')
+                 ORDER BY id LIMIT 1)
+             LEFT JOIN imports ON imports.id = import_id"""
+    pairs = used.filter(kind="gradings", purpose="live").select("task_id", "judge_id")
+    schema = {"task_id": pl.Int64, "judge_id": pl.Int32, "row": pl.Int64, "command": pl.Int64}
+    return store.frame(sql, schema, (listed(pairs.rows()),))
 
 
-def _verdicts(store: Store, table: str, purposes: Sequence[str]) -> pl.DataFrame:
-    sql = "SELECT verdict_id FROM replaced WHERE kind = ?"
-    replaced = store.frame(sql, {"id": pl.Int64}, (table,))["id"].implode()
-    wanted = _table(store, table).filter(pl.col("purpose").is_in(list(purposes)))
-    return wanted.with_columns(stands=~pl.col("id").is_in(replaced)).rename({"id": "row"})
+@dataclass(frozen=True)
+class _View:
+    """The store as it was when the evidence was made. Rows are only added, so ids bound it."""
+
+    path: Path | None
+    last: Mapping[str, int]
+    aside: pl.DataFrame
+    extras: Mapping[str, pl.DataType]
+    since: dt.date | None
+
+    def verdicts(self, kind: str, tasks: Sequence[int], purposes: Sequence[str]) -> pl.DataFrame:
+        schema = _VERDICT | _OWN[kind] | (_ORIGIN if self.extras else {})
+        rows = f"""{kind} INDEXED BY {kind}_by_task
+                   WHERE task_id IN (SELECT value FROM json_each(?)) AND purpose = ? AND id <= ?"""
+        if self.since:
+            rows += f" AND date >= '{self.since}'"
+        with Store(self.path) as store:
+            found = pl.concat(
+                store.columns(rows, schema, (listed(tasks), one, self.last[kind])).with_columns(
+                    purpose=pl.lit(one)
+                )
+                for one in dict.fromkeys(purposes)
+            )
+            gone = self.aside.filter(kind=kind)["row"].implode()
+            found = found.filter(~pl.col("id").is_in(gone)).sort("id").rename({"id": "row"})
+            if self.extras:
+                found = extras.attached(store, found, self.extras).rename({"import_id": "source"})
+        return found
+
+    def outputs(self, tasks: Sequence[str]) -> pl.DataFrame:
+        with Store(self.path) as store:
+            return outputs.of_tasks(store, tasks, self.extras)
 
 
-def _outputs(store: Store, models: Mapping[str, Model]) -> pl.DataFrame:
-    written = _table(store, "outputs").rename({"id": "output_id"})
-    return written.with_columns(
-        cluster=pl.coalesce("cluster", "item"),
-        model_lab=pl.coalesce(pl.col("model_lab").str.to_lowercase(), lab_of("model", models)),
-    )
-
-
-def _current_rubrics(
-    verdicts: pl.DataFrame, stored: Mapping[int, dict[str, Any]], tasks: Mapping[str, Task]
-) -> tuple[pl.DataFrame, list[str]]:
-    """Keep one rubric a task: that of tasks.yaml if it has live verdicts, else the newest."""
-    used = verdicts.group_by("task_id").agg(pl.len(), live=(pl.col("purpose") == "live").any())
-    rubrics: dict[str, list[tuple[bool, bool, int, int]]] = {}
-    for task, rows, live in used.iter_rows():
-        name = stored[task]["name"]
-        configured = name in tasks and stored[task]["hash"] == task_hash(name, tasks[name])
-        rubrics.setdefault(name, []).append((live, configured, task, rows))
-    keep, notes = [], list[str]()
-    for name, versions in sorted(rubrics.items()):
-        *earlier, (_, configured, task, _) = sorted(versions)
-        keep.append(task)
-        if not configured and stored[task]["rubric"] and name in tasks and tasks[name].rubric:
-            stale = f"{name}: nothing is graded yet under the rubric now in params/tasks.yaml."
-            notes.append(Doubt(f"{stale} These verdicts are of the earlier one."))
-        if earlier:
-            rows = count(sum(version[3] for version in earlier), "verdict")
-            notes.append(f"{name}: left out {rows} given under another rubric or scale.")
-    return verdicts.filter(pl.col("task_id").is_in(keep)) if notes else verdicts, notes
-
-
-def _task(row: dict[str, Any], tasks: Mapping[str, Task]) -> Task:
-    scale = Scale(row["low"], row["high"], bool(row["binary"]))
-    configured = tasks.get(row["name"])
-    bands = configured.bands if configured and configured.scale == scale else None
-    lower = bool(configured and configured.lower_is_better)
-    return Task(scale=scale, rubric=row["rubric"], bands=bands, lower_is_better=lower)
-
-
-def _zero_points(
-    store: Store, gradings: pl.DataFrame, judges: pl.DataFrame, stored: Mapping[int, dict[str, Any]]
-) -> dict[str, list[str]]:
-    """Whoever came first fixes a task's zero: the first import's judges, or the first panel."""
-    live = gradings.lazy().filter(
-        pl.col("purpose") == "live", pl.col("judge_mode") != "human", pl.col("score").is_not_null()
-    )
-    firsts = live.group_by("task_id", "judge_id").agg(pl.col("row").min()).sort("row").collect()
-    raters = dict(judges.select("judge_id", "rater").iter_rows())
-    seated = [{seat.id for seat in panel.seats} for panel in panels.history(store)]
-    batch = (
-        "SELECT batch FROM gradings JOIN imports ON imports.id = import_id WHERE gradings.id = ?"
-    )
-    zero = {}
-    for (task,), rows in firsts.group_by("task_id", maintain_order=True):
-        origin = {judge: store.value(batch, (row,)) for _, judge, row in rows.iter_rows()}
-        first = rows["judge_id"][0]
-        chosen = {judge for judge, file in origin.items() if file == origin[first]}
-        if origin[first] is None:
-            chosen &= next((panel for panel in seated if first in panel), chosen)
-        zero[stored[task]["name"]] = sorted(raters[judge] for judge in chosen)
-    return zero
-
-
-def _reasons(store: Store, rows: Sequence[int]) -> pl.DataFrame:
-    sql = "SELECT * FROM reasons WHERE grading_id IN (SELECT value FROM json_each(?))"
-    return store.frame(sql, REASONS, (json.dumps(list(rows)),))
+def _reasons(query: str, store: Store, rows: Sequence[int]) -> pl.DataFrame:
+    return store.frame(f"{query} IN (SELECT value FROM json_each(?))", REASONS, (listed(rows),))
 
 
 def _lookup(store: Store, query: Callable[[Store, Sequence[int]], pl.DataFrame]) -> Lookup:

@@ -1,18 +1,20 @@
 """Writing tasks, judges and verdicts, and finding what is already settled."""
 
 import datetime as dt
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from radar.evidence.assembly import Version
 from radar.hashing import digest
-from radar.store.database import Store
-from radar.tasks import Task
+from radar.secrets import scrub
+from radar.store.calls import SPENT_NIGHTS
+from radar.store.database import Store, listed
+from radar.tasks import Scale, Task
 
 
 def task_hash(name: str, task: Task | None) -> str:
     if task is None:
         return digest(name)
-    return digest(name, task.rubric.strip(), str(task.scale))
+    return digest(name, *task.identity)
 
 
 def task_id(store: Store, name: str, task: Task | None, hashed: str | None = None) -> int:
@@ -24,10 +26,31 @@ def task_id(store: Store, name: str, task: Task | None, hashed: str | None = Non
         name=name,
         hash=hashed,
         rubric=task.rubric.strip() if task else "",
+        prompt=task.prompt.strip() if task else "",
         low=task and task.scale.low,
         high=task and task.scale.high,
         binary=bool(task and task.scale.binary),
     )
+
+
+def versions(store: Store, configured: Mapping[str, Task]) -> dict[int, Version]:
+    """Every version of every task by its id, with the bands and direction of `tasks.yaml`."""
+    found = {}
+    for row in store.rows("SELECT * FROM tasks ORDER BY id"):
+        name, task = row["name"], None
+        now = configured.get(name)
+        if row["low"] is not None:
+            scale = Scale(row["low"], row["high"], bool(row["binary"]))
+            task = Task(
+                scale=scale,
+                rubric=row["rubric"],
+                prompt=row["prompt"],
+                bands=now.bands if now and now.scale == scale else None,
+                lower_is_better=bool(now and now.lower_is_better),
+            )
+        current = now is not None and row["hash"] == task_hash(name, now)
+        found[row["id"]] = Version(name, row["hash"], task, current)
+    return found
 
 
 def judge_id(
@@ -44,7 +67,7 @@ def judge_id(
 def add_grading(store: Store, *, reason: str | None, **row: object) -> None:
     grading = store.insert("gradings", **row)
     if reason:
-        store.insert("reasons", grading_id=grading, reason=reason)
+        store.insert("reasons", grading_id=grading, reason=scrub(reason))
 
 
 def settled(store: Store, task: int, judge: int, purpose: str, outputs: Sequence[int]) -> set[int]:
@@ -84,18 +107,19 @@ def _graded(
     sql = f"""SELECT output_id FROM gradings
               WHERE output_id IN (SELECT value FROM json_each(?))
                 AND judge_id = ? AND task_id = ? AND purpose = ? AND {condition}"""
-    arguments = [json.dumps(list(outputs)), judge, task, purpose, *values]
+    arguments = [listed(outputs), judge, task, purpose, *values]
     return {output for (output,) in store.db.execute(sql, arguments)}
 
 
-# Every attempt so far was U.
+# Every attempt so far was U, and the output still counts.
 _OPEN = """SELECT {key} FROM {table}
            WHERE task_id = :task AND judge_id = :judge AND purpose = 'live' AND ({ids}) IN
                (SELECT {ids} FROM {table} WHERE judge_id = :judge AND u_reason IS NOT NULL)
+             AND id NOT IN (SELECT row_id FROM aside WHERE kind = '{table}')
            GROUP BY {ids}
            HAVING count(u_reason) = count(*) AND {when}"""
-# None was made tonight or later, and there are nights left to try.
-_DUE = "max(date) < :date AND count(DISTINCT date) <= :nights"
+# None was made tonight, and there are nights left to try.
+_DUE = f"NOT max(date = :date) AND {SPENT_NIGHTS} <= :nights"
 _PAIR = "output_a, output_b"
 
 
@@ -120,7 +144,7 @@ def open_u_pairs(
 def given_up(store: Store, task: int, judge: int, nights: int) -> int:
     """How many verdicts are still U after being asked again on `nights` nights."""
     spent = " UNION ALL ".join(
-        _OPEN.format(key=1, table=table, ids=ids, when="count(DISTINCT date) > :nights")
+        _OPEN.format(key=1, table=table, ids=ids, when=f"{SPENT_NIGHTS} > :nights")
         for table, ids in (("gradings", "output_id"), ("comparisons", _PAIR))
     )
     arguments = {"task": task, "judge": judge, "nights": nights}
@@ -132,5 +156,6 @@ def graded_files(store: Store) -> set[str]:
 
 
 def any_verdict(store: Store) -> bool:
-    live = "EXISTS (SELECT 1 FROM {} WHERE purpose = 'live')"
+    live = """EXISTS (SELECT 1 FROM {0} WHERE purpose = 'live'
+                      AND id NOT IN (SELECT row_id FROM aside WHERE kind = '{0}'))"""
     return bool(store.value(f"SELECT {live.format('gradings')} OR {live.format('comparisons')}"))

@@ -1,116 +1,143 @@
-"""What an import must know of the store, and writing what it brings in bulk."""
+"""What an import or a grading run must know of the store, and writing verdicts in bulk."""
 
-import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
 
-from radar.store.database import Store
-from radar.store.outputs import TEXT_FIELDS
+from radar.evidence.assembly import SIDES
+from radar.secrets import scrub
+from radar.store import extras
+from radar.store.database import Store, listed
+from radar.store.outputs import keys
 
-_OUTPUT = ("task", "item", "model", "key", "hash", "cluster", "model_lab")
-_VERDICT = {
-    "task_id": pl.Int64,
-    "judge_id": pl.Int64,
-    "date": pl.Date,
-    "purpose": pl.String,
-}
-_OWN = {
+_VERDICT = {"task_id": pl.Int64, "judge_id": pl.Int64, "judge_mode": pl.String}
+_VERDICT |= {"date": pl.Date, "purpose": pl.String, "u_reason": pl.String}
+_OWN: dict[str, dict[str, Any]] = {
     "gradings": {"output_id": pl.Int64, "route": pl.String, "score": pl.Float64},
-    "comparisons": {"output_a": pl.Int64, "output_b": pl.Int64, "winner": pl.String},
+    "comparisons": {"output_a": pl.Int64, "output_b": pl.Int64, "winner": pl.String}
+    | {"share_a": pl.Float64, "ordered": pl.Boolean},
 }
+_HOLD = {"row_id": pl.Int64, "import_id": pl.Int64, "cells": pl.String}
+_AMONG = "IN (SELECT value FROM json_each({}))"
 
 
-def tasks(store: Store) -> list[dict[str, Any]]:
-    """Every version of every task, oldest first, and whether it has `live` verdicts."""
-    live = "EXISTS (SELECT 1 FROM {} WHERE task_id = tasks.id AND purpose = 'live')"
-    either = " OR ".join(map(live.format, _OWN))
-    return list(store.rows(f"SELECT *, {either} AS live FROM tasks ORDER BY id"))
+def names(store: Store) -> dict[str, list[str]]:
+    """The tasks, judges and models that the store knows, as it first spelled them."""
+    queries = {
+        "task": "SELECT name FROM tasks GROUP BY name ORDER BY min(id)",
+        "judge": "SELECT name FROM judges GROUP BY name ORDER BY min(id)",
+        "model": "SELECT model FROM outputs GROUP BY model ORDER BY min(id)",
+    }
+    return {what: [name for (name,) in store.db.execute(sql)] for what, sql in queries.items()}
 
 
-def outputs(store: Store, ids: Sequence[int] | None = None) -> pl.DataFrame:
-    """These outputs, or all, each with the hash of its text."""
-    sql = f"SELECT id, {', '.join(_OUTPUT)} FROM outputs LEFT JOIN output_texts ON output_id = id"
-    schema = {"output_id": pl.Int64} | dict.fromkeys(_OUTPUT, pl.String)
-    if ids is None:
-        return store.frame(f"{sql} ORDER BY id", schema)
-    wanted = "WHERE id IN (SELECT value FROM json_each(?))"
-    return store.frame(f"{sql} {wanted}", schema, (json.dumps(list(ids)),))
+def uses(store: Store, outputs: Sequence[int]) -> pl.DataFrame:
+    """For these outputs, each `date` on which a judge met one live, and whether that use `stands`.
+
+    Any other use, such as a label or a file that lists the output, has no date.
+    """
+    judged = """SELECT {1}, iif(purpose = 'live' AND judge_mode NOT IN ('human', 'model_labelled'),
+                    date, NULL), id NOT IN (SELECT row_id FROM aside WHERE kind = '{0}')
+                FROM {0} WHERE {1} IN wanted"""
+    sql = f"""WITH wanted AS (SELECT value FROM json_each(?))
+              SELECT row_id, NULL, import_id NOT IN retracted FROM listings
+              WHERE kind = 'texts' AND row_id IN wanted
+              UNION SELECT row_id, NULL, row_id NOT IN (SELECT row_id FROM outputs_aside)
+              FROM listings WHERE kind = 'outputs' AND row_id IN wanted
+              {" ".join(f"UNION {judged.format(k, side)}" for k in SIDES for side in SIDES[k])}"""
+    schema = {"output_id": pl.Int64, "date": pl.Date, "stands": pl.Boolean}
+    return store.frame(sql, schema, (listed(outputs),))
 
 
-def days(store: Store) -> pl.DataFrame:
-    """The days on which judges met each output that its text identifies."""
-    judged = """SELECT {0}, date FROM {1} JOIN outputs ON outputs.id = {0}
-                WHERE key IS NULL AND date IS NOT NULL AND purpose = 'live'
-                  AND judge_mode NOT IN ('human', 'model_labelled')"""
-    sides = (("output_id", "gradings"), ("output_a", "comparisons"), ("output_b", "comparisons"))
-    sql = " UNION ".join(judged.format(*side) for side in sides)
-    return store.frame(sql, {"output_id": pl.Int64, "date": pl.Date})
+def verdicts(
+    store: Store, kind: str, outputs: Sequence[int], judges: Iterable[str], dates: Iterable[object]
+) -> pl.DataFrame:
+    """These judges' verdicts of these dates on these outputs, and their labels of any date.
 
-
-def verdicts(store: Store, table: str, judges: Iterable[str]) -> pl.DataFrame:
-    """What judges of these names have said in `gradings` or `comparisons`, and still stands."""
-    named = "FROM judges WHERE name IN (SELECT value FROM json_each(?))"
-    arguments = (json.dumps(list(judges)),)
-    who = {"judge_id": pl.Int64} | dict.fromkeys(
-        ("judge", "judge_version", "judge_mode"), pl.String
+    A verdict has a row for each batch that holds it, which says whether that hold `stands`, and
+    the hash of the file that first brought it as its `origin`.
+    """
+    columns = _VERDICT | _OWN[kind]
+    reason = (
+        "(SELECT reason FROM reasons WHERE grading_id = v.id)" if kind == "gradings" else "reason"
     )
-    known = store.frame(f"SELECT id, name, version, mode {named}", who, arguments)
-    schema = {"id": pl.Int64, "import_id": pl.Int64} | _VERDICT | _OWN[table]
-    sql = f"""SELECT {", ".join(schema)} FROM {table} WHERE judge_id IN (SELECT id {named})
-              AND id NOT IN (SELECT verdict_id FROM replaced WHERE kind = '{table}')"""
-    return store.frame(sql, schema, arguments).join(known, "judge_id")
+    sql = f"""SELECT v.id, import_id, cells, {", ".join(columns)}, j.name, j.version, {reason}, hash
+              FROM {kind} v CROSS JOIN judges j ON j.id = judge_id
+              LEFT JOIN extras ON extras.id = extras_id LEFT JOIN imports ON imports.id = import_id
+              WHERE {SIDES[kind][0]} {_AMONG.format(":outputs")}
+                AND j.name {_AMONG.format(":judges")}
+                AND (date IS NULL OR date {_AMONG.format(":dates")}
+                     OR judge_mode IN ('human', 'model_labelled'))"""
+    more = dict.fromkeys(("judge", "judge_version", "reason", "origin"), pl.String)
+    arguments = {"outputs": listed(outputs), "judges": listed(judges), "dates": listed(dates)}
+    rows = store.frame(sql, _HOLD | columns | more, arguments)
+    shared = _listings(store, kind, rows["row_id"].to_list()).select("row_id", "import_id")
+    also = rows.drop("import_id").join(shared, "row_id").select(rows.columns)
+    return _standing(store, kind, pl.concat([rows, also]))
 
 
-def last_id(store: Store, table: str) -> int:
-    return int(store.value(f"SELECT coalesce(max(id), 0) FROM {table}"))
+def graded(store: Store, outputs: Sequence[int]) -> pl.DataFrame:
+    """A row for each batch that had one of these outputs graded, as `verdicts` gives them."""
+    rows = _listings(store, "outputs", outputs).with_columns(output_id="row_id")
+    return _standing(store, "outputs", rows)
 
 
-def replace(store: Store, table: str, ids: pl.Series) -> None:
-    """Set verdicts aside, on the word of the latest import."""
-    rows = ids.to_frame("verdict_id").with_columns(
-        kind=pl.lit(table), import_id=last_id(store, "imports")
-    )
-    store.insert_frame("replaced", rows)
+def cells(store: Store, outputs: Sequence[int]) -> pl.DataFrame:
+    """The own columns that these outputs have."""
+    sql = f"""SELECT output_id, cells FROM output_extras JOIN extras ON id = extras_id
+              WHERE output_id {_AMONG.format("?")}"""
+    return store.frame(sql, {"output_id": pl.Int64, "cells": pl.String}, (listed(outputs),))
+
+
+def _listings(store: Store, kind: str, rows: Sequence[int]) -> pl.DataFrame:
+    sql = f"""SELECT row_id, import_id, cells, date FROM listings LEFT JOIN extras ON id = extras_id
+              WHERE kind = ? AND row_id {_AMONG.format("?")}"""
+    return store.frame(sql, _HOLD | {"date": pl.Date}, (kind, listed(rows)))
+
+
+def _standing(store: Store, kind: str, holds: pl.DataFrame) -> pl.DataFrame:
+    """Add whether each hold `stands`, and whether its file has `moved_on` to a later version."""
+    sql = """SELECT row_id, import_id, 0, EXISTS (
+                 SELECT 1 FROM superseded s JOIN imports old ON old.id = s.import_id
+                 JOIN imports new ON new.id = by_id AND new.name = old.name
+                 WHERE s.kind = :kind AND s.row_id = ended.row_id AND old.id = ended.import_id)
+             FROM ended WHERE kind = :kind AND row_id IN (SELECT value FROM json_each(:rows))"""
+    hold = {"row_id": pl.Int64, "import_id": pl.Int64}
+    flags = dict.fromkeys(("stands", "moved_on"), pl.Boolean)
+    ended = store.frame(sql, hold | flags, {"kind": kind, "rows": listed(holds["row_id"])})
+    holds = holds.join(ended, list(hold), "left").sort(list(hold))
+    return holds.with_columns(pl.col("stands").fill_null(True), pl.col("moved_on").fill_null(False))
 
 
 def mode_of(store: Store, judge: int) -> str:
     return str(store.value("SELECT mode FROM judges WHERE id = ?", (judge,)))
 
 
-def add_files(store: Store, files: Iterable[tuple[str, str]]) -> list[int]:
-    """Record the name and hash of each file of one import."""
-    batch = last_id(store, "imports") + 1
-    return [store.insert("imports", file=name, hash=hashed, batch=batch) for name, hashed in files]
+def scrubbed(reasons: pl.Series) -> pl.Series:
+    """Reasons as they are stored."""
+    return reasons.map_elements(scrub, pl.String)
 
 
-def add_outputs(store: Store, new: pl.DataFrame, texted: pl.DataFrame, texts: pl.DataFrame) -> None:
-    """Add the `new` outputs, and give the `texted` ones the texts that their hashes name."""
-    # An output that comes with its text needs no key.
-    key = pl.when(pl.col("key").ne_missing("t" + pl.col("hash"))).then("key")
-    columns = ("task", "item", "model", key, "cluster", "model_lab")
-    store.insert_frame("outputs", new.select(*columns, id="output_id"))
-    used = texts.join(texted, "hash", "semi").select("hash", *TEXT_FIELDS)
-    sql = "INSERT INTO texts VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-    store.db.executemany(sql, used.iter_rows())
-    store.insert_frame("output_texts", texted.select("output_id", "hash"))
-
-
-def add_verdicts(store: Store, table: str, rows: pl.DataFrame) -> None:
-    start = last_id(store, table) + 1
+def add_verdicts(store: Store, kind: str, rows: pl.DataFrame) -> None:
+    start = store.last_id(kind) + 1
     rows = rows.with_columns(
-        pl.col("date").cast(pl.String), id=pl.int_range(start, start + pl.len())
+        pl.col("date").cast(pl.String),
+        id=pl.int_range(start, start + pl.len()),
+        extras_id=extras.ids(store, rows["cells"]),
     )
-    columns = ["id", *_VERDICT, *_OWN[table], "judge_mode", "u_reason", "import_id"]
-    if table == "comparisons":
-        store.insert_frame(table, rows.select(*columns, "reason"))
+    columns = ["id", *_VERDICT, *_OWN[kind], "import_id", "extras_id"]
+    if kind == "comparisons":
+        store.insert_frame(kind, rows.select(*columns, "reason"))
     else:
-        store.insert_frame(table, rows.select(columns))
+        store.insert_frame(kind, rows.select(columns))
         store.insert_frame("reasons", rows.select("reason", grading_id="id").drop_nulls())
 
 
+def outputs(store: Store, ids: Sequence[int]) -> pl.DataFrame:
+    return keys(store, ids).drop("output_key", "input_key")
+
+
 def task_of(store: Store, grading: int) -> dict[str, Any]:
-    """The version of the task that a grading was given under."""
     sql = "SELECT * FROM tasks WHERE id = (SELECT task_id FROM gradings WHERE id = ?)"
     return next(store.rows(sql, (grading,)))

@@ -1,4 +1,4 @@
-"""Outputs and their texts."""
+"""Outputs, with their texts, inputs and own columns."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,14 +6,27 @@ from typing import Any
 
 import polars as pl
 
-from radar.evidence import TEXTS
+from radar.evidence.columns import EXTRA, TEXTS, plain_id
 from radar.hashing import digest
-from radar.store.database import Store
+from radar.secrets import scrub
+from radar.store import extras
+from radar.store.database import Store, listed
 
 TEXT_FIELDS = ("input", "output", "context", "reference")
+_IDS = ("task", "item", "model")
+_FACTS = ("cluster", "model_lab")
 
-_TEXTS = """SELECT output_id, input, output, context, reference
-            FROM output_texts JOIN texts USING (hash)"""
+#: `key` tells an output from others with its ids where its text's `hash` does not. `asked` and
+#: `question` are as in the table `output_inputs`.
+OUTPUTS = pl.Schema(
+    {"output_id": pl.Int64}
+    | dict.fromkeys((*_IDS, "key", "hash", "asked", "question", *_FACTS), pl.String)
+)
+
+_WHOLE = f"""SELECT id, {", ".join(OUTPUTS.names()[1:])} FROM outputs
+             LEFT JOIN output_texts ON output_texts.output_id = id
+             LEFT JOIN output_inputs ON output_inputs.output_id = id"""
+_AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def text_hash(row: Mapping[str, Any]) -> str:
@@ -23,42 +36,99 @@ def text_hash(row: Mapping[str, Any]) -> str:
 
 def add_text(store: Store, row: Mapping[str, Any]) -> str:
     hashed = text_hash(row)
-    values = (hashed, *(row.get(name) for name in TEXT_FIELDS))
+    values = (hashed, *(row.get(name) and scrub(row[name]) for name in TEXT_FIELDS))
     store.db.execute("INSERT INTO texts VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", values)
     return hashed
 
 
 def add_outputs(store: Store, rows: Iterable[Mapping[str, Any]]) -> list[int]:
-    """The id of each output, added if it is new.
+    """The id of each output that comes from no file, added if it is new.
 
     A row has `task`, `item`, `model` and `output`, and may have `input`, `context`, `reference`,
-    `cluster` and `model_lab`.
+    `cluster`, `model_lab` and any `extra:<name>`.
     """
-    find = """SELECT id FROM outputs JOIN output_texts ON output_id = id
-              WHERE item = ? AND model = ? AND task = ? AND hash = ?"""
+    find = """SELECT id FROM outputs INDEXED BY outputs_by_ids JOIN output_texts ON output_id = id
+              WHERE item = ? AND model = ? AND task = ? AND hash = ? AND extras_id IS ?"""
     ids = []
     with store.transaction():
         for row in rows:
-            hashed = add_text(store, row)
-            output = store.value(find, (row["item"], row["model"], row["task"], hashed))
+            hashed, cells = add_text(store, row), extras.cells_of(row)
+            own = cells and extras.add(store, cells)
+            output = store.value(find, (row["item"], row["model"], row["task"], hashed, own))
             if output is None:
-                fields = ("task", "item", "model", "cluster", "model_lab")
-                output = store.insert("outputs", **{name: row.get(name) for name in fields})
+                fields = {name: row.get(name) for name in (*_IDS, *_FACTS)}
+                output = store.insert("outputs", **fields, extras_id=own)
                 store.insert("output_texts", output_id=output, hash=hashed)
             ids.append(output)
     return ids
 
 
+def add_changed(store: Store, now: pl.DataFrame, before: pl.DataFrame, texts: pl.DataFrame) -> int:
+    """Store the outputs, texts and inputs that `now` has beyond `before`; count the texts."""
+
+    def gained(column: str) -> pl.DataFrame:
+        return now.drop_nulls(column).join(before.drop_nulls(column), "output_id", "anti")
+
+    # An output that comes with its text needs no key.
+    key = pl.when(pl.col("key").ne_missing("t" + pl.col("hash"))).then("key")
+    store.insert_frame("outputs", gained("output_id").select(*_IDS, key, *_FACTS, id="output_id"))
+    texted = gained("hash").select("output_id", "hash")
+    for row in texts.join(texted, "hash", "semi").iter_rows(named=True):
+        add_text(store, row)
+    store.insert_frame("output_texts", texted)
+    store.insert_frame("output_inputs", gained("asked").select("output_id", "asked", "question"))
+    return texted.height
+
+
 def text_of(store: Store, output_id: int) -> dict[str, Any]:
-    """The texts of an output that has them."""
-    return next(store.rows(f"{_TEXTS} WHERE output_id = ?", (output_id,)))
+    """All that a prompt may show of an output that has a text: ids, texts and `extra:<name>`."""
+    sql = """SELECT outputs.id AS output_id, task, item, model, cluster, input, output, context,
+                 reference, (SELECT cells FROM output_extras JOIN extras ON extras.id = extras_id
+                             WHERE output_id = :id) AS cells
+             FROM outputs JOIN output_texts ON output_id = id JOIN texts USING (hash)
+             WHERE id = :id"""
+    row = next(store.rows(sql, {"id": output_id}))
+    own = json.loads(row.pop("cells") or "{}")
+    return row | {EXTRA + name: value for name, value in own.items()}
 
 
 def texts(store: Store, ids: Sequence[int]) -> pl.DataFrame:
-    sql = f"{_TEXTS} WHERE output_id IN (SELECT value FROM json_each(?))"
-    return store.frame(sql, TEXTS, (json.dumps(list(ids)),))
+    sql = f"""SELECT output_id, input, output, context, reference
+              FROM output_texts JOIN texts USING (hash) WHERE output_id {_AMONG}"""
+    return store.frame(sql, TEXTS, (listed(ids),))
 
 
 def with_text(store: Store) -> pl.Series:
     """The ids of the outputs that a judge can be shown."""
-    return store.frame("SELECT output_id FROM output_texts", {"output_id": pl.Int64}).to_series()
+    return store.columns("output_texts", {"output_id": pl.Int64}).to_series()
+
+
+def keyed(outputs: pl.DataFrame) -> pl.DataFrame:
+    """OUTPUTS rows with the `output_key` and `input_key` that an export gives them."""
+    return outputs.with_columns(
+        output_key=pl.coalesce("key", "t" + pl.col("hash"), pl.lit("u")),
+        input_key=pl.format("i{}-{}", "asked", "question"),
+    )
+
+
+def keys(store: Store, ids: Sequence[int]) -> pl.DataFrame:
+    return keyed(store.frame(f"{_WHOLE} WHERE id {_AMONG}", OUTPUTS, (listed(ids),)))
+
+
+def of_items(store: Store, items: pl.Series) -> pl.DataFrame:
+    """The outputs of these items, in any task. Format 1 may hold the item `7` as `7.0`."""
+    spelled = listed(pl.concat([items, items + ".0"]))
+    found = store.frame(f"{_WHOLE} WHERE item {_AMONG} ORDER BY id", OUTPUTS, (spelled,))
+    return found.with_columns(plain_id(pl.col("item")))
+
+
+def of_tasks(store: Store, tasks: Sequence[str], own: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """What statistics need of these tasks' outputs, with their `own` columns."""
+    schema = {"id": pl.Int64} | dict.fromkeys((*_IDS, *_FACTS, "question"), pl.String)
+    rows = f"outputs LEFT JOIN output_inputs ON output_id = id WHERE task {_AMONG}"
+    found = store.columns(rows, schema, (listed(tasks),)).rename({"id": "output_id"})
+    if own:
+        ids = dict.fromkeys(("output_id", "extras_id"), pl.Int64)
+        given = store.columns(f"output_extras WHERE task {_AMONG}", ids, (listed(tasks),))
+        found = found.join(extras.attached(store, given, own), "output_id", "left")
+    return found.sort("output_id")

@@ -43,4 +43,4 @@ def on_file(workspace: Workspace, file: Evidence, verdict: dict[str, Any], label
         row |= texts[0]
     elif verdict["date"]:
         row["output_key"] = f"d{verdict['date']}"
-    import_tables([row], labelled_as="human", workspace=workspace.root, repeats=True)
+    import_tables([row], labelled_as="human", workspace=workspace.root, repeat=True)

@@ -1,0 +1,64 @@
+"""Storing the outputs that are to be graded, as batches that can be corrected and retracted."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from radar.evidence.columns import EXTRA
+from radar.hashing import digest
+from radar.io.gather import Gathered, own_columns
+from radar.io.identity import Outputs
+from radar.io.names import IDS
+from radar.io.overlap import Lineage
+from radar.store import Store, batches, extras, imports, outputs
+from radar.tasks import Task
+
+
+def take_in(
+    store: Store, found: Gathered, tasks: Mapping[str, Task], lineage: Lineage
+) -> tuple[pl.DataFrame, int]:
+    """Each output's `output_id`, ids and own columns, and how many earlier ones they replace."""
+    rows = extras.packed(found.rows["outputs"]).with_columns(output_key=pl.lit(None, pl.String))
+    known = Outputs.stored(store, [rows])
+    before = known.rows
+    # The text decides. No output that lacks one is taken to be this one, as it would in an import.
+    shown = _shown(rows, tasks)
+    claims = known.claims(rows.with_columns(shown), runs=("date", "shown"))
+    key = pl.coalesce("output_key", "t" + pl.col("hash")) + shown.fill_null("")
+    ids, _ = known.identify(claims.with_columns(output_key=key), claims.clear())
+    mine = pl.col("output_id").is_in(ids["output_id"].implode())
+    outputs.add_changed(store, known.rows.filter(mine), before, known.texts)
+    rows = rows.with_columns(ids["output_id"])
+
+    def marked(frame: pl.DataFrame) -> pl.DataFrame:
+        slot = pl.struct(*IDS, "asked", "date").hash()
+        frame = frame.drop(IDS, strict=False).join(known.rows, "output_id", maintain_order="left")
+        said = pl.struct("output_id", "cells").hash()
+        return frame.with_columns(slot=slot, place=slot, output="output_id", said=said)
+
+    held = lineage.marked(imports.graded(store, before["output_id"].to_list()))
+    offered = rows.unique(["source", "output_id"], keep="last", maintain_order=True)
+    new, ended = lineage.corrections(marked(offered), marked(held))
+    new = lineage.beyond_twins(new.with_columns(row_id="output_id"), held)
+    batch = lineage.record(store, new["source"], ended["by"])
+    listed = new.select("date", "cells", "row_id", import_id=batch)
+    batches.add_listings(store, "outputs", listed)
+    batches.supersede(store, "outputs", ended.with_columns(source="by").with_columns(by_id=batch))
+    work = rows.select("output_id", *IDS, *own_columns(rows)).unique(
+        "output_id", maintain_order=True
+    )
+    return work, ended.filter("stands", ~mine)["output_id"].n_unique()
+
+
+def _shown(rows: pl.DataFrame, tasks: Mapping[str, Task]) -> pl.Series:
+    """An end for each row's key, from the own columns that its task's prompt shows to the judge."""
+    own = {name.removeprefix(EXTRA).lower(): name for name in own_columns(rows)}
+    asked = {
+        name: sorted({own[c.lower()] for c in task.columns if c.lower() in own})
+        for name, task in tasks.items()
+    }
+    ends = [
+        f"+{digest(*(str(row[c]) for c in asked[row['task']]))[:8]}" if asked[row["task"]] else None
+        for row in rows.select("task", *own.values()).iter_rows(named=True)
+    ]
+    return pl.Series("shown", ends, pl.String)
