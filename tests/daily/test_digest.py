@@ -63,7 +63,7 @@ def test_the_headline_counts_the_cards_under_each_heading(daily, workspace):
     )
     assert len(digest.section("picks")) == 2
     (misquoted,) = digest.section("unquoted")
-    assert (misquoted.truth, misquoted.text) == ("D, the judge gave no real quote", TEXT)
+    assert (misquoted.truth, misquoted.text) == ("D, not quoted by judge", TEXT)
     written = (workspace.outputs / f"{digest.outcome.report}.md").read_text()
     assert "unsupported" not in written and "never held" not in written
 

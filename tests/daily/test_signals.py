@@ -160,6 +160,7 @@ def test_boards_and_inboxes_are_read_as_people_type_them():
         ("1.2", "1.200", None),
         ("1,200.5", "1.200,5", None),
         ("0,500", "0.5", None),
+        ("５１．２５", "51.25", None),
         ("51.2%", "51,20 %", None),
         ("1 200", "1.200.000", "alpha changed: elo from 1200 to 1200000."),
     ],
@@ -169,6 +170,12 @@ def test_a_boards_figures_are_never_misread_and_a_total_is_no_model(before, afte
     new = boards.board(Page(f"model;elo\nalpha;{after}\nbeta;7\nTotal;9\n".encode(), "b.csv"))
     news = boards.news(Source(name="b", kind="leaderboard", url="b.csv"), old, new)
     assert (news and news.body) == told
+
+
+def test_a_board_with_other_capitals_accents_and_dates_has_no_news():
+    old = boards.board(Page("Model,Elo,Updated\nhéron,1,2026-01-15\n".encode(), "b.csv"))
+    new = boards.board(Page("MODEL,ELO,Updated\nHe\u0301ron,1,16/01/2026\n".encode(), "b.csv"))
+    assert boards.news(Source(name="b", kind="leaderboard", url="b.csv"), old, new) is None
 
 
 @pytest.mark.parametrize("end", ["\r", "\r\n"])

@@ -60,7 +60,7 @@ def card(edition: Edition, verdict: Verdict, retry: str | None) -> Card:
     passages = [verdict.gates["claim"], verdict.gates["evidence"]]
     quote = (judged and verdict.quote) or " … ".join(dict.fromkeys(filter(None, passages)))
     # A D for want of a real quote is a finding about the judge, not about the text.
-    support = "the judge gave no real quote" if _unquoted(verdict) else None
+    support = "not quoted by judge" if _unquoted(verdict) else None
     support = support or TRUTH_WORDS.get(verdict.truth_level, "not judged")
     worth = VALUE_WORDS.get(verdict.value_level, "not judged")
     cost = COST_WORDS.get(verdict.q3)

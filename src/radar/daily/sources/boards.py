@@ -1,6 +1,8 @@
 """A leaderboard's rows, and what has changed in them, as an entry."""
 
+import math
 import re
+import unicodedata
 from collections import Counter
 from contextlib import suppress
 
@@ -16,8 +18,10 @@ MAX_ROWS_TOLD = 40
 MAX_COLUMNS_TOLD = 8
 
 _NAME = re.compile(r"(model|system|method|submission|agent|team)?[ _]?(name|id)?", re.I)
-# One new row moves the rank of every row below it, which is no news.
-_RANK = re.compile(r"rank\b.*|ranking|#|pos(ition)?|place|index", re.I)
+# No results: one new row moves the rank of every row below it, and a date may move every day.
+_NO_RESULT = re.compile(
+    r"rank\b.*|ranking|#|pos(ition)?|place|index|(.*[ _])?(date|updated|timestamp)([ _]at)?", re.I
+)
 _SUMMARY = re.compile(
     r"\W*(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|avg|mean|median|overall|all models|"
     r"[合总]计|合計|平均)\W*(?:\(.*\))?",
@@ -39,16 +43,16 @@ def board(page: Page) -> Board:
     times = Counter(row[texts[0]] for row in rows)
     named: Board = {}
     for row in sorted(rows, key=lambda row: [row[name] for name in texts]):
-        if not (label := row[texts[0]]) or _SUMMARY.fullmatch(label):
+        if not (label := line(row[texts[0]])) or _SUMMARY.fullmatch(label):
             continue
-        if times[label] > 1:  # One model in several settings.
+        if times[row[texts[0]]] > 1:  # One model in several settings.
             label += f" ({', '.join(row[name] for name in texts[1:])})".removesuffix(" ()")
         while label in named:
             label += "′"
         named[label] = {
             name: _tidy(cell)
             for name, cell in row.items()
-            if cell and name != texts[0] and not _RANK.fullmatch(name)
+            if cell and name != texts[0] and not _NO_RESULT.fullmatch(name)
         }
     return named
 
@@ -56,16 +60,21 @@ def board(page: Page) -> Board:
 def news(source: Source, before: Board, after: Board) -> Entry | None:
     """One signal that tells the new and changed rows in sentences, if there are any."""
     new, changed = [], []
+    earlier = {_key(name): cells for name, cells in before.items()}
     for name, cells in after.items():
-        if name not in before:
+        if (row := before.get(name, earlier.get(_key(name)))) is None:
             told = [f"{column} {cell}" for column, cell in cells.items()]
             new.append(f"{name} is new, with {', '.join(told[:MAX_COLUMNS_TOLD]) or 'no result'}.")
-        elif moves := [
-            f"{column} from {before[name][column]} to {cell}"
+            continue
+        was = {_key(column): cell for column, cell in row.items()}
+        moves = [
+            f"{column} from {was[_key(column)]} to {cell}"
             for column, cell in cells.items()
-            if _moved(before[name].get(column, cell), cell)
-        ] or [f"{column} is now {cells[column]}" for column in cells if column not in before[name]]:
-            changed.append(f"{name} changed: {', '.join(moves[:MAX_COLUMNS_TOLD])}.")
+            if _moved(was.get(_key(column), cell), cell)
+        ]
+        added = [f"{column} is now {cells[column]}" for column in cells if _key(column) not in was]
+        if moves or added:
+            changed.append(f"{name} changed: {', '.join((moves or added)[:MAX_COLUMNS_TOLD])}.")
     if not (said := new + changed):
         return None
     if len(said) > MAX_ROWS_TOLD:
@@ -83,20 +92,24 @@ def news(source: Source, before: Board, after: Board) -> Entry | None:
     )
 
 
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFKC", line(name)).casefold()
+
+
 def _is_text(cell: str) -> bool:
     return any(letter.isalpha() for letter in cell)
 
 
 def _readings(cell: str) -> set[float]:
     """The numbers that a cell may mean, to four decimals: `1.200` is 1.2 or 1200."""
-    text = re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", cell).replace("−", "-")
+    text = re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", _key(cell)).replace("−", "-")
     found = set()
     for point, group in (".,", ",."):
         grouped = re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{group}\d{{3}})+(\{point}\d+)?", text)
         if grouped or group not in text:
             with suppress(ValueError):
                 found.add(round(float(text.replace(group, "").replace(point, ".")), 4))
-    return found
+    return set(filter(math.isfinite, found))
 
 
 def _tidy(cell: str) -> str:
