@@ -9,11 +9,12 @@ import types
 
 import pytest
 
+from radar import secrets
 from radar.daily import feedback, judge, run, selection, verdict
 from radar.daily.digest import Digest
 from radar.daily.sources.fetching import Reader
 from radar.jobs import prompts as grading
-from radar.llm import Question, endpoint, prompts, replies
+from radar.llm import Question, endpoint, prompts
 from radar.models import Model
 from radar.selftest import checks, contract
 from radar.store import Store, database, verdicts
@@ -47,10 +48,8 @@ MUTATIONS = [
     ("Modes say who judged", feedback.label, '"model_labelled"', '"human"'),
     ("Calling a judge", prompts.fence, "blocks.append(", "blocks.append(text) or ("),
     ("Calling a judge", Model.key, "= self._key_variable", "= 'OPENAI_API_KEY'"),
-    ("Calling a judge", endpoint.Endpoint._without_key, '"[key]"', "self._key"),
-    ("Calling a judge", endpoint.Endpoint._drop_rejected, "self.dropped.add(name)", "pass"),
-    ("When a provider fails", endpoint._retry_after, "max(0.0, float(given))", "0.0"),
-    ("When a provider fails", replies._classify, 'return "quota"', 'return "rate_limited"'),
+    ("Calling a judge", secrets.scrub, "if not _known or", "if True or"),
+    ("When a provider fails", endpoint.Endpoint._wait, "self.model.retries", "0"),
     ("When a provider fails", endpoint.Endpoint._count, ">= FAILURES_IN_A_ROW", ">= 99"),
     ("Grading by a panel", grading.read_score, "float(given)", "min(float(given), scale.high)"),
 ]

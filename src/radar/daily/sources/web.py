@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import os
 import threading
 import time
@@ -15,14 +14,13 @@ from urllib.parse import urlsplit
 import httpx2
 
 from radar import secrets
+from radar.llm.network import clients_for
 
 MAX_BYTES = 20_000_000
 MAX_REDIRECTS = 5
 MAX_WAIT = 20
 # Seconds between requests, for the domains that ask for one request at a time.
 PAUSES = {"arxiv.org": 3.0, "github.com": 0.0}
-
-_tls = functools.cache(httpx2.create_ssl_context)
 
 
 class Failure(Exception):
@@ -123,19 +121,20 @@ async def _follow(
     url: str, timeout: float, headers: Mapping[str, str], stay: bool, pause: float
 ) -> Page:
     address, moved_to, permanent = httpx2.URL(url), None, True
+    cookies = httpx2.Cookies()
     agent = {"user-agent": f"judge-radar/{version('judge-radar')}"}
     try:
         # One deadline for everything: a timeout per read never ends a trickle.
-        async with (
-            asyncio.timeout(timeout),
-            httpx2.AsyncClient(verify=_tls(), timeout=None, headers=agent) as client,
-        ):
+        async with asyncio.timeout(timeout):
             for _ in range(MAX_REDIRECTS + 1):
-                sent = {**headers, **credentials(address)}
-                async with client.stream("GET", address, headers=sent) as response:
+                sent = {**agent, **headers, **credentials(address)}
+                async with (
+                    clients_for(str(address))(timeout=None, cookies=cookies) as client,
+                    client.stream("GET", address, headers=sent) as response,
+                ):
                     if not response.next_request:
                         return await _read(response, moved_to)
-                address = response.next_request.url
+                address, cookies = response.next_request.url, client.cookies
                 if stay and not same_host(url, str(address)):
                     raise Failure("other_host", "it redirects to another host")
                 permanent = permanent and response.status_code in (301, 308)
