@@ -15,7 +15,7 @@ from radar.stats import agreement
 from radar.stats.calibration import MIN_LABELS, Calibration
 from radar.stats.effects import BRIDGE
 from radar.stats.intervals import LEVEL, codes, frame, ratio
-from radar.stats.predictors import OPT, Predictors
+from radar.stats.predictors import Predictors
 from radar.stats.verdicts import dense
 
 EPSILON = 0.2  # the alt-test's allowance for a judge being cheaper; its authors' value for experts
@@ -87,8 +87,7 @@ def predictors(
         scores = verdicts.select("output_id", "rater", "score")
         return scores.join(rows.select("output_id", "output"), "output_id", maintain_order="left")
 
-    value = graded.fit.corrected if OPT.get("corrected") else agreement.levelled(graded.fit)
-    scores = graded.rows.with_columns(score=value).filter(LIVE)
+    scores = graded.rows.with_columns(score=agreement.levelled(graded.fit)).filter(LIVE)
     sized = rows.join(
         known.select("output_id", "length"), "output_id", "left", maintain_order="left"
     )

@@ -8,11 +8,11 @@ model rests on its own labels.
 
 import dataclasses
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from scipy import sparse, special
+from scipy import sparse
 
 from radar.stats import intervals
 from radar.stats.agreement import output_means
@@ -25,7 +25,8 @@ from radar.stats.verdicts import dense, representatives
 from radar.tasks import Scale
 
 MIN_LABELS = 30
-FREE = [0.10]
+TERMS_LEARNT = 10  # about as many as the fit has left after shrinking
+WEAKEST = 0.15  # the lowest correlation of a panel with people in the published sets
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,26 @@ class Calibration:
 
     @property
     def outputs(self) -> Floats:
-        """Each output's label, or else the one predicted for it."""
-        known = np.where(np.isfinite(self.data.human), self.data.human, self.predicted)
-        return known.clip(self.scale.low, self.scale.high)
+        """Each output's label, or else the one predicted for it.
+
+        A mean averages away the errors in the fit's terms, and one output's prediction does not.
+        So it keeps to the panel's own order, except as far as the labels show a better one.
+        """
+        human, panel = self.data.human, self.data.panel
+        labelled = np.isfinite(human)
+        y, centre = human[labelled] - human[labelled].mean(), self.predicted.mean()
+        if not y.std() > 0:
+            return np.where(labelled, human, human[labelled][0])
+        slope = np.mean((self.predicted - centre) * panel)
+        rest = self.predicted - centre - slope * panel
+        # Where most labels are the top score, the few others carry all that can be learnt.
+        effective = 2 * len(y) / max(np.mean(y**4) / y.var() ** 2 - 1, 2)
+        error = TERMS_LEARNT * np.var(y - slope * panel[labelled]) / effective
+        trust = ratio(rest.var(), rest.var() + error + 1e-12)
+        # A slope under the weakest usual one is taken for chance, by up to two standard errors.
+        slope += np.clip(WEAKEST * y.std() - slope, 0, 2 * y.std() / np.sqrt(len(y)))
+        predicted = centre + slope * panel + trust * rest
+        return np.where(labelled, human, predicted.clip(self.scale.low, self.scale.high))
 
     def scores(self) -> pl.DataFrame:
         """A row a model, in the order of their names. One with no label has no interval."""
@@ -125,25 +143,23 @@ class Calibration:
         starts = np.searchsorted(self.model, np.arange(len(self.labels) + 1))
         order = np.searchsorted(self.data.models, ranked)
         entries = [np.arange(starts[m], starts[m + 1]) for m in order]
-        tables = []
-        for i, name in enumerate(ranked[:-1]):
-            end = len(ranked) if i == 0 else min(len(ranked), max(ALL_PAIRS, i + 2))
+        sides, plus, minus = [], [], []
+        for i, own in enumerate(entries[:-1]):
             mine = np.full(self.item.max() + 1, -1)
-            mine[self.item[entries[i]]] = entries[i]
-            theirs = np.concatenate(entries[i + 1 : end])
-            rival = np.repeat(np.arange(end - i - 1), [len(e) for e in entries[i + 1 : end]])
-            met = mine[self.item[theirs]] >= 0
-            theirs = theirs[met]
-            found = self._estimate(rival[met], end - i - 1, mine[self.item[theirs]], theirs)
-            known = np.minimum(self.labels[order[i]], self.labels[order[i + 1 : end]]) > 0
-            tables.append(
-                found.with_columns(
-                    pl.when(pl.Series(known)).then(pl.col("low", "high", "p", "p_free")),
-                    model=pl.lit(name),
-                    other=pl.Series(ranked[i + 1 : end]),
-                )
-            )
-        pairs = pl.concat(tables).rename({"estimate": "gap"})
+            mine[self.item[own]] = own
+            for j in range(i + 1, len(ranked) if i == 0 else min(len(ranked), max(ALL_PAIRS, i + 2))):
+                met = mine[self.item[entries[j]]]
+                sides.append((i, j))
+                plus.append(met[met >= 0])
+                minus.append(entries[j][met >= 0])
+        group = np.repeat(np.arange(len(sides)), [len(shared) for shared in plus])
+        pairs = self._estimate(group, len(sides), np.concatenate(plus), np.concatenate(minus))
+        known = pl.Series(self.labels[order[np.array(sides)]].all(axis=1))
+        pairs = pairs.rename({"estimate": "gap"}).with_columns(
+            pl.when(known).then(pl.col("low", "high", "p", "p_free")),
+            model=pl.Series([ranked[i] for i, _ in sides]),
+            other=pl.Series([ranked[j] for _, j in sides]),
+        )
         holm = intervals.holm(pairs["p"].to_numpy(), math.comb(len(ranked), 2))
         adjusted = pl.Series(np.maximum(holm, pairs["p_free"].to_numpy()), nan_to_null=True)
         ahead = pl.when((pl.col("gap") > 0) != lower_is_better).then("model").otherwise("other")
@@ -152,55 +168,61 @@ class Calibration:
     def _estimate(
         self, group: Ints, groups: int, plus: Ints, minus: Ints | None = None
     ) -> pl.DataFrame:
-        """Each group's mean of entries, or of differences between them, with its doubt."""
+        """Each group's mean of entries, or of differences between them, with its doubt.
+
+        `group` is sorted. `least_variance` is what would be left with every output labelled.
+        """
         span, clusters = self.scale.high - self.scale.low, self.cluster.max() + 1
         ends = (self.scale.low, self.scale.high) if minus is None else (-span, span)
-        share = 1 / np.bincount(group, minlength=groups)[group]
-        shape = groups, len(self.model)
-        contrast = sparse.csr_array((share, (group, plus)), shape=shape)
-        values, unlabelled, noisy = self.values[plus], self.unlabelled[plus], self.noisy[plus]
-        if minus is not None:
-            contrast -= sparse.csr_array((share, (group, minus)), shape=shape)
-            values, unlabelled = values - self.values[minus], unlabelled - self.unlabelled[minus]
-            noisy = noisy + self.noisy[minus]
+        sizes = np.bincount(group, minlength=groups)
+        share, starts = 1 / sizes[group], np.r_[0, sizes.cumsum()]
+
+        def averaging(weight: Floats, column: Ints, width: int) -> sparse.csr_array:
+            return sparse.csr_array((share * weight, column, starts), (groups, width), copy=True)
+
+        sides = [(1.0, plus)] if minus is None else [(1.0, plus), (-1.0, minus)]
+        exposure = sum(
+            (averaging(sign, side, len(self.model)) @ self.exposure).toarray() for sign, side in sides
+        )
+        noisy = ratio(sum(np.bincount(group, self.noisy[s], groups) for _, s in sides), sizes**2)
         cluster = self.cluster[plus]
-        *both, weighed = (intervals.means(group, v, cluster, (groups, clusters)) for v in values.T)
-        exposure = (contrast @ self.exposure).toarray()
-        by_cluster = sparse.csr_array((share * unlabelled, (group, cluster)), (groups, clusters))
-        by_seen = by_cluster[:, self.seen].toarray()
-        by_unseen = by_cluster.power(2).sum(axis=1) - (by_seen**2).sum(axis=1)
+        unlabelled = sum(sign * self.unlabelled[side] for sign, side in sides)
+        by_cluster = averaging(unlabelled, cluster, clusters)
+        by_cluster.eliminate_zeros()
+        by_cluster.sum_duplicates()
+        shrunk, free, weighed = (
+            intervals.means(group, sum(sign * v[s] for sign, s in sides), cluster, (groups, clusters))
+            for v in self.values.T
+        )
 
         def variance(found: intervals.Means, fit: Posterior) -> Floats:
-            w = exposure - (by_seen * fit.gain) @ self.totals
-            unknown = np.bincount(group, share**2 * noisy, groups)
-            unknown = unknown + by_seen**2 @ fit.gain + by_unseen * fit.cluster_variance
+            doubt = np.full(clusters, fit.cluster_variance)
+            doubt[self.seen] = fit.gain
+            w = exposure - by_cluster[:, self.seen] @ (fit.gain[:, None] * self.totals)
+            missed = fit.noise * (noisy + by_cluster.power(2) @ doubt)
             strictness = exposure @ (fit.coefficients * self.data.columns("person"))
             # What predictions miss counts twice: in their error, and in the spread over items.
-            errors = ((w @ fit.covariance) * w).sum(axis=1) + 2 * fit.noise * unknown
-            return np.asarray(found.variance + errors + strictness**2)
+            errors = ((w @ fit.covariance) * w).sum(axis=1) + 2 * missed + strictness**2
+            return np.asarray(found.variance + errors)
 
-        variances = list(map(variance, both, self.fits))
+        variances = list(map(variance, (shrunk, free), self.fits))
         # The fits take all labels to be equally noisy. These models' own residuals may say more.
         inflation = np.fmax(ratio(weighed.variance, variances[1]), 1)
         freedom = np.minimum(weighed.freedom, self.labels.sum() - 2)
-        narrow = (special.stdtrit(freedom, 1 - FREE[0] / 2) / intervals.quantile(freedom)) ** 2
-        limits, p = [], []
-        for found, own, k in zip(both, variances, (1, narrow), strict=True):
-            found = dataclasses.replace(found, freedom=freedom)
-            limits.append(intervals.bounded(found, own * inflation * k, *ends))
-            p.append(intervals.p_value(found.mean, own * inflation, freedom))
-        exact = intervals.against_zero(both[0], variances[0], span)
-        p[0] = np.where(variances[0] > (1e-9 * span) ** 2, p[0], exact)
-        p[1] = np.where(variances[1] > (1e-9 * span) ** 2, p[1], exact)
+        low, high, p = np.empty((3, 2, groups))
+        for k, found in enumerate(replace(f, freedom=freedom) for f in (shrunk, free)):
+            total = variances[k] * inflation
+            low[k], high[k] = intervals.bounded(found, total, *ends)
+            signs = intervals.against_zero(found, total, span)
+            p[k] = np.where(total > (1e-9 * span) ** 2, intervals.p_value(found.mean, total, freedom), signs)
         return frame(
-            estimate=both[0].mean.clip(*ends),
-            low=np.minimum(limits[0][0], limits[1][0]),
-            high=np.maximum(limits[0][1], limits[1][1]),
+            estimate=shrunk.mean.clip(*ends),
+            low=low.min(axis=0),
+            high=high.max(axis=0),
             p=p[0],
-            p_free=np.where(both[0].mean * both[1].mean > 0, p[1], np.maximum(p[1], 1)),
-            items=weighed.n,
-            least_variance=both[0].variance
-            + self.fits[0].noise * np.bincount(group, share**2 * noisy, groups),
+            p_free=np.where(shrunk.mean * free.mean > 0, p[1], np.maximum(p[1], 1)),
+            items=sizes,
+            least_variance=shrunk.variance + self.fits[0].noise * noisy,
         )
 
 

@@ -3,8 +3,8 @@
     label = a + b·panel + Σ w[judge]·(z[judge] − panel) + c·strength + d·ease + e·length
             + u[model] + strictness[person] + cluster + noise
 
-`z` is a judge's standardised score and `panel` their mean, which stands in for a missing one.
-`strength` and `ease` are the means of `panel` by model and by item.
+`z` is a judge's score less its strictness, and `panel` their mean, which stands in for a missing
+one. `strength` and `ease` are the means of `panel` by model and by item. All are standardised.
 """
 
 import itertools
@@ -31,7 +31,6 @@ PRIORS = {
     "person": (0.1, 0.7),
 }
 LABELS_FOR_STRICTNESS = 5  # with fewer, a person's strictness is left in the noise
-OPT = {"std": True}
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Predictors:
         cluster = codes(outputs.select(pl.col("cluster").min().over("item")).to_series())[0]
 
         output, judge = scores["output"].to_numpy(), codes(scores["rater"])[0]
-        z = standardised(scores["score"].to_numpy(), judge)
+        z = _unit(scores["score"].to_numpy())
         mean = _mean(output, z, n)
         panel, known = _unit(mean), np.isfinite(mean)
 
@@ -100,16 +99,6 @@ class Predictors:
         shared = np.where(names == "judge", counts**-0.5, 1)
         grid = itertools.product(*(PRIORS[name] for name in names))
         return [(sds * shared)[place] for sds in grid]
-
-
-def standardised(score: Floats, judge: Ints) -> Floats:
-    """Scores from which strictness has been removed, each in units of its judge's spread."""
-    centred = score - score.mean()
-    # A judge that hardly varies is not blown up to the others' size.
-    variance = np.maximum(_mean(judge, centred**2, 0), centred.var() / 4)
-    if not OPT["std"]:
-        variance[:] = centred.var()
-    return np.nan_to_num(ratio(centred.round(9), np.sqrt(variance)[judge]))
 
 
 def _mean(group: Ints, value: Floats, groups: int) -> Floats:

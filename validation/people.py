@@ -1,0 +1,209 @@
+"""People's scale against all the labels of published sets, and against planted truth."""
+
+import dataclasses
+import importlib.util
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy import stats
+
+from radar.analysis import people
+from radar.analysis.graded import Graded
+from radar.evidence import HUMAN, Evidence
+from radar.stats.calibration import Calibration
+from radar.stats.predictors import Predictors
+from radar.tasks import Scale
+from validation.bench import real
+
+SETS = {"summeval": "at most 0.34", "play_favorites": "at most 0.16", "llmjudge": "–"}
+# Calderon et al., "The Alternative Annotator Test" (arXiv:2501.10970), on summeval.
+ADVANTAGE = {
+    "gemini_flash": 0.46,
+    "gemini_pro": 0.44,
+    "gpt-4o": 0.48,
+    "gpt-4o-mini": 0.54,
+    "llama-31": 0.58,
+    "mistral-v03": 0.62,
+}
+
+
+def tasks(evidence: Evidence) -> list[Graded]:
+    return [graded for name in evidence.task_names if (graded := Graded.of(evidence, name))]
+
+
+def with_labels(graded: Graded, ids: pl.Series) -> Graded:
+    """The task as if people had labelled only these outputs."""
+    kept = graded.evidence.filter(~HUMAN | pl.col("output_id").is_in(ids.implode()))
+    return dataclasses.replace(graded, evidence=kept)
+
+
+def truths(graded: Graded) -> pl.DataFrame:
+    """Each output with people's mean label, `y`, and the `plain` mean of its judges."""
+    plain = graded.rows.group_by("output_id").agg(plain=pl.col("score").mean())
+    known = graded.outputs.select("output_id", "item", "model", y=graded.human)
+    return known.join(plain, "output_id", maintain_order="left")
+
+
+def draws(graded: Graded, count: int, labels: int) -> Iterator[pl.Series]:
+    ids = graded.outputs["output_id"]
+    for seed in range(count):
+        yield ids.gather(np.random.default_rng(seed).choice(len(ids), labels, replace=False))
+
+
+def recovery(graded: Graded, count: int, labels: int = 100, rival: bool = False) -> pl.DataFrame:
+    """A row a draw. Errors are root mean squares over all gaps, in sds of the labels."""
+    known, rows = truths(graded), []
+    truth = known.group_by("model").agg(truth=pl.mean("y"), judges=pl.mean("plain"))
+    sd = known["y"].std()
+    for ids in draws(graded, count, labels):
+        found = people.on_peoples_scale(with_labels(graded, ids))
+        drawn = pl.col("output_id").is_in(ids.implode())
+        alone = known.filter(drawn).group_by("model").agg(alone=pl.mean("y"))
+        scores = found["calibration"].join(truth, "model").join(alone, "model", "left")
+        scores = scores.with_columns(pl.col("alone").fill_null(strategy="mean"))
+        methods = ["score", "judges", "alone"]
+        if rival:
+            scores, methods = scores.join(cje(known, drawn), "model"), [*methods, "cje"]
+        # The mean square of all differences between errors is twice their variance.
+        errors = {m: (2 * (pl.col(m) - pl.col("truth")).var()).sqrt() / sd for m in methods}
+        row = scores.select(**errors, covered=_covered("truth"), width=_width(sd)).row(0, named=True)
+        if rival:
+            theirs = scores.select(low="cje_low", high="cje_high", truth="truth")
+            row |= theirs.select(cje_covered=_covered("truth"), cje_width=_width(sd)).to_dicts()[0]
+        if "calibrated_gaps" in found:
+            gaps = _beside_labels(found["calibrated_gaps"], known)
+            row["gaps_covered"] = gaps.select(_covered("truth")).item()
+        rest = known.filter(~drawn).join(found["outputs"], "output_id")
+        for name in ("calibrated", "plain"):
+            row[name] = stats.spearmanr(rest[name].round(9), rest["y"].round(9)).statistic
+        rows.append(row)
+    return pl.DataFrame(rows)
+
+
+def _covered(column: str) -> pl.Expr:
+    """Of the intervals that were given."""
+    return pl.col(column).is_between("low", "high").mean()
+
+
+def _width(sd: float) -> pl.Expr:
+    return (pl.col("high") - pl.col("low")).mean() / sd
+
+
+def _beside_labels(gaps: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    """Each gap with that of all the labels on shared items, `truth`, and its paired `t`."""
+    labels = known.select("item", "model", "y")
+    pairs = labels.join(labels.rename({"model": "other"}), "item").group_by("model", "other")
+    gap = pl.col("y") - pl.col("y_right")
+    true = pairs.agg(truth=gap.mean(), t=gap.mean() / gap.std() * pl.len().sqrt())
+    return gaps.join(true, ["model", "other"], maintain_order="left")
+
+
+def cje(known: pl.DataFrame, drawn: pl.Expr) -> pl.DataFrame:
+    """cje-eval's scores from the same labels, with the panel's mean as its judge."""
+    from cje import analyze_dataset
+
+    logging.getLogger("cje").setLevel(logging.ERROR)
+    records = known.select(
+        "model", prompt_id="item", judge_score="plain", oracle_label=pl.when(drawn).then("y")
+    )
+    by_model = {model: part.drop("model").to_dicts() for (model,), part in records.group_by("model")}
+    found = analyze_dataset(fresh_draws_data=by_model)
+    low, high = found.confidence_interval()
+    names = found.metadata["target_policies"]
+    return pl.DataFrame({"model": names, "cje": found.estimates, "cje_low": low, "cje_high": high})
+
+
+def contradicted(graded: Graded) -> int:
+    """With all labels: the gaps that are not the labels', and the leaders that they surely beat."""
+    gaps = people.on_peoples_scale(graded).get("calibrated_gaps")
+    if gaps is None:
+        return 0
+    gaps = _beside_labels(gaps, truths(graded))
+    p = 2 * stats.t.sf(gaps["t"].abs(), gaps["items"] - 1)
+    beaten = gaps.filter(p * len(gaps) < 0.05).filter(pl.col("other").is_in(people.leaders(gaps)))
+    return len(beaten) + int(((gaps["gap"] - gaps["truth"]).abs() > 1e-6).sum())
+
+
+def alt_test(summeval: Evidence) -> pl.DataFrame:
+    """The judges of summeval with its four tasks taken as one, as the test's authors take them."""
+    gradings = summeval.gradings.with_columns(item=pl.col("task") + pl.col("item"), task=pl.lit("all"))
+    whole = Evidence("summeval", gradings, tasks={"all": summeval.tasks["coherence"]})
+    return people.against_people(tasks(whole)[0])["judges"]
+
+
+def loved(
+    runs: int, models: int, love: float, *, labels: int = 100, binary: bool = False, spread: float = 0
+) -> dict[str, float]:
+    """Four judges give the model `m00` `love` more than people do, in sds of people's labels.
+
+    To people it equals the best of the others, whose levels have sd `spread`.
+    """
+    items, judges, covered, wins = 200, 4, [], []
+    scale, n = Scale(0, 1, binary=True) if binary else Scale(-5, 5), items * models
+    model, item = np.divmod(np.arange(n), items)
+    names = [f"m{m:02}" for m in range(models)]
+    outputs = pl.DataFrame({"model": np.take(names, model), "item": item.astype(str)})
+    outputs = outputs.with_columns(cluster="item", length=pl.lit(None, pl.Float64))
+    verdicts = pl.DataFrame({"output": np.repeat(np.arange(n), judges), "rater": [*"abcd"] * n})
+    for seed in range(runs):
+        rng = np.random.default_rng([seed, models])
+        level = rng.normal(0, spread, models)
+        level[0] = level[1:].max()
+        quality = level[model] + rng.normal(0, 0.55, items)[item] + rng.normal(0, 0.6, n)
+        y = quality + rng.normal(0, 0.58, n)
+        score = (quality + love * (model == 0))[:, None] + rng.normal(0, 0.8, (n, judges))
+        truth = level[0]
+        if binary:
+            y, score, truth = 1.0 * (y > -0.5), 1.0 * (score > -0.5), stats.norm.cdf(truth + 0.5)
+        drawn = rng.choice(n, labels, replace=False)
+        given = pl.DataFrame({"output": drawn, "rater": "person", "score": y[drawn]})
+        data = Predictors.of(outputs, verdicts.with_columns(score=score.ravel()), given)
+        found = Calibration.of(data, scale)
+        covered.append(found.scores()[0].select(pl.lit(truth).is_between("low", "high")).item())
+        better = found.gaps(names, False).filter(better="m00")["other"]
+        wins.append(any(level[names.index(other)] == level[0] for other in better))
+    given = [inside for inside in covered if inside is not None]
+    return {"covered": float(np.mean(given)), "better": float(np.mean(wins))}
+
+
+def rows(scale: float = 1.0) -> Iterator[tuple[str, str, str]]:
+    runs = max(round(400 * scale), 2)
+    for models in (2, 4, 8, 16):
+        worlds = [loved(runs, models, love) for love in (0.5, 1, 2)]
+        worlds += [loved(runs, models, 1, spread=0.5), loved(runs, models, 1, binary=True)]
+        covered, better = ([world[key] for world in worlds] for key in ("covered", "better"))
+        measured = (
+            f"covered {min(covered):.1%} to {max(covered):.1%}; "
+            f"called better {min(better):.1%} to {max(better):.1%}"
+        )
+        yield f"Judges love one of {models} models", measured, "at least 90%; at most 5%"
+    if folder := os.environ.get("RADAR_REFERENCE_DATA"):
+        yield from published(Path(folder), max(round(20 * scale), 2))
+
+
+def published(folder: Path, count: int) -> Iterator[tuple[str, str, str]]:
+    rival = importlib.util.find_spec("cje") is not None
+    for name, target in SETS.items():
+        evidence = real(folder, name)
+        graded = tasks(evidence)
+        yield f"{name}, all labels: contradicted", str(sum(map(contradicted, graded))), "0"
+        r = pl.concat(recovery(g, count, rival=rival) for g in graded).mean().row(0, named=True)
+        coverage = f"scores {r['covered']:.1%}, {r['width']:.2f} wide"
+        if "gaps_covered" in r:
+            errors = f"{r['score']:.3f} (judges {r['judges']:.3f}, labels alone {r['alone']:.3f}"
+            errors += f", cje-eval {r['cje']:.3f})" if rival else ")"
+            yield f"{name}, 100 labels: gap error", errors, target
+            coverage += f"; gaps {r['gaps_covered']:.1%}"
+        if rival:
+            coverage += f" (cje-eval's scores {r['cje_covered']:.1%}, {r['cje_width']:.2f} wide)"
+        yield f"{name}, 100 labels: coverage", coverage, "at least 93%"
+        order = f"{r['calibrated']:.3f} (plain panel {r['plain']:.3f})"
+        yield f"{name}, 100 labels: Spearman with people", order, "the panel's less 0.01"
+        if name == "summeval":
+            for judge, *found in alt_test(evidence)["judge", "advantage", "winning_rate"].rows():
+                measured = "advantage {:.3f}, winning rate {:.2f}".format(*found)
+                yield f"summeval, alt-test of {judge}", measured, f"{ADVANTAGE[judge]:.2f}, 0.00"
