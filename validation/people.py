@@ -70,7 +70,9 @@ def recovery(graded: Graded, count: int, labels: int = 100, rival: bool = False)
             scores, methods = scores.join(cje(known, drawn), "model"), [*methods, "cje"]
         # The mean square of all differences between errors is twice their variance.
         errors = {m: (2 * (pl.col(m) - pl.col("truth")).var()).sqrt() / sd for m in methods}
-        row = scores.select(**errors, covered=_covered("truth"), width=_width(sd)).row(0, named=True)
+        row = scores.select(**errors, covered=_covered("truth"), width=_width(sd)).row(
+            0, named=True
+        )
         if rival:
             theirs = scores.select(low="cje_low", high="cje_high", truth="truth")
             row |= theirs.select(cje_covered=_covered("truth"), cje_width=_width(sd)).to_dicts()[0]
@@ -110,7 +112,9 @@ def cje(known: pl.DataFrame, drawn: pl.Expr) -> pl.DataFrame:
     records = known.select(
         "model", prompt_id="item", judge_score="plain", oracle_label=pl.when(drawn).then("y")
     )
-    by_model = {model: part.drop("model").to_dicts() for (model,), part in records.group_by("model")}
+    by_model = {
+        model: part.drop("model").to_dicts() for (model,), part in records.group_by("model")
+    }
     found = analyze_dataset(fresh_draws_data=by_model)
     low, high = found.confidence_interval()
     names = found.metadata["target_policies"]
@@ -130,13 +134,21 @@ def contradicted(graded: Graded) -> int:
 
 def alt_test(summeval: Evidence) -> pl.DataFrame:
     """The judges of summeval with its four tasks taken as one, as the test's authors take them."""
-    gradings = summeval.gradings.with_columns(item=pl.col("task") + pl.col("item"), task=pl.lit("all"))
+    gradings = summeval.gradings.with_columns(
+        item=pl.col("task") + pl.col("item"), task=pl.lit("all")
+    )
     whole = Evidence("summeval", gradings, tasks={"all": summeval.tasks["coherence"]})
     return people.against_people(tasks(whole)[0])["judges"]
 
 
 def loved(
-    runs: int, models: int, love: float, *, labels: int = 100, binary: bool = False, spread: float = 0
+    runs: int,
+    models: int,
+    love: float,
+    *,
+    labels: int = 100,
+    binary: bool = False,
+    spread: float = 0,
 ) -> dict[str, float]:
     """Four judges give the model `m00` `love` more than people do, in sds of people's labels.
 

@@ -1,31 +1,34 @@
-"""`radar sample`."""
+"""`radar sample` and `radar plan`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from radar.cli import common
-from radar.errors import RadarError
+from radar.cli.reading import reads
 
 app = typer.Typer()
 
+Files = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="[FILE]...", help="Scores, labels and texts. Default: the store."),
+]
+
 
 @app.command()
+@reads()
 def sample(
     size: Annotated[int, typer.Argument(metavar="N", min=1, help="How many outputs to draw.")],
-    to: Annotated[Path, typer.Option(metavar="FILE", help="A new .csv or .xlsx file.")],
+    to: Annotated[Path, typer.Option(metavar="SHEET", help="A new .csv or .xlsx file.")],
+    files: Files = None,
     task: Annotated[str | None, typer.Option(help="Draw from this task alone.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, max=2**63, help="Repeat a draw.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the counts as JSON.")] = False,
+    **reading: Any,
 ) -> None:
-    """Write a random sheet of outputs for people to label, which `radar import` reads back."""
-    from radar.io.writing import write_table
-    from radar.jobs.sample import draw_sheet
-    from radar.workspace import Workspace
+    """Write a random sheet of outputs for people to label, which `import` and `bench` read back."""
+    from radar.jobs.sample import sample
 
-    if to.exists():
-        raise RadarError(f"{to} exists, and may hold labels. Name another file, or remove it.")
-    sheet, notes = draw_sheet(Workspace(), size, task=task, seed=seed)
-    write_table([sheet], to)
-    for note in (*notes, f"Fill in score, and judge (your name), in {to}; then `radar import` it."):
-        common.say(note, result=True)
+    drawn = sample(size, files or None, to=to, task=task, seed=seed, **reading)
+    common.finish(drawn, as_json=as_json)

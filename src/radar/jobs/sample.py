@@ -1,59 +1,185 @@
 """A random sheet of outputs for people to label."""
 
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Unpack
+
+import numpy as np
 import polars as pl
+from pydantic import Field
 
+from radar.analysis import people
+from radar.analysis.graded import Graded
 from radar.errors import RadarError, nearest
+from radar.evidence import HUMAN, SCORED, Evidence
+from radar.io import Reading, read
 from radar.io.names import TEXTS
-from radar.io.scales import Rubric
-from radar.io.verdicts import LABELS
-from radar.outcome import count
-from radar.store import imports
-from radar.workspace import Workspace
+from radar.io.writing import write_table
+from radar.outcome import Outcome, count, listing
+from radar.params import checked
+from radar.result import Result, frame, hidden
+from radar.stats.calibration import MIN_LABELS
+
+# What a beaten model or a settled task gets, for each label of an open one. It is not nothing,
+# since one claim in twenty is wrong, and only labels can show which.
+SETTLED = 0.1
 
 
-def draw_sheet(
-    workspace: Workspace, size: int, *, task: str | None = None, seed: int | None = None
-) -> tuple[pl.DataFrame, list[str]]:
-    """A sheet, and what to know of it. Every output that a judge met live has the same chance."""
-    evidence = workspace.evidence(["live"])
-    judged = evidence.gradings.filter(~pl.col("judge_mode").is_in(LABELS))
-    if judged.is_empty():
-        raise RadarError("The store has no graded outputs. Run `radar grade` or `radar import`.")
-    if task is not None:
-        if task not in (tasks := set(judged["task"].unique())):
-            raise RadarError(f"The store has no gradings of '{task}'. {nearest(task, tasks)}")
-        judged = judged.filter(pl.col("task") == task)
-    pool = judged.select("output_id", "task", "row").unique("output_id").sort("output_id")
-    drawn = pool.sample(min(size, pool.height), shuffle=True, seed=seed)
-    ids = drawn["output_id"].to_list()
-    with workspace.store(create=False) as store:
-        outputs = imports.outputs(store, ids).drop("task")
-        rubrics = []
-        for name, row in drawn.unique("task").select("task", "row").iter_rows():
-            scored = evidence.tasks[name]
-            version = Rubric(name, imports.task_of(store, row)["hash"], scored).version
-            rubrics.append((name, scored.rubric or None, str(scored.scale), version))
-    asked = pl.DataFrame(
-        rubrics, dict.fromkeys(("task", "rubric", "scale", "task_version"), pl.String), orient="row"
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Sample(Result):
+    """`sheet` has a row for each drawn output, in the order to label them, and no judge's score.
+
+    `drawn` counts them by model, beside the `labels` that it had and whether its place is `open`.
+    """
+
+    drawn: pl.DataFrame = frame(
+        {"task": pl.String, "model": pl.String, "open": pl.Boolean}
+        | dict.fromkeys(("outputs", "labels", "drawn"), pl.Int64)
     )
-    rows = drawn.join(asked, "task", maintain_order="left")
-    for facts in (outputs, evidence.texts(ids)):
-        rows = rows.join(facts, "output_id", "left", maintain_order="left")
+    notes: tuple[str, ...]
+    path: Path | None
+    sheet: pl.DataFrame = hidden()
+    evidence: Evidence = hidden()
+
+    @property
+    def outcome(self) -> Outcome:
+        total = count(int(self.drawn["outputs"].sum()), "output")
+        headline = f"Drew {len(self.sheet):,} of {total}, at random within each model."
+        if self.path:
+            back = "name it after the files in `radar bench`" if self.evidence.files else None
+            headline += (
+                f" Fill in score, and judge (your name), in {self.path}; then "
+                f"{back or '`radar import` it'}."
+            )
+        told = Outcome(
+            "A sample", headline, "sample", self.notes, simulated=self.evidence.simulated
+        )
+        return told.having_read(self.evidence.notes)
+
+
+@checked
+def sample(
+    size: Annotated[int, Field(ge=1)],
+    table: Any = None,
+    *,
+    to: str | Path | None = None,
+    task: str | None = None,
+    seed: Annotated[int, Field(ge=0)] | None = None,
+    **reading: Unpack[Reading],
+) -> Sample:
+    """Draw `size` outputs of a table, or by default of the store, for people to label.
+
+    They are drawn at random within each model, on the same items, and none has a label yet. Tasks
+    share them evenly until labels show where the answer is still open. `to` is a new file for the
+    sheet, such as `sheet.xlsx`, and a `seed` repeats a draw.
+    """
+    path = None if to is None else Path(to)
+    if path and path.exists():
+        raise RadarError(f"{to} exists, and may hold labels. Name another file, or remove it.")
+    evidence, rng = read(table, **reading), np.random.default_rng(seed)
+    if task is not None and task not in evidence.task_names:
+        hint = nearest(task, evidence.task_names)
+        raise RadarError(f"There are no verdicts on '{task}' in {evidence.source}. {hint}")
+    names = evidence.task_names if task is None else [task]
+    queues = [_queue(g, rng) for name in names if (g := Graded.of(evidence, name))]
+    if not queues:
+        raise RadarError(
+            f"There are no scored outputs to draw from in {evidence.source}. Name a table of "
+            "scores, or run `radar grade` or `radar import`."
+        )
+    pool = pl.concat(queues)
+    chosen = pool.drop_nulls("turn").sort(~pl.col("urgent"), "turn", "lot").head(size)
+    if chosen.is_empty():
+        raise RadarError(f"People have labelled every output in {evidence.source} already.")
+    # One item's outputs stand together, so that its input is read once and by one person.
+    chosen = chosen.sort("task", "place", pl.Series(rng.random(len(chosen))))
+    drawn = pool.group_by("task", "model").agg(
+        pl.first("open"),
+        outputs=pl.len(),
+        labels=pl.sum("labelled"),
+        drawn=pl.col("output_id").is_in(chosen["output_id"].implode()).sum(),
+    )
+    sheet = _sheet(evidence, chosen["output_id"])
+    if path:
+        write_table([sheet.drop("output_id")], path)
+    drawn = drawn.sort("task", "model")
+    notes = tuple(_notes(drawn, sheet, narrowed=bool(reading.get("where") or reading.get("since"))))
+    return Sample(drawn=drawn, notes=notes, path=path, sheet=sheet, evidence=evidence)
+
+
+def _queue(graded: Graded, rng: np.random.Generator) -> pl.DataFrame:
+    """The task's outputs, each with its `turn` to be drawn, which is null if it has a label.
+
+    Only how many a model gets depends on the scores, so its labels stay a random sample.
+    """
+    outputs = people.population(graded)
+    items, models = (outputs[name].unique().sort() for name in ("item", "model"))
+    gaps = people.on_peoples_scale(graded).get("calibrated_gaps")
+    leaders = models.to_list() if gaps is None else people.leaders(gaps)
+    unsettled = gaps is None or len(leaders) > 1
+    given = graded.evidence.gradings.filter(HUMAN, SCORED)["output_id"]
+    rows = outputs.with_columns(
+        task=pl.lit(graded.name),
+        open=pl.col("model").is_in(leaders) & unsettled,
+        labelled=pl.col("output_id").is_in(graded.labels["output_id"].implode()),
+        free=~pl.col("output_id").is_in(given.implode()),
+        place=pl.col("item").replace_strict(items, rng.permutation(len(items))),
+        lot=rng.random(len(outputs)),
+    )
+    # Every model goes through the items in one order. Its repeats of an item wait for a next round.
+    rows = rows.sort("lot").sort(
+        pl.col("labelled").sum().over("model", "item") + _nth("item"), "place"
+    )
+    weight = pl.when("open").then(1).otherwise(SETTLED)
+    total = len(leaders) + SETTLED * (len(models) - len(leaders)) if unsettled else len(models)
+    # Sainte-Laguë's rule, by which a model's labels in all come to be in proportion to its weight.
+    seat = pl.col("labelled").sum().over("model") + _nth() - 0.5
+    rows = rows.with_columns(turn=pl.when("free").then(seat * total / weight))
+    queued = pl.col("turn").rank("ordinal") + pl.col("labelled").sum()
+    return rows.with_columns(urgent=(queued <= MIN_LABELS) | (seat < 1))
+
+
+def _nth(*within: str) -> pl.Expr:
+    """Counts a model's outputs that are free to be drawn, from 1."""
+    return pl.col("free").cum_sum().over("model", *within)
+
+
+def _sheet(evidence: Evidence, ids: pl.Series) -> pl.DataFrame:
+    rows = ids.to_frame()
+    for lookup in (evidence.keys, evidence.texts):
+        rows = rows.join(lookup(ids.to_list()), "output_id", "left", maintain_order="left")
+    rubrics = {name: task.rubric or None for name, task in evidence.tasks.items()}
+    rows = rows.with_columns(rubric=pl.col("task").replace_strict(rubrics, return_dtype=pl.String))
     blank = pl.lit(None, pl.String)
-    sheet = rows.select(
+    return rows.select(
+        "output_id",
         "task",
         "item",
         *(name for name in (*TEXTS, "rubric") if rows[name].count()),
         "scale",
-        score=blank,
-        reason=blank,
-        judge=blank,
-        judge_kind=pl.lit("human"),
-        model="model",
-        task_version="task_version",
-        output_key=pl.coalesce("key", "t" + pl.col("hash"), pl.lit("u")) + "/" + pl.col("item"),
+        *(blank.alias(name) for name in ("score", "reason", "judge")),
+        pl.lit("human").alias("judge_kind"),
+        "model",
+        *(name for name in ("task_version", "output_key", "input_key") if rows[name].count()),
     )
-    notes = [f"Drew {drawn.height:,} of {count(pool.height, 'live output')} at random."]
-    if missing := rows["output"].null_count():
-        notes.append(f"{missing:,} have no text in the store; `radar import OUTPUTS` adds texts.")
-    return sheet, notes
+
+
+def _notes(drawn: pl.DataFrame, sheet: pl.DataFrame, *, narrowed: bool) -> list[str]:
+    notes = []
+    tasks = drawn.group_by("task", maintain_order=True).agg(
+        pl.sum("outputs"), labels=pl.sum("labels") + pl.sum("drawn")
+    )
+    short = tasks.filter(pl.col("labels") < MIN_LABELS, pl.col("outputs") >= MIN_LABELS)
+    if len(short):
+        notes.append(
+            f"A task needs {MIN_LABELS} labels, so {listing(short['task'])} will stay "
+            f"uncalibrated. Draw {(MIN_LABELS - short['labels']).sum()} more, or name one task."
+        )
+    if missing := sheet["output"].null_count() if "output" in sheet else len(sheet):
+        notes.append(
+            f"{count(missing, 'output has', 'outputs have')} no text here. To show texts, name a "
+            "table of outputs beside the scores, or add it to the store with `radar import`."
+        )
+    if narrowed:
+        notes.append("These labels stand only for the rows that were kept: bench the same rows.")
+    return notes

@@ -147,7 +147,9 @@ class Calibration:
         for i, own in enumerate(entries[:-1]):
             mine = np.full(self.item.max() + 1, -1)
             mine[self.item[own]] = own
-            for j in range(i + 1, len(ranked) if i == 0 else min(len(ranked), max(ALL_PAIRS, i + 2))):
+            for j in range(
+                i + 1, len(ranked) if i == 0 else min(len(ranked), max(ALL_PAIRS, i + 2))
+            ):
                 met = mine[self.item[entries[j]]]
                 sides.append((i, j))
                 plus.append(met[met >= 0])
@@ -182,7 +184,8 @@ class Calibration:
 
         sides = [(1.0, plus)] if minus is None else [(1.0, plus), (-1.0, minus)]
         exposure = sum(
-            (averaging(sign, side, len(self.model)) @ self.exposure).toarray() for sign, side in sides
+            (averaging(sign, side, len(self.model)) @ self.exposure).toarray()
+            for sign, side in sides
         )
         noisy = ratio(sum(np.bincount(group, self.noisy[s], groups) for _, s in sides), sizes**2)
         cluster = self.cluster[plus]
@@ -191,7 +194,9 @@ class Calibration:
         by_cluster.eliminate_zeros()
         by_cluster.sum_duplicates()
         shrunk, free, weighed = (
-            intervals.means(group, sum(sign * v[s] for sign, s in sides), cluster, (groups, clusters))
+            intervals.means(
+                group, sum(sign * v[s] for sign, s in sides), cluster, (groups, clusters)
+            )
             for v in self.values.T
         )
 
@@ -214,7 +219,9 @@ class Calibration:
             total = variances[k] * inflation
             low[k], high[k] = intervals.bounded(found, total, *ends)
             signs = intervals.against_zero(found, total, span)
-            p[k] = np.where(total > (1e-9 * span) ** 2, intervals.p_value(found.mean, total, freedom), signs)
+            p[k] = np.where(
+                total > (1e-9 * span) ** 2, intervals.p_value(found.mean, total, freedom), signs
+            )
         return frame(
             estimate=shrunk.mean.clip(*ends),
             low=low.min(axis=0),
