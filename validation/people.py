@@ -160,7 +160,7 @@ def loved(
     names = [f"m{m:02}" for m in range(models)]
     outputs = pl.DataFrame({"model": np.take(names, model), "item": item.astype(str)})
     outputs = outputs.with_columns(cluster="item", length=pl.lit(None, pl.Float64))
-    verdicts = pl.DataFrame({"output": np.repeat(np.arange(n), judges), "rater": [*"abcd"] * n})
+    verdicts = pl.DataFrame({"output": np.repeat(np.arange(n), judges), "rater": np.arange(n * judges) % judges})
     for seed in range(runs):
         rng = np.random.default_rng([seed, models])
         level = rng.normal(0, spread, models)
@@ -172,7 +172,7 @@ def loved(
         if binary:
             y, score, truth = 1.0 * (y > -0.5), 1.0 * (score > -0.5), stats.norm.cdf(truth + 0.5)
         drawn = rng.choice(n, labels, replace=False)
-        given = pl.DataFrame({"output": drawn, "rater": "person", "score": y[drawn]})
+        given = pl.DataFrame({"output": drawn, "rater": 0, "score": y[drawn]})
         data = Predictors.of(outputs, verdicts.with_columns(score=score.ravel()), given)
         found = Calibration.of(data, scale)
         covered.append(found.scores()[0].select(pl.lit(truth).is_between("low", "high")).item())

@@ -8,7 +8,7 @@ from scipy import special
 
 from radar.analysis import traits
 from radar.analysis.graded import Graded
-from radar.evidence import JUDGED, LIVE, PICKED
+from radar.evidence import JUDGED, LIVE, PICKED, SCORED
 from radar.outcome import count
 from radar.result import stack
 from radar.stats import agreement
@@ -71,9 +71,11 @@ def population(graded: Graded) -> pl.DataFrame:
     """The outputs that a judge met live, in the order of their ids. A U is among them, since
     people may well think less of what no judge could score.
     """
-    met = graded.evidence.gradings.lazy().filter(JUDGED, LIVE, ~PICKED)
-    about = met.select("output_id", "model", "item", "cluster")
-    return about.unique("output_id").sort("output_id").collect()
+    about = "output_id", "model", "item", "cluster"
+    scored = graded.outputs.filter(pl.col("judged") > 0).select(about)
+    failed = graded.evidence.gradings.filter(~SCORED).filter(JUDGED, LIVE, ~PICKED).select(about)
+    unscored = failed.unique("output_id").join(scored, "output_id", "anti")
+    return pl.concat([scored, unscored]).sort("output_id")
 
 
 def predictors(
@@ -81,17 +83,15 @@ def predictors(
 ) -> Predictors:
     """What is known of each of `outputs`, which is the task's `population`."""
     known = traits.of_scores(graded) if lengths is None else lengths
-    rows = outputs.with_row_index("output")
-
-    def placed(verdicts: pl.DataFrame) -> pl.DataFrame:
-        scores = verdicts.select("output_id", "rater", "score")
-        return scores.join(rows.select("output_id", "output"), "output_id", maintain_order="left")
-
-    scores = graded.rows.with_columns(score=agreement.levelled(graded.fit)).filter(LIVE)
-    sized = rows.join(
-        known.select("output_id", "length"), "output_id", "left", maintain_order="left"
+    ids, v = outputs["output_id"], graded.fit.verdicts
+    place = ids.search_sorted(graded.outputs["output_id"]).to_numpy().astype(np.intp)
+    scores = frame(output=place[v.output], rater=v.judge, score=agreement.levelled(graded.fit))
+    labels = graded.labels.filter(pl.col("output_id").is_in(ids.implode()))
+    labels = labels.select(
+        "score", output=ids.search_sorted(labels["output_id"]), rater=codes(labels["rater"])[0]
     )
-    return Predictors.of(sized, placed(scores), placed(graded.labels))
+    sized = outputs.join(known["output_id", "length"], "output_id", "left", maintain_order="left")
+    return Predictors.of(sized, scores.filter(v.live), labels)
 
 
 def on_peoples_scale(

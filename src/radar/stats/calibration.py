@@ -96,7 +96,7 @@ class Calibration:
             model=data.model[one],
             item=data.item[one],
             cluster=data.cluster[one],
-            values=_adder(entry, share) @ values,
+            values=np.asfortranarray(_adder(entry, share) @ values),
             exposure=sparse.csr_array(exposure),
             unlabelled=np.asarray(np.bincount(entry, share * ~labelled), float),
             noisy=np.asarray(np.bincount(entry, share**2 * ~labelled), float),
@@ -193,14 +193,14 @@ class Calibration:
         by_cluster = averaging(unlabelled, cluster, clusters)
         by_cluster.eliminate_zeros()
         by_cluster.sum_duplicates()
-        shrunk, free, weighed = (
-            intervals.means(
-                group, sum(sign * v[s] for sign, s in sides), cluster, (groups, clusters)
-            )
-            for v in self.values.T
+        values = [sum(sign * v[side] for sign, side in sides) for v in self.values.T]
+        shrunk, weighed = (
+            intervals.means(group, v, cluster, by_cluster.shape) for v in values[::2]
         )
+        free = replace(shrunk, mean=ratio(np.bincount(group, values[1], groups), sizes))
+        spread = shrunk.variance
 
-        def variance(found: intervals.Means, fit: Posterior) -> Floats:
+        def variance(fit: Posterior) -> Floats:
             doubt = np.full(clusters, fit.cluster_variance)
             doubt[self.seen] = fit.gain
             w = exposure - by_cluster[:, self.seen] @ (fit.gain[:, None] * self.totals)
@@ -208,9 +208,9 @@ class Calibration:
             strictness = exposure @ (fit.coefficients * self.data.columns("person"))
             # What predictions miss counts twice: in their error, and in the spread over items.
             errors = ((w @ fit.covariance) * w).sum(axis=1) + 2 * missed + strictness**2
-            return np.asarray(found.variance + errors)
+            return np.asarray(spread + errors)
 
-        variances = list(map(variance, (shrunk, free), self.fits))
+        variances = list(map(variance, self.fits))
         # The fits take all labels to be equally noisy. These models' own residuals may say more.
         inflation = np.fmax(ratio(weighed.variance, variances[1]), 1)
         freedom = np.minimum(weighed.freedom, self.labels.sum() - 2)
@@ -229,7 +229,7 @@ class Calibration:
             p=p[0],
             p_free=np.where(shrunk.mean * free.mean > 0, p[1], np.maximum(p[1], 1)),
             items=sizes,
-            least_variance=shrunk.variance + self.fits[0].noise * noisy,
+            least_variance=spread + self.fits[0].noise * noisy,
         )
 
 

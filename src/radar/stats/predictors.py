@@ -22,12 +22,12 @@ from radar.stats.shrinkage import FLAT
 PRIORS = {
     "intercept": (FLAT,),
     "panel": (2.0,),
-    "judge": (0.05, 0.3, 1.0),
-    "strength": (0.1, 0.4),
+    "judge": (0.1, 0.7),
+    "strength": (0.05, 0.3),
     "ease": (0.1,),
     "length": (0.02, 0.3),
     "unjudged": (0.5,),
-    "model": (0.08, 0.2, 0.45, 1.0),
+    "model": (0.05, 0.12, 0.3, 0.8),
     "person": (0.1, 0.7),
 }
 LABELS_FOR_STRICTNESS = 5  # with fewer, a person's strictness is left in the noise
@@ -50,19 +50,20 @@ class Predictors:
     @classmethod
     def of(cls, outputs: pl.DataFrame, scores: pl.DataFrame, labels: pl.DataFrame) -> "Predictors":
         """`outputs` has `model`, `item`, `cluster` and `length`. The judges' `scores` and people's
-        `labels` have `rater`, `score` and `output`, which is a row of `outputs`.
+        `labels` have a `score`, a `rater` counted from 0, and an `output`, a row of `outputs`.
         """
         n = len(outputs)
         model, models = codes(outputs["model"])
-        item = codes(outputs["item"])[0]
-        cluster = codes(outputs.select(pl.col("cluster").min().over("item")).to_series())[0]
+        item = cluster = codes(outputs["item"])[0]
+        if not outputs["cluster"].equals(outputs["item"]):
+            cluster = codes(outputs.select(pl.col("cluster").min().over("item")).to_series())[0]
 
-        output, judge = scores["output"].to_numpy(), codes(scores["rater"])[0]
+        output, judge = scores["output"].to_numpy(), scores["rater"].to_numpy()
         z = _unit(scores["score"].to_numpy())
         mean = _mean(output, z, n)
         panel, known = _unit(mean), np.isfinite(mean)
 
-        voted, person = labels["output"].to_numpy(), codes(labels["rater"])[0]
+        voted, person = labels["output"].to_numpy(), labels["rater"].to_numpy()
         human = _mean(voted, labels["score"].to_numpy(), n)
         columns = {
             "intercept": np.ones(n),
