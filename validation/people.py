@@ -160,7 +160,9 @@ def loved(
     names = [f"m{m:02}" for m in range(models)]
     outputs = pl.DataFrame({"model": np.take(names, model), "item": item.astype(str)})
     outputs = outputs.with_columns(cluster="item", length=pl.lit(None, pl.Float64))
-    verdicts = pl.DataFrame({"output": np.repeat(np.arange(n), judges), "rater": np.arange(n * judges) % judges})
+    verdicts = pl.DataFrame(
+        dict(zip(("output", "rater"), np.divmod(np.arange(n * judges), judges), strict=True))
+    )
     for seed in range(runs):
         rng = np.random.default_rng([seed, models])
         level = rng.normal(0, spread, models)
