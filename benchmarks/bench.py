@@ -26,21 +26,17 @@ _WHOLE = """
 import json, re, sys, time
 from pathlib import Path
 import radar
-from radar.analysis.bench import judge_views, views
 
 started = time.process_time()
 result = radar.bench(sys.argv[1])
 result.to_json()
-for view in (*vars(views).values(), *vars(judge_views).values()):
-    if hasattr(view, "__wrapped__"):
-        view(result)
 peak = re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]
 print(json.dumps([time.process_time() - started, int(peak) * 1024 / 1e9]))
 """
 
 
 def whole(verdicts: int) -> tuple[float, float]:
-    """Seconds and peak GB to read a CSV file, audit it and build every section of the report."""
+    """Seconds and peak GB to read a CSV file, audit it and build every frame."""
     names = "task", "item", "model", "model_lab", "judge", "judge_lab", "score"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "gradings.csv"

@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ PACKAGE = ROOT / "src" / "radar"
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 # A part may import only the parts before it.
-LAYERS = """errors secrets saving hashing outcome progress u_reasons params tasks models seats
+LAYERS = """errors dates secrets saving hashing outcome progress u_reasons params tasks models seats
 report result evidence stats store workspace io analysis llm daily jobs widgets selftest demo cli
 __main__"""
 
@@ -35,6 +36,39 @@ def test_imports_point_one_way():
         if name.startswith("radar.") and rank[name.split(".")[1]] > rank[part]
     ]
     assert not backwards
+
+
+def test_no_modules_import_each_other_even_inside_functions():
+    def name(path):
+        parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
+        return ".".join(parts).removesuffix(".__init__")
+
+    modules = {name(path): path for path in PACKAGE.rglob("*.py")}
+    del modules["radar"]  # It names every job, and loads none until asked.
+    graph = {
+        module: {n if n in modules else n.rpartition(".")[0] for n in imported(path)} - {module}
+        for module, path in modules.items()
+    }
+    assert list(TopologicalSorter(graph).static_order())  # It raises, and names the circle.
+
+
+def test_the_analyses_and_estimators_touch_no_file_store_or_chart():
+    impure = (
+        "radar.store",
+        "radar.io",
+        "radar.workspace",
+        "radar.report.plot",
+        "altair",
+        "sqlite3",
+    )
+    paths = (path for part in ("analysis", "stats") for path in (PACKAGE / part).rglob("*.py"))
+    assert not [(p.name, name) for p in paths for name in imported(p) if name.startswith(impure)]
+
+
+def test_all_sql_is_in_the_store():
+    statement = re.compile(r"\b(SELECT .*FROM|INSERT INTO)\b|store\.insert(_frame)?\(")
+    outside = (path for path in PACKAGE.rglob("*.py") if PACKAGE / "store" not in path.parents)
+    assert not [path.name for path in outside if statement.search(path.read_text())]
 
 
 def test_help_loads_no_heavy_package():

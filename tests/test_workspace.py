@@ -2,10 +2,13 @@ import os
 import subprocess
 import sys
 
+import nbformat
 import pytest
 
+import radar
 from radar.demo import tour
 from radar.errors import RadarError
+from radar.workspace import shipped
 
 
 def test_init_leaves_what_is_there(radar_cli, workspace):
@@ -46,3 +49,31 @@ def test_the_demo_makes_every_report_and_each_says_that_it_is_simulated(
         assert seen.page.locator("header .simulated").is_visible(), path.name
         assert (seen.errors, seen.requests, seen.overflows) == ([], [], False), path.name
         assert seen.charts or path.name == "index.html"
+
+
+def test_a_workspace_is_found_from_below_and_a_mistyped_one_is_an_error(workspace, monkeypatch):
+    radar.import_tables([{"item": n, "judge": "j", "score": n} for n in range(1, 6)])
+    (workspace.root / "notebooks" / "mine").mkdir(parents=True)
+    monkeypatch.chdir("notebooks/mine")
+    assert radar.bench().cells["judged"].to_list() == [5]
+    with pytest.raises(RadarError, match="wrokspace is not a folder"):
+        radar.bench(workspace="wrokspace")
+
+
+def test_a_notebook_of_the_first_release_stops_until_upgraded_and_is_kept(radar_cli, workspace):
+    radar.init(".")
+    own = workspace.root / "notebooks" / "bench.ipynb"
+    cell = nbformat.v4.new_code_cell("from radar.panel.bench import views  # my edit")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), own)
+    with pytest.raises(RadarError, match="`radar upgrade`"):
+        exec(cell.source)
+    ran = radar_cli("bench")
+    assert ran.code == 2 and "`radar upgrade`" in ran.err
+    assert radar_cli("bench", "--json").code == 0
+
+    assert "bench.old-1.ipynb" in radar_cli("upgrade").out
+    assert "my edit" in own.with_suffix(".old-1.ipynb").read_text()
+    assert (
+        workspace.notebook("bench").read_bytes() == (shipped("notebooks") / own.name).read_bytes()
+    )
+    assert radar.upgrade() == {}

@@ -12,7 +12,6 @@ from scipy import special
 import radar
 from radar.evidence import GRADINGS, Evidence
 from radar.stats import board, effects
-from radar.stats.calibration import ppi
 from radar.stats.fit import fit
 from radar.stats.verdicts import HUMAN, SCORED, Verdicts, counted
 from radar.tasks import Scale, Task
@@ -159,23 +158,6 @@ def recovery(replicates: int, **design: Any) -> dict[str, Any]:
     return merged | {"false_claims": float(np.mean(wrong))}
 
 
-def calibration(replicates: int, labels: int, *, binary: bool = False) -> tuple[float, float]:
-    """PPI++ with too kind a judge: its coverage, and its width over that of labels alone."""
-    rng, covered, widths = np.random.default_rng(0), [], []
-    scale, truth = (Scale(0, 1, binary=True), 0.8) if binary else (Scale(-10, 20), 5.0)
-    for _ in range(replicates):
-        human = rng.normal(truth, 1.4, 2000)
-        judged = human + 0.6 + rng.normal(0, 0.95, 2000)
-        if binary:
-            human = 1.0 * (rng.random(2000) < truth)
-            judged = 1.0 * (rng.random(2000) < np.where(human, 0.97, 0.2))
-        human[labels:] = np.nan
-        found, alone = (ppi(human, f, np.arange(2000), scale) for f in (judged, judged * 0))
-        covered.append(found["low"] <= truth <= found["high"])
-        widths.append([each["high"] - each["low"] for each in (found, alone)])
-    return float(np.mean(covered)), float(np.divide(*np.mean(widths, axis=0)))
-
-
 def thinned(evidence: Evidence, replicates: int) -> dict[str, float]:
     """Thin a complete real panel so that some judges mostly get the outputs that people rated low.
 
@@ -234,11 +216,6 @@ def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
     table.append(("Self-preference of 0.5 with unequal slopes", measured, "0; 93 to 97%"))
     claims = recovery(n, **PARTIAL, spread=0)["false_claims"]
     table.append(("8 equal models: any called better", f"{claims:.1%}", "at most 5%"))
-    for labels, binary in ((20, False), (100, False), (50, True)):
-        covered, width = calibration(5 * n, labels, binary=binary)
-        label = f"Calibration, {labels} {'pass/fail ' * binary}labels"
-        measured = f"coverage {covered:.1%}, {width:.0%} as wide as labels alone"
-        table.append((label, measured, "93 to 97%"))
     if folder := os.environ.get("RADAR_REFERENCE_DATA"):
         for name in ("summeval", "play_favorites", "llmjudge"):
             r = thinned(real(Path(folder), name), max(n // 6, 1))

@@ -13,6 +13,14 @@ class RadarError(Exception):
     """radar cannot run as asked. The message says what to do; a command exits with 2."""
 
 
+class FormerModules:
+    """Tells a notebook of an earlier release what to do, when it asks for a module that is gone."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name in ("radar.panel", "radar.evolve", "radar.daily.views"):
+            raise RadarError(f"This notebook {OUTDATED}")
+
+
 def nearest(word: str, valid: Iterable[str]) -> str:
     """A sentence that offers the closest valid name, and lists them all."""
     names = sorted(valid)

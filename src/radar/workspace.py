@@ -135,11 +135,21 @@ class Workspace:
             ignore.write_text("/outputs/\n.ipynb_checkpoints/\n")
         return added
 
-    def upgrade(self) -> dict[Path, Path]:
-        """Replace notebooks that another release wrote; return where each old one is kept."""
-        kept = {}
-        for own in filter(_outdated, sorted((self.root / "notebooks").glob("*.ipynb"))):
-            names = (own.with_suffix(f".old-{n}.ipynb") for n in count(1))
-            kept[own] = own.rename(next(name for name in names if not name.exists()))
-        self.init()
-        return kept
+
+def init(folder: str | Path = ".") -> list[Path]:
+    """Make a workspace in `folder`, and return the files added. Files already there stay."""
+    root = Path(folder).expanduser().absolute()
+    root.mkdir(parents=True, exist_ok=True)
+    return Workspace(root).init()
+
+
+def upgrade(workspace: str | Path | None = None) -> dict[Path, Path]:
+    """Replace the notebooks that another release wrote; return where each old one is kept."""
+    home, kept = Workspace(workspace), {}
+    if not (home.root / "notebooks").is_dir():
+        raise RadarError("There are no notebooks here to upgrade. Run this in a workspace.")
+    for own in filter(_outdated, sorted((home.root / "notebooks").glob("*.ipynb"))):
+        names = (own.with_suffix(f".old-{n}.ipynb") for n in count(1))
+        kept[own] = own.rename(next(name for name in names if not name.exists()))
+    home.init()
+    return kept

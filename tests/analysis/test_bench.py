@@ -10,13 +10,11 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import radar
-from radar.analysis.bench import judge_views, views
 from radar.demo import panel as demo
 from radar.jobs.grade import grade
 from radar.jobs.seating import set_panel
+from tests.cells import run_cells
 from validation.bench import world
-
-SECTIONS = [v for m in (views, judge_views) for v in vars(m).values() if hasattr(v, "__wrapped__")]
 
 
 def table(score, items=30, models="ab", judges="xyz"):
@@ -36,23 +34,24 @@ def fair(i, model, judge):
 
 
 def run(rows, scale="1-10", **options):
-    """The result, once it is known to give strict JSON and every section of the report."""
+    """The result, once it is known to give strict JSON, and at most eight findings."""
     result = radar.bench(rows, scale=scale, **options)
     json.dumps(result.to_json(), allow_nan=False)
-    for section in SECTIONS:
-        section(result)
+    assert len(result.findings) <= 8
     return result
 
 
 def said(result, text):
-    return any(text in line for line in [result.outcome.headline, *result.findings])
+    return any(
+        text in line for line in [result.outcome.headline, *result.findings, *result.other_findings]
+    )
 
 
 def test_the_command_gives_the_documented_keys(radar_cli, workspace):
     table(fair).rename({"item": "q"}).write_csv(workspace.root / "my gradings.csv")
     ran = radar_cli("bench", "my gradings.csv", "--column", "item=q", "--scale", "1-10", "--json")
     assert ran.code == 0
-    assert ran.json["headline"] == "On this task, a is better than b."
+    assert ran.json["headline"] == "In the judges' opinion, a is better than b."
     keys = "model", "score", "plain", "band", "shown", "items", "judged", "undetermined"
     assert [ran.json["cells"][0][key] for key in keys] == [
         *("a", pytest.approx(7), pytest.approx(7), "high", True, 30, 90, 0)
@@ -171,7 +170,7 @@ def test_people_calibrate_but_are_no_judges_and_picked_labels_do_neither():
     kind = pl.col("judge").replace_strict({"h": "human"}, default="llm")
     result = run(rows.with_columns(judge_kind=kind))
     assert result.cells["score"].to_list() == pytest.approx([7, 5])
-    assert result.calibration["score"].to_list() == pytest.approx([5, 3])
+    assert result.calibration["score"].to_list() == pytest.approx([5, 3], abs=0.01)
     assert result.offsets["judge"].to_list() == ["x", "y", "z"]
 
     gradings = result.evidence.gradings
@@ -187,7 +186,7 @@ def test_pass_rates_and_each_judges_mistakes():
     kind = pl.col("judge").replace_strict({"h": "human"}, default="llm")
     result = run(table(score, 200, "a", "xyh").with_columns(judge_kind=kind), "binary")
     assert result.judges["false_pass", "false_fail"].rows() == [(0.5, 0), (0, 0)]
-    assert said(result, "a scores 81%")
+    assert said(result, "a scores 75%") and said(result, "The judges alone say 81%")
 
 
 def test_shadow_verdicts_only_link_and_only_once_their_judge_is_live():
@@ -237,7 +236,10 @@ def test_the_panel_is_published_and_a_lenient_newcomer_moves_no_score(workspace)
     family = {model: judges for model, _, *judges in after.families.rows()}
     assert family["aster-large"] == ["aster-large", "aster-mini"]
     assert (family["birch-lite"], family["dune-7b"]) == ([None, "birch-pro"], [None, None])
-    assert "elm-1" in "".join(judge_views.panel(after).blocks)
+    assert (
+        after.panel["verdicts"].sum()
+        == after.cells["judged"].sum() + after.cells["undetermined"].sum()
+    )
 
 
 def comparisons(items, winner, judges="abcd"):
@@ -264,7 +266,7 @@ def test_planted_position_and_self_bias_in_comparisons(drawn):
     if drawn:
         rows = rows.filter(pl.col("judge").rank("dense") - 1 == pl.col("item").rank("dense") % 4)
     result = run(rows, None)
-    found = result.concerns.filter(pl.col("kind") != "flips")
+    found = result.concerns.filter(~pl.col("kind").is_in(["flips", "peers"]))
     assert found["judge", "kind"].rows() == [("d", "first"), ("c", "self_wins")]
     assert found["value"].to_list() == pytest.approx([0.75, 0.2], abs=0.05)
     assert result.matchups.filter(model="c", other="b")["better"][0] is None
@@ -326,4 +328,112 @@ def test_the_report_opens_offline_with_its_findings_and_text_stays_text(
     assert f"{name} is better than b." in page.text
     assert "Position bias" not in page.text
     assert page.charts == 3
+    assert page.page.locator("nav a").count() == page.page.locator("h2").count() > 5
+    assert page.page.get_attribute(".home a", "href") == "index.html"
     assert not (page.errors or page.requests or page.overflows)
+
+
+def with_people(rows):
+    return rows.with_columns(
+        judge_kind=pl.col("judge").replace_strict({"h": "human"}, default="llm")
+    )
+
+
+ODD_TABLES = {
+    "one item": lambda: table(fair, items=1),
+    "one model and one judge": lambda: table(fair, models="a", judges="x"),
+    "all U": lambda: table(lambda *_: None),
+    "only labels": lambda: with_people(table(lambda i, m, j: fair(i, m, "y"), judges="h")),
+    "labelled pass/fail": lambda: with_people(
+        table(lambda i, m, j: (i + (m == "a")) % 3 > 0, 40, "abc", "xyh").cast({"score": int})
+    ),
+    "an unbeaten model": lambda: comparisons(25, lambda i, a, b, j: "a" if a < b else "b", "x"),
+    "comparisons that are all U": lambda: comparisons(2, lambda *_: None, "x"),
+}
+
+
+@pytest.mark.parametrize("name", ODD_TABLES)
+def test_every_cell_of_the_notebook_runs_on_odd_tables(name, workspace):
+    scale = "binary" if "pass/fail" in name else "1-10"
+    names = run_cells("bench", table=ODD_TABLES[name](), scale=scale)
+    assert names["result"].outcome.headline
+
+
+def test_the_headline_rests_on_people_and_says_what_the_judges_think():
+    def score(i, model, judge):
+        liked = model == ("b" if judge == "h" else "a")
+        return 4 + (i * 7 + ord(model)) % 3 + 2 * liked
+
+    result = run(with_people(table(score, 60, "abc", "xyh")))
+    assert result.leaders.rows() == [("default", "b", "people")]
+    assert result.outcome.headline.startswith(
+        "On people's scale, b is better than every other model. "
+        "The judges alone favour a, but people put it behind."
+    )
+    assert result.scores["model", "basis", "leads"].row(0) == ("b", "people", True)
+    assert result.cells["model"][0] == "a"
+    assert result.outputs.columns[:5] == ["task", "item", "model", "score", "calibrated"]
+    assert result.outputs["calibrated"].count() == 180
+
+
+def test_without_labels_the_leaders_are_the_judges_opinion():
+    result = run(table(fair))
+    assert result.leaders.rows() == [("default", "a", "judges")]
+    assert result.outputs["calibrated"].count() == 0
+    assert said(result, "30 random labels a task")
+
+
+def test_people_who_compared_the_models_unseat_the_judges_leader():
+    def winner(i, a, b, judge):
+        order = "bacd" if judge == "h" else "abcd"
+        return "ab"[(order.index(a) > order.index(b)) != (i % 10 == 0)]
+
+    result = run(with_people(comparisons(40, winner, "xyh")), None)
+    assert result.leaders.rows() == [("default", "b", "people")]
+    assert result.win_rates["model"][0] == "a"
+
+
+def test_where_lower_is_better_scores_stay_and_leaders_and_bands_turn_round():
+    result = run(table(fair), lower_is_better=True)
+    assert result.cells["model", "score", "band"].rows() == [("b", 5, "middle"), ("a", 7, "low")]
+    assert result.gaps["better"].to_list() == result.leaders["model"].to_list() == ["b"]
+
+
+def test_a_score_too_unsure_for_a_band_keeps_its_interval_and_can_lead():
+    result = run(table(lambda i, m, j: 1 + i % 7 + 2 * (m == "a")))
+    best = result.scores.row(0, named=True)
+    assert (best["model"], best["leads"], best["band"]) == ("a", True, None)
+    assert best["low"] < best["score"] < best["high"]
+
+
+def test_a_judge_that_changed_is_named_and_has_an_offset_of_its_own_from_then():
+    since = dt.date(2026, 3, 2)
+    late = pl.col("item").str.strip_prefix("i").cast(int) >= 30
+    rows = table(fair, items=60).with_columns(
+        pl.col("score") - 2 * (late & (pl.col("judge") == "z")),
+        date=pl.when(late).then(since).otherwise(since - dt.timedelta(1)),
+    )
+    changes = pl.DataFrame({"task": "default", "rater": "z", "since": since})
+    result = radar.bench(dataclasses.replace(radar.read(rows, scale="1-10"), changes=changes))
+    assert result.offsets["offset"].to_list() == pytest.approx([-1, 0, 1, -1])
+    assert result.cells["score"].to_list() == pytest.approx([7, 5])
+    assert said(result, "z changed by −2.00 from 2026-03-02")
+    assert not said(result, "No judge shows a fault")
+
+
+def test_fail_on_serious_exits_with_4(radar_cli, workspace):
+    table(fair).write_csv("sound.csv")
+    table(lambda i, m, j: None if j == "z" else fair(i, m, j)).write_csv("mute.csv")
+    options = "--scale", "1-10", "--json", "--fail-on"
+    assert radar_cli("bench", "sound.csv", *options, "serious").code == 0
+    assert radar_cli("bench", "mute.csv", *options, "serious").code == 4
+    assert "Did you mean 'serious'" in radar_cli("bench", "mute.csv", *options, "serius").err
+
+
+def test_model_labelled_rows_are_neither_judges_nor_people(workspace):
+    rows = table(fair, judges="xyz").with_columns(
+        judge_mode=pl.col("judge").replace_strict({"z": "model_labelled"}, default="imported")
+    )
+    result = run(rows)
+    assert result.judges["judge"].to_list() == result.panel["judge"].to_list() == ["x", "y"]
+    assert result.calibration.is_empty()

@@ -1,10 +1,13 @@
 """The bench on four published sets of verdicts, against their published figures."""
 
 import json
+from itertools import product
+from math import comb
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 import radar
 from validation.bench import real, thinned
@@ -55,7 +58,7 @@ def test_thinned_summeval_halves_the_error_and_covers(sets):
 def test_the_known_oddities_are_found(sets):
     twins = set(sets["llmjudge"].concerns.filter(kind="twin")["judge"])
     assert {f"NISTRetrieval-{kind}{n}" for kind in ("instruct", "reason") for n in "012"} <= twins
-    assert any("fluency (−1.29)" in line for line in sets["summeval"].findings)
+    assert any("fluency (−1.29)" in line for line in sets["summeval"].other_findings)
     assert sets["play_favorites"].cells["undetermined"].sum() == 669
 
 
@@ -75,3 +78,33 @@ def test_win_rates_and_position_bias_are_the_published_ones(reference_data):
     ):
         assert ours.to_list() == pytest.approx(published, abs=0.51 * 10**-digits)
     assert set(result.concerns.filter(pl.col("serious"))["judge"]) == set(judges[3:])
+
+
+@pytest.mark.parametrize("name", ["summeval", "play_favorites"])
+def test_no_leader_is_one_that_the_labels_refute(sets, name):
+    result = sets[name]
+    labels = result.evidence.gradings.filter(judge_mode="human")
+    for (task,), rows in labels.group_by("task"):
+        means = rows.pivot("model", index="item", values="score", aggregate_function="mean")
+        models, leaders = means.columns[1:], result.leaders.filter(task=task)
+        assert set(leaders["basis"]) == {"people"}
+        for leader, other in product(leaders["model"], models):
+            if other != leader:
+                a, b = means[leader, other].drop_nulls()
+                assert not stats.ttest_rel(a, b, alternative="less").pvalue < 0.025 / comb(
+                    len(models), 2
+                )
+
+
+def test_judges_that_pick_against_people_are_a_serious_concern(reference_data):
+    result = radar.bench(reference_data / "exports/llmbar.csv", where="task = 'Neighbor'")
+    doubted = result.concerns.filter("serious", kind="people")["judge"]
+    assert {"ChatGPT", "LLaMA2"} <= set(doubted)
+    assert "GPT-4" not in doubted
+    assert not any("No judge shows" in line for line in result.findings + result.other_findings)
+
+
+def test_a_weak_opponent_flatters_no_one(reference_data):
+    result = radar.bench(reference_data / "exports/alpaca_eval/verdicts_only.csv")
+    assert result.leaders["model"].to_list() == ["gpt4_1106_preview"]
+    assert "gpt4_1106_preview is better than every other model" in result.outcome.headline

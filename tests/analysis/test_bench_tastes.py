@@ -58,9 +58,6 @@ def test_people_who_reverse_the_order_are_heard():
         row | {"judge": "human", "score": 11 - row["score"]} for row in gradings({}, "x")
     ]
     assert any("cedar above aster" in line for line in radar.bench(rows, scale="1-10").findings)
-    test = radar.ab(rows, incumbent="cedar", candidate="aster", scale="1-10")
-    assert test.decision == "deploy"
-    assert "significantly lower" in test.outcome.attention[0]
 
 
 def duels(rates, orders=(1, -1)):

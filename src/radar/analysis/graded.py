@@ -46,10 +46,13 @@ class Graded:
     fit: Fit
 
     @classmethod
-    def of(cls, evidence: Evidence, name: str) -> "Graded | None":
-        """Fit the task `name`, or None if no judge has a live score on it."""
+    def of(cls, evidence: Evidence, name: str, rows: pl.DataFrame | None = None) -> "Graded | None":
+        """Fit the task `name`, or None if no judge has a live score on it.
+
+        `rows` are its `verdicts`, if they are at hand.
+        """
         evidence = evidence.only(name)
-        rows = verdicts(evidence).filter(SCORED)
+        rows = (verdicts(evidence) if rows is None else rows).filter(SCORED)
         if not rows.select(LIVE.any()).item():
             return None
         task = evidence.tasks[name]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from radar import demo
 from radar.demo import daily, evolve, panel
+from radar.demo.cache import copy_of
 from radar.errors import RadarError
 from radar.jobs import index
 from radar.jobs.nightly import nightly
@@ -21,8 +22,11 @@ ABOUT = (
 )
 
 
-def tour(root: Path, on_step: Callable[[Outcome], None]) -> Path:
-    """Build the demo afresh in `root`, run a night and the other jobs, and return its index."""
+def run_demo(
+    folder: str | Path = "outputs/demo", on_step: Callable[[Outcome], None] = lambda step: None
+) -> Path:
+    """Build the demo afresh in `folder`, make every report, and return the path of their index."""
+    root = Path(folder)
     home, date = build(root), dt.date.fromisoformat(demo.DATE)
     steps = list(nightly(date=date, on_step=on_step, workspace=root).steps)
     if failed := [step for step in steps if step.exit_code in (1, 2)]:
@@ -44,13 +48,18 @@ def build(root: Path) -> Workspace:
     home = Workspace(root)
     home.init()
     (root / MARK).write_text(ABOUT, encoding="utf-8")
-    for part in (panel, daily, evolve):
-        part.build(home)
+    shutil.copytree(copy_of("whole", _history), root, dirs_exist_ok=True)
     (root / "to_grade").mkdir()
     panel.outputs("helpfulness", range(3000, 3004)).write_ndjson(root / "to_grade" / "today.jsonl")
     swap = {"candidate": panel.CANDIDATE, "replaces": panel.DRIFTER, "date": demo.DATE}
     demo.write_params(home, "shadow_replay", {"workspace": ".", **swap})
     demo.write_params(home, "judge_watch", {"workspace": ".", "anchors": panel.ANCHORS})
-    # A variable of its own, so that the demo never posts to a team's real channel.
-    demo.write_params(home, "nightly", {"webhook_env": "RADAR_DEMO_WEBHOOK_URL"})
+    # The demo never posts to a team's real channel.
+    demo.write_params(home, "nightly", {"webhook_env": ""})
     return home
+
+
+def _history(home: Workspace) -> None:
+    shutil.copytree(demo.throwaway("panel"), home.root, dirs_exist_ok=True)
+    daily.build(home)
+    evolve.build(home)

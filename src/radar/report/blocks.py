@@ -73,19 +73,28 @@ def paragraph(*sentences: str | None, quiet: bool = False) -> Html:
 
 
 def cards(
-    frame: pl.DataFrame, title: str, texts: Sequence[str] = (), link: str | None = None
+    frame: pl.DataFrame,
+    title: str,
+    texts: Sequence[str] = (),
+    link: str | None = None,
+    *,
+    prose: Sequence[str] = (),
+    folded: Sequence[str] = (),
 ) -> Html:
     """A card for each row, headed by its `title` column, which `link` may give an address.
 
-    The columns in `texts` are shown whole, side by side; the others in a line under the title.
+    The columns in `texts` are shown whole, side by side; those in `prose` as paragraphs; those in
+    `folded` on a click; and the others in a line under the title.
     """
-    facts = [name for name in frame.columns if name not in (title, link, *texts)]
+    facts = [name for name in frame.columns if name not in (title, link, *texts, *prose, *folded)]
     rows = [
         {
             "title": _cell(row[title], 2),
             "url": link and row[link],
             "facts": {name: _cell(row[name], 2) for name in facts if row[name] is not None},
             "texts": {name: row[name] for name in texts if row[name]},
+            "prose": [row[name] for name in prose if row[name]],
+            "folded": {name: row[name] for name in folded if row[name]},
         }
         for row in frame.iter_rows(named=True)
     ]

@@ -30,7 +30,13 @@ THEME: Any = {
     "font": "Inter, system-ui, sans-serif",
     "background": "white",
     # The report's page narrows a chart that sets no width of its own, to fit a phone.
-    "view": {"stroke": None, "continuousWidth": 560, "continuousHeight": 260, "step": 22},
+    "view": {
+        "stroke": None,
+        "continuousWidth": 560,
+        "discreteWidth": 560,
+        "continuousHeight": 260,
+        "step": 22,
+    },
     "mark": {"color": BLUE},
     "point": {"filled": True, "size": 70, "opacity": 1},
     "axis": _TEXT
@@ -92,7 +98,10 @@ class Table(GT):
 
 
 def table(frame: pl.DataFrame, title: str | None = None, *, digits: int = 2) -> Table:
-    """A frame as a table to go on styling, as in `plot.table(rates).fmt_percent("rate")`."""
+    """A frame as a table to go on styling, as in `plot.table(rates).fmt_percent("rate")`.
+
+    A column with no value at all is hidden.
+    """
     name = hashlib.sha256(repr((frame.columns, title)).encode()).hexdigest()[:8]
     words = cs.boolean().cast(pl.String).replace({"true": "yes", "false": "no"})
     rows = frame.head(MAX_TABLE_ROWS).with_columns(words, cs.float().round(digits + 4) + 0.0)
@@ -104,6 +113,8 @@ def table(frame: pl.DataFrame, title: str | None = None, *, digits: int = 2) -> 
         .sub_missing(missing_text=NO_DATA)
         .tab_options(**_TABLE_THEME)
     )
+    if 0 < len(empty := [column.name for column in rows if not column.count()]) < rows.width:
+        made = made.cols_hide(empty)
     if more := len(frame) - len(rows):
         made = made.tab_source_note(f"{more:,} more rows are not shown.")
     return made.tab_header(title) if title else made

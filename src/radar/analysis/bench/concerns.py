@@ -26,24 +26,22 @@ def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> p
     points = {name: task.scale.points(1) for name, task in tasks.items()}
     point = c("task").replace_strict(points, default=None, return_dtype=pl.Float64)
     sure = c("p_adjusted") < LEVEL
-    tallies = pl.concat(
-        f.select("task", "judge", "judged", "undetermined") for f in (judges, position)
-    )
     silence = c("undetermined") / (c("judged") + c("undetermined"))
     mute = (c("undetermined") >= 5) | (c("judged") == 0)
     # Of two judges that disagree, neither can be blamed; and people outrank peers.
-    outvoted = (c("peers").count().over("task") > 2) & c("people").is_null()
+    peers_high = pl.coalesce("peers_high", upper_bound(c("peers"), c("shared")))
+    outvoted = (c("peers").count().over("task", "compares") > 2) & c("people").is_null()
     alone_in_that = (c("same_score").min().over("task") < 0.9) & (c("judged") >= MIN_OUTPUTS)
     steady = c("consistent_rate")
     flipping = (steady < 0.5) & (c("both_orders") >= MIN_OUTPUTS)
     offsets, offset = frames["offsets"], c("offset")
 
     rules = [
-        ("people", judges, c("people"), upper_bound(c("people"), c("labelled")) < WEAK),
-        ("peers", judges, c("peers"), outvoted & (upper_bound(c("peers"), c("shared")) < WEAK)),
+        ("people", judges, c("people"), c("people_high") < WEAK),
+        ("peers", judges, c("peers"), outvoted & (peers_high < WEAK)),
         ("constant", judges, c("same_score"), alone_in_that & (c("same_score") > 0.99)),
         ("flips", position, 1 - steady, flipping),
-        ("silent", tallies, silence, mute & (silence > NO_SCORE)),
+        ("silent", judges, silence, mute & (silence > NO_SCORE)),
         ("first", position, c("lean"), (c("lean") > LEAN) & (c("low") > 0.5)),
         ("second", position, 1 - c("lean"), (c("lean") < 1 - LEAN) & (c("high") < 0.5)),
         ("lenient", offsets, offset, sure & (offset > OFFSET * point)),

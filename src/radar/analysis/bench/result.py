@@ -1,114 +1,104 @@
-"""What the bench found, as polars frames."""
+"""The bench's result: its frames, with their answer in words."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from radar.evidence import Evidence
-from radar.outcome import Outcome
+from radar.analysis.bench import findings
+from radar.analysis.bench.frames import Frames
+from radar.outcome import Outcome, count, failing
+from radar.report import MAX_FINDINGS
+from radar.result import hidden
 
-_TYPES = {"": pl.String, "f": pl.Float64, "n": pl.Int64, "b": pl.Boolean, "d": pl.Date}
-_ESTIMATE = "low:f high:f p_adjusted:f"
-_PREFERENCE = f"task kind judge estimate:f {_ESTIMATE} items:n note"
-_COLUMNS = {
-    "cells": "task model score:f low:f high:f plain:f band firm:b shown:b items:n items_needed:n "
-    "judged:n undetermined:n note",
-    "gaps": f"task model other gap:f {_ESTIMATE} better items:n note",
-    "offsets": f"task judge offset:f {_ESTIMATE} tilt:f shared_items:n group:n note",
-    "preference": _PREFERENCE,
-    "tastes": "task judge model estimate:f",
-    "agreement": "task alpha:f human_alpha:f people:f above_people:f labelled:n at_end:f note",
-    "judges": "task judge judged:n undetermined:n mean:f same_score:f peers:f shared:n people:f "
-    "labelled:n false_pass:f false_fail:f twin",
-    "swing": "task judge model raw:f corrected:f",
-    "calibration": "task model score:f low:f high:f labels:n note",
-    "win_rates": "task model win_rate:f low:f high:f unrelated_rate:f human_rate:f items:n "
-    "judged:n undetermined:n note",
-    "matchups": f"task model other win_rate:f {_ESTIMATE} better items:n note",
-    "position": "task judge first_rate:f second_rate:f consistent_rate:f both_orders:n lean:f "
-    "low:f high:f people:f people_no_ties:f people_steady:f judged:n undetermined:n note",
-    "pair_preference": _PREFERENCE,
-    "concerns": "task judge kind value:f serious:b",
-    "panel": "judge version model lab mode seated:d routes first:d last:d verdicts:n",
-    "panel_history": "effective:d judges joined left reason provisional:b",
-    "families": "model lab own_judges sibling_judges",
-}
-SCHEMAS = {
-    name: pl.Schema({column: _TYPES[kind] for column, kind in re.findall(r"(\w+):?(\w?)", text)})
-    for name, text in _COLUMNS.items()
-}
+FAIL_ON = ("serious",)
+MOST_DRAWN = 4, 20  # tasks and models, under the headline; the frames hold them all
 
 
-def stack(name: str, parts: list[pl.DataFrame]) -> pl.DataFrame:
-    """The parts as one of the result's frames; a column that a part lacks is null."""
-    schema = SCHEMAS[name]
-    stacked = pl.concat([schema.to_frame(), *parts], how="diagonal_relaxed")
-    # Rounding error would show 7 as 6.999999999999999, and order equal scores by chance.
-    tidy = pl.col(pl.Float64).exclude("p_adjusted").round(10) + 0.0
-    return stacked.select(schema.names()).cast(schema).with_columns(tidy)
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Bench(Frames):
+    """Which models are better, and which judges not to trust. Every figure is a polars frame.
 
+    `leaders`, `scores` and `tasks` hold the answer, on people's scale wherever labels give one.
+    `cells` and `gaps` are what the judges say, and `calibration` and `calibrated_gaps` what people
+    would. `judges`, `offsets`, `concerns`, `disagreements` and `length` describe the judges, and
+    `ratings` and `win_rates` comparisons. `outputs` has a row for each output.
+    `low` and `high` are a 95% interval. What the data cannot tell is null, with a `note`.
+    """
 
-@dataclass(frozen=True, repr=False)
-class Bench:
-    """`low` and `high` are a 95% interval. What the data cannot tell is null, with a `note`."""
-
-    cells: pl.DataFrame
-    gaps: pl.DataFrame
-    offsets: pl.DataFrame
-    preference: pl.DataFrame
-    tastes: pl.DataFrame
-    agreement: pl.DataFrame
-    judges: pl.DataFrame
-    swing: pl.DataFrame
-    calibration: pl.DataFrame
-    win_rates: pl.DataFrame
-    matchups: pl.DataFrame
-    position: pl.DataFrame
-    pair_preference: pl.DataFrame
-    concerns: pl.DataFrame
-    panel: pl.DataFrame
-    panel_history: pl.DataFrame
-    families: pl.DataFrame
-    evidence: Evidence
-    #: The files that were read; none for the store or a frame.
-    files: list[Path] = field(default_factory=list)
-
-    @property
-    def findings(self) -> list[str]:
-        """What a reader should know, in sentences."""
-        from radar.analysis.bench.findings import findings
-
-        return findings(self)
+    #: All the tasks' standings in a sentence.
+    ranking: str | None = hidden(default=None)
+    fail_on: str | Sequence[str] | None = hidden(default=None)
 
     @cached_property
     def outcome(self) -> Outcome:
-        from radar.analysis.bench.findings import headline
+        files, report = self.evidence.files, "bench"
+        if files:
+            report += "-" + re.sub(r"[^\w.-]+", "-", files[0].stem)[:80]
+            report += f"-and-{len(files) - 1}-more" if len(files) > 1 else ""
+        serious = "serious" if self.concerns["serious"].any() else None
+        return Outcome(
+            title=f"The bench on {files[0].name}" if files else "The bench",
+            headline=findings.headline(self, self.ranking),
+            report=report,
+            exit_code=failing(self.fail_on, FAIL_ON, serious),
+            simulated=self.evidence.simulated,
+        ).having_read(self.evidence.notes)
 
-        stem = re.sub(r"[^\w.-]+", "-", self.files[0].stem)[:80] if self.files else ""
-        more = f"-and-{len(self.files) - 1}-more" * (len(self.files) > 1)
-        report = f"bench-{stem}{more}" if self.files else "bench"
-        outcome = Outcome("The bench", headline(self), report, simulated=self.evidence.simulated)
-        return outcome.having_read(self.evidence.notes)
+    @property
+    def findings(self) -> list[str]:
+        """What a reader should know first, in at most eight sentences."""
+        return self._said[: max(MAX_FINDINGS - len(self.outcome.attention), 0)]
+
+    @property
+    def other_findings(self) -> list[str]:
+        """The findings that matter less."""
+        return self._said[len(self.findings) :]
+
+    @property
+    def concerns_in_words(self) -> pl.DataFrame:
+        """`concerns`, each with what the judge `did` and its `size`."""
+        return findings.worded(self)
+
+    @cached_property
+    def _said(self) -> list[str]:
+        return findings.findings(self)
+
+    @property
+    def subtitle(self) -> str:
+        sizes = (
+            count(sum(findings.tallies(self)), "verdict"),
+            count(self.panel["judge"].n_unique(), "judge"),
+            count(len(self.families), "model"),
+            count(self.tasks["task"].n_unique(), "task"),
+        )
+        return f"From {self.evidence.source}: {', '.join(sizes)}."
+
+    def glance(self) -> pl.DataFrame:
+        tasks, models = MOST_DRAWN
+        whose = pl.col("basis").replace({"people": "people's scale", "judges": "judges' opinion"})
+        scored = pl.format("{}: score ({})", "task", whose)
+        compared = self.tasks.filter(pl.col("scale").is_null())
+        rated = pl.format("{}: rating ({})", "task", whose)
+        drawn = [self.scores.select("low", "high", group=scored, name="model", value="score")]
+        for basis, ratings in (("judges", self.ratings), ("people", self.people_ratings)):
+            rows = ratings.join(compared.filter(basis=basis), "task", maintain_order="left")
+            drawn.append(rows.select("low", "high", group=rated, name="model", value="rating"))
+        return (
+            pl.concat(drawn)
+            .drop_nulls("value")
+            .filter(pl.col("group").rle_id() < tasks, pl.int_range(pl.len()).over("group") < models)
+        )
 
     def to_json(self) -> dict[str, Any]:
-        dates = pl.col(pl.Date).cast(pl.String)
         return {
             "headline": self.outcome.headline,
             "findings": self.findings,
+            "other_findings": self.other_findings,
             "notes": list(self.evidence.notes),
             "simulated": self.evidence.simulated,
-            **{name: getattr(self, name).with_columns(dates).to_dicts() for name in SCHEMAS},
+            **super().to_json(),
         }
-
-    def __repr__(self) -> str:
-        lines = (*self.outcome.attention, *self.findings)
-        return "\n".join([self.outcome.headline, *(f"- {line}" for line in lines)])
-
-    def _ipython_display_(self) -> None:
-        from radar.analysis.bench import views
-
-        views.overview(self)._ipython_display_()

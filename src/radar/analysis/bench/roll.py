@@ -5,38 +5,39 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from radar.evidence import Evidence, same_model
+from radar.evidence import GRADINGS, same_model
 from radar.seats import Seat, Snapshot
-from radar.stats.verdicts import HUMAN, LIVE
 
-_JUDGE = (pl.col("judge"), *(pl.col(f"judge_{n}").alias(n) for n in ("version", "lab", "mode")))
 _SEAT = dict.fromkeys(("judge", "version", "model", "lab", "mode"), pl.String)
 
 
-def publish(evidence: Evidence, history: Sequence[Snapshot]) -> dict[str, pl.DataFrame]:
-    gradings, pairs = (
-        f.lazy().filter(LIVE, ~HUMAN) for f in (evidence.gradings, evidence.comparisons)
-    )
-    served = pl.concat(
-        verdicts.group_by(*_JUDGE, route=route).agg(
-            first=pl.col("date").min(), last=pl.col("date").max(), verdicts=pl.len()
+def work(verdicts: pl.LazyFrame) -> pl.DataFrame:
+    """What each judge did for each model, from gradings or comparisons."""
+    facts = {name: f"judge_{name}" for name in ("version", "lab", "mode")}
+    compared = "model_a" in verdicts.collect_schema()
+    route = pl.lit("pairwise") if compared else pl.col("route")
+    return pl.concat(
+        verdicts.group_by(
+            "judge", **facts, route=route, model=f"model{side}", model_lab=f"model{side}_lab"
+        ).agg(
+            first=pl.col("date").min(),
+            last=pl.col("date").max(),
+            own=pl.col(f"own{side}").any(),
+            verdicts=pl.len() * (side != "_b"),  # A comparison is one verdict, on two models.
         )
-        for verdicts, route in (
-            (gradings, "route"),
-            (pairs.with_columns(r=pl.lit("pairwise")), "r"),
-        )
-    )
-    written = pl.concat(
-        verdicts.select(
-            model=f"model{s}", lab=f"model{s}_lab", judge="judge", own=f"own{s}"
-        ).unique()
-        for verdicts, s in ((gradings, ""), (pairs, "_a"), (pairs, "_b"))
-    )
-    panel = _panel(served.collect(), history)
+        for side in (("_a", "_b") if compared else ("",))
+    ).collect()
+
+
+def publish(parts: Sequence[pl.DataFrame], history: Sequence[Snapshot]) -> dict[str, pl.DataFrame]:
+    """The bench's frames on who graded, from every task's `work`."""
+    done = pl.concat(parts) if parts else work(GRADINGS.to_frame().lazy())
+    panel = _panel(done, history)
+    written = done.select("model", "judge", "own", lab="model_lab")
     return {
         "panel": panel,
         "panel_history": _history(history),
-        "families": _families(written.collect(), panel),
+        "families": _families(written, panel),
     }
 
 

@@ -1,38 +1,57 @@
-"""Which models lead on each task, and saying so in words."""
+"""Which models lead on each task, by whose word, and saying so."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 from itertools import combinations
 
 import polars as pl
 
-from radar.analysis.bench.result import Bench
 from radar.outcome import count, listing
-from radar.report import number, percent, percentage_points
-from radar.tasks import Scale
+from radar.report import number, percent
+from radar.stats.calibration import MIN_LABELS
+from radar.tasks import Scale, Task
+
+
+class Basis(StrEnum):
+    PEOPLE = "people"
+    JUDGES = "judges"
 
 
 def shown(value: float | None, scale: Scale | None, *, signed: bool = False) -> str:
     """A score, or a difference of scores. Without a scale it is a win rate."""
     if scale is None or scale.binary:
         if signed and value is not None:
-            return percentage_points(value)
+            return f"{number(100 * value, 0, signed=True)} percentage points"
         return percent(value)
     return number(value, 2 if scale.high - scale.low < 50 else 1, signed=signed)
 
 
 @dataclass(frozen=True)
 class Standing:
-    """One task's models, by scores or (with no scale) by comparisons. `rows` has a `score`."""
+    """One task's models, by scores or (with no scale) by comparisons.
+
+    `rows` are the models, best first, with a `score` and whether they met `enough` items.
+    On people's scale, `opinion` is what the judges alone say.
+    """
 
     task: str
     scale: Scale | None
     rows: pl.DataFrame
     pairs: pl.DataFrame
+    opinion: "Standing | None" = None
+    #: The labels that would leave one leader, and those that would drop at least one.
+    labels_needed: int | None = None
+    labels_to_narrow: int | None = None
+
+    @property
+    def basis(self) -> Basis:
+        return Basis.PEOPLE if self.opinion else Basis.JUDGES
 
     @property
     def label(self) -> str:
-        return self.task if self.scale else f"{self.task} (head to head)"
+        return task_name(self.task) if self.scale else f"{task_name(self.task)}, head to head"
 
     @cached_property
     def beaten(self) -> set[str]:
@@ -43,87 +62,149 @@ class Standing:
     def leaders(self) -> list[str]:
         """The models never beaten, but not one that escaped only by having too little data."""
         tested = self.pairs.drop_nulls("p_adjusted")
-        unbeaten = {*tested["model"], *tested["other"]} - self.beaten
+        placed = {*tested["model"], *tested["other"]}
+        if self.opinion:
+            # People cannot unseat the judges' favourite without having seen its work.
+            placed |= set(self.opinion.leaders)
         if self.beaten:
-            unbeaten &= {*self.rows.filter("shown")["model"], *tested["better"]}
-        return [model for model in self.rows["model"] if model in unbeaten]
+            placed &= {*self.rows.filter("enough")["model"], *tested["better"]}
+        if len(self.rows) == 1:
+            placed = set(self.rows.drop_nulls("score")["model"])
+        return [model for model in self.rows["model"] if model in placed - self.beaten]
 
     def sentence(self) -> str:
-        scored = self.rows.drop_nulls("score")
-        if scored.is_empty():
+        """The standing in full, with its basis and the judges' view beside it."""
+        whose = "people's scale" if self.opinion else "the judges' opinion"
+        if self.task == "default":
+            opener = f"{'On' if self.opinion else 'In'} {whose},"
+        else:
+            opener = f"On {self.label} ({whose}),"
+        return " ".join([f"{opener} {self._order()}.", *self._beside()])
+
+    def _order(self) -> str:
+        rows, leaders, beaten = self.rows, self.leaders, self.beaten
+        if not rows["score"].count():
             return "every verdict is U, so there is no score"
-        if len(scored) == 1:
-            only = scored.row(0, named=True)
-            name = "the outputs score" if only["model"] == "unknown" else f"{only['model']} scores"
-            if not only["shown"]:
-                return "the score is not sure enough to show: it needs more independent items"
-            score, low, high = (shown(only[key], self.scale) for key in ("score", "low", "high"))
-            return f"{name} {score} (95% interval {low} to {high})"
-        leaders, beaten = self.leaders, self.beaten
+        if rows["score"].count() == 1:
+            return self._alone()
         if not beaten and not leaders:
             why = self.pairs["note"].drop_nulls().first() or "They share too few items."
             return f"the models cannot be compared yet. {str(why).removesuffix('.')}"
-        tested = self.pairs.drop_nulls("p_adjusted")["model", "other"].rows()
-        compared = {frozenset(pair) for pair in tested}
-        if not compared.issuperset(map(frozenset, combinations(leaders[:5], 2))):
-            return f"{listing(leaders, 5)} are unbeaten, but not all were compared with each other"
-        if not beaten:
-            return f"the data cannot tell {listing(leaders, 4)} apart"
         if not leaders:
             return "every model is beaten by another"
-        left = len(scored) - len(leaders) - len(beaten)
-        untested = f" ({left} more cannot be placed yet)" if left else ""
+        if not self._met(leaders[:5]):
+            return f"{listing(leaders, 5)} are unbeaten, but not all were compared with each other"
+        if not beaten:
+            evidence = "labels" if self.opinion else "data"
+            return f"the {evidence} cannot tell {listing(leaders, 4)} apart"
+        others = rows["score"].count() - 1
         if len(leaders) > 1:
-            behind = (
-                f"{listing(sorted(beaten))} is" if len(beaten) == 1 else f"{len(beaten)} others are"
-            )
+            left = others + 1 - len(leaders) - len(beaten)
+            behind = f"{min(beaten)} is" if len(beaten) == 1 else f"{len(beaten)} others are"
+            untested = f" ({left} more cannot be placed yet)" if left > 0 else ""
             return f"{listing(leaders, 5)} lead and cannot be told apart; {behind} behind{untested}"
         won = self.pairs.filter(better=leaders[0]).height
-        if won == len(scored) - 1:
-            rest = "every other model" if won > 1 else listing(beaten)
-            return f"{leaders[0]} is better than {rest}"
-        others = count(len(scored) - 1, "other model")
-        return f"{leaders[0]} leads: it alone is unbeaten, and is better than {won} of {others}"
+        if won == others:
+            return f"{leaders[0]} is better than {'every other model' if won > 1 else min(beaten)}"
+        rest = count(others, "other model")
+        return f"{leaders[0]} leads: it alone is unbeaten, and is better than {won} of {rest}"
+
+    def _alone(self) -> str:
+        only = self.rows.drop_nulls("score").row(0, named=True)
+        name = "the outputs score" if only["model"] == "unknown" else f"{only['model']} scores"
+        score, low, high = (shown(only[key], self.scale) for key in ("score", "low", "high"))
+        if only["low"] is None:
+            return f"{name} {score}, on too few independent items for an interval"
+        return f"{name} {score} (95% interval {low} to {high})"
+
+    def _met(self, models: Sequence[str]) -> bool:
+        tested = self.pairs.drop_nulls("p_adjusted")["model", "other"].rows()
+        return set(map(frozenset, tested)) >= set(map(frozenset, combinations(models, 2)))
+
+    def _beside(self) -> Iterator[str]:
+        if not self.opinion:
+            return
+        if len(self.rows) == 1:
+            yield f"The judges alone say {shown(self.opinion.rows['score'][0], self.scale)}."
+            return
+        favourites = self.opinion.leaders if self.opinion.beaten else []
+        if favourites and set(favourites) != set(self.leaders):
+            refuted = [model for model in favourites if model in self.beaten]
+            whom = "it" if len(favourites) == 1 else listing(refuted, 3)
+            but = f", but people put {whom} behind" if refuted else ""
+            yield f"The judges alone favour {listing(favourites, 3)}{but}."
+        if len(self.leaders) > 1 and self.labels_needed:
+            yield f"About {count(self.labels_needed, 'more label')} would settle it."
+        elif len(self.leaders) > 1 and self.labels_to_narrow:
+            more = count(self.labels_to_narrow, "more label")
+            yield f"About {more} would narrow it; settling it takes more items."
+        elif len(self.leaders) > 1 and self.scale:
+            yield "Settling it takes more items."
 
 
-def standings(result: Bench) -> list[Standing]:
-    rates = result.win_rates.with_columns(score="win_rate", shown=pl.col("low").is_not_null())
-    return [
-        Standing(task, scale(task), rows, pairs.filter(task=task))
-        for table, pairs, scale in (
-            (result.cells, result.gaps, lambda task: result.evidence.tasks[task].scale),
-            (rates, result.matchups, lambda task: None),
-        )
-        for (task,), rows in table.group_by("task", maintain_order=True)
-    ]
+def of_scores(
+    name: str, task: Task, frames: Mapping[str, pl.DataFrame], min_items: int
+) -> Standing:
+    """From one task's frames: on people's scale if it has one."""
+    cells = frames["cells"].with_columns(enough=pl.col("items") >= min_items)
+    needed = next(frames["labelling"]["labels_needed", "labels_to_narrow"].iter_rows(), ())
+    people = frames["calibration"]
+    opinion = Standing(name, task.scale, cells, frames["gaps"], None, *needed)
+    if not people["score"].count():
+        return opinion
+    rows = cells.select("model", "enough").join(people, "model", "left", maintain_order="left")
+    order = pl.col("score") * (1 if task.lower_is_better else -1)
+    rows = rows.sort(order, nulls_last=True, maintain_order=True)
+    return Standing(name, task.scale, rows, frames["calibrated_gaps"], opinion, *needed)
 
 
-def ranking(every: list[Standing]) -> str:
-    if len(every) == 1:
-        return f"{opener(every[0].task)}{every[0].sentence()}."
+def of_comparisons(name: str, frames: Mapping[str, pl.DataFrame], min_items: int) -> Standing:
+    """Ordered by rating, so that a weak opponent flatters no one; `score` is the win rate."""
+    rates = frames["win_rates"].with_columns(score="win_rate", enough=pl.col("items") >= min_items)
+
+    def ordered(ratings: pl.DataFrame) -> pl.DataFrame:
+        places = ratings.select("model").with_row_index("place")
+        return rates.join(places, "model", "left").sort("place", "model", nulls_last=True)
+
+    opinion = Standing(name, None, ordered(frames["ratings"]), frames["rating_gaps"])
+    people, gaps = frames["people_ratings"], frames["people_rating_gaps"]
+    # Each comparison is counted for both of its models.
+    if people["judged"].sum() < 2 * MIN_LABELS and not gaps["better"].count():
+        return opinion
+    return Standing(name, None, ordered(people), gaps, opinion)
+
+
+def ranking(every: Sequence[Standing]) -> str:
+    """All the tasks' standings in a sentence."""
+    if len(every) == 1 or not any(standing.leaders for standing in every):
+        return every[0].sentence()
+    calibrated = [standing.label for standing in every if standing.opinion]
+    whose = "On people's scale" if calibrated else "In the judges' opinion"
+    if 0 < len(calibrated) < len(every):
+        whose += f" for {listing(calibrated, 3)}, and otherwise in the judges' opinion"
     ranked = [standing for standing in every if standing.beaten]
     if not ranked:
-        if any(standing.leaders for standing in every):
-            return "No model is surely better than another on any task."
-        return f"{opener(every[0].label)}{every[0].sentence()}."
+        if all(len(standing.rows) == 1 for standing in every):
+            scores = (f"{shown(s.rows['score'][0], s.scale)} on {s.label}" for s in every)
+            return f"{whose}, the scores are {listing(scores, 4)}."
+        return f"{whose}, no model is surely better than another on any task."
     top = [model for model in ranked[0].leaders if all(model in s.leaders for s in ranked)]
     if not top:
-        return "No one model leads on every task."
+        each = [f"{listing(s.leaders, 3) or 'none'} on {s.label}" for s in ranked[:4]]
+        more = "; …" if len(ranked) > 4 else "."
+        return f"{whose}, no one model leads on every task: {'; '.join(each)}{more}"
     tasks = list(dict.fromkeys(standing.task for standing in ranked))
-    where = listing(tasks) if len(tasks) < 3 else f"all {len(tasks)} tasks"
+    where = listing(map(task_name, tasks)) if len(tasks) < 3 else f"all {len(tasks)} tasks"
     if len(tasks) > 2 and len(ranked) < len(every):
         where += " that tell models apart"
     if all(standing.leaders == top[:1] for standing in ranked):
-        return f"{top[0]} leads alone on {where}."
-    return f"{listing(top, 4)} {'is' if len(top) == 1 else 'are'} best or tied for best on {where}."
-
-
-def opener(task: str) -> str:
-    return f"On {task_name(task)}, "
+        return f"{whose}, {top[0]} leads alone on {where}."
+    verb = "is" if len(top) == 1 else "are"
+    return f"{whose}, {listing(top, 4)} {verb} best or tied for best on {where}."
 
 
 def on_task(task: str) -> str:
-    return f" on {task}" * (task != "default")
+    return "" if task == "default" else f" on {task}"
 
 
 def task_name(task: str) -> str:

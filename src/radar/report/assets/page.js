@@ -14,14 +14,15 @@ async function draw(place) {
     set("axisQuantitative", {tickCount: 4});
     set("header", {labelLimit: 230});
     set("title", {limit: room - 20});
-    set("view", {continuousWidth: 230});
+    set("view", {continuousWidth: 230, discreteWidth: 230});
     if (spec.columns) spec.columns = 1;
   }
   await vegaEmbed(place, spec, OPTIONS);
   const excess = place.querySelector("svg").width.baseVal.value - room;
   if (excess > 0) {
     const wide = config.view?.continuousWidth ?? 300, across = spec.columns ?? 1;
-    set("view", {continuousWidth: Math.max(NARROWEST_PLOT, wide - excess / across - 2)});
+    const width = Math.max(NARROWEST_PLOT, wide - excess / across - 2);
+    set("view", {continuousWidth: width, discreteWidth: width});
     await vegaEmbed(place, spec, OPTIONS);
   }
 }
