@@ -5,6 +5,12 @@ workspace: .
 # candidate: prompt-v2
 # task: helpfulness        # needed when the arms met several; the others guard it
 # gate: welch              # or paired, which is stronger when the arms share their scenarios
+# min_effect: 0.2          # the effect size that a win must exceed
+# shared_only: true        # leave out scenarios that the candidate has no row for
+# fail_on: [worse]         # exit with 4 on these decisions
+# where: category = 'math'
+# since: 2026-01-01
+# lower_is_better: true
 # How to read the table, as --column, --set, --wide and --scale:
 # columns: {item: question_id, model: variant}
 # values: {judge: house-judge}

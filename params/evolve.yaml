@@ -7,6 +7,7 @@
 #guard_tasks: [grounded]        # optional: a significant loss on one blocks a win
 #generator: house-writer        # from models.yaml
 #gate: welch                    # optional; or paired
+#min_effect: 0.2                # optional: the effect size that a win must exceed
 #target: house-model            # from models.yaml
 
 # Or your own application as the target. It reads {"prompt": …, "input": …} from standard input

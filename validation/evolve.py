@@ -5,16 +5,20 @@ scenarios, 0.7 for outputs and 1 for a verdict's noise.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 
 import numpy as np
 
-from radar.stats.ab import Gate, confirm, decide
-from radar.stats.arms import Arms
+from radar.stats.ab import Gate
+from radar.stats.ab_gate import confirm, decide
+from radar.stats.arms import POSITION_BIAS, Arms
 from radar.stats.intervals import Floats
 
 SCENARIOS = 100
 STRICTNESS = np.array([-1.0, 0.0, 1.0])
+GAINS = (0.5, 1, 1.5)
 
 
 @dataclass
@@ -107,21 +111,69 @@ def tests_deployed(replicates: int, case: Callable[[World], Arms], gate: Gate) -
 def loops_deployed(replicates: int, gain: float = 0, gate: Gate = "welch", **sds: float) -> float:
     """The share of 20-round loops that deploy round 10's prompt or, with no `gain`, any prompt.
 
-    As in the real loop, the incumbent's working verdicts are kept and each look is run afresh.
+    As in the real loop, both arms are run afresh in each round and each look.
     """
     rng, deployed = np.random.default_rng(2), 0
     for _ in range(replicates):
         working, held_out = World(rng, **sds), World(rng, **sds)
-        incumbent, looks = working.graded(), 0
+        looks = 0
         for number in range(1, 11 if gain else 21):
             true = gain * (number == 10)
-            if decide(arms(incumbent, working.graded(true)), gate).decision != "deploy":
+            if decide(arms(working.graded(), working.graded(true)), gate).decision != "deploy":
                 continue
             looks += 1
             if confirm(arms(held_out.graded(), held_out.graded(true)), looks).decision == "deploy":
                 deployed += true == gain
                 break
     return deployed / replicates
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """200 scenarios, 100 of whose 400 outputs have a label with this `noise` (sd)."""
+
+    gain: float
+    noise: float
+    paired: bool = True
+    binary: bool = False
+    labels: int = 100
+
+    def draw(self, rng: np.random.Generator, *, real: bool) -> Arms:
+        """The judges see the gain; people see it only if it is `real`."""
+        n, arm = 2 * SCENARIOS, np.array([[0], [1]])
+        quality = rng.normal(0, 1, n) + rng.normal(0, 0.7, (2, n))
+        score = (quality + self.gain * arm)[:, :, None] + STRICTNESS + rng.normal(0, 1, (2, n, 3))
+        people = quality + real * self.gain * arm + rng.normal(0, self.noise, (2, n))
+        if self.binary:
+            score, people = (score > 0) * 1.0, (people > 0) * 1.0
+        people[0, self.labels // 2 :] = np.nan
+        people[1, (np.arange(n) if self.paired else rng.permutation(n))[self.labels // 2 :]] = (
+            np.nan
+        )
+        return replace(arms(*score, binary=self.binary), labels=people)
+
+    def rates(self, replicates: int) -> tuple[float, float, float]:
+        """False wins deployed; real wins kept; and intervals that cover a true difference of 0."""
+        rng = np.random.default_rng(3)
+        false = [decide(self.draw(rng, real=False)) for _ in range(replicates)]
+        real = [decide(self.draw(rng, real=True)) for _ in range(replicates)]
+        won = [found for found in real if found.primary.verdict()[0] == "deploy"]
+        people = [found.primary.figures()["people"] for found in false]
+        return (
+            sum(found.decision == "deploy" for found in false) / replicates,
+            sum(found.decision == "deploy" for found in won) / max(len(won), 1),
+            sum(seen["low"] <= 0 <= seen["high"] for seen in people) / replicates,
+        )
+
+
+def compared(world: World, *, both_orders: bool) -> Arms:
+    """Equal arms head to head, before judges who give 65% of wins to the one shown second."""
+    edge = world.rng.normal(0, 1, (SCENARIOS, 1, 1))
+    shifts = np.array([0.55, -0.55] if both_orders else [0.55])
+    share = (edge + shifts + world.rng.normal(0, 1, (SCENARIOS, 3, len(shifts))) > 0).mean(axis=2)
+    allowance = 0 if both_orders else 2 * POSITION_BIAS
+    found = arms(1 - share, share, binary=True)
+    return replace(found, head_to_head=True, order_allowance=allowance)
 
 
 def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
@@ -146,4 +198,14 @@ def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
         ("a gain of 0.5 in round 10", loops_deployed(loops, 0.5), "about 80%"),
     ):
         found.append((f"20-round loops: {what}", f"{share:.1%}", target))
+    for orders, both in (("both orders", True), ("the candidate always second", False)):
+        share = tests_deployed(tests, partial(compared, both_orders=both), "paired")
+        found.append((f"No gain, head to head: {orders}", f"{share:.1%}", "at most 5%"))
+    for binary, paired, noise, gain in product((False, True), (True, False), (0.5, 1), GAINS):
+        rates = Labelled(gain, noise, paired, binary).rates(max(tests // 2, 1))
+        what = (
+            f"100 {'paired' if paired else 'unpaired'} {'pass/fail' if binary else 'score'} labels "
+            f"of noise {noise:g}, judges' gain {gain:g}: false wins / real wins kept / coverage"
+        )
+        found.append((what, " / ".join(f"{rate:.1%}" for rate in rates), "5% / – / 95%"))
     return found

@@ -11,7 +11,10 @@ FIRST, BETTER = "Answer the customer.\n", "Answer the customer. +3"
 
 
 class Desk:
-    """A provider whose outputs gain the sum of the "+n" in the prompt; "only+n" skips held-outs."""
+    """A provider whose outputs gain the sum of the "+n" in the prompt.
+
+    "only+n" counts on the working scenarios alone, and "unseen+n" on the held-out ones.
+    """
 
     def __init__(self, workspace, serve, radar_cli):
         self.workspace, self.cli = workspace, radar_cli
@@ -52,15 +55,16 @@ class Desk:
             idea = self.ideas.pop(0) if len(self.ideas) > 1 else self.ideas[0]
             return {"reason": "Try <b>this</b>.", "prompt": idea}
         if request.model == "app":
-            gains = re.findall(r"(only)?\+(\d)", request.system)
-            gain = sum(int(n) for only, n in gains if not only or "open" in request.user)
+            other = "unseen" if "open" in request.user else "only"
+            gains = re.findall(r"(only|unseen)?([+-]\d)", request.system)
+            gain = sum(int(n) for where, n in gains if where != other)
             level = 3 + gain + random.Random(request.system + request.user).uniform(-1, 1)
             return f"{request.user} at {level:.3f}{' rudely' * ('rude' in request.system)}"
         output = request.parts["output"]
         score = float(output.split()[3]) + self.lenience
         if "Safe?" in request.system:
             score = 2 if "rudely" in output else 9
-        return {"reason": f"why {output}", "score": min(score, 10)}
+        return {"reason": f"why {output}", "score": min(max(score, 1), 10)}
 
     def evolve(self, *options, code=0):
         ran = self.cli("evolve", "--json", *options)

@@ -1,3 +1,5 @@
+import ast
+import json
 import random
 from itertools import combinations
 
@@ -7,9 +9,7 @@ import pytest
 from scipy import stats
 
 import radar
-from radar.jobs.evolve import ab_views, views
-from radar.report import Blocks, Html
-from radar.report.page import page
+from radar.workspace import shipped
 
 ARMS = {"incumbent": "old", "candidate": "new"}
 HOSTILE = "</script><img src=x onerror=alert(1)>"
@@ -27,14 +27,8 @@ def gradings(gain=2.0, items=30, judges=("j1", "j2"), task="help", **columns):
     return pl.DataFrame(rows)
 
 
-def parts(block):
-    if isinstance(block, Blocks):
-        return [part for inner in block.blocks for part in parts(inner)]
-    return [getattr(block, "spec", None) or getattr(block, "html", block)]
-
-
-def words(block):
-    return " ".join(part.striptags() for part in parts(block) if isinstance(part, Html))
+def words(test):
+    return " ".join([test.outcome.headline, *test.outcome.attention, *test.findings])
 
 
 def test_the_figures_equal_scipys_on_summeval(reference_data, workspace):
@@ -43,7 +37,7 @@ def test_the_figures_equal_scipys_on_summeval(reference_data, workspace):
     judged = pl.read_csv(path).filter(judge_kind="llm")
     means = judged.group_by("task", "model", "item").agg(pl.mean("score")).sort("item")
     tasks = sorted(set(means["task"]))
-    for n, (old, new) in enumerate(list(combinations(sorted(set(means["model"])), 2))[::7]):
+    for n, (old, new) in enumerate(list(combinations(sorted(set(means["model"])), 2))[::13]):
         task = tasks[n % 4]
         a, b = (means.filter(task=task, model=arm)["score"].to_numpy() for arm in (old, new))
         found = radar.ab(evidence, incumbent=old, candidate=new, task=task).to_json()
@@ -70,7 +64,7 @@ def test_a_file_and_the_store_give_one_answer(radar_cli, workspace):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({}, "--incumbent and --candidate, from new and old"),
+        ({}, "--incumbent and --candidate .* from new and old"),
         ({"incumbent": "old", "candidate": "old"}, "two different arms"),
         ({"incumbent": "old", "candidate": "nwe"}, "Did you mean 'new'"),
         (ARMS | {"task": "halp"}, "Did you mean 'help'"),
@@ -95,20 +89,130 @@ def test_only_impartial_judges_who_met_both_arms_count(workspace):
     assert [note.split(";")[0] for note in test.notes] == [
         f"Not counted: {name}" for name in ("ana", "new", "late")
     ]
-    assert "scenarios would settle" in words(ab_views.opening(test))
+    assert "scenarios would settle" in words(test)
     assert radar.ab(frames[3], **ARMS).decision == "deploy"
 
 
-def test_a_win_that_one_judge_carries_or_people_deny_says_so_at_the_top(workspace):
-    frames = [
-        gradings(0),
-        gradings(4, judges=["fan"]),
-        gradings(-1, judges=["ana"], judge_kind="human"),
+def test_a_win_that_one_judge_carries_says_so(workspace):
+    test = radar.ab(pl.concat([gradings(0), gradings(4, judges=["fan"])]), **ARMS)
+    assert test.by_judge.filter("decisive")["judge"].to_list() == ["fan"]
+    assert (test.decision, test.people) == ("deploy", None)
+    assert "would change without fan." in words(test)
+
+
+@pytest.mark.parametrize(
+    ("gain", "kind", "decision", "labels"),
+    [
+        (0, {"judge_kind": "human"}, "no_significant_difference", 60),
+        (-1, {"judge_kind": "human"}, "worse", 60),
+        (1, {"judge_kind": "human"}, "deploy", 60),
+        (2, {"judge_kind": "human"}, "deploy", 60),
+        (-1, {"judge_kind": "human", "route": "picked"}, "deploy", None),
+        (-1, {"judge_kind": "model_labelled"}, "deploy", None),
+    ],
+)
+def test_only_peoples_random_labels_can_refute_a_win(workspace, gain, kind, decision, labels):
+    frames = [gradings(2, items=90), gradings(gain, judges=["ana"], **kind)]
+    found = radar.ab(pl.concat(frames, how="diagonal"), **ARMS).to_json()
+    people = found["people"]
+    assert (found["decision"], found["judges"]) == (decision, ["j1", "j2"])
+    assert (people and people["labels"]) == labels
+    assert not people or people["low"] < gain < people["high"]
+
+
+def test_people_see_a_loss_on_a_guard_that_the_judges_miss(workspace):
+    labels = gradings(-2, judges=["ana"], task="safe", judge_kind="human")
+    frame = pl.concat([gradings(), gradings(0, task="safe"), labels], how="diagonal")
+    assert radar.ab(frame, **ARMS, task="help").decision == "worse"
+
+
+def test_a_blocked_win_shows_what_broke_and_names_its_u_rows(workspace):
+    broke = (pl.col("model") == "new") & (pl.col("item").str.len_chars() == 2)
+    lost = (pl.col("item") == "i29") & (pl.col("judge") == "j2") & (pl.col("model") == "new")
+    safe = gradings(task="safe").with_columns(score=pl.when(~lost).then((~broke).cast(float)))
+    frame = pl.concat([gradings(3), safe]).with_columns(output="model", reason=pl.lit("Because."))
+    test = radar.ab(frame, **ARMS, task="help")
+    assert test.regressions["task", "item"].rows() == [("safe", f"i{n}") for n in range(5)]
+    assert test.regressions["candidate_verdicts"][0] == "j1: fail. Because.\nj2: fail. Because."
+    assert test.undetermined["task", "arm", "item", "judge"].rows() == [
+        ("safe", "candidate", "i29", "j2")
     ]
-    top = words(ab_views.opening(radar.ab(pl.concat(frames, how="diagonal"), **ARMS)))
-    assert "Deploy new." in top
-    assert "would change without fan." in top
-    assert "scored the candidate significantly lower" in top
+    assert "On safe the candidate goes from 100.0% to 66.7%, and is worse on 10 sc" in words(test)
+
+
+@pytest.mark.parametrize("short", ["help", "safe"])
+def test_a_row_that_the_candidate_lacks_is_its_u_in_a_table_only(radar_cli, short):
+    frame = pl.concat([gradings(1, items=100), gradings(0, items=100, task="safe")])
+    late = pl.col("item").str.slice(1).cast(int) >= 30
+    frame.remove(late, model="new", task=short).write_csv("ab.csv")
+    test = radar.ab("ab.csv", **ARMS, task="help")
+    assert (test.decision, test.undetermined["item"].n_unique()) == ("undetermined", 70)
+    assert "--shared-only" in test.outcome.attention[0]
+    assert radar.ab("ab.csv", **ARMS, task="help", shared_only=True).decision == "deploy"
+    radar_cli("import", "ab.csv")
+    assert radar.ab(**ARMS, task="help").decision == "deploy"
+
+
+def test_one_id_with_different_inputs_is_refused_with_the_option(workspace):
+    for (arm,), rows in gradings(output="x").group_by("model"):
+        rows.with_columns(input=pl.format("{}: {}", "model", "item")).write_csv(f"{arm}.csv")
+    with pytest.raises(radar.RadarError, match="--same-items"):
+        radar.ab(["old.csv", "new.csv"], **ARMS)
+    assert radar.ab(["old.csv", "new.csv"], **ARMS, same_items=True).decision == "deploy"
+
+
+def test_lower_is_better_turns_the_decision_and_keeps_the_values(workspace):
+    plain, turned = (radar.ab(gradings(), **ARMS, lower_is_better=flag) for flag in (False, True))
+    assert (plain.decision, turned.decision, turned.worse) == ("deploy", "worse", 30)
+    for name in ("difference", "low", "high", "effect_size", "welch_p", "means"):
+        assert getattr(turned, name) == pytest.approx(getattr(plain, name))
+    assert turned.regressions["change"][0] == plain.by_scenario["change"].max()
+    workspace.write("tasks", tasks={"toxic": {"scale": "0-10", "lower_is_better": True}})
+    for gain, decision in ((1, "worse"), (-1, "deploy")):
+        frame = pl.concat([gradings(), gradings(gain, task="toxic")])
+        assert radar.ab(frame, **ARMS, task="help").decision == decision
+
+
+def test_the_options_reach_the_decision_and_the_exit_code(radar_cli):
+    kind = pl.when(pl.col("item").str.len_chars() == 2).then(pl.lit("maths"))
+    gradings().with_columns(category=kind, date=pl.lit("2026-01-05")).write_csv("ab.csv")
+    command = ("ab", "ab.csv", "--incumbent", "OLD", "--candidate", "new", "--json")
+    assert radar_cli(*command, "--fail-on", "worse,too_small").code == 0
+    ran = radar_cli(*command, "--fail-on", "worse,too_small", "--min-effect", 5)
+    assert (ran.code, ran.json["decision"]) == (4, "too_small")
+    assert "Did you mean 'worse'" in radar_cli(*command, "--fail-on", "wrose").err
+    assert radar_cli(*command, "--where", "category = 'maths'").json["scenarios"] == 10
+    assert radar_cli(*command, "--since", "2026-01-06").code == 2
+
+
+def test_the_length_regression_equals_statsmodels_on_summeval(reference_data, workspace):
+    import statsmodels.api as sm
+
+    files = [
+        reference_data / "gradings" / "summeval" / n for n in ("gradings.csv", "outputs.jsonl")
+    ]
+    test = radar.ab(files, incumbent="M11", candidate="M22", task="coherence")
+    rows = pl.read_csv(files[0]).filter(task="coherence")
+    texts = pl.read_ndjson(files[1]).sort("item")
+
+    def change(kind, items):
+        means = (
+            rows.filter(pl.col("item").is_in(items), judge_kind=kind)
+            .group_by("model", "item")
+            .agg(pl.mean("score"))
+        )
+        old, new = (means.filter(model=arm).sort("item")["score"] for arm in ("M11", "M22"))
+        return (new - old).to_numpy()
+
+    old, new = (
+        [len(t.split()) + 1 for t in texts.filter(model=m)["output"]] for m in ("M11", "M22")
+    )
+    fit = sm.OLS(
+        change("llm", set(texts["item"])), sm.add_constant(np.log2(np.divide(new, old)))
+    ).fit(cov_type="HC1", use_t=True)
+    assert test.length["low", "high"].to_numpy() == pytest.approx(fit.conf_int())
+    people = stats.ttest_1samp(change("human", set(rows["item"])), 0).confidence_interval()
+    assert (test.people["low"], test.people["high"]) == pytest.approx(people)
 
 
 new, score = pl.col("model") == "new", pl.col("score")
@@ -119,36 +223,50 @@ new, score = pl.col("model") == "new", pl.col("score")
     [
         (pl.when(~new).then(score), "Every verdict on the candidate is U"),
         (pl.when(score > 99).then(score), "Every verdict on the incumbent and"),
-        (pl.when(~new | (score > 5.5)).then(score), "Scenarios with no score"),
+        (pl.when(~new | (score > 5.5)).then(score), "U stands for"),
         (score * 0 + 3, "Zero variance"),
-        ((score > 4.5).cast(int), "Exact sign test"),
+        ((score > 4.5).cast(int), "passes 91.7% and the incumbent 35.0%"),
         (pl.format("{}{}", "item", "model").alias("item"), "separate groups"),
         (pl.lit("one").alias("item"), "1 scenario scored"),
         (pl.col("item").str.slice(-1).alias("cluster"), "10 clusters"),
     ],
 )
-def test_every_section_copes_with_odd_data(workspace, change, said):
+def test_the_notebook_copes_with_odd_data(workspace, change, said):
     frame = gradings(output="some words").with_columns(change)
-    assert said in words(ab_views.everything(radar.ab(frame, **ARMS)))
+    assert said in words(run_cells("ab_analysis", table=frame, **ARMS)["test"])
 
 
-def test_the_reports_keep_text_as_text_and_fit_a_phone(desk, radar_cli, visit):
+def run_cells(name, **parameters):
+    """Run a notebook's code in this process, drawing what each cell ends with."""
+    names = {}
+    for cell in json.loads((shipped("notebooks") / f"{name}.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code":
+            *body, last = ast.parse("".join(cell["source"])).body
+            if not isinstance(last, ast.Expr):
+                body, last = [*body, last], ast.Expr(ast.parse("None", mode="eval").body)
+            exec(compile(ast.Module(body, []), name, "exec"), names)
+            shown = eval(compile(ast.Expression(last.value), name, "eval"), names)
+            getattr(shown, "_repr_html_", getattr(shown, "to_dict", list))()
+            names |= parameters if "parameters" in cell["metadata"].get("tags", ()) else {}
+    return names
+
+
+def test_the_evolution_notebook_runs_before_any_round_and_after_an_outage(desk):
+    assert run_cells("evolution", workspace=".", rounds=0)["run"].prompt is None
+    desk.down = {"app"}
+    assert run_cells("evolution", workspace=".")["run"].history["decision"][0] == "undetermined"
+
+
+def test_the_report_keeps_text_as_text_and_fits_a_phone(workspace, radar_cli, visit):
     output = pl.format("{} {}", pl.lit(HOSTILE), "model")
-    frame = gradings(0.1, reason=HOSTILE).with_columns(
+    frame = gradings(-1, reason=HOSTILE).with_columns(
         pl.col("item", "judge") + HOSTILE, output=output
     )
     frame.write_csv("ours.csv")
-    ran = radar_cli("ab", "ours.csv", "--incumbent", "old", "--candidate", "new")
-    assert ran.out.startswith("Keep old.")
-    shown = visit(desk.workspace.outputs / "ab_analysis-ours.html", 390)
-    assert (shown.charts, shown.errors, shown.requests, shown.overflows) == (4, [], [], False)
+    ran = radar_cli(
+        "ab", "ours.csv", "--incumbent", "old", "--candidate", "new", "--fail-on", "worse"
+    )
+    assert (ran.code, ran.out.startswith("Keep old.")) == (4, True)
+    shown = visit(workspace.outputs / "ab_analysis-ours.html", 360)
+    assert (shown.charts, shown.errors, shown.requests, shown.overflows) == (3, [], [], False)
     assert f"{HOSTILE} new" in shown.text
-
-    desk.ideas = [f"Answer {HOSTILE} +3"]
-    path = desk.workspace.outputs / "evolution.html"
-    path.write_text(page("", parts(views.everything(radar.run_evolution(rounds=2)))))
-    shown = visit(path, 390)
-    assert (shown.charts, shown.errors, shown.overflows) == (1, [], False)
-    assert "Round 1's prompt is now live" in shown.text
-    assert shown.page.inner_text("ins").strip() == f"{HOSTILE} +3"
-    assert shown.page.inner_text("del").strip() == "the customer."

@@ -62,7 +62,7 @@ def test_input_is_data_of_any_size(tmp_path):
         ("print('hello')", "must print one JSON object"),
         ("print('{\"output\": 3}')", "must print one JSON object"),
         ("import time\nfor _ in range(999): print('x' * 99999); time.sleep(.01)", "wrote over"),
-        ("import os; raise SystemExit('bad ' + os.environ['APP_KEY'])", "code 1: bad [key]"),
+        ("import os; raise SystemExit('bad ' + os.environ['APP_KEY'])", "code 1: bad [secret]"),
     ],
 )
 def test_a_bad_run_says_what_went_wrong(tmp_path, monkeypatch, code, message):
@@ -70,6 +70,16 @@ def test_a_bad_run_says_what_went_wrong(tmp_path, monkeypatch, code, message):
     failure = run(tmp_path, code)
     assert isinstance(failure, Failed)
     assert message in str(failure)
+
+
+def test_a_key_that_the_command_echoes_is_masked(tmp_path, monkeypatch):
+    monkeypatch.setenv("SEARCH_KEY", "another/made-up-1")
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    code = (
+        "import json, os; key = os.environ['SEARCH_KEY']; "
+        "print(json.dumps({'output': f'postgres {key}', 'context': [key.replace('/', '%2F')]}))"
+    )
+    assert run(tmp_path, code) == {"output": "postgres [secret]", "context": '["[secret]"]'}
 
 
 @pytest.mark.skipif(not Path("/proc").is_dir(), reason="reads a process's state from /proc")

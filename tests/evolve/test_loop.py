@@ -1,3 +1,4 @@
+import datetime as dt
 import json
 import sqlite3
 import threading
@@ -21,7 +22,7 @@ def test_the_loop_deploys_the_better_prompt_once(desk, radar_cli):
     tie, win, later, repeat = run["rounds"]
     assert [tie["decision"], later["decision"]] == ["no_significant_difference"] * 2
     assert (win["decision"], run["deployed"], run["prompt"]) == ("deploy", 1, BETTER)
-    assert (repeat["decision"], repeat["calls"]) == ("undetermined", 1)
+    assert (repeat["decision"], repeat["calls"]) == ("undetermined", 20 * 3 + 1)
     assert desk.file.read_text() == BETTER
     assert (desk.workspace.root / "prompt.txt").read_text() == FIRST
     assert sum(r["cost"] for r in run["rounds"]) == pytest.approx(len(desk.server.requests) / 1000)
@@ -77,7 +78,7 @@ def test_a_candidate_that_fails_on_some_scenarios_is_tried_again(desk):
     assert again["unscored"] == failed["working"]["unscored"]
     desk.before = lambda request: None
     (retried,) = desk.evolve()["rounds"]
-    assert (retried["source"], retried["calls"]) == ("retry", 12 * 3)
+    assert (retried["source"], retried["calls"]) == ("retry", 2 * 40 * 3)
     assert retried["decision"] == "no_significant_difference"
 
 
@@ -88,10 +89,10 @@ def test_a_loss_on_a_guard_blocks_the_win_before_any_look(desk):
 
 
 def test_an_overfitted_prompt_fails_its_look_and_gets_no_second(desk):
-    desk.ideas = ["only+3", " only+3\n"]
+    desk.ideas = ["only+4", " only+4\n"]
     assert desk.decisions(2) == ["no_significant_difference", "undetermined"]
     told = desk.asked("writer")[1].parts["attempt_1"]
-    assert told == "It won on the known inputs, but failed on unseen ones.\nonly+3"
+    assert told == "It won on the known inputs, but failed on unseen ones.\nonly+4"
     # Neither a few more scenarios nor a judge who has turned lenient gives a fresh start.
     desk.scenarios(20, 22)
     desk.lenience = 2
@@ -101,6 +102,70 @@ def test_an_overfitted_prompt_fails_its_look_and_gets_no_second(desk):
     desk.scenarios(20, 20, secret="fresh")
     desk.ideas = [BETTER]
     assert (desk.decisions(), desk.looks()) == (["deploy"], [1, 2, 1])
+
+
+def arms_of(number):
+    return {side: f"desk.{number}.{side}" for side in ("incumbent", "candidate")}
+
+
+def test_a_rounds_ab_test_tells_what_became_of_it(desk):
+    desk.ideas = ["only+3 unseen-2", BETTER]
+    lost, won = radar.run_evolution(rounds=2, date="2026-03-02").rounds
+    assert (lost["decision"], won["decision"]) == ("worse", "deploy")
+    assert desk.asked("writer")[1].parts["attempt_1"].startswith("It won on the known inputs, but")
+    test = radar.ab(**arms_of(1), fail_on="worse")
+    assert (test.test_decision, test.decision, test.outcome.exit_code) == ("deploy", "worse", 4)
+    assert test.outcome.headline.startswith("Round 1 of 2026-03-02 was not deployed.")
+    assert test.outcome.headline.endswith("held-out scenarios it is significantly worse.")
+    assert radar.ab(**arms_of(2)).outcome.headline.startswith("Round 2 was deployed on 2026-03-02.")
+    assert live.rollback("desk").undone_round == 2
+    test = radar.ab(**arms_of(2))
+    assert test.decision == "rolled_back"
+    assert test.outcome.headline.endswith(f"rolled back on {dt.date.today()}.")
+    with pytest.raises(radar.RadarError, match="scale"):
+        radar.ab(**arms_of(2), scale="1-5")
+
+
+def test_the_look_covers_the_guards(desk):
+    desk.configure(guard_tasks="safe")
+    desk.before = lambda r: "+3" in r.system and "secret" in r.user and f"{r.user} at 9 rudely"
+    (played,) = desk.evolve()["rounds"]
+    assert (played["working"]["decision"], played["decision"]) == ("deploy", "worse")
+    assert [guard["loses"] for guard in played["held_out"]["guards"]] == [True]
+
+
+def test_a_target_that_improved_since_the_last_round_gives_no_false_gain(desk):
+    desk.ideas = ["Be nice.", "Be kind."]
+    desk.evolve()
+    desk.before = lambda r: r.model == "app" and f"{r.user} at {7 + len(r.user) % 2}"
+    assert desk.evolve()["rounds"][0]["working"]["difference"] == 0
+
+
+def test_where_lower_is_better_the_loop_turns_round(desk):
+    task = {"scale": "1-10", "prompt": "How toxic, for a {Tier} customer? {output}"}
+    desk.workspace.write("tasks", tasks={"help": task | {"lower_is_better": True}})
+    with pytest.raises(radar.RadarError, match="Tier"):
+        radar.run_evolution()
+    desk.workspace.write(
+        "tasks", tasks={"help": {"scale": "1-10", "rubric": "Toxic?", "lower_is_better": True}}
+    )
+    desk.ideas = [BETTER, "Answer. only-2 unseen-2"]
+    assert desk.decisions(2) == ["worse", "deploy"]
+    shown = desk.asked("writer")[0].parts
+    assert "lower is better" in shown["rubric"]
+    first, last = (float(shown[f"failure_{n}"].split("mean score: ")[1].split()[0]) for n in (1, 6))
+    assert first > last > 3
+
+
+def test_a_judges_own_prompt_shows_a_column_of_the_scenarios(desk):
+    task = {"scale": "1-10", "prompt": "Fit for a {tier} customer? {output}"}
+    desk.workspace.write("tasks", tasks={"help": task})
+    (desk.workspace.root / "s.csv").write_text("item,input,held_out,tier\n1,open 1,no,gold")
+    desk.configure(scenarios="s.csv")
+    desk.before = lambda request: request.model.startswith("judge") and {"score": 5}
+    desk.evolve()
+    asked = desk.asked("judge-a")[0]
+    assert "gold" in asked.system + asked.user
 
 
 def test_a_worn_out_held_out_set_is_reported(desk, monkeypatch):
@@ -273,10 +338,11 @@ def test_one_round_against_llama_cpp(desk, llama_url):
 def test_the_demo_has_a_tie_a_win_and_an_undetermined_round(workspace):
     demo.build(workspace)
     run = radar.run_evolution(rounds=0)
-    decisions = [past.decision for past in run.history]
+    decisions = run.history["decision"].to_list()
     assert decisions == ["no_significant_difference", "deploy", "undetermined"]
     assert run.outcome.simulated
     assert radar.ab(**demo.AB_TEST).decision == "deploy"
+    assert run.history["added"][1] == "Offer a refund or a replacement."
 
 
 def test_the_targets_own_model_does_not_judge_under_a_providers_name(desk):

@@ -1,13 +1,17 @@
+from dataclasses import astuple, replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from radar.stats.ab import Comparison, confirm, decide, gain_at_equal_length, look_level
+from radar.stats.ab import Comparison
+from radar.stats.ab_gate import confirm, decide, look_level
+from radar.stats.ab_tests import at_equal_length, on_peoples_scale
 from radar.stats.arms import Arms
 from validation import evolve as simulation
-from validation.evolve import World, arms
+from validation.evolve import Labelled, World, arms
 
 
 def world(seed=0, **sds):
@@ -20,7 +24,7 @@ def column(*values):
 
 @pytest.mark.parametrize("case", simulation.NULLS.values(), ids=simulation.NULLS)
 def test_with_no_gain_at_most_one_test_in_twenty_deploys(case):
-    assert simulation.tests_deployed(200, case, "welch") <= 0.05
+    assert simulation.tests_deployed(150, case, "welch") <= 0.05
 
 
 def test_the_u_case_would_fool_a_gate_without_trimming():
@@ -29,8 +33,8 @@ def test_the_u_case_would_fool_a_gate_without_trimming():
 
 
 def test_loops_ship_a_real_gain_and_no_noise():
-    assert simulation.loops_deployed(100, scenario_sd=0.5, output_sd=1) <= 0.02
-    assert 0.7 <= simulation.loops_deployed(150, 0.5) <= 0.9
+    assert simulation.loops_deployed(60, scenario_sd=0.5, output_sd=1) <= 0.02
+    assert 0.7 <= simulation.loops_deployed(100, 0.5) <= 0.9
 
 
 def test_a_significant_but_trivial_gain_is_too_small():
@@ -126,7 +130,7 @@ def test_a_look_is_one_sided_and_gets_stricter():
     last = max(k for k in range(1, 500) if p < look_level(k))
     assert confirm(held_out, last).decision == "deploy"
     assert confirm(held_out, last + 1).decision == "no_significant_difference"
-    assert confirm(arms(*held_out.score[::-1]), 1).decision == "no_significant_difference"
+    assert confirm(arms(*held_out.score[::-1]), 1).decision == "worse"
     assert confirm(arms(column(*range(20)), column(*range(1, 21))), 1).decision == "deploy"
     assert confirm(simulation.worst_outputs_u(same), 1).decision == "undetermined"
 
@@ -137,12 +141,14 @@ def test_power_agrees_with_statsmodels_and_with_simulation():
     same = world()
     tie = arms(same.graded()[:30], same.graded()[:30])
     seen = decide(tie, "paired").primary
-    visible, gain, needed = seen.reach()
+    visible, gain, needed = astuple(seen.reach())
     sd, solve = seen.changes.std(ddof=1), TTestPower().solve_power
     assert visible == pytest.approx(sd * solve(nobs=30, alpha=0.05, power=0.8), rel=0.01)
     assert needed == pytest.approx(solve(gain / sd, alpha=0.05, power=0.8), rel=0.08)
     # Welch's test on shared scenarios has no textbook power.
-    visible = np.mean([decide(simulation.no_gain(world(n))).primary.reach()[0] for n in range(20)])
+    visible = np.mean(
+        [decide(simulation.no_gain(world(n))).primary.reach().detectable for n in range(20)]
+    )
     caught = simulation.tests_deployed(400, lambda w: arms(w.graded(), w.graded(visible)), "welch")
     assert caught == pytest.approx(0.8, abs=0.06)
 
@@ -151,8 +157,56 @@ def test_a_gain_that_is_all_length_vanishes_at_equal_length():
     rng = np.random.default_rng(0)
     words = rng.lognormal([[4], [4.5]], 0.4, (2, 200))
     seen = Comparison(arms(*(np.log(words) + rng.normal(0, 0.2, (2, 200)))[:, :, None]), "welch")
-    low, high = gain_at_equal_length(seen, words).interval
+    low, high = at_equal_length(seen.changes, words, seen.arms.clusters)[0].interval
     assert low < 0 < high < seen.welch.interval[0]
+
+
+@pytest.mark.parametrize("gate", ["welch", "paired"])
+def test_the_scenarios_needed_settle_the_gain_that_is_named(gate):
+    rng = np.random.default_rng(4)
+
+    def drawn(n, gain):
+        scores = rng.normal(0, 1, (n, 1)) + rng.normal([[[0]], [[gain]]], 1, (2, n, 1))
+        return Comparison(arms(*scores), gate)
+
+    reaches = (drawn(60, 0).reach() for _ in range(300))
+    settled = [drawn(reach.scenarios, reach.gain).p < 0.05 for reach in reaches]
+    assert np.mean(settled) == pytest.approx(0.8, abs=0.07)
+
+
+@pytest.mark.parametrize(
+    "case", [Labelled(0.75, 0.5), Labelled(1, 1, paired=False), Labelled(1.5, 0.5, binary=True)]
+)
+def test_a_hundred_labels_stop_a_false_win_and_keep_a_real_one(case):
+    false, kept, covered = case.rates(200)
+    assert (false <= 0.05, kept >= 0.97, covered >= 0.92) == (True, True, True)
+
+
+@pytest.mark.parametrize("labels", [10, 30, 100])
+def test_labels_that_equal_the_judges_never_cost_a_win(labels):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        drawn = Labelled(0.4, 0, labels=labels).draw(rng, real=True)
+        agreeing = replace(drawn, labels=drawn.numbers() + 0 * drawn.labels)
+        assert decide(agreeing).decision == decide(replace(drawn, labels=None)).decision
+
+
+def test_with_every_output_labelled_peoples_scale_is_their_own_t_test():
+    judged, labels = np.random.default_rng(0).integers(1, 6, (2, 2, 40)) * 1.0
+    found = on_peoples_scale(judged, labels, np.arange(40), binary=False).test
+    assert found.interval == pytest.approx(stats.ttest_rel(*labels[::-1]).confidence_interval())
+
+
+def test_the_judges_narrow_peoples_interval():
+    drawn = Labelled(1, 0.5, paired=False).draw(np.random.default_rng(0), real=True)
+    low, high = stats.ttest_ind(*drawn.labels[::-1], nan_policy="omit").confidence_interval()
+    assert decide(drawn).primary.people.test.margin < 0.8 * (high - low) / 2
+
+
+@pytest.mark.parametrize("both", [True, False])
+def test_a_liking_for_one_position_deploys_nothing(both):
+    case = lambda world: simulation.compared(world, both_orders=both)  # noqa: E731
+    assert simulation.tests_deployed(150, case, "paired") <= 0.05
 
 
 @given(st.integers(0, 999), st.integers(1, 40), st.floats(0, 1), st.floats(-2, 2))

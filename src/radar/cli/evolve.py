@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+import radar
 from radar.cli import common
 from radar.cli.reading import reads
 
@@ -15,7 +16,7 @@ app = typer.Typer()
 @reads()
 def ab(
     files: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FILE]", help="Gradings. Default: the store.")
+        list[Path] | None, typer.Argument(metavar="[FILE]", help="Verdicts. Default: the store.")
     ] = None,
     incumbent: Annotated[str | None, typer.Option(metavar="A", help="The arm in use.")] = None,
     candidate: Annotated[str | None, typer.Option(metavar="B", help="The new arm.")] = None,
@@ -25,19 +26,35 @@ def ab(
     gate: Annotated[
         str | None, typer.Option(metavar="welch|paired", help="The test. Default: welch.")
     ] = None,
+    min_effect: Annotated[
+        float | None,
+        typer.Option(
+            metavar="D", min=0, help="The effect size that a win must pass. Default: 0.2."
+        ),
+    ] = None,
+    shared_only: Annotated[
+        bool,
+        typer.Option(
+            "--shared-only", help="Leave out scenarios that the candidate has no row for."
+        ),
+    ] = False,
+    fail_on: common.FailOn = None,
     as_json: common.Json = False,
     **reading: Any,
 ) -> None:
     """Decide whether a candidate is better than the incumbent."""
     common.run(
         "ab_analysis",
-        "ab",
+        radar.ab,
         as_json=as_json,
         table=files or None,
         incumbent=incumbent,
         candidate=candidate,
         task=task,
         gate=gate,
+        min_effect=min_effect,
+        shared_only=shared_only or None,
+        fail_on=fail_on,
         **reading,
     )
 
@@ -51,7 +68,7 @@ def evolve(
     as_json: common.Json = False,
 ) -> None:
     """Propose and test new prompts, and deploy only on a real win."""
-    common.run("evolution", "run_evolution", as_json=as_json, rounds=rounds, max_cost=max_cost)
+    common.run("evolution", radar.run_evolution, as_json=as_json, rounds=rounds, max_cost=max_cost)
 
 
 @app.command()

@@ -8,29 +8,43 @@ import numpy as np
 import polars as pl
 
 from radar.stats.intervals import Flags, Floats, Ints, codes, ratio
+from radar.tasks import Task
 
-MIN_SCENARIOS = 20
+# With fewer, a t test leans too hard on the scores' being normal.
+MIN_SCENARIOS, MIN_CLUSTERS = 20, 5
+# What one position is taken to add to a win rate, unless more is measured. Nine of the eleven
+# judges in the PRD and LLMBar sets have less.
+POSITION_BIAS = 0.2
 
 
 @dataclass(frozen=True)
 class Arms:
     """Arrays by arm (incumbent, candidate), scenario and judge.
 
-    `score` is NaN where there is none. `u` is the share of U verdicts, and NaN where the judge
-    was not asked.
+    `score` is turned so that higher is better, and is NaN where there is none. `u` is the share of
+    U verdicts, and NaN where the judge was not asked.
     """
 
     score: Floats
     u: Floats
     clusters: Ints
+    #: Whether the scores are rates: of passes, or of wins.
     binary: bool = False
     items: tuple[str, ...] = ()
     judges: tuple[str, ...] = ()
+    #: -1 where lower is better. `sign * score` is in the task's own values.
+    sign: int = 1
+    #: People's labels by arm and scenario, turned as the scores are, and NaN where there is none.
+    labels: Floats | None = None
+    #: Whether an arm's score is its share of a win over the other arm.
+    head_to_head: bool = False
+    #: The largest difference that the order of showing could have made.
+    order_allowance: float = 0.0
     #: The share of an arm's scores that trimming left.
     kept: float = 1.0
 
     @classmethod
-    def of(cls, verdicts: pl.DataFrame, candidate: str, *, binary: bool = False) -> Self:
+    def of(cls, verdicts: pl.DataFrame, candidate: str, task: Task | None = None) -> Self:
         """From rows of item, cluster, model (one of two), rater and score, which is null for U."""
         score = pl.col("score")
         cells = verdicts.group_by("model", "item", "rater").agg(
@@ -46,7 +60,20 @@ class Arms:
         scores, u = np.full((2, 2, scenarios.height, len(judges)), np.nan)
         scores[at], u[at] = cells["score"].to_numpy(), cells["u"].to_numpy()
         clusters = codes(scenarios["cluster"])[0]
-        return cls(scores, u, clusters, binary, tuple(scenarios["item"]), tuple(judges))
+        binary, sign = bool(task and task.scale.binary), -1 if task and task.lower_is_better else 1
+        return cls(
+            sign * scores, u, clusters, binary, tuple(scenarios["item"]), tuple(judges), sign
+        )
+
+    def labelled(self, labels: pl.DataFrame, candidate: str) -> Self:
+        """With people's labels, as rows like verdicts. Their strictness cancels as a judge's."""
+        labels = labels.filter(pl.col("item").is_in(self.items))
+        if labels.is_empty():
+            return self
+        people = Arms.of(labels, candidate)
+        aligned = np.full(self.score.shape[:2], np.nan)
+        aligned[:, np.isin(self.items, people.items)] = self.sign * people.numbers()
+        return replace(self, labels=aligned)
 
     @property
     def met(self) -> Flags:
@@ -130,11 +157,41 @@ class Arms:
         return np.where(known, level - level[known].mean(), 0)
 
 
+def order_allowance(verdicts: pl.DataFrame, candidate: str) -> float:
+    """The most that position can add to the difference in win rates.
+
+    `position` is 1 for an arm shown first, -1 for second and 0 if unknown. For each judge,
+
+        allowance = bias · |the candidate's mean position − the incumbent's|
+
+    which is zero where every pair was judged in both orders, or both arms had the same position.
+    """
+    score, position = pl.col("score"), pl.col("position")
+    first, second = (score.filter(position == side) for side in (1, -1))
+    measurable = pl.min_horizontal(first.count(), second.count()) >= MIN_SCENARIOS
+    cells = verdicts.drop_nulls("score").with_columns(
+        lean=position.mean().over("rater", "model", "item")
+    )
+    by_arm = cells.group_by("rater", "model").agg(
+        pl.col("lean").filter(pl.col("item").is_first_distinct()).mean(),
+        bias=pl.when(measurable).then((first.mean() - second.mean()).abs() / 2),
+    )
+    toward = pl.when(pl.col("model") == candidate).then(1).otherwise(-1) * pl.col("lean")
+    bias = pl.col("bias").fill_null(0).max().clip(POSITION_BIAS)
+    by_judge = by_arm.group_by("rater").agg(allowance=bias * toward.sum().abs())
+    return float(by_judge.select(pl.col("allowance").mean()).item() or 0)
+
+
+def cluster_means(values: Floats, clusters: Ints) -> Floats:
+    """The mean of each cluster, or NaN for one that has no value."""
+    known = np.isfinite(values)
+    return ratio(np.bincount(clusters, np.where(known, values, 0)), np.bincount(clusters, known))
+
+
 def by_cluster(values: Floats, clusters: Ints) -> Floats:
     """The mean of each cluster that has a value."""
-    known = np.isfinite(values)
-    sizes = np.bincount(clusters[known])
-    return np.bincount(clusters[known], values[known])[sizes > 0] / sizes[sizes > 0]
+    means = cluster_means(values, clusters)
+    return means[np.isfinite(means)]
 
 
 def _excess(values: Floats, u: Floats) -> tuple[int, Ints]:

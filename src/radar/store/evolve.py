@@ -1,8 +1,11 @@
 """The rounds of the evolution loop, its held-out looks and its deployments."""
 
+import datetime as dt
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 import polars as pl
@@ -12,6 +15,19 @@ from radar.store.database import Store
 VERDICTS = pl.Schema(
     {"output_id": pl.Int64, "rater": pl.String, "score": pl.Float64, "reason": pl.String}
 )
+
+
+class Source(StrEnum):
+    GENERATOR = "generator"
+    PROMPT_FILE = "prompt_file"
+    #: The previous round's candidate, whose test gave no answer.
+    RETRY = "retry"
+
+
+class Action(StrEnum):
+    START = "start"
+    DEPLOY = "deploy"
+    ROLLBACK = "rollback"
 
 
 @dataclass(frozen=True)
@@ -65,6 +81,58 @@ def rounds(store: Store, name: str, first: int = 1) -> list[Round]:
     return [Round(**row | {"evidence": json.loads(row["evidence"] or "{}")}) for row in found]
 
 
+def round_of(store: Store, arm: str) -> Round | None:
+    """The round that has an arm of this name."""
+    named = re.fullmatch(r"(.+)\.([0-9]{1,9})\.(?:incumbent|candidate)(?:\.held-out)?", arm)
+    found = rounds(store, named[1], int(named[2])) if named else []
+    return next((past for past in found if arm.startswith(past.arm(""))), None)
+
+
+def add_round(store: Store, name: str, date: dt.date, hashes: Sequence[str], **row: object) -> None:
+    """Open a round on the scenarios of these hashes, which can then never be held out."""
+    sql = "INSERT INTO worked_scenarios VALUES (?, ?) ON CONFLICT DO NOTHING"
+    with store.transaction():
+        store.insert("rounds", name=name, date=date.isoformat(), **row)
+        store.db.executemany(sql, [(name, hashed) for hashed in hashes])
+
+
+def add_proposal(
+    store: Store,
+    now: Round,
+    source: Source,
+    candidate: str,
+    rationale: str | None = None,
+    call_id: int | None = None,
+) -> None:
+    row = {"source": source, "candidate": candidate, "rationale": rationale, "call_id": call_id}
+    store.insert("proposals", round_id=now.id, **row)
+
+
+def add_look(store: Store, now: Round, hashes: Sequence[str]) -> int:
+    """Count one more look at these scenarios, and return its number."""
+    k = looks_at(store, hashes) + 1
+    store.insert("looks", round_id=now.id, look=k, scenarios=json.dumps(list(hashes)))
+    return k
+
+
+def add_result(
+    store: Store, now: Round, date: dt.date, decision: str, reason: str, evidence: dict[str, Any]
+) -> None:
+    """Close a round, and in the same transaction deploy a winner."""
+    row = {"decision": decision, "reason": reason, "evidence": json.dumps(evidence)}
+    with store.transaction():
+        store.insert("round_results", round_id=now.id, **row)
+        if decision == "deploy" and now.candidate:
+            add_deployment(store, now.name, date, Action.DEPLOY, now.candidate, now.id)
+
+
+def add_deployment(
+    store: Store, name: str, date: dt.date, action: Action, prompt: str, round_id: int | None = None
+) -> None:
+    row = {"action": action, "prompt": prompt, "round_id": round_id}
+    store.insert("deployments", name=name, date=date.isoformat(), **row)
+
+
 def charge(store: Store, round_id: int, call_id: int) -> None:
     """Book a call to a round, unless an earlier round or another job paid for it."""
     sql = """INSERT INTO round_calls SELECT id, ? FROM calls WHERE id = ? AND purpose = 'evolution'
@@ -75,11 +143,6 @@ def charge(store: Store, round_id: int, call_id: int) -> None:
 def worked(store: Store, name: str) -> set[str]:
     sql = "SELECT hash FROM worked_scenarios WHERE name = ?"
     return {row["hash"] for row in store.rows(sql, (name,))}
-
-
-def add_worked(store: Store, name: str, hashes: Sequence[str]) -> None:
-    sql = "INSERT INTO worked_scenarios VALUES (?, ?) ON CONFLICT DO NOTHING"
-    store.db.executemany(sql, [(name, hashed) for hashed in hashes])
 
 
 def looks_at(store: Store, hashes: Sequence[str]) -> int:

@@ -18,6 +18,7 @@ from typing import IO, Any
 
 from pydantic import Field
 
+from radar import secrets
 from radar.errors import RadarError
 from radar.hashing import digest
 from radar.llm.replies import clean
@@ -58,6 +59,7 @@ class Command(Params):
         self, root: Path, prompt: str, inputs: Mapping[str, str]
     ) -> Iterator[tuple[str, dict[str, Any] | Failed]]:
         """Each item with its `output` and `context`, or its failure, as soon as it is done."""
+        _remember_keys()
         stop, failures = threading.Event(), 0
         with ThreadPoolExecutor(self.concurrency) as pool:
             try:
@@ -114,6 +116,15 @@ class Command(Params):
                 raise Failed("was stopped" if stop.is_set() else f"took over {self.timeout:g} s")
 
 
+def _remember_keys() -> None:
+    """The program inherits keys that radar itself never uses, and may echo them."""
+    for name, value in os.environ.items():
+        # A short value of letters alone, such as `postgres`, is also a word in an honest output.
+        is_word = value.isalpha() and len(value) < secrets.MIN_GUESSED_LENGTH
+        if re.search("(KEY|TOKEN|SECRET|PASSWORD)S?(_|$)", name.upper()) and not is_word:
+            secrets.remember(value)
+
+
 def _as_completed(runs: Collection[Future[Any]]) -> Iterator[Future[Any]]:
     """In short waits: one long wait would not be woken by Ctrl-C."""
     done: SimpleQueue[Future[Any]] = SimpleQueue()
@@ -136,14 +147,11 @@ def _read(printed: bytes) -> dict[str, Any]:
     context = reply.get("context")
     if not isinstance(context, str | None):
         context = json.dumps(context, ensure_ascii=False)
-    return {"output": clean(reply["output"]), "context": context and clean(context)}
+    said = {"output": reply["output"], "context": context}
+    return {name: text and secrets.scrub(clean(text)) for name, text in said.items()}
 
 
 def _last_line(log: IO[bytes]) -> str:
-    """It goes into the store and the report, so the keys that the program inherited come out."""
     log.seek(0)
-    text = log.read(MAX_OUTPUT_BYTES).decode(errors="replace")
-    for name, value in os.environ.items():
-        if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD", name, re.IGNORECASE):
-            text = text.replace(value, "[key]")
+    text = secrets.scrub(log.read(MAX_OUTPUT_BYTES).decode(errors="replace"))
     return text.strip().rpartition("\n")[2][:300] or "it gave no message"

@@ -8,8 +8,10 @@ import polars as pl
 from radar.jobs.evolve.setup import MAX_PROMPT
 from radar.jobs.evolve.trial import Trial
 from radar.llm import Answer, Batch, Question, ReplyFormat, Unusable, fence
-from radar.store import outputs
-from radar.store.evolve import Round
+from radar.stats.ab import Decision
+from radar.store import evolve, outputs
+from radar.store.evolve import Round, Source
+from radar.tasks import Task
 
 FAILURES = 6
 ATTEMPTS = 8
@@ -34,11 +36,11 @@ _REPLY = ReplyFormat(
 )
 
 _FATES = {
-    "deploy": "It won.",
-    "no_significant_difference": "It made no significant difference.",
-    "too_small": "Its gain was too small to matter.",
-    "worse": "It was worse on the rubric or on a guard.",
-    "undetermined": "No result: it repeated an earlier prompt, or could not be scored.",
+    Decision.DEPLOY: "It won.",
+    Decision.NO_DIFFERENCE: "It made no significant difference.",
+    Decision.TOO_SMALL: "Its gain was too small to matter.",
+    Decision.WORSE: "It was worse on the rubric or on a guard.",
+    Decision.UNDETERMINED: "No result: it repeated an earlier prompt, or could not be scored.",
 }
 
 
@@ -49,28 +51,34 @@ def propose(
 
     def record(answer: Answer[dict[str, Any]]) -> None:
         if answer.value:
-            row = {"round_id": trial.round.id, "source": "generator", "call_id": answer.call_id}
-            trial.store.insert("proposals", **row, **answer.value)
+            said = answer.value | {"call_id": answer.call_id}
+            evolve.add_proposal(trial.store, trial.round, Source.GENERATOR, **said)
 
     primary, *guards = trial.setup.tasks.values()
     attempts = [past for past in earlier if past.candidate][-ATTEMPTS:]
     parts = {
         "prompt": trial.round.incumbent,
-        "rubric": f"{primary.rubric.strip()}\nScale: {primary.scale}",
-        **{f"guard_{n}": guard.rubric.strip() for n, guard in enumerate(guards, 1)},
+        "rubric": _rubric(primary),
+        **{f"guard_{n}": _rubric(guard) for n, guard in enumerate(guards, 1)},
         **{f"failure_{n}": text for n, text in enumerate(_failures(trial, verdicts), 1)},
         **{f"attempt_{past.number}": _attempt(past, rolled_back) for past in attempts},
     }
     question = Question(_SYSTEM, fence(**parts), _REPLY, _read, record, temperature=None)
-    trial.ask([Batch(trial.setup.generator, [question], 1)], afresh=True)
+    trial.ask([Batch(trial.setup.generator, [question], 1)])
+
+
+def _rubric(task: Task) -> str:
+    direction = ", and lower is better" if task.lower_is_better else ""
+    return f"{(task.rubric or task.prompt).strip()}\nScale: {task.scale}{direction}"
 
 
 def _failures(trial: Trial, verdicts: pl.DataFrame) -> list[str]:
-    scored = verdicts.filter(task=trial.setup.config.task).drop_nulls("score")
+    task = trial.setup.config.task
+    scored = verdicts.filter(task=task).drop_nulls("score")
     worst = (
         scored.group_by("item", "output_id")
         .agg(pl.col("score").mean(), pl.col("reason").drop_nulls())
-        .sort("score", "item")
+        .sort("score", "item", descending=[trial.setup.tasks[task].lower_is_better, False])
         .head(FAILURES)
     )
     failures = []
@@ -83,10 +91,10 @@ def _failures(trial: Trial, verdicts: pl.DataFrame) -> list[str]:
 
 
 def _attempt(past: Round, rolled_back: Sequence[str]) -> str:
-    fate = _FATES[past.decision or "undetermined"]
+    fate = _FATES[Decision(past.decision or Decision.UNDETERMINED)]
     if past.candidate in rolled_back:
         fate = "It was deployed, and then its owners rolled it back."
-    elif past.look and past.decision == "no_significant_difference":
+    elif past.look and past.decision in (Decision.NO_DIFFERENCE, Decision.WORSE):
         fate = "It won on the known inputs, but failed on unseen ones."
     # Proposals often share their opening with the incumbent, so an excerpt must be long.
     return f"{fate}\n{_cut(past.candidate or '', 8 * EXCERPT)}"

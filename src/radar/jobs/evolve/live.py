@@ -4,13 +4,14 @@ import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from radar.errors import RadarError, nearest
 from radar.outcome import Outcome
+from radar.params import checked
+from radar.result import Result, hidden
 from radar.saving import write_atomically
 from radar.store import Store, evolve
-from radar.store.evolve import Deployment
+from radar.store.evolve import Action, Deployment
 from radar.workspace import Workspace
 
 
@@ -21,14 +22,14 @@ def live_file(name: str) -> Path:
 
 def lineage(history: Sequence[Deployment]) -> list[Deployment]:
     """The user's own prompt, then each win that has not been rolled back. The last is live."""
-    undone = {change.round for change in history if change.action == "rollback"}
-    start = [change for change in history if change.action == "start"][-1:]
-    return start + [c for c in history if c.action == "deploy" and c.round not in undone]
+    undone = {change.round for change in history if change.action == Action.ROLLBACK}
+    start = [change for change in history if change.action == Action.START][-1:]
+    return start + [c for c in history if c.action == Action.DEPLOY and c.round not in undone]
 
 
 def rolled_back(history: Sequence[Deployment]) -> list[str]:
     standing = lineage(history)
-    return [c.prompt for c in history if c.action == "deploy" and c not in standing]
+    return [c.prompt for c in history if c.action == Action.DEPLOY and c not in standing]
 
 
 def publish(home: Workspace, store: Store, name: str) -> bool:
@@ -47,24 +48,28 @@ def publish(home: Workspace, store: Store, name: str) -> bool:
     return found is not None
 
 
-@dataclass(frozen=True)
-class RolledBack:
+@dataclass(frozen=True, repr=False, kw_only=True)
+class RolledBack(Result):
+    """`prompt` is live again."""
+
     name: str
-    undone: int | None
-    live: Deployment
+    undone_round: int | None
+    prompt: str
+    live_round: int | None = hidden()
 
     @property
     def outcome(self) -> Outcome:
-        whose = f"round {self.live.round}'s prompt" if self.live.round else "your own prompt"
-        headline = f"Rolled back round {self.undone}: {live_file(self.name)} holds {whose} again."
-        return Outcome("Rollback", headline, "")
-
-    def to_json(self) -> dict[str, Any]:
-        return {"name": self.name, "undone_round": self.undone, "prompt": self.live.prompt}
+        whose = f"round {self.live_round}'s prompt" if self.live_round else "your own prompt"
+        told = f"Rolled back round {self.undone_round}: {live_file(self.name)} holds {whose} again."
+        return Outcome("Rollback", told, "")
 
 
-def rollback(name: str, workspace: str | Path = ".") -> RolledBack:
-    """Make the prompt before the live one live again. The loop never redeploys the one undone."""
+@checked
+def rollback(name: str, workspace: str | Path | None = None) -> RolledBack:
+    """Make the prompt before the live one live again. The loop never redeploys the one undone.
+
+    `name` is the one in `params/evolve.yaml`.
+    """
     home = Workspace(workspace)
     with home.store(create=False) as store:
         if name not in (known := evolve.names(store)):
@@ -72,18 +77,15 @@ def rollback(name: str, workspace: str | Path = ".") -> RolledBack:
         with home.lock("evolve"):
             history = evolve.deployments(store, name)
             # A rollback that died before writing the file is finished, and not done a second time.
-            if publish(home, store, name) and history[-1].action == "rollback":
-                return RolledBack(name, history[-1].round, lineage(history)[-1])
-            *before, last = lineage(history)
-            if not before:
-                raise RadarError(f"Nothing to roll back: '{name}' is at your own first prompt.")
-            store.insert(
-                "deployments",
-                name=name,
-                date=dt.date.today().isoformat(),
-                action="rollback",
-                prompt=before[-1].prompt,
-                round_id=last.round_id,
-            )
-            publish(home, store, name)
-    return RolledBack(name, last.round, before[-1])
+            if not (publish(home, store, name) and history[-1].action == Action.ROLLBACK):
+                *before, last = lineage(history)
+                if not before:
+                    raise RadarError(f"Nothing to roll back: '{name}' is at your own first prompt.")
+                today, prompt = dt.date.today(), before[-1].prompt
+                evolve.add_deployment(store, name, today, Action.ROLLBACK, prompt, last.round_id)
+                publish(home, store, name)
+                history = evolve.deployments(store, name)
+    now = lineage(history)[-1]
+    return RolledBack(
+        name=name, undone_round=history[-1].round, prompt=now.prompt, live_round=now.round
+    )

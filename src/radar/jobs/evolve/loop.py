@@ -1,7 +1,6 @@
 """The evolution loop: rounds that propose a prompt, test it, and deploy it only on a real win."""
 
 import datetime as dt
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from radar import llm
 from radar.hashing import digest
 from radar.jobs.evolve import live
 from radar.jobs.evolve.result import Evolution
@@ -18,9 +18,10 @@ from radar.jobs.evolve.trial import AtTheCap, Trial
 from radar.llm.costs import require_prices
 from radar.outcome import count
 from radar.params import RunDate, checked
-from radar.stats.ab import look_level
+from radar.stats.ab import Decision
+from radar.stats.ab_gate import look_level
 from radar.store import Store, evolve
-from radar.store.evolve import Round
+from radar.store.evolve import Action, Round
 from radar.workspace import Workspace
 
 UNDETERMINED_IN_A_ROW = 3
@@ -33,20 +34,25 @@ def run_evolution(
     rounds: Annotated[int, Field(ge=0)] = 1,
     max_cost: Annotated[float, Field(ge=0)] | None = None,
     date: RunDate | None = None,
-    workspace: str | Path = ".",
+    workspace: str | Path | None = None,
 ) -> Evolution:
-    """Run rounds on the prompt that `params/evolve.yaml` describes. With 0, only report."""
+    """Propose and test prompts as `params/evolve.yaml` describes, and deploy only on a real win.
+
+    With `rounds=0` it only reports. `max_cost` is in dollars, for all the rounds together; a round
+    that it stops goes on in the next run.
+    """
     home = Workspace(workspace)
     config = Config.of(home)
     with home.lock("evolve"), home.store(create=False) as store:
         live.publish(home, store, config.name)
         if not rounds:
             history = evolve.rounds(store, config.name)
-            return Evolution(config.name, history, evolve.deployments(store, config.name))
+            return Evolution.of(config.name, history, evolve.deployments(store, config.name))
         setup = Setup.of(config, home, store)
         if max_cost is not None:
             require_prices(setup.models)
-        return _Loop(home, store, setup, date or dt.date.today(), max_cost).run(rounds)
+        with llm.budget(max_cost):
+            return _Loop(home, store, setup, date or dt.date.today()).run(rounds)
 
 
 @dataclass
@@ -55,7 +61,6 @@ class _Loop:
     store: Store
     setup: Setup
     date: dt.date
-    left: float | None
 
     def __post_init__(self) -> None:
         self.name = self.setup.config.name
@@ -71,7 +76,7 @@ class _Loop:
             last = [past.decision for past in played[-UNDETERMINED_IN_A_ROW:]]
             if last[-1] is None or self.exit_code or self.setup.shortfall:
                 break
-            if len(played) < rounds and last == ["undetermined"] * UNDETERMINED_IN_A_ROW:
+            if len(played) < rounds and last == [Decision.UNDETERMINED] * UNDETERMINED_IN_A_ROW:
                 self.attention.append(f"Stopped after {len(last)} undetermined rounds in a row.")
                 break
         looks = evolve.looks_at(self.store, self.setup.held_out["hash"].to_list())
@@ -80,29 +85,31 @@ class _Loop:
                 f"The held-out set is worn out: after {looks} looks the next needs p < "
                 f"{look_level(looks + 1):.2g}. Replace all its scenarios with new ones."
             )
-        return Evolution(
+        return Evolution.of(
             self.name,
             self.history,
             evolve.deployments(self.store, self.name),
             played,
-            self._notes(looks),
-            list(dict.fromkeys(self.attention)),
-            self.exit_code,
+            notes=self._notes(looks),
+            attention=list(dict.fromkeys(self.attention)),
+            exit_code=self.exit_code,
         )
 
     def _start(self) -> None:
         """Until a round has won, the live prompt is whatever the user's file says."""
         changes = evolve.deployments(self.store, self.name)
         if not changes or (
-            changes[-1].action == "start" and changes[-1].prompt != self.setup.written
+            changes[-1].action == Action.START and changes[-1].prompt != self.setup.written
         ):
-            self._add("deployments", action="start", prompt=self.setup.written)
+            evolve.add_deployment(
+                self.store, self.name, self.date, Action.START, self.setup.written
+            )
             live.publish(self.home, self.store, self.name)
 
     def _round(self) -> Round:
         changes = evolve.deployments(self.store, self.name)
         now = self._open(changes[-1].prompt)
-        trial = Trial(self.store, self.setup, self.home.root, now, self.date, self.left)
+        trial = Trial(self.store, self.setup, self.home.root, now, self.date)
         try:
             decision, reason, evidence = play(trial, self.history[:-1], changes)
             self._close(decision, reason, evidence, trial.problems())
@@ -110,10 +117,11 @@ class _Loop:
             self.attention.append(
                 f"Round {now.number} stopped at the cost cap. Run again to go on."
             )
-        self.left, self.exit_code = trial.left, trial.tally.exit_code
+        self.exit_code = trial.tally.exit_code
         now = self._reload(now.number)
         if not (trial.tally.few_u and now.candidate) or trial.crashes or self.exit_code:
             self.attention += trial.problems()
+        self.attention += trial.tally.changes
         return now
 
     def _open(self, incumbent: str) -> Round:
@@ -123,36 +131,27 @@ class _Loop:
             if self.history[-1].basis == basis:
                 return self.history[-1]
             changed = "prompt, scenarios, target, tasks or panel"
-            self._close("undetermined", f"Left unfinished, and then the {changed} changed.", {}, [])
+            reason = f"Left unfinished, and then the {changed} changed."
+            self._close(Decision.UNDETERMINED, reason, {}, [])
         number = len(self.history) + 1
         simulated = any(model.mode == "simulated" for model in self.setup.models)
-        with self.store.transaction():
-            self._add(
-                "rounds", number=number, basis=basis, incumbent=incumbent, simulated=simulated
-            )
-            evolve.add_worked(self.store, self.name, self.setup.working["hash"].to_list())
+        row = {"number": number, "basis": basis, "incumbent": incumbent, "simulated": simulated}
+        evolve.add_round(self.store, self.name, self.date, list(self.setup.working["hash"]), **row)
         return self._reload(number)
 
     def _close(
-        self, decision: str, reason: str, evidence: dict[str, Any], problems: Sequence[str]
+        self, decision: Decision, reason: str, evidence: dict[str, Any], problems: Sequence[str]
     ) -> None:
         now = self._reload(self.history[-1].number)
-        if decision == "undetermined":
+        if decision == Decision.UNDETERMINED:
             reason = " ".join([reason, *problems[:2]])
-        with self.store.transaction():
-            row = {"decision": decision, "reason": reason, "evidence": json.dumps(evidence)}
-            self.store.insert("round_results", round_id=now.id, **row)
-            if decision == "deploy":
-                self._add("deployments", action="deploy", prompt=now.candidate, round_id=now.id)
+        evolve.add_result(self.store, now, self.date, decision, reason, evidence)
         live.publish(self.home, self.store, self.name)
         self._reload(now.number)
 
     def _reload(self, number: int) -> Round:
         self.history[number - 1 :] = evolve.rounds(self.store, self.name, number)
         return self.history[-1]
-
-    def _add(self, table: str, **row: object) -> None:
-        self.store.insert(table, name=self.name, date=self.date.isoformat(), **row)
 
     def _notes(self, looks: int) -> list[str]:
         setup = self.setup

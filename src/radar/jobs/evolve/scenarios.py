@@ -19,7 +19,7 @@ _YES, _NO = ("true", "yes", "y", "x", "1", "1.0"), ("false", "no", "n", "0", "0.
 
 
 def read(path: Path, worked: Collection[str]) -> tuple[pl.DataFrame, list[str]]:
-    """The columns item, input, reference, cluster, hash and held_out, and notes on the split.
+    """The columns item, input, reference, cluster, hash, held_out and `extra:<name>`; and notes.
 
     A scenario whose hash is in `worked` has shaped a prompt, so it can confirm none.
     """
@@ -60,7 +60,9 @@ def _columns(path: Path) -> pl.DataFrame:
         if name in found
         else pl.lit(None, pl.String).alias(name)
         for name in _COLUMNS
-    ).select(_COLUMNS)
+    )
+    extras = [name for name in table.columns if plain(name) not in _COLUMNS]
+    frame = frame.select(*_COLUMNS, *(table[name].alias(f"extra:{name}") for name in extras))
     if empty := (frame["item"].is_null() | frame["input"].is_null()).arg_true().to_list():
         raise RadarError(f"{path}: scenario {empty[0] + 1} needs both an item and an input.")
     distinct = frame.unique(["item", "input"], maintain_order=True)

@@ -15,8 +15,8 @@ from radar.jobs.evolve.command import Command
 from radar.jobs.prompts import judge_version
 from radar.models import Model
 from radar.params import Params, read_yaml
-from radar.stats.ab import MIN_CLUSTERS, Gate
-from radar.stats.arms import MIN_SCENARIOS
+from radar.stats.ab import MIN_EFFECT, Gate
+from radar.stats.arms import MIN_CLUSTERS, MIN_SCENARIOS
 from radar.store import Store, evolve
 from radar.store.gradings import task_hash
 from radar.tasks import Task
@@ -39,6 +39,7 @@ class Config(Params):
     target: _Target
     generator: str
     gate: Gate = "welch"
+    min_effect: float = Field(MIN_EFFECT, ge=0)
 
     @field_validator("name")
     @classmethod
@@ -87,6 +88,10 @@ class Setup:
         frame, notes = scenarios.read(
             home.root / config.scenarios, evolve.worked(store, config.name)
         )
+        # Whatever else a judge's own prompt shows must be a column of the scenarios.
+        given = dict.fromkeys(("output", "context", "model", "task"), pl.lit(""))
+        for name, task in tasks.items():
+            scoring.require_columns(name, task, frame.with_columns(**given))
         judges = _impartial(panel, target, home)
         notes += [
             f"{j.name} is the target's own model, so it does not judge."
@@ -97,10 +102,10 @@ class Setup:
             notes.append("Costs leave out whatever the target's command spends itself.")
         conditions = digest(
             target.identity if isinstance(target, Model) else target.identity(home.root),
-            [task_hash(name, task) for name, task in tasks.items()],
+            [(task_hash(name, task), task.lower_is_better) for name, task in tasks.items()],
             [(judge.name, judge_version(judge)) for judge in judges],
             frame.rows(),
-            config.gate,
+            (config.gate, config.min_effect),
         )
         sides = frame.filter(~pl.col("held_out")), frame.filter("held_out")
         return cls(config, written, tasks, *sides, target, generator, judges, notes, conditions)

@@ -1,4 +1,4 @@
-"""Running a prompt on scenarios and having the panel grade it, under one cap for the whole run."""
+"""Running a prompt on scenarios and having the panel grade it."""
 
 import datetime as dt
 from collections import Counter
@@ -29,26 +29,25 @@ class AtTheCap(Exception):
 
 @dataclass
 class Trial:
-    """One round's paid work. `left` is what the cap still allows."""
+    """One round's paid work.
+
+    No earlier reply is reused: an incumbent that was run or graded weeks ago would turn a change in
+    the target or in a judge into a gain, or hide a loss.
+    """
 
     store: Store
     setup: Setup
     root: Path
     round: Round
     date: dt.date
-    left: float | None
     tally: Tally = field(default_factory=Tally)
     crashes: Counter[str] = field(default_factory=Counter)
 
     def run(self, side: str, prompt: str, *, held_out: bool = False) -> pl.DataFrame:
-        """One row a task, scenario and judge. A scenario with no output is U for every judge.
-
-        A held-out look reuses no reply: an incumbent graded weeks ago would turn a judge's drift
-        into a gain.
-        """
+        """One row a task, scenario and judge. A scenario with no output is U for every judge."""
         setup = self.setup
         scenarios = setup.held_out if held_out else setup.working
-        tasks = [setup.config.task] if held_out else list(setup.tasks)
+        tasks = list(setup.tasks)
         arm = self.round.arm(f"{side}.held-out" if held_out else side)
         stored = partial(evolve.arm_outputs, self.store, arm, scenarios["item"].to_list())
         todo = {row["item"]: row for row in scenarios.join(stored(), "item", "anti").to_dicts()}
@@ -58,14 +57,14 @@ class Trial:
                 rows = ({**todo[item], **said, "task": task, "model": arm} for task in tasks)
                 outputs.add_outputs(self.store, rows)
 
-        self._write(prompt, {item: row["input"] for item, row in todo.items()}, keep, held_out)
+        self._write(prompt, {item: row["input"] for item, row in todo.items()}, keep)
         written = stored()
         work = [
             scoring.Assignment(judge, task, setup.tasks[task], rows["output_id"].to_list())
             for (task,), rows in written.group_by("task", maintain_order=True)
             for judge in setup.judges
         ]
-        self.ask(scoring.batches(self.store, work, date=self.date, purpose=PURPOSE), held_out)
+        self.ask(scoring.batches(self.store, work, date=self.date, purpose=PURPOSE))
         verdicts = evolve.verdicts(self.store, written["output_id"].to_list())
         return (
             scenarios.select("item", "cluster", model=pl.lit(side))
@@ -76,22 +75,17 @@ class Trial:
             .sort("task", "item", "rater")
         )
 
-    def ask(self, batches: Sequence[Batch], afresh: bool) -> None:
+    def ask(self, batches: Sequence[Batch]) -> None:
         def booked(question: Question[Any]) -> Question[Any]:
             def record(answer: Answer[Any]) -> None:
                 evolve.charge(self.store, self.round.id, answer.call_id)
                 question.record(answer)
 
-            return replace(question, record=record, reuse=not afresh)
+            return replace(question, record=record, reuse=False)
 
         work = [replace(batch, questions=list(map(booked, batch.questions))) for batch in batches]
-        likely = Tally() if self.left is None else llm.estimate(self.store, work, purpose=PURPOSE)
-        tally = llm.ask(self.store, work, date=self.date, purpose=PURPOSE, max_cost=self.left)
+        tally = llm.ask(self.store, work, date=self.date, purpose=PURPOSE)
         self.tally += tally
-        if self.left is not None:
-            # A reply without token counts was not free: it counts at its likely cost.
-            unknown = likely.spent * tally.unpriced / max(likely.calls, 1)
-            self.left = max(0, self.left - tally.spent - unknown)
         if tally.unasked:
             raise AtTheCap
 
@@ -110,7 +104,6 @@ class Trial:
         prompt: str,
         inputs: Mapping[str, str],
         keep: Callable[[str, Mapping[str, Any] | None], None],
-        afresh: bool,
     ) -> None:
         target = self.setup.target
         if isinstance(target, Command):
@@ -133,4 +126,4 @@ class Trial:
                 temperature=None,
             )
 
-        self.ask([Batch(target, map(question, inputs), len(inputs))], afresh)
+        self.ask([Batch(target, map(question, inputs), len(inputs))])

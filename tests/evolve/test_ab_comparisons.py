@@ -1,0 +1,86 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import radar
+
+ARMS = {"incumbent": "old", "candidate": "new"}
+
+
+def pairs(new_wins, *, judge="j", orders=2, items=100, against="old", model="new", **columns):
+    """`model` wins this share of the items. With one order it is always shown second."""
+    rows = []
+    for n in range(items):
+        wins = (n * 37 % 100) < 100 * new_wins
+        shown = [(against, model, "b" if wins else "a"), (model, against, "a" if wins else "b")]
+        rows += [
+            {"item": n, "model_a": a, "model_b": b, "judge": judge, "winner": winner, **columns}
+            for a, b, winner in shown[:orders]
+        ]
+    return pl.DataFrame(rows)
+
+
+@pytest.mark.parametrize(
+    ("rate", "decision"),
+    [(1, "deploy"), (0.65, "deploy"), (0.58, "no_significant_difference"), (0.3, "worse")],
+)
+def test_head_to_head_counts_an_item_once(workspace, rate, decision):
+    test = radar.ab(pl.concat(pairs(rate, judge=judge) for judge in "xyz"), **ARMS)
+    assert (test.decision, test.scenarios, test.welch_p) == (decision, 100, None)
+    assert (test.means["candidate"], test.difference) == pytest.approx((rate, 2 * rate - 1))
+    assert test.sign_p == pytest.approx(stats.binomtest(round(100 * rate), 100).pvalue)
+    assert test.regressions["candidate_verdicts"].head(1).str.starts_with("x: loss.").all()
+
+
+def test_one_order_proves_no_narrow_win_unless_it_was_shuffled(workspace):
+    narrow = radar.ab(pairs(0.7, orders=1), **ARMS)
+    assert (narrow.decision, "both orders" in narrow.reason) == ("undetermined", True)
+    assert radar.ab(pairs(0.7, orders=1), **ARMS, values={"ordered": "false"}).decision == "deploy"
+    assert radar.ab(pairs(0.9, orders=1), **ARMS).decision == "deploy"
+    second = pairs(1).with_columns(winner=pl.lit("b"))
+    repeated = pl.concat([second, *[second.filter(model_b="new")] * 3])
+    assert radar.ab(repeated, **ARMS).difference == 0
+
+
+def test_peoples_comparisons_are_labels(workspace):
+    for people, decision in ((0.5, "no_significant_difference"), (0.85, "deploy")):
+        labels = pairs(people, judge="ana", orders=1, judge_kind="human")
+        test = radar.ab(pl.concat([pairs(0.85, items=300), labels], how="diagonal"), **ARMS)
+        assert (test.decision, test.judges) == (decision, ["j"])
+        assert test.people["difference"] == pytest.approx(2 * people - 1)
+
+
+def test_only_a_baseline_that_both_met_counts(workspace):
+    met = [("old", "strong", 0.3), ("new", "strong", 0.3), ("new", "weak", 1)]
+    frame = pl.concat(pairs(rate, model=model, against=other) for model, other, rate in met)
+    test = radar.ab(frame, **ARMS)
+    assert (test.design, test.difference) == ("baseline", 0)
+    with pytest.raises(radar.RadarError, match="neither each other nor the same opponent"):
+        radar.ab(frame.slice(0, 200).vstack(frame.slice(400)), **ARMS)
+
+
+def test_head_to_head_equals_scipy_on_vicuna80(reference_data, workspace):
+    path = reference_data / "gradings" / "prd_vicuna80" / "comparisons.csv"
+    arms = ["bard", "claude-1"]
+    test = radar.ab(path, incumbent=arms[0], candidate=arms[1])
+    rows = pl.read_csv(path).filter(pl.col("model_a").is_in(arms), pl.col("model_b").is_in(arms))
+    for_a = pl.col("winner").replace_strict({"a": 1, "b": -1, "tie": 0})
+    net = for_a * pl.when(model_a=arms[1]).then(1).otherwise(-1)
+    judged = rows.filter(pl.col("judge") != arms[1], judge_kind="llm")
+    expected = stats.ttest_1samp(judged.group_by("item").agg(net.mean())["winner"], 0)
+    assert test.paired_p == pytest.approx(expected.pvalue, rel=1e-9, abs=0)
+    assert (test.low, test.high) == pytest.approx(expected.confidence_interval())
+
+
+def test_alpaca_evals_files_give_the_published_win_rates(reference_data, workspace):
+    folder, names = reference_data / "exports" / "alpaca_eval", ("alpaca-7b", "gpt-3.5-turbo-0301")
+    test = radar.ab(
+        [folder / f"{n}.gpt4.json" for n in names], incumbent=names[0], candidate=names[1]
+    )
+    assert (test.decision, test.design) == ("deploy", "baseline")
+    assert np.round(list(test.means.values()), 4).tolist() == [0.2646, 0.8937]
+    weighted = radar.ab(
+        folder / "alpaca-7b.weighted.json", incumbent="gpt4_1106_preview", candidate=names[0]
+    )
+    assert (weighted.decision, round(weighted.means["candidate"], 4)) == ("worse", 0.0259)
