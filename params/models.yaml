@@ -24,7 +24,7 @@ models:
 #    base_url: https://RESOURCE.openai.azure.com/openai/deployments/DEPLOYMENT?api-version=2024-10-21
 #    headers: {api-key: "${AZURE_OPENAI_API_KEY}"}
 #  - name: mistral                  # through OpenRouter; the lab is the model's maker
-#    model: mistralai/mistral-large
+#    model: mistralai/mistral-large-4-0
 #    lab: mistral
 #    base_url: https://openrouter.ai/api/v1
 #    api_key_env: OPENROUTER_API_KEY

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from radar.llm.prompts import unfence
+from radar.models import Model
+
+EIGHT = {"reason": "Fine.", "score": 8}
 
 
 @dataclass
@@ -38,6 +41,10 @@ def error(status, message, headers=None, **details):
     return Reply({"error": {"message": message, **details}}, status, headers or {})
 
 
+def judge(server, name="judge", **settings):
+    return Model(name=name, **{"base_url": server.url, "retries": 0} | settings)
+
+
 @dataclass
 class Request:
     path: str
@@ -54,7 +61,7 @@ class Request:
 
     @property
     def user(self):
-        return self.body["messages"][1]["content"]
+        return self.body["messages"][-1]["content"]
 
     @property
     def parts(self):

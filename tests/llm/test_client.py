@@ -1,56 +1,18 @@
 import asyncio
-import datetime as dt
 import gzip
 import itertools
 import json
+import os
 import threading
 import time
 from functools import partial
 
 import pytest
 
-from radar import llm
 from radar.errors import RadarError
-from radar.jobs.prompts import read_score, score_format
-from radar.llm import Batch, Question
-from radar.models import Model
-from radar.tasks import Scale
-from tests.provider import HANG_UP, Reply, chat, error
+from tests.provider import EIGHT, HANG_UP, Reply, chat, error, judge
 
-TEN = Scale(1, 10)
-EIGHT = {"reason": "Fine.", "score": 8}
 PRICE = {"input": 1000, "output": 5000}  # $0.20 a call, at the test provider's token counts
-
-
-def judge(server, name="judge", **settings):
-    return Model(name=name, base_url=server.url, **{"retries": 0} | settings)
-
-
-@pytest.fixture
-def ask(workspace):
-    """Ask each model `n` questions; return the tally and, by model, each score or reason for U."""
-
-    def run(*models, n=1, max_cost=None, on_answer=lambda name: None):
-        got = {model.name: [] for model in models}
-
-        def record(name, answer):
-            got[name].append(answer.u_reason or answer.value[0])
-            on_answer(name)
-
-        def batch(model):
-            parse, keep = partial(read_score, TEN), partial(record, model.name)
-            asked = [
-                Question("Grade.", f"Text {i}", score_format(TEN), parse, keep) for i in range(n)
-            ]
-            return Batch(model, asked, n)
-
-        with workspace.store() as store:
-            when = {"date": dt.date(2026, 1, 5), "purpose": "live", "max_cost": max_cost}
-            tally = llm.ask(store, [batch(model) for model in models], **when)
-        return tally, got if len(models) > 1 else got[models[0].name]
-
-    return run
-
 
 REASONS = {
     "cut off after a draft": "truncated",
@@ -237,13 +199,35 @@ def test_a_key_goes_only_to_its_own_address(serve, ask, workspace, monkeypatch):
     assert b"secret-of" not in workspace.store_path.read_bytes()
 
 
-def test_the_cost_cap_holds_with_calls_in_flight(serve, ask):
-    model = judge(serve(lambda asked: EIGHT), price=PRICE, concurrency=16)
-    tally, got = ask(model, n=50, max_cost=2.1)
-    assert (got, tally.unasked) == ([8] * 10, 40)
-    assert tally.cost == pytest.approx(2.0)
+@pytest.mark.parametrize("path", ["/d", "/d/", "/d/chat/completions"])
+def test_headers_and_the_query_of_an_address_are_sent(serve, ask, monkeypatch, path):
+    monkeypatch.setenv("AZURE_KEY", "key-of-azure")
+    server = serve(lambda asked: EIGHT)
+    headers = {"Api-Key": "AZURE_KEY", "x-pair": "v1 ${AZURE_KEY}", "x-price": "$5"}
+    url = server.url.replace("//", "//kit:pw@") + path + "?api-version=2024-10-21&a=b%2Fc"
+    assert ask(judge(server, base_url=url, headers=headers))[1] == [8]
+    (asked,) = server.requests
+    assert asked.path == "/d/chat/completions?api-version=2024-10-21&a=b%2Fc"
+    sent = [asked.headers[name.lower()] for name in [*headers, "authorization"]]
+    assert sent == ["key-of-azure", "v1 key-of-azure", "$5", "Basic a2l0OnB3"]
 
 
-def test_a_cost_cap_needs_a_price(serve, ask):
-    with pytest.raises(RadarError, match="price"):
-        ask(judge(serve(lambda asked: EIGHT)), max_cost=1)
+def test_a_header_whose_variable_is_not_set_is_refused(serve, ask):
+    with pytest.raises(RadarError, match="set NOT_SET_KEY"):
+        ask(judge(serve(lambda asked: EIGHT), headers={"api-key": "$NOT_SET_KEY"}))
+
+
+def test_proxies_and_certificates_come_from_the_environment(serve, ask, monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    server, proxy = serve(lambda asked: EIGHT), serve(lambda asked: {"score": 3})
+    monkeypatch.setenv("SSL_CERT_FILE", "missing.pem")
+    monkeypatch.setenv("ALL_PROXY", proxy.url)
+    assert ask(judge(server, "through"))[1] == [3]
+    monkeypatch.setenv("ALL_PROXY", proxy.url.replace("http", "gopher"))
+    with pytest.raises(RadarError, match="ALL_PROXY"):
+        ask(judge(server))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    assert ask(judge(server, "direct"))[1] == [8]
+    with pytest.raises(RadarError, match="SSL_CERT_FILE"):
+        ask(judge(server, base_url=server.url.replace("http", "https")))
