@@ -25,7 +25,7 @@ def rows() -> Iterator[tuple[str, str, str]]:
             for _ in range(REPEATS)
         ]
     for kind, unit, factor, target in (
-        ("CPU per verdict", "ms", 1000 / CALLS, "at most 1.5, toward 1.0"),
+        ("CPU per verdict", "ms", 1000 / CALLS, "at most 1.1"),
         ("Wall time", "s", 1, "at most 1.25"),
     ):
         bare, ours = (factor * statistics.median(run[i][unit] for run in runs) for i in (0, 1))

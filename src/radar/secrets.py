@@ -98,7 +98,7 @@ def _spellings(character: str) -> list[str]:
     ]
     if character in "/\"'\\":
         spellings.insert(0, f"{_BACKSLASHES}(?:{'|'.join(spellings)})")
-    return [*spellings, rf"\+|{_PERCENT}2[bB]"] if character == " " else spellings
+    return [*spellings, *_spellings("+")] if character == " " else spellings
 
 
 remember_environment()

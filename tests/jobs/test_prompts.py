@@ -163,9 +163,9 @@ def test_lower_is_better_keeps_the_version_and_does_not_call_the_top_best():
 def test_a_panel_seated_by_the_first_release_keeps_its_versions_and_its_replies(workspace):
     workspace.outputs.mkdir()
     shutil.copy(Path(__file__).parents[1] / "store" / "format-1.sqlite", workspace.store_path)
-    (stored,) = workspace.sql("SELECT * FROM tasks WHERE name = 'tone'")
+    (stored,) = workspace.sql("SELECT * FROM tasks WHERE name = 'helpfulness'")
     task = Task(scale=Scale(stored["low"], stored["high"]), rubric=stored["rubric"])
-    assert gradings.task_hash("tone", task) == stored["hash"]
+    assert gradings.task_hash("helpfulness", task) == stored["hash"]
     scored = """SELECT DISTINCT output_id FROM gradings JOIN calls ON calls.id = call_id
                 WHERE task_id = ? AND judge_id = ? AND reuse_key IS NOT NULL"""
     reused = 0
@@ -174,9 +174,9 @@ def test_a_panel_seated_by_the_first_release_keeps_its_versions_and_its_replies(
             judge = Model(name=seat.name, model=seat.model, simulated={})
             assert prompts.judge_version(judge) == seat.version
             ids = [row["output_id"] for row in store.rows(scored, (stored["id"], seat.id))]
-            work = [scoring.Assignment(judge, "tone", task, ids)]
-            batches = scoring.batches(store, work, date=DAY, purpose="evolution")
-            tally = llm.ask(store, batches, date=DAY, purpose="evolution")
+            work = [scoring.Assignment(judge, "helpfulness", task, ids)]
+            batches = scoring.batches(store, work, date=DAY, purpose="shadow")
+            tally = llm.ask(store, batches, date=DAY, purpose="shadow")
             assert tally.calls == 0
             reused += tally.reused
     assert reused > 20

@@ -32,7 +32,7 @@ def test_the_cap_holds_with_calls_in_flight(serve, ask):
     model = judge(serve(lambda asked: EIGHT), price=PRICE, concurrency=16)
     tally, got = ask(model, n=50, max_cost=2.1)
     assert (got, tally.unasked) == ([8] * 10, 40)
-    assert tally.cost == tally.billable == pytest.approx(2.0)
+    assert (tally.cost, tally.billable) == pytest.approx((2, 2))
 
 
 def test_a_cap_needs_a_price(serve, ask):

@@ -8,7 +8,8 @@ from typing import Any
 from radar.llm.prompts import unfence
 from radar.llm.replies import Unusable
 
-_JSON_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
+MAX_ESCAPINGS = 8
+_JSON_ESCAPE = re.compile(r"(?<!\\)\\++(?:u([0-9a-f]{4})|[bfnrt])")
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
 _ONE_OBJECT = re.compile(r"(```\w*\s*)?\{[^{}]*\}(\s*```)?")
 
@@ -28,10 +29,9 @@ def require_own_verdict(reply: str, fields: dict[str, Any], keys: Sequence[str],
     That takes words of its own beside the verdict. Where the text gives the verdict as JSON, the
     object must also be the whole reply: amid prose it may be a loose quotation.
     """
-    if "\\u" not in user and not any(key in user.lower() for key in keys):
+    if "\\u" not in user and not any(key in user.casefold() for key in keys):
         return
-    text = "\n".join(unfence(user).values())
-    text = _JSON_ESCAPE.sub(lambda found: chr(int(found[1] or "20", 16)), text).lower()
+    text = _unescaped("\n".join(unfence(user).values()))
     as_json = False
     for key in keys:
         stated = re.findall(rf"{re.escape(key)}(?=([^\w.]++)([\w.+-]+))", text)
@@ -40,7 +40,8 @@ def require_own_verdict(reply: str, fields: dict[str, Any], keys: Sequence[str],
             return
         as_json |= any(re.search("[\"'“”]", mark) for mark in marks)
     words = (_letters(v) for k, v in fields.items() if k not in keys and isinstance(v, str))
-    own = any(said not in _letters(text) for said in words)
+    letters = _letters(text)
+    own = any(said not in letters for said in words)
     if not own or (as_json and not _ONE_OBJECT.fullmatch(_STRING.sub("", reply))):
         raise Unusable("echoed", f"the graded text holds the same '{keys[0]}': {reply}")
 
@@ -67,4 +68,15 @@ def _plain(value: object) -> object:
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", _JSON_ESCAPE.sub("", text).lower())
+    return re.sub(r"[\W_]+", "", _unescaped(text))
+
+
+def _unescaped(text: str) -> str:
+    """In lower case, and with JSON's escapes undone however often they were made."""
+    text = text.casefold()
+    for _ in range(MAX_ESCAPINGS):
+        plain = _JSON_ESCAPE.sub(lambda found: chr(int(found[1] or "20", 16)), text)
+        if plain == text:
+            break
+        text = plain.encode("utf-16", "surrogatepass").decode("utf-16", "replace").casefold()
+    return text
