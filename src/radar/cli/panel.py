@@ -8,6 +8,7 @@ import typer
 import radar
 from radar.cli import common
 from radar.cli.reading import reads
+from radar.cli.tables import Repeat, Replaces
 
 if TYPE_CHECKING:
     from radar.jobs.seating import Panel
@@ -18,7 +19,7 @@ app.add_typer(panel, name="panel")
 
 
 @app.command()
-@reads("columns", "values")
+@reads("columns", "values", "encoding")
 def grade(
     file: Annotated[Path, typer.Argument(help="A table of item, model, input and output.")],
     route: Annotated[
@@ -28,16 +29,15 @@ def grade(
     max_cost: common.MaxCost = None,
     dry_run: common.DryRun = False,
     date: common.Date = None,
+    replaces: Replaces = None,
+    repeat: Repeat = False,
     as_json: common.Json = False,
     **reading: Any,
 ) -> None:
     """Grade outputs with the panel. Run it again to resume."""
     options = {"route": route, "sample": sample, "max_cost": max_cost, "dry_run": dry_run}
-    given: dict[str, Any] = options | {"date": date}
-    graded = radar.grade(file, **given, **reading)
-    for note in graded.notes:
-        common.say(note)
-    common.finish(graded, as_json=as_json)
+    given: dict[str, Any] = options | {"date": date, "replaces": replaces, "repeat": repeat}
+    common.finish(radar.grade(file, **given, **reading), as_json=as_json)
 
 
 @panel.command()

@@ -3,17 +3,17 @@
 import math
 import re
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any
 
 from radar.errors import RadarError, nearest
+from radar.evidence.columns import EXTRA
 from radar.hashing import version
 from radar.jobs.transcripts import readable
 from radar.llm import ReplyFormat, Unusable, fence
 from radar.models import Model
 from radar.store.outputs import TEXT_FIELDS
 from radar.tasks import Scale, Task
-
-EXTRA = "extra:"  # before the name of a user's own column
 
 _MATERIAL = (
     "`input` is the request. Where they are given, `context` is what the writer had to work from "
@@ -29,7 +29,7 @@ _COMPARE = (
 )
 _OWN = "Judge as the user's message asks. Where it asks for another form of reply, use this one."
 # A short label in a column of the team's own, such as a language, may stand inside a sentence.
-_LABEL = re.compile(r"[\w .,-]{0,40}")
+_PLAIN = re.compile(r"[\w .,-]{0,40}")
 _REASON = {"type": "string", "description": "one or two sentences, written before the verdict"}
 _WORDS = {"pass": 1, "yes": 1, "true": 1, "fail": 0, "no": 0, "false": 0}
 
@@ -110,31 +110,42 @@ def read_winner(reply: Mapping[str, Any]) -> tuple[str, str | None]:
 
 
 def missing_columns(task: Task, columns: Collection[str]) -> list[str]:
-    return [wanted for wanted in task.columns if not _column(wanted, columns)]
+    return [wanted for wanted in task.columns if not _column(wanted, _offered(columns))]
 
 
 def require_columns(name: str, task: Task, columns: Collection[str]) -> None:
     if missing := missing_columns(task, columns):
-        offered = (column.removeprefix(EXTRA) for column in columns)
+        offered = [column.removeprefix(EXTRA) for column in _offered(columns)]
         raise RadarError(
             f"The prompt of the task '{name}' has {{{missing[0]}}}, and the outputs have no such "
-            f"column. {nearest(missing[0], offered)} If the braces are plain text, write "
-            f"\\{{{missing[0]}}}."
+            f"column. {nearest(missing[0], offered)} A column that was read as the input is "
+            f"{{input}}, whatever its heading. For plain braces, write \\{{{missing[0]}}}."
         )
 
 
+def _offered(columns: Collection[str]) -> list[str]:
+    """Those that the store keeps with an output."""
+    kept = (*TEXT_FIELDS, "task", "item", "model", "cluster")
+    return [column for column in columns if column in kept or column.startswith(EXTRA)]
+
+
 def _column(wanted: str, columns: Collection[str]) -> str | None:
-    """The column that a placeholder names, in any letter case. `{output_a}` names `output`."""
-    spelled = {column.removeprefix(EXTRA).lower(): column for column in columns}
-    return spelled.get(wanted.lower()) or spelled.get(re.sub("_[ab]$", "", wanted.lower()))
+    """The column that a placeholder names, in any case or spacing. `{output_a}` names `output`."""
+    spelled = {_label(column.removeprefix(EXTRA)): column for column in columns}
+    return spelled.get(_label(wanted)) or spelled.get(re.sub("_[ab]$", "", _label(wanted)))
+
+
+@cache
+def _label(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
 
 
 def _shown(name: str, text: Mapping[str, Any], label: str | None = None) -> str:
     column = _column(name, text) or EXTRA
     value = "" if text.get(column) is None else readable(str(text[column]))
-    if column not in TEXT_FIELDS and _LABEL.fullmatch(value):
+    if column not in TEXT_FIELDS and _PLAIN.fullmatch(value):
         return value
-    return "\n" + fence(**{re.sub(r"\W", "_", label or name).lower(): value}) + "\n"
+    return "\n" + fence(**{_label(label or name): value}) + "\n"
 
 
 def _shown_of_pair(name: str, a: Mapping[str, Any], b: Mapping[str, Any]) -> str:
