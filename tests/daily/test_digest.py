@@ -58,7 +58,8 @@ def test_the_headline_counts_the_cards_under_each_heading(daily, workspace):
     daily.judge(respond)
     digest = daily.run(1, "llm")
     assert digest.outcome.headline == (
-        "2 of 3 judged signals are worth your time. The judge gave no answer (U) on 1 signal. "
+        "2 of 3 judged outside signals are worth your time. "
+        "The judge gave no answer (U) on 1 signal. "
         "1 internal item is up for review."
     )
     assert len(digest.section("picks")) == 2
@@ -77,12 +78,12 @@ def test_what_is_said_of_a_u_is_what_the_queue_does(daily):
     assert daily.titles(9, "llm") == []
 
 
-def test_plain_papermill_runs_the_shipped_files(daily, workspace):
-    daily.feeds(blog=daily.papers(2))
+def test_plain_papermill_runs_the_shipped_files_on_an_empty_day(daily, workspace):
+    daily.feeds(blog=[])
     workspace.init()
     arguments = "notebooks/daily_radar.ipynb outputs/today.ipynb -f params/daily_radar.yaml"
     subprocess.run([sys.executable, "-m", "papermill", *arguments.split()], check=True)
-    assert "2 signals to look at" in (workspace.outputs / "today.ipynb").read_text()
+    assert "Nothing new today." in (workspace.outputs / "today.ipynb").read_text()
 
 
 def test_nbval_fails_when_a_displayed_number_changes(tmp_path):

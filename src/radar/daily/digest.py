@@ -165,7 +165,8 @@ class Digest(Result):
         judged = len(self.verdicts) - pending - internal
         said = []
         if judged:
-            share = f"{picks or 'None'} of {count(judged, 'judged signal')}"
+            noun = "judged outside signal" if internal else "judged signal"
+            share = f"{picks or 'None'} of {count(judged, noun)}"
             said.append(f"{share} {'is' if picks <= 1 else 'are'} worth your time.")
         if pending and self.judge:
             said.append(f"The judge gave no answer (U) on {count(pending, 'signal')}.")
