@@ -38,12 +38,12 @@ class Card:
     signal: str
     title: str
     url: str | None
+    truth: str
+    value: str | None
     by: str | None
     source: str
     published: str | None
     revision: str | None
-    truth: str
-    value: str | None
     matches: str | None
     quote: str | None
     why: str | None
