@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from radar.errors import FormerModules
 
 if TYPE_CHECKING:
+    from radar.analysis.ab.result import ABTest as ABTest
     from radar.analysis.bench.result import Bench as Bench
     from radar.daily.digest import Digest as Digest
     from radar.daily.feedback import label as label
@@ -27,10 +28,12 @@ if TYPE_CHECKING:
     from radar.jobs.evolve.live import rollback as rollback
     from radar.jobs.evolve.loop import run_evolution as run_evolution
     from radar.jobs.evolve.result import Evolution as Evolution
+    from radar.jobs.exporting import export as export
     from radar.jobs.grade import grade as grade
     from radar.jobs.importing import import_tables as import_tables
     from radar.jobs.nightly import nightly as nightly
     from radar.jobs.replay import replay as replay
+    from radar.jobs.retracting import retract as retract
     from radar.jobs.sample import sample as sample
     from radar.jobs.seating import set_panel as set_panel
     from radar.jobs.seating import show_panel as show_panel
@@ -45,6 +48,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `import radar` and `radar --help` do not wait for scipy or altair.
 _HOMES = {
+    "ABTest": "radar.analysis.ab.result",
     "Bench": "radar.analysis.bench.result",
     "Digest": "radar.daily.digest",
     "Evidence": "radar.evidence",
@@ -55,6 +59,7 @@ _HOMES = {
     "accept": "radar.jobs.watch",
     "bench": "radar.jobs.bench",
     "explore": "radar.widgets",
+    "export": "radar.jobs.exporting",
     "grade": "radar.jobs.grade",
     "import_tables": "radar.jobs.importing",
     "init": "radar.workspace",
@@ -62,6 +67,7 @@ _HOMES = {
     "nightly": "radar.jobs.nightly",
     "read": "radar.io",
     "replay": "radar.jobs.replay",
+    "retract": "radar.jobs.retracting",
     "rollback": "radar.jobs.evolve.live",
     "run_daily": "radar.daily.run",
     "run_demo": "radar.demo.tour",
