@@ -67,8 +67,8 @@ def own_column(cells: pl.Series) -> pl.Series:
         if not found.count() or found.has_nulls() or odd or merged or len(grouped(distinct)):
             return cells
     found = numbers(cells)
-    whole = ((found == found.round()) & (found.abs() < 2**53)).all()
-    return found.cast(pl.Int64) if whole else found
+    integral = ((found == found.round()) & (found.abs() < 2**53)).all()
+    return found.cast(pl.Int64) if integral else found
 
 
 def word(cell: str) -> str:

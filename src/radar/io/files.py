@@ -80,7 +80,7 @@ def _table(found: Any, size: int, verdicts: bool) -> Table:
     if not isinstance(found, list | Iterator):
         return Table(_without_blank_rows(records.from_frame(found)))
     rest = iter(found)
-    first = next(rest, {})
+    first: Any = next(rest, {})
     rows = chain([first], rest)
     if adapter := adapters.find(first):
         frame = records.from_records(adapters.rows(adapter, rows, verdicts), size)
@@ -98,7 +98,7 @@ def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _parquet(data: bytes) -> pl.DataFrame:
-    from pyarrow.parquet import read_metadata
+    from pyarrow.parquet import read_metadata  # type: ignore[import-untyped]
 
     facts = read_metadata(io.BytesIO(data))
     groups = [facts.row_group(n) for n in range(facts.num_row_groups)]

@@ -42,7 +42,7 @@ def from_frame(frame: Any) -> pl.DataFrame:
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
     columns = frame.get_columns() if isinstance(frame, pl.DataFrame) else _from_pandas(frame)
-    flat = {}
+    flat: dict[str, pl.Series] = {}
     for column in columns:
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration, pl.Binary):
             cells = [{column.name: value} for value in column.to_list()]

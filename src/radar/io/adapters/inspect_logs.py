@@ -172,7 +172,7 @@ def _scored(
         if sample.get("invalidation"):
             value = None
             verdict |= {"u_reason": "invalidated", "reason": sample["invalidation"].get("reason")}
-        for part in parts or [None]:
+        for part in parts or [""]:
             one = value.get(part) if part and isinstance(value, dict) else value
             yield verdict | {
                 ASPECT: "/".join(filter(None, (aspect, part))) or None,

@@ -67,7 +67,8 @@ def _arm(result: Json) -> tuple[int, str, str]:
 
 def _settings(results: list[Json], providers: list[Any]) -> dict[tuple[int, str, str], str]:
     """What tells apart the columns of promptfoo's table. One provider may be listed twice."""
-    found, seen = {}, Counter[tuple[str, str]]()
+    found: dict[tuple[int, str, str], str] = {}
+    seen = Counter[tuple[str, str]]()
     for column, name, prompt in sorted(set(map(_arm, results))):
         nth = seen[name, prompt]
         seen[name, prompt] += 1
