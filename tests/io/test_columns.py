@@ -23,6 +23,7 @@ def rows(table, **layout):
     [
         (["1", "2.0", "NA"], [1, 2, None]),
         (["0,5", "1"], [0.5, 1.0]),
+        (["1,250.5", "2.250,5", "1\xa0250"], [1250.5, 2250.5, 1250.0]),
         ([0.25, None], [0.25, None]),
         (["007", "7"], ["007", "7"]),
         (["1.1", "1.10"], ["1.1", "1.10"]),
@@ -51,6 +52,18 @@ def test_ids():
     written = ["7.0", "7", "007", "7.10", "0.0", "v7.0"]
     found = rows([ROW | {"item": item} for item in written])["item"]
     assert found.to_list() == ["7", "7", "007", "7.10", "0", "v7.0"]
+    with pytest.raises(RadarError, match="may have rounded it"):
+        rows([ROW | {"item": "1.23457E+15"}])
+
+
+def test_outputs_typed_by_hand(tmp_path):
+    (tmp_path / "o.csv").write_text("```csv\nitem, input, output\n1, Q,  A\n2, Q,\n```\n")
+    (loaded,) = load(tmp_path / "o.csv", Layout())
+    assert loaded.rows.select("item", "input", "output").rows() == [
+        ("1", "Q", " A"),
+        ("2", "Q", None),
+    ]
+    assert "Left out '```'" in loaded.notes[1]
 
 
 @pytest.mark.parametrize("form", [list, pl.DataFrame, pd.DataFrame])

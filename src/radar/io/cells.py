@@ -19,6 +19,11 @@ WORDS = (
 )
 # 1,000 is a thousand in English and one in German.
 _GROUPED = r"^[-−]?[1-9]\d{0,2}(,\d{3})+$"
+_SURELY_GROUPED = {
+    ",": r"^-?\d{1,3}(,\d{3})+\.\d+$",
+    r"\.": r"^-?\d{1,3}(\.\d{3})+,\d+$",
+    r"\s": r"^-?\d{1,3}(\s\d{3})+([.,]\d+)?$",
+}
 
 
 def numbers(cells: pl.Series) -> pl.Series:
@@ -27,7 +32,10 @@ def numbers(cells: pl.Series) -> pl.Series:
         # Widened as it is, 0.1 would be 0.10000000149.
         cells = cells.cast(pl.Float64).round_sig_figs(7)
     elif not cells.dtype.is_numeric():
-        cells = cells.cast(pl.String).str.replace_many([",", "−"], [".", "-"])
+        cells = cells.cast(pl.String).str.replace("−", "-", literal=True)
+        for mark, pattern in _SURELY_GROUPED.items():
+            cells = cells.str.replace_all(mark, "").zip_with(cells.str.contains(pattern), cells)
+        cells = cells.str.replace(",", ".", literal=True)
     found = cells.cast(pl.Float64, strict=False)
     return found.set(~found.is_finite().fill_null(True), None)
 
@@ -49,7 +57,22 @@ def grouped(cells: pl.Series) -> pl.Series:
     """The cells whose comma may group thousands: all such, unless another comma is decimal."""
     commas = cells.filter(cells.str.contains(",", literal=True))
     maybe = commas.str.contains(_GROUPED)
-    return commas.clear() if numbers(commas.filter(~maybe)).count() else commas.filter(maybe)
+    return (
+        commas.clear()
+        if commas.filter(~maybe).str.contains(r"\d,\d+$").any()
+        else commas.filter(maybe)
+    )
+
+
+def ids(cells: pl.Series) -> pl.Series:
+    """Ids as text. pandas writes 7 as 7.0 once its column has a gap, but 007 is another id."""
+    for cell in cells.filter(cells.str.contains(r"^\d(\.\d+)?[eE]\+\d+$")).head(1):
+        advice = "A spreadsheet may have rounded it. Format the column as text, and save it again."
+        raise refusal(cells, cell, advice)
+    if cells.str.contains(r"\.0+$|[０-９]").any():
+        cells = cells.str.replace_many(list("０１２３４５６７８９"), list("0123456789"))
+        return cells.str.replace(r"^(0|-?[1-9]\d*)\.0+$", "$1")
+    return cells
 
 
 def own_column(cells: pl.Series) -> pl.Series:

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from radar.errors import RadarError, nearest
-from radar.io import cells, names, winners
+from radar.io import cells, limits, names, winners
 from radar.io.guessing import parse_scales
 from radar.io.records import as_text, at_path
 from radar.outcome import count, listing
@@ -89,10 +89,11 @@ def arrange(
     layout: Layout,
     kind: str | None,
     replacing: Collection[str],
+    size: int,
 ) -> tuple[str, pl.DataFrame, str]:
     """The table's kind, the table with that kind's columns and the user's own, and how it was read.
 
-    A value that is set fills gaps, and replaces the columns in `replacing`.
+    A value that is set fills gaps, and replaces the columns in `replacing`. `size` is the file's.
     """
     if table.is_empty():
         raise RadarError("it holds no rows.")
@@ -118,6 +119,7 @@ def arrange(
     own = _own_columns(table, [h for h in spare if not (layout.wide and h in scored)], found)
     frame = frame.with_columns(cells.own_column(table[h]).alias(name) for name, h in own.items())
     if scored and layout.wide:
+        limits.check_table(frame.height * len(scored), frame.width + 2, size)
         frame = _lengthen(frame, table.select(scored), layout.wide.removesuffix("s"))
         spare = [header for header in spare if header not in scored]
         told.append(f"a score column for each of the {layout.wide} {listing(scored, 40)}")
@@ -130,7 +132,10 @@ def arrange(
     note = f"{count(frame.height, 'row')} of {kind}, with {listing(told, 40)}."
     if own:
         note += f" Also kept: {listing((name.removeprefix(names.EXTRA) for name in own), 12)}."
-    if ignored := [header for header in spare if header not in own.values()]:
+    ignored = [
+        h.removeprefix(names.EXTRA) for h in spare if h not in own.values() and table[h].count()
+    ]
+    if ignored:
         note += f" Ignored: {listing(ignored, 12)}."
     return kind, frame[[*names.COLUMNS[kind], *own]], note
 
@@ -147,7 +152,8 @@ def _own_columns(
             # A tool's metadata, or a column that --column passed over, may bear a known name.
             name = f"file_{name}" if name in names.KNOWN else name
             if table[header].count() and len(own) < MAX_EXTRAS:
-                own.setdefault(names.EXTRA + name, header)
+                twin = names.EXTRA + name in own
+                own[names.EXTRA + (header.removeprefix(names.EXTRA) if twin else name)] = header
     return own
 
 
@@ -161,9 +167,8 @@ def _tidy(column: pl.Series, name: str) -> pl.Series:
     was_text, column = column.dtype == pl.String, as_text(column)
     if was_text and name not in _KEPT_AS_WRITTEN and column.str.contains(r"^\s|\s$").any():
         column = column.str.strip_chars().replace("", None)
-    if was_text and name in ("item", "cluster") and column.str.ends_with("0").any():
-        # pandas writes the id 7 as 7.0 once its column has a gap.
-        column = column.str.replace(r"^(0|-?[1-9]\d*)\.0+$", "$1")
+    if was_text and name in ("item", "cluster"):
+        return cells.ids(column.alias(name))
     return column.alias(name)
 
 
@@ -197,7 +202,8 @@ def _lengthen(frame: pl.DataFrame, scores: pl.DataFrame, name: str) -> pl.DataFr
 
 def _missing(name: str, headers: Sequence[str], spare: Sequence[str], scored: Sequence[str]) -> str:
     likely = [header for header in spare if name in ("item", "score") or header not in scored]
-    guess = next(iter(get_close_matches(name, likely, 1, 0.5) or ["COLUMN"]))
+    ids = [h for h in likely if name == "item" and re.search("(^|[_.])(id|idx)$", names.plain(h))]
+    guess = [*ids, *get_close_matches(name, likely, 1, 0.5), "COLUMN"][0]
     advice = f"Say which holds it with --column {name}={guess}"
     if name in ("judge", "model_a", "model_b"):
         advice += f", or give one for all rows with --set {name}=NAME"

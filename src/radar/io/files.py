@@ -21,9 +21,10 @@ from radar.io.writing import unguarded
 
 @dataclass(frozen=True)
 class Table:
-    """Where an adapter made the `frame`: the `tool` that wrote the file, and its own `fields`."""
+    """A flat table, and its file's size. An adapter adds its `tool` and the file's `fields`."""
 
     frame: pl.DataFrame
+    size: int
     tool: str | None = None
     fields: tuple[str, ...] = ()
 
@@ -78,14 +79,14 @@ def _table(found: Any, size: int, verdicts: bool) -> Table:
     if isinstance(found, pl.DataFrame) and found.height and adapters.find(found.row(0, named=True)):
         found = found.iter_rows(named=True)
     if not isinstance(found, list | Iterator):
-        return Table(_without_blank_rows(records.from_frame(found)))
+        return Table(_without_blank_rows(records.from_frame(found)), size)
     rest = iter(found)
     first: Any = next(rest, {})
     rows = chain([first], rest)
     if adapter := adapters.find(first):
         frame = records.from_records(adapters.rows(adapter, rows, verdicts), size)
-        return Table(frame, adapter.TOOL, tuple(first))
-    return Table(_without_blank_rows(records.from_records(rows, size)))
+        return Table(frame, size, adapter.TOOL, tuple(first))
+    return Table(_without_blank_rows(records.from_records(rows, size)), size)
 
 
 def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
@@ -105,7 +106,22 @@ def _parquet(data: bytes) -> pl.DataFrame:
     limits.check_table(facts.num_rows, facts.num_columns, len(data))
     values = sum(g.column(n).num_values for g in groups for n in range(g.num_columns))
     limits.check_memory(32 * values + 3 * sum(g.total_byte_size for g in groups), len(data))
-    return pl.read_parquet(data)
+    # A text that the file holds once is shared until something is done with it.
+    frame = pl.read_parquet(data)
+    limits.check_table(frame.height, frame.width, len(data), sum(map(_characters, frame)))
+    return frame
+
+
+def _characters(column: pl.Series) -> int:
+    if column.dtype == pl.Struct:
+        return sum(map(_characters, column.struct.unnest()))
+    if column.dtype.is_nested():
+        # Each value of a list becomes a Python object, which takes as much as 30 characters.
+        values = column.explode()
+        return 30 * len(values) + _characters(values)
+    if column.dtype.is_numeric() or column.dtype.is_temporal():
+        return 0
+    return int(column.cast(pl.String, strict=False).str.len_bytes().cast(pl.Int64).sum())
 
 
 def _is_inspect(data: bytes) -> bool:
@@ -118,7 +134,7 @@ def _is_inspect(data: bytes) -> bool:
 def _utf8(data: bytes, encoding: str | None) -> bytes:
     """Bytes do not tell their encoding, and a guess can put other words before a judge."""
     data, marked = EncodingDetector.strip_byte_order_mark(data)
-    if b"\0" in data[:1000] and not (marked or encoding):
+    if (b"\0" in data[:16] or data.startswith(b"\x1f\x8b")) and not (marked or encoding):
         raise ValueError("it is not text. Unpack it if it is compressed, or save it as UTF-8")
     try:
         return data.decode(marked or encoding or "utf-8").encode()

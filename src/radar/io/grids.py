@@ -44,21 +44,22 @@ def delimited(text: bytes) -> pl.DataFrame:
     # Room for the cells of a later row that runs over, so that the message can show it.
     width = max(map(len, rows[at:])) + _SPARE_COLUMNS
     end = "\n" if "\n" in top else "\r"
-    limits.check_table(text.count(end.encode()), width, len(text))
     # Where no cell begins with a quote, a quote is text, as in 5" nail.
     quoted = any(f'{before}"'.encode() in text for before in (separator, end))
+    scan = pl.scan_csv(
+        text,
+        has_header=False,
+        separator=separator,
+        quote_char='"' if quoted else None,
+        eol_char=end,
+        skip_lines=reader.line_num,
+        schema={str(n): pl.String for n in range(width)},
+        missing_columns="insert",
+        raise_if_empty=False,
+    )
     try:
-        body = pl.read_csv(
-            text,
-            has_header=False,
-            separator=separator,
-            quote_char='"' if quoted else None,
-            eol_char=end,
-            skip_lines=reader.line_num,
-            schema={str(n): pl.String for n in range(width)},
-            missing_columns="insert",
-            raise_if_empty=False,
-        )
+        limits.check_table(scan.select(pl.len()).collect().item(), width, len(text))
+        body = scan.collect()
     except pl.exceptions.PolarsError as error:
         raise RadarError(
             f"a quote is never closed, or a row has more cells than the header. Put quotes around "
@@ -72,6 +73,8 @@ def delimited(text: bytes) -> pl.DataFrame:
                 f"a row has more cells than the header: {row:.80}. Put quotes around a cell that "
                 f"holds {separator!r}."
             )
+    if header[1:] and all(cell.startswith(" ") for cell in header[1:]):
+        body = body.with_columns(pl.exclude("0").str.strip_prefix(" "))
     return _headed(body, header)
 
 

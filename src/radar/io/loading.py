@@ -54,7 +54,7 @@ def load(
     for path, opened, found in tables:
         with _about(path):
             own = layout.of_file(path.stem) if path else layout
-            its_kind, rows, how = arrange(opened.frame, found, own, kind, replacing)
+            its_kind, rows, how = arrange(opened.frame, found, own, kind, replacing, opened.size)
             rows, remarks = verdicts.typed(its_kind, rows, labelled_as, layout)
         tool = f", written by {opened.tool}," if opened.tool else ""
         loaded.append(

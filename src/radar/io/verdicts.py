@@ -29,12 +29,19 @@ def typed(
         # A label sheet repeats the item in its key, where no spreadsheet turns 007 into 7.
         key = pl.col("output_key").str.splitn("/", 2).struct
         rows = rows.with_columns(
-            pl.col("model").fill_null("unknown"),
             output_key=key[0],
             item=pl.coalesce(key[1], "item"),
         )
+        bare = rows.select(
+            pl.all_horizontal(pl.col("model", "input", "output").is_null())
+        ).to_series()
+        rows = rows.with_columns(pl.col("model").fill_null("unknown"))
     if kind == "outputs":
         require(rows, "item")
+        # Beside rows with inputs, a row with nothing but an id is a footer, not an empty answer.
+        if bare.any() and rows["input"].count():
+            names = listing(f"'{item:.30}'" for item in rows["item"].filter(bare))
+            return rows.filter(~bare), [Doubt(f"Left out {names}: no input and no output.")]
         return rows, []
     if (aside := rows["purpose"].is_in(["replaced", "retracted"]).fill_null(False)).any():
         rows = rows.filter(~aside)

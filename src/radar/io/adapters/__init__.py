@@ -33,6 +33,8 @@ def rows(adapter: Adapter, records: Iterable[Json], verdicts: bool) -> Iterator[
             f"it looks like {adapter.TOOL}'s, but a part is missing or has a form that radar does "
             f"not know ({error!s:.100}). Check that it is whole."
         ) from None
+    if not samples:
+        raise RadarError(f"it holds {adapter.TOOL}'s totals, but no samples. Save it with them.")
     if verdicts and any(given for _, given in samples):
         return (output | verdict for output, given in samples for verdict in given)
     return (output for output, _ in samples)

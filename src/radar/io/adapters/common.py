@@ -1,5 +1,6 @@
 """What the adapters share."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -19,13 +20,19 @@ def own_columns(fields: Mapping[str, Any] | None, *used: str) -> Json:
 
 def item_of(text: str) -> str:
     """An id for a question that has none: the same in every file, whatever its order."""
-    return f"{' '.join(text.split())[:30].strip()} #{digest(text)[:8]}".strip()
+    words = " ".join(unicodedata.normalize("NFC", text).split())
+    return f"{words[:30].strip()} #{digest(words)[:8]}".strip()
 
 
 def spelled(settings: Mapping[str, Any]) -> str:
     """Settings as they stand in a model's name. A long value is known by its hash."""
     short = {k: v if len(str(v)) <= 24 else digest(v)[:6] for k, v in sorted(settings.items())}
-    return ", ".join(f"{key}={value}" for key, value in short.items())
+    return ", ".join(f"{key}={whole(value)}" for key, value in short.items())
+
+
+def whole(value: Any) -> Any:
+    """7.0 as 7, as one writer of JSON gives it and another does not."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def numbered(names: Iterable[str]) -> list[str]:

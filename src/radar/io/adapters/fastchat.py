@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from radar.io import chats
-from radar.io.adapters.common import Json, Sample, own_columns
+from radar.io.adapters.common import Json, Sample, own_columns, whole
 
 TOOL = "FastChat"
 _USED = (
@@ -24,7 +24,7 @@ def samples(records: Iterable[Json]) -> Iterator[Sample]:
         judge, question, turn = record["judge"], record["question_id"], record.get("turn")
         # Each turn is an item, and a question's turns are not independent.
         row = own_columns(record, *_USED) | {
-            "item": f"{question}/{turn or 1}",
+            "item": f"{whole(question)}/{whole(turn or 1)}",
             "cluster": question,
             "date": record.get("tstamp"),
         }

@@ -62,29 +62,32 @@ def unpack(data: bytes) -> Json:
 def samples(records: Iterable[Json]) -> Iterator[Sample]:
     for log in records:
         run, listed = log["eval"], log.get("samples") or []
-        scorers = _scorers(run, listed)
-        shared = _run_columns(log, listed)
         for sample in listed:
-            verdicts = [v for key, scorer in scorers.items() for v in _scored(sample, key, *scorer)]
-            yield own_columns(sample.get("metadata")) | shared | _texts(sample), verdicts
+            # Version 1 of the log had one scorer.
+            if sample.get("score") and not sample.get("scores"):
+                scorer = (log.get("results") or {}).get("scorer") or {"name": "scorer"}
+                sample["scores"] = {scorer["name"]: sample["score"]}
+        scorers, (options, settings) = _scorers(run, listed), _settings(log)
+        models = [(sample.get("output") or {}).get("model") for sample in listed]
+        usual = next(filter(None, models), _short(run.get("model")))
+        for sample, model in zip(listed, models, strict=True):
+            row = own_columns(sample.get("metadata")) | _texts(sample)
+            row |= {"task": run["task"], "date": run.get("created"), SETTINGS: settings or None}
+            name = (model or usual).strip()
+            row["model"] = f"{name} ({options})" if options else name
+            yield row, [v for key, scorer in scorers.items() for v in _scored(sample, key, *scorer)]
 
 
-def _run_columns(log: Json, listed: list[Json]) -> Json:
-    """The model is named with its settings, since the same model under others is another arm."""
+def _settings(log: Json) -> tuple[str, str]:
+    """The model's own options, which are part of its name, and those of the task and solver."""
     run, plan = log["eval"], log.get("plan") or {}
-    answered = ((sample.get("output") or {}).get("model") for sample in listed)
-    model = next(filter(None, answered), _short(run.get("model")))
     config = (run.get("model_generate_config") or {}) | (plan.get("config") or {})
-    told = {key: config[key] for key in _SHAPING if config.get(key) is not None}
-    told |= run.get("task_args_passed") or {}
     steps = [(step["solver"], step.get("params")) for step in plan.get("steps") or ()]
-    plain = [name for name, _ in steps] in ([], ["generate"])
-    return {
-        "task": run["task"],
-        "model": f"{model} ({spelled(told)})" if told else model,
-        "date": run.get("created"),
-        SETTINGS: None if plain else spelled({"solver": steps}),
-    }
+    solver = {} if [name for name, _ in steps] in ([], ["generate"]) else {"solver": steps}
+    return (
+        spelled({key: config[key] for key in _SHAPING if config.get(key) is not None}),
+        spelled((run.get("task_args") or {}) | solver),
+    )
 
 
 def _texts(sample: Json) -> Json:

@@ -1,0 +1,68 @@
+"""A small file never takes gigabytes: it is refused before it is unpacked."""
+
+import json
+import zipfile
+
+import polars as pl
+import pytest
+from xlsxwriter import Workbook
+
+from radar import RadarError
+from radar.io.columns import Layout
+from radar.io.loading import load
+
+MANY = ",".join(f"c{n}" for n in range(1000))
+
+
+def workbook(path, rows, stray=None):
+    with Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for y, row in enumerate([["item", "judge", "score", "reason"], *rows]):
+            sheet.write_row(y, 0, row)
+        sheet.write_blank("XFD1048575", None, book.add_format({"bold": True}))
+        if stray:
+            sheet.write(stray, "x")
+    return path
+
+
+def test_a_far_cell_is_refused_only_if_it_holds_something(tmp_path):
+    rows = [[1, "j", 3]]
+    assert load(workbook(tmp_path / "styled.xlsx", rows), Layout())[0].rows.height == 1
+    with pytest.raises(RadarError, match=r"1,048,576 rows and 16,384 columns. Delete the stray"):
+        load(workbook(tmp_path / "stray.xlsx", rows, "XFD1048576"), Layout())
+
+
+def shared_text(path):
+    workbook(path, [[1, "j", 3, "x" * 32_000]] * 6000)
+
+
+def repeated_text(path):
+    pl.select(item=pl.int_range(3000), output=pl.lit("x" * 100_000)).write_parquet(path)
+
+
+def many_rows(path):
+    pl.select(item=pl.repeat(1, 3_000_000), score=3).write_parquet(path)
+
+
+def short_rows(path):
+    path.write_text(f"item,judge,score,{MANY}\n" + "1,j,3\n" * 30_000)
+
+
+def wide_and_empty(path):
+    path.write_text(f"item,{MANY}\n0{',3' * 1000}\n" + "1,3\n" * 3000)
+
+
+def packed_log(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("header.json", json.dumps({"eval": {"task": "t"}}))
+        archive.writestr("samples/1.json", '{"messages": [' + "{}," * 7_000_000 + "{}]}")
+
+
+@pytest.mark.parametrize(
+    "write", [shared_text, repeated_text, many_rows, short_rows, wide_and_empty, packed_log]
+)
+def test_what_would_unpack_to_gigabytes_is_refused(tmp_path, write):
+    write(tmp_path / "small")
+    assert (tmp_path / "small").stat().st_size < 5e6
+    with pytest.raises(RadarError, match="GB of memory"):
+        load(tmp_path / "small", Layout(wide="judges"))
