@@ -131,6 +131,13 @@ def test_three_wins_in_three_prove_nothing():
     assert frames["rating_gaps"]["p_adjusted", "better"].rows() == [(0.25, None)]
 
 
+@pytest.mark.parametrize("answer", [0.0, 1.0])
+def test_a_sweep_from_one_position_proves_nothing(answer):
+    gaps = compared(games(0, [0] * 4, 30), c("model_a") == "m0", share_a=answer)["rating_gaps"]
+    assert not gaps["p_adjusted"].count()
+    assert gaps["note"].str.contains("both orders").sum() == 3
+
+
 def test_unconnected_groups_are_not_compared():
     frames = compared(games(0, [2, 0, 2, 0]), (c("model_a") < "m2") == (c("model_b") < "m2"))
     assert frames["ratings"]["model", "group"].rows() == [

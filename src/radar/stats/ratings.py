@@ -45,6 +45,8 @@ class Ratings:
     #: By model and opponent: the wins taken, and the number of clusters in which they met.
     wins: Floats
     met: Ints
+    #: By model and opponent: the verdicts in which the model is known to have stood first.
+    first: Ints
 
     @classmethod
     def of(cls, rows: pl.DataFrame, length: Floats | None = None) -> "Ratings":
@@ -104,6 +106,7 @@ class Ratings:
             exposure=influence @ (x.T @ (fitted * (1 - fitted) * (ordered & ~placed)[inside])),
             wins=wins.astype(float),
             met=met + met.T,
+            first=np.bincount((a * m + b)[ordered], minlength=m * m).reshape(m, m),
         )
 
     def table(self) -> pl.DataFrame:
@@ -162,7 +165,10 @@ class Ratings:
         doubt = UNSEEN_POSITION * exposure
         half = quantile(degrees) * np.sqrt(variance) + doubt
         # One that won every meeting has no finite gap, so its wins are counted: a sign test.
-        swept = ~linked & (self.met[i, j] > 0)
+        # From one position they prove nothing, since a judge may always answer the same.
+        played = self.wins[i, j] + self.wins[j, i]
+        one_sided = ~linked & (abs(self.first[i, j] - self.first[j, i]) > 0.6 * played)
+        swept = ~linked & (played > 0) & ~one_sided
         p = np.where(
             swept,
             0.5 ** (self.met[i, j] - 1.0),
@@ -170,8 +176,9 @@ class Ratings:
         )
         notes: dict[str, Any] = {
             "One won every comparison of the two, so the gap has no limit.": swept,
-            "No chain of wins both ways links them. Compare them directly.": ~linked,
-            "One was nearly always shown first: judge each pair in both orders.": mixed_up,
+            "No chain of wins both ways links them. Compare them directly.": played + linked == 0,
+            "One was nearly always shown first: judge each pair in both orders.": mixed_up
+            | one_sided,
             "One was always listed first; the interval allows for a 62% taste for that place.": (
                 exposure > 0.6
             ),
