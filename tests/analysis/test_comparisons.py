@@ -72,6 +72,12 @@ def test_ratings_on_vicuna80_are_those_of_statsmodels(prd):
     assert_equal(frames["people_ratings"], bradley_terry(rows.filter(judge_kind="human")))
 
 
+def test_peoples_clear_verdict_head_to_head_outweighs_close_ratings(prd):
+    row = prd[2]["people_rating_gaps"].filter(model="gpt-4", other="claude-1").row(0, named=True)
+    assert row["low"] < 0 < row["high"]
+    assert (row["better"], row["note"]) == ("gpt-4", "Decided head to head.")
+
+
 def test_agreement_on_vicuna80_is_that_of_scipy_and_statsmodels(prd):
     rows, _, frames = prd
     swapped = rows.with_columns(model_a="model_b", model_b="model_a", share=1 - A_WINS)

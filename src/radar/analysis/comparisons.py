@@ -11,7 +11,7 @@ from radar.evidence import SCORED, Evidence
 from radar.result import stack
 from radar.stats import pairwise
 from radar.stats.agreement import MIN_OUTPUTS
-from radar.stats.intervals import Floats, Ints, codes, quantile, ratio
+from radar.stats.intervals import LEVEL, Floats, Ints, codes, quantile, ratio
 from radar.stats.pairwise import PAIR, RELATED, SCORE
 from radar.stats.ratings import Ratings
 
@@ -67,6 +67,10 @@ def compare(evidence: Evidence, name: str) -> dict[str, pl.DataFrame]:
     for prefix, verdicts in (("", rows.filter(~HUMAN)), ("people_", labels)):
         if len(games := contests(verdicts)):
             frames[f"{prefix}ratings"], frames[f"{prefix}rating_gaps"] = rate(games, about)
+    if "people_ratings" in frames:
+        ranked, gaps = frames["people_ratings"]["model"].to_list(), frames["people_rating_gaps"]
+        direct = pairwise.matchups(labels.with_columns(human=False), ranked)
+        frames["people_rating_gaps"] = _or_head_to_head(gaps, direct)
     if len(judged := rows.filter(~HUMAN)):
         pairs = described(evidence, about)
         votes = _votes(rows, pairs)
@@ -74,6 +78,25 @@ def compare(evidence: Evidence, name: str) -> dict[str, pl.DataFrame]:
         frames |= _scan(evidence, name, votes, pairs) if len(votes) else {}
     frames = {key: table.with_columns(task=pl.lit(name)) for key, table in frames.items()}
     return frames | {key: stack(SCHEMAS[key], [frames[key]]) for key in SCHEMAS if key in frames}
+
+
+def _or_head_to_head(gaps: pl.DataFrame, matchups: pl.DataFrame) -> pl.DataFrame:
+    """Let two models' own meetings decide, where results against the others blur their gap.
+
+    Each pair is then tested twice, so its p-value is doubled.
+    """
+    direct = matchups.drop_nulls("win_rate").select("model", "other", q="p_adjusted", won="better")
+    p, met = pl.col("p_adjusted"), (2 * pl.col("q") < LEVEL).fill_null(False)
+    overruled = met & (pl.col("won").ne_missing(pl.col("better")) | (2 * p >= LEVEL))
+    return (
+        gaps.join(direct, ["model", "other"], "left", maintain_order="left")
+        .with_columns(
+            p_adjusted=(2 * pl.min_horizontal(p, "q")).clip(upper_bound=1),
+            better=pl.when(met).then("won").when(2 * p < LEVEL).then("better"),
+            note=pl.when(overruled).then(pl.lit("Decided head to head.")).otherwise("note"),
+        )
+        .drop("q", "won")
+    )
 
 
 def contests(rows: pl.DataFrame) -> pl.DataFrame:
