@@ -1,17 +1,25 @@
+import contextlib
 import datetime as dt
 import json
 import random
+import shutil
 
 import polars as pl
 import pytest
 
 import radar
+from radar.analysis import drift
 from radar.jobs.importing import import_tables
+from radar.jobs.retracting import retract
 from radar.jobs.seating import set_panel, show_panel
-from radar.jobs.watch import grade_anchors
-from tests.provider import chat, error
+from radar.jobs.watch import accept, grade_anchors
+from radar.store import watch as records
+from radar.store import watch_history
+from tests.conftest import Folder
+from tests.provider import Server, chat, error
 
 LABS = {"a1": "a", "a2": "a", "b1": "b", "b2": "b", "c1": "c"}
+SEATS = ["a1", "a2", "b1"]
 TABLES = ("calls", "gradings", "alerts", "removals", "panels")
 
 
@@ -44,6 +52,12 @@ def watch(n, **options):
 
 def seated():
     return show_panel().to_json()["judges"]
+
+
+def changes(workspace):
+    names = {row["id"]: row["name"] for row in workspace.sql("SELECT id, name FROM judges")}
+    with workspace.store() as store:
+        return [(names[judge], since) for _, judge, since in records.changes(store).rows()]
 
 
 def sizes(workspace):
@@ -82,6 +96,10 @@ def test_one_judge_leaves_a_night_a_labs_last_stays_and_a_rerun_changes_nothing(
     later = watch(16)
     assert (later["removed"], later["kept_as_last_of_lab"]) == (["b1"], ["a2"])
     assert "a1" not in statuses(later)
+    assert [(r["judge"], r["since"]) for r in later["removals"]] == [
+        ("a1", str(day(12))),
+        ("b1", str(day(12))),
+    ]
     alerts = map(json.loads, radar_cli("export", "alerts").out.splitlines())
     assert [alert["judge"] for alert in alerts if alert["removed"]] == ["a1", "b1"]
 
@@ -102,6 +120,52 @@ def test_an_accepted_change_starts_a_new_baseline(workspace, radar_cli):
     assert statuses(watch(25)) == {}
     import_tables(history(range(26, 29)))
     assert statuses(watch(28)) == {"c1": "severe"}
+    assert changes(workspace) == [("c1", day(12)), ("c1", day(26))]
+
+
+def test_a_change_is_withdrawn_when_its_alarm_clears_by_itself(workspace):
+    import_tables(history(range(13), {"a1": 2}))
+    assert (statuses(watch(12)), changes(workspace)) == ({"a1": "alert"}, [("a1", day(12))])
+    import_tables(history(range(13, 17)))
+    assert (statuses(watch(16)), changes(workspace)) == ({}, [])
+
+
+@pytest.mark.parametrize(("lower_is_better", "word"), [(False, "more lenient"), (True, "stricter")])
+def test_a_shift_is_told_in_the_tasks_direction(workspace, lower_is_better, word):
+    workspace.write("tasks", tasks={"help": {"scale": [1, 10], "lower_is_better": lower_is_better}})
+    import_tables(history(range(14), {"c1": 2}))
+    assert f"higher than usual ({word})" in watch(13)["judges"][0]["message"]
+
+
+def test_a_retracted_file_raises_no_alarm(workspace):
+    import_tables(history(range(12)))
+    pl.DataFrame(history(range(12, 14), {"c1": 2})).write_csv("wrong.csv")
+    import_tables("wrong.csv")
+    assert statuses(watch(13)) == {"c1": "severe"}
+    retract("wrong.csv")
+    assert (statuses(watch(13)), changes(workspace)) == ({}, [])
+
+
+@pytest.mark.parametrize(("since", "read_all"), [(130, False), (50, True)])
+def test_passing_over_old_nights_changes_no_result(workspace, monkeypatch, since, read_all):
+    monkeypatch.setattr(drift, "SHOWN", 30)
+    import_tables(history(range(0, 140, 2), {"c1": 2}, since, {"a1": "a", "b1": "b", "c1": "c"}))
+    read, attempts = set(), watch_history.attempts
+    monkeypatch.setattr(watch_history, "attempts", lambda *a: read.add(a[-1]) or attempts(*a))
+    limits = {"baseline_nights": 8}
+    quick = watch(138, thresholds=limits)
+    assert (quick["judges"][0]["since"], len(read) == 70) == (str(day(since)), read_all)
+    monkeypatch.setattr(drift, "SHOWN", 70)
+    assert watch(138, thresholds=limits) == quick
+
+
+def test_a_wrong_date_is_not_the_latest_night(workspace):
+    import_tables(history(range(16), {"a1": 2}) + history([100]))
+    found = watch(15)
+    assert (found["removed"], found["notes"]) == (
+        ["a1"],
+        [f"Left out the verdicts dated {day(100)}."],
+    )
 
 
 def test_verdicts_imported_under_a_seats_name_stand_for_it(workspace):
@@ -122,18 +186,14 @@ def test_thresholds_come_from_the_parameter_file(workspace, radar_cli):
 
 
 class Team:
-    """Three judges on loopback, who have had eight quiet nights. `fault` changes their replies."""
+    """Three judges on loopback. `fault` changes their replies."""
 
-    def __init__(self, workspace, serve):
-        self.fault, self.n = lambda asked, score: None, -1
-        self.server = serve(self.respond)
-        shared = {"base_url": self.server.url, "retries": 0, "concurrency": 4}
-        judges = ["a1", "a2", "b1"]
-        workspace.write("models", models=[{"name": n, "lab": LABS[n]} | shared for n in judges])
-        workspace.write("tasks", tasks={"help": {"scale": [1, 10], "rubric": "Helpful?"}})
-        set_panel(judges, date=day(0))
-        for _ in range(8):
-            self.night(watched=False)
+    def __init__(self, home, server, n):
+        self.fault, self.n, self.server = lambda asked, score: None, n, server
+        server.respond = self.respond
+        shared = {"base_url": server.url, "retries": 0, "concurrency": 1}
+        home.write("models", models=[{"name": n, "lab": LABS[n]} | shared for n in SEATS])
+        home.write("tasks", tasks={"help": {"scale": [1, 10], "rubric": "Helpful?"}})
 
     def respond(self, asked):
         text = asked.parts["output"]
@@ -144,15 +204,31 @@ class Team:
     def night(self, watched=True, outputs=12):
         self.n += 1
         names = [f"{self.n}-{i}" for i in range(outputs)]
-        radar.grade(pl.DataFrame({"item": names, "output": names}), date=day(self.n))
+        pl.DataFrame({"item": names, "output": names}).write_csv(f"{self.n}.csv")
+        radar.grade(f"{self.n}.csv", date=day(self.n))
         if watched:
             return watch(self.n, anchors=12)
         return grade_anchors(".", day(self.n), 12)
 
 
+@pytest.fixture(scope="module")
+def quiet_nights(tmp_path_factory):
+    server, root = Server(None), tmp_path_factory.mktemp("quiet")
+    with contextlib.chdir(root):
+        team = Team(Folder(root), server, -1)
+        set_panel(SEATS, date=day(0))
+        for _ in range(8):
+            team.night(watched=False)
+    yield root, server
+    server.close()
+
+
 @pytest.fixture
-def team(workspace, serve):
-    return Team(workspace, serve)
+def team(workspace, quiet_nights):
+    """A team that has had eight quiet nights."""
+    root, server = quiet_nights
+    shutil.copytree(root, workspace.root, dirs_exist_ok=True)
+    return Team(workspace, server, 7)
 
 
 def test_a_drifting_judge_leaves_and_its_verdicts_stay_pooled(team, workspace, radar_cli, visit):
@@ -169,8 +245,34 @@ def test_a_drifting_judge_leaves_and_its_verdicts_stay_pooled(team, workspace, r
     assert seen.page.inner_text(".lead").startswith("a2 has changed severely")
     assert "began to serve <b>a2-next, after a2" in seen.text
     assert (seen.charts > 1, seen.errors, seen.requests, seen.overflows) == (True, [], [], False)
-    assert statuses(team.night()) == {}
-    assert radar.watch(date=day(team.n)).outcome.exit_code == 0
+    (removal,) = watch(team.n)["removals"]
+    assert (statuses(team.night()), changes(workspace)) == ({}, [("a2", day(8))])
+    after = radar.watch(date=day(team.n)).outcome
+    assert (after.exit_code, removal["reason"].count("than usual")) == (0, 1)
+    assert after.headline == (
+        f"No other judge shows a change. a2 was removed on {day(9)}, having changed since "
+        f"{day(8)}: {removal['reason']}."
+    )
+    assert [panel.by_watch for panel in show_panel().history] == [False, True]
+
+
+def test_a_rubric_edit_is_an_alert_once_and_an_alarm_stands_until_it_is_accepted(team, workspace):
+    team.fault = lambda asked, score: asked.model == "b1" and {"score": score + 3}
+    assert statuses([team.night() for _ in range(2)][-1]) == {"b1": "severe"}
+    workspace.write("tasks", tasks={"help": {"scale": [1, 10], "rubric": "Helpful??"}})
+    first, again, second = team.night(), watch(team.n, anchors=12), team.night()
+    assert [len(found["rubric_changes"]) for found in (first, again, second)] == [1, 1, 0]
+    assert statuses(second) == {"b1": "severe", "a1": "warming_up", "a2": "warming_up"}
+    accept(["b1"])
+    assert statuses(team.night())["b1"] == "warming_up"
+
+
+def test_anchors_of_a_retracted_file_are_drawn_again(team, workspace):
+    anchors = {row["output_id"] for row in workspace.sql("SELECT * FROM anchors")}
+    retract("0.csv")
+    team.server.requests.clear()
+    assert (len(anchors), watch(8, anchors=12)["calls"]) == (12, 36)
+    assert not any(asked.parts["output"].startswith("0-") for asked in team.server.requests)
 
 
 def test_a_whole_panel_shift_is_caught_by_anchors_which_change_no_score(team):
@@ -209,8 +311,8 @@ def test_asking_again_about_texts_that_a_judge_cannot_handle_is_no_new_failure(t
 def test_a_judge_that_cannot_be_called_is_skipped_and_named(team, workspace):
     models = [model.model_dump() for model in workspace.models().values()]
     workspace.write("models", models=[models[0] | {"api_key_env": "RADAR_UNSET"}, *models[1:]])
-    found = watch(8)
-    assert (found["calls"], "RADAR_UNSET" in found["notes"][0]) == (24, True)
+    found = radar.watch(date=day(8))
+    assert (found.tally.calls, "RADAR_UNSET" in found.outcome.attention[0]) == (24, True)
 
 
 def test_accepting_without_a_date_clears_the_alarm_of_nights_filled_in_later(workspace, radar_cli):

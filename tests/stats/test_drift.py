@@ -2,8 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from statsmodels.stats.rates import test_poisson_2indep as compare_rates
 
-from radar.stats.drift import ALERT, DEFAULTS, OK, SEVERE, Rate
+from radar.stats.drift import ALERT, DEFAULTS, OK, SEVERE, Rate, TaskWatch
+from radar.stats.drift.rates import p_value
 from validation import watch
 from validation.watch import HALF_STEP, STEP, TOGETHER, UNCHANGED, caught, simulate
 
@@ -72,3 +74,19 @@ def test_the_no_score_rate(night, levels):
     for hits in np.random.default_rng(0).binomial(50, 0.02, 28):
         assert rate.add(hits, 50).level == OK
     assert [rate.add(n=50, **night).level for _ in range(3)] == levels
+
+
+def test_the_rates_p_value_is_the_exact_conditional_test():
+    base = [(hits, 50) for hits in (1, 1, 2, 1, 1, 2, 1)]
+    exact = compare_rates(7, 60, 9, 350, method="exact-cond", alternative="larger")
+    assert p_value([(7, 60)], base) == pytest.approx(exact.pvalue)
+
+
+def test_a_step_is_dated_to_its_night():
+    rng, onsets = np.random.default_rng(0), []
+    for _ in range(20):
+        follower = TaskWatch(STEP.judges, DEFAULTS)
+        for night in watch.nights(replace(STEP, change=12, nights=16), rng):
+            follower.add(night)
+        onsets.append(follower.state()[0]["peers"].onset)
+    assert onsets.count(13) >= 18

@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from radar import report
-from radar.jobs import dates
+from radar import dates, report
 from radar.outcome import Outcome, count, worst_exit
 from radar.report.page import page
 from radar.saving import write_atomically
@@ -56,6 +55,7 @@ def summary(date: dt.date, steps: Sequence[Outcome]) -> Outcome:
         attention=attention,
         exit_code=worst_exit(step.exit_code for step in steps),
         simulated=any(step.simulated for step in steps),
+        notes=tuple(f"{step.title}: {note}" for step in steps for note in step.notes),
     )
 
 

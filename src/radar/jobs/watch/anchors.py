@@ -3,7 +3,7 @@
 import datetime as dt
 from pathlib import Path
 
-from radar import llm
+from radar import dates, llm
 from radar.errors import RadarError
 from radar.hashing import draw
 from radar.jobs import scoring
@@ -11,54 +11,68 @@ from radar.jobs.roster import callable_as
 from radar.jobs.watch import daily_judge
 from radar.llm import Tally
 from radar.models import Model
+from radar.outcome import Doubt
 from radar.seats import Seat
+from radar.stats.drift.anchors import FEWEST as READABLE
 from radar.store import Store, gradings, panels, watch
 from radar.tasks import Task
 from radar.workspace import Workspace
 
 SIZE = 50
+# Anchors are frozen for good, so they are not drawn from fewer outputs than this.
 FEWEST = 20
 
 
 def grade_anchors(
     workspace: str | Path, date: dt.date, anchors: int = SIZE, max_cost: float | None = None
 ) -> tuple[Tally, list[str]]:
-    """Have each judge grade its frozen texts, once a date; say why any judge was not called.
+    """Have each judge grade its frozen texts, once a date; say why any was not called.
 
     A date before the latest anchor night is left alone: today's judge cannot speak for it.
     """
-    home = Workspace(workspace)
+    home, tally, notes = Workspace(workspace), Tally(), []
     if not anchors or not home.store_path.exists():
-        return Tally(), []
-    with home.lock("watch"), home.store() as store:
-        history = [] if watch.anchored_after(store, date) else panels.history(store)
-        seats = history[-1].seats if history else ()
-        sets = [
-            (name, task, outputs)
-            for name, task in (home.tasks() if seats else {}).items()
-            if (outputs := _frozen(store, name, task, [s.id for s in seats], date, anchors))
-        ]
-        judges, skipped = _callable(home, seats) if sets else ([], [])
-        work = [scoring.Assignment(judge, *frozen) for judge in judges for frozen in sets]
-        batches = scoring.batches(store, work, date=date, purpose="anchor")
-        tally = llm.ask(store, batches, date=date, purpose="anchor", max_cost=max_cost)
-        left = max_cost and max(max_cost - tally.spent, 0)
-        rechecked, unasked = daily_judge.recheck(home, store, date, anchors, left)
-    return tally + rechecked, skipped + unasked
+        return tally, notes
+    with home.lock("watch"), home.store() as store, llm.budget(max_cost):
+        nights = watch.anchor_nights(store, date)
+        if later := dates.following(nights, date):
+            why = f"No anchor was graded for {date}: they have been graded for {later[-1]}."
+            return tally, [] if date in nights else [why]
+        for ask in (_ask_panel, daily_judge.recheck):
+            try:
+                asked, skipped = ask(home, store, date, anchors)
+                tally, notes = tally + asked, notes + skipped
+            except RadarError as error:
+                notes.append(f"Some frozen texts were not graded. {error}")
+    return tally, list(map(Doubt, notes))
+
+
+def _ask_panel(home: Workspace, store: Store, date: dt.date, size: int) -> tuple[Tally, list[str]]:
+    history = panels.history(store)
+    seats = history[-1].seats if history else ()
+    sets = [
+        (name, task, outputs)
+        for name, task in (home.tasks() if seats else {}).items()
+        if (outputs := _frozen(store, name, task, [seat.id for seat in seats], date, size))
+    ]
+    judges, skipped = _callable(home, seats) if sets else ([], [])
+    work = [scoring.Assignment(judge, *frozen) for judge in judges for frozen in sets]
+    batches = scoring.batches(store, work, date=date, purpose="anchor")
+    return llm.ask(store, batches, date=date, purpose="anchor"), skipped
 
 
 def _frozen(
     store: Store, name: str, task: Task, judges: list[int], date: dt.date, size: int
 ) -> list[int]:
-    """The task's anchors, drawn now if the panel has scored enough outputs under this rubric."""
+    """The task's anchors, drawn now if it has too few to be read and enough outputs are scored."""
     known = watch.known_task(store, gradings.task_hash(name, task))
     if known is None:
         return []
-    if not watch.anchors(store, known):
+    if len(frozen := watch.anchors(store, known)) < min(size, READABLE):
         candidates = watch.anchor_candidates(store, known, judges, date)
         if len(candidates) >= min(size, FEWEST):
             drawn = sorted(candidates, key=lambda output: draw("anchor", output))
-            watch.freeze(store, known, drawn[:size], date)
+            watch.freeze(store, known, drawn[: size - len(frozen)], date)
     return watch.anchors(store, known)
 
 

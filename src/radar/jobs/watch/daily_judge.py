@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import polars as pl
-
+from radar.analysis.alarms import Standing
+from radar.analysis.drift import SHOWN, Followed, measurement, onset
 from radar.daily import judge as daily_judge
 from radar.daily.settings import Profile
 from radar.daily.verdict import Judgment
 from radar.errors import RadarError
-from radar.jobs.watch.standing import TRAIL, Standing
 from radar.llm import Answer, Tally
 from radar.stats.drift import Checks, Limits, Rate
 from radar.store import Store, watch
@@ -24,9 +23,7 @@ SNAPSHOTS = 10
 IDLE = dt.timedelta(days=7)
 
 
-def recheck(
-    home: Workspace, store: Store, date: dt.date, size: int, max_cost: float | None
-) -> tuple[Tally, list[str]]:
+def recheck(home: Workspace, store: Store, date: dt.date, size: int) -> tuple[Tally, list[str]]:
     """Ask again about the first snapshots that this version judged; say why not, if it cannot."""
     last = _in_use(store, date)
     due = last and watch.due_rechecks(store, last["judge_version"], date, min(size, SNAPSHOTS))
@@ -42,18 +39,18 @@ def recheck(
 
     def record(snapshot: str, answer: Answer[Judgment]) -> None:
         said = answer.value and f"{answer.value.truth} {answer.value.q1} {answer.value.q2:d}"
-        row = {"verdict_id": due[snapshot], "call_id": answer.call_id, "answer": said}
-        store.insert("rechecks", date=date.isoformat(), **row)
+        watch.add_recheck(store, date, due[snapshot], answer.call_id, said)
 
-    how: dict[str, Any] = {"date": date, "purpose": "anchor", "max_cost": max_cost}
+    how: dict[str, Any] = {"date": date, "purpose": "anchor", "max_cost": None}
     return daily_judge.ask_afresh(store, model, profile, list(due), record, **how), []
 
 
 def follow(
     store: Store, date: dt.date, accepted: Sequence[watch.Acceptance], limits: Limits
-) -> tuple[list[Standing], pl.DataFrame]:
+) -> Followed:
+    """Where the judge in use stood on `date`. A signal that it could not handle counts once."""
     if not (last := _in_use(store, date)):
-        return [], TRAIL.to_frame()
+        return Followed()
     name, version = last["judge"], last["judge_version"]
     resets = [d for d, judge, task in accepted if judge == name and task in (None, TASK)]
     start = max((day for day in resets if day <= date), default=dt.date.min)
@@ -66,24 +63,22 @@ def follow(
     flips = watch.flips(store, version, date)
     rates = {check: Rate(limits) for check in ("no_score", "invented", "flips")}
     checks: Checks = {}
+    days = [dt.date.fromisoformat(n) for n in sorted({*nights, *flips}) if n > str(start)]
     trail = []
-    for night in sorted(n for n in {*nights, *flips} if n > start.isoformat()):
-        reasons = [call["u_reason"] for call in nights.get(night, ())]
-        quotes = [call["quote_status"] for call in nights.get(night, ()) if not call["u_reason"]]
+    for number, day in enumerate(days, 1):
+        calls = nights.get(str(day), [])
+        quotes = [call["quote_status"] for call in calls if not call["u_reason"]]
+        outages = sum(call["u_reason"] in OUTAGES for call in calls)
         counts: dict[str, tuple[int, ...]] = {
-            "no_score": (
-                len(reasons) - len(quotes),
-                len(reasons),
-                sum(r in OUTAGES for r in reasons),
-            ),
+            "no_score": (len(calls) - len(quotes), len(calls), outages),
             "invented": (quotes.count("invented"), len(quotes)),
-            "flips": flips.get(night, (0, 0)),
+            "flips": flips.get(str(day), (0, 0)),
         }
         for check, tally in counts.items():
             if tally[1]:
-                checks[check] = reading = rates[check].add(*tally)
-                point = reading.value, reading.limit, reading.level
-                trail.append((dt.date.fromisoformat(night), TASK, name, check, *point))
+                checks[check] = rates[check].add(*tally, night=number)
+                if number > len(days) - SHOWN:
+                    trail.append((day, TASK, name, *measurement(check, checks[check], None)))
     unanswered = [bool(call["u_reason"]) for call in nights[max(nights)]]
     standing = Standing(
         TASK,
@@ -97,8 +92,9 @@ def follow(
         undetermined=unanswered.count(True),
         checks=checks,
         warm_up=rates["no_score"].lacking,
+        since=onset(checks, days),
     )
-    return [standing], pl.DataFrame(trail, TRAIL, orient="row")
+    return Followed([standing], trail)
 
 
 def _in_use(store: Store, date: dt.date) -> dict[str, Any] | None:

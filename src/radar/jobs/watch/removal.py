@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from radar import dates
+from radar.analysis.alarms import Standing
 from radar.jobs.watch import daily_judge
-from radar.jobs.watch.standing import Standing
 from radar.models import Model
 from radar.seats import Seat
 from radar.stats.drift import SEVERE
@@ -22,6 +23,8 @@ class Decision:
     retired: Sequence[Standing]
     #: Whether radar itself calls the panel, and so can stop calling a judge.
     seated: bool
+    #: The removals up to this date of judges that have not come back.
+    removals: Sequence[watch.Removal]
 
 
 def decide(
@@ -52,10 +55,10 @@ def decide(
     severe = sorted((s for s in sitting if s.level == SEVERE), key=lambda s: (-s.gravity, s.judge))
     removed = removals.get(date)
     leaving = [s for s in severe if s.still_severe and not last_of_lab(s.judge)]
-    if leaving and not any(day >= date for day in removals):
+    if leaving and not removed and not dates.following(removals, date):
         worst = leaving[0]
         removed, reason = worst.judge, f"on {worst.task} it {worst.faults()}"
-        store.insert("removals", date=date.isoformat(), judge=removed, reason=reason)
+        watch.add_removal(store, watch.Removal(date, removed, reason, worst.since))
         del labs[removed]
         for panel in history[-1:]:
             staying = [seat.id for seat in panel.seats if seat.name != removed]
@@ -66,7 +69,9 @@ def decide(
     kept = sorted({s.judge for s in severe if s.judge in labs and last_of_lab(s.judge)})
     gone = [s for s in graders if s not in sitting and s.judge != removed and s.judge in left]
     retired = [s for s in gone if s.last <= left[s.judge] <= date]
-    return Decision(removed, kept, retired, bool(history))
+    latest = {r.judge: r for r in watch.removed(store) if r.date <= date}
+    away = [removal for name, removal in latest.items() if name not in labs]
+    return Decision(removed, kept, retired, bool(history), sorted(away, key=lambda r: r.date))
 
 
 def _speaks_for(seat: Seat, standing: Standing, graders: Sequence[Standing]) -> bool:

@@ -47,3 +47,10 @@ CREATE TABLE rubrics_in_force (
     task TEXT NOT NULL,
     hash TEXT NOT NULL
 ) STRICT;
+
+-- The night on which the removed judge's change began.
+ALTER TABLE removals ADD COLUMN since TEXT;
+
+CREATE INDEX gradings_by_night ON gradings (date, task_id, judge_id, purpose);
+
+CREATE INDEX comparisons_by_night ON comparisons (date, task_id, judge_id, purpose);

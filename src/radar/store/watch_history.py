@@ -1,0 +1,83 @@
+"""The judges' dated attempts as the watch reads them: a few columns, and one night at a time."""
+
+import datetime as dt
+from collections.abc import Mapping
+
+import polars as pl
+
+from radar.evidence import JUDGED
+from radar.store.database import Store, listed
+from radar.u_reasons import OUTAGES
+
+_COUNTS = "{0}.id NOT IN (SELECT row_id FROM aside WHERE kind = '{0}')"
+_WATCHED = "purpose IN ('live', 'anchor')"
+#: The outputs that an attempt was on: `versus` is the second of a comparison.
+_SIDES = {"gradings": ("output_id", "NULL"), "comparisons": ("output_a", "output_b")}
+_ATTEMPT = {"judge_id": pl.Int64, "output_id": pl.Int64, "versus": pl.Int64}
+
+
+def judges(store: Store) -> pl.DataFrame:
+    """Every version of every judge. Those who give labels are no judges."""
+    sql = "SELECT id, name, version, mode, lower(lab) FROM judges ORDER BY name, version"
+    names = dict.fromkeys(("judge", "judge_version", "judge_mode", "judge_lab"), pl.String)
+    return store.frame(sql, {"judge_id": pl.Int64} | names).filter(JUDGED)
+
+
+def calendar(store: Store) -> pl.DataFrame:
+    """How many `rows` count, by `table`, `date`, `task_id`, `judge_id` and `purpose`."""
+    sql = " UNION ALL ".join(
+        f"""SELECT '{table}', date, task_id, judge_id, purpose, count(*)
+            FROM {table} INDEXED BY {table}_by_night WHERE {_WATCHED} AND {_COUNTS.format(table)}
+            GROUP BY date, task_id, judge_id, purpose"""
+        for table in _SIDES
+    )
+    ids = {"date": pl.Date, "task_id": pl.Int64, "judge_id": pl.Int64}
+    return store.frame(sql, {"table": pl.String} | ids | {"purpose": pl.String, "rows": pl.Int64})
+
+
+def aside(store: Store) -> dict[str, pl.Series]:
+    """By table, the ids of the verdicts that count nowhere."""
+    rows = store.frame("SELECT kind, row_id FROM aside", {"kind": pl.String, "id": pl.Int64})
+    return {table: rows.filter(kind=table)["id"] for table in _SIDES}
+
+
+def attempts(
+    store: Store, tasks: Mapping[str, int], gone: Mapping[str, pl.Series], date: dt.date
+) -> pl.DataFrame:
+    """One night's attempts, each judge's in order. `tasks` gives a task's id for each table."""
+    schema = _ATTEMPT | {"id": pl.Int64, "anchor": pl.Boolean, "score": pl.Float64}
+    schema |= {"u_reason": pl.String, "item": pl.String}
+    parts = []
+    for table, task in tasks.items():
+        output, versus = _SIDES[table]
+        score = "score" if table == "gradings" else "NULL"
+        sql = f"""SELECT judge_id, {output}, {versus}, v.id, purpose = 'anchor', {score}, u_reason,
+                      item
+                  FROM {table} v INDEXED BY {table}_by_night JOIN outputs ON outputs.id = {output}
+                  WHERE date = ? AND task_id = ? AND {_WATCHED}
+                  ORDER BY judge_id, purpose, v.id"""
+        rows = store.frame(sql, schema, (str(date), task))
+        parts.append(rows.filter(~rows["id"].is_in(gone[table].implode())))
+    return pl.concat(parts)
+
+
+def refusals(store: Store, tasks: Mapping[str, int]) -> pl.DataFrame:
+    """The first `date` on which a judge that radar calls gave nothing usable for a live output."""
+    parts = []
+    for table, task in tasks.items():
+        output, versus = _SIDES[table]
+        index = "INDEXED BY gradings_left_u" if table == "gradings" else ""
+        sql = f"""SELECT judge_id, {output}, {versus}, min(date) FROM {table} {index}
+                  WHERE u_reason IS NOT NULL AND u_reason NOT IN (SELECT value FROM json_each(?))
+                    AND task_id = ? AND purpose = 'live' AND judge_mode != 'imported'
+                    AND {_COUNTS.format(table)}
+                  GROUP BY 1, 2, 3"""
+        parts.append(store.frame(sql, _ATTEMPT | {"date": pl.Date}, (listed(OUTAGES), task)))
+    return pl.concat(parts)
+
+
+def anchored(store: Store, task: int | None) -> list[int]:
+    """The outputs that have been graded as this task's anchors, in order."""
+    sql = """SELECT DISTINCT output_id FROM gradings WHERE task_id = ? AND purpose = 'anchor'
+             ORDER BY output_id"""
+    return [output for (output,) in store.db.execute(sql, (task,))]
