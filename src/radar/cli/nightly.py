@@ -1,7 +1,5 @@
 """`radar nightly`."""
 
-from pathlib import Path
-
 import typer
 
 from radar.cli import common
@@ -13,9 +11,10 @@ app = typer.Typer()
 def nightly(date: common.Date = None, as_json: common.Json = False) -> None:
     """Run the daily radar, new gradings, the watch and the bench; write outputs/index.html."""
     from radar.jobs.nightly import nightly
+    from radar.workspace import Workspace
 
     night = nightly(date=date, reports=not as_json, on_step=common.announce)  # type: ignore[arg-type]
     if as_json:
         common.finish(night, as_json=True)
-    common.tell(night.outcome, Path("outputs", "index.html"))
+    common.tell(night.outcome, Workspace().outputs / "index.html")
     raise typer.Exit(night.outcome.exit_code)

@@ -1,0 +1,165 @@
+"""Which files a night takes from its folder, and grading them."""
+
+import datetime as dt
+import hashlib
+import os
+import re
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from radar.errors import RadarError
+from radar.jobs.grade import Graded, ask_again, grade
+from radar.jobs.nightly.doubts import doubts
+from radar.jobs.nightly.steps import DEFAULTS, Settings, attempt, skipped
+from radar.outcome import Doubt, Outcome, count, listing, worst_exit
+from radar.store import batches, nightly, panels
+from radar.workspace import Workspace
+
+# What systems, editors and archivers leave in a folder.
+_HIDDEN = re.compile(r"[.~#].*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini", re.IGNORECASE)
+_BACKUP = re.compile(r".*(~|\.(bak|backup|old|orig|save|swp)\d*(\..*)?)", re.IGNORECASE)
+_UNFINISHED = re.compile(
+    r"(.*?)\.(part|partial|filepart|crdownload|download|incomplete|tmp|temp)(\.[a-z]+)?",
+    re.IGNORECASE,
+)
+# What file managers, sync tools and people add to a copy's name.
+_COPY = re.compile(
+    r"^copy of |[ _-]+(copy( \(?\d+\)?)?|backup|bak|checkpoint)(?=\.[^.]+$)"
+    r"| \([^(]*conflicted copy[^)]*\)",
+    re.IGNORECASE,
+)
+# A download that has not moved for this many seconds is not going to finish.
+STALLED = 6 * 3600
+
+
+def grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome:
+    """Ask again about open U rows, then grade each file whose content is new."""
+    folder = home.root / settings.folder
+    files, passed_over, stalled = _sort_out(folder)
+    with home.store(create=False) as store:
+        seated, finished = panels.history(store), nightly.finished(store)
+    if not folder.is_dir() and settings.folder != DEFAULTS.folder:
+        missing = [f"params/nightly.yaml names the folder {folder}, which does not exist."]
+    elif not files and not seated:
+        return skipped("there is no panel yet")
+    else:
+        missing = []
+    again = ask_again(home, date)
+    intake = _Intake(home, date, settings, finished, again, list(again.notes))
+    tried = {path: attempt("", partial(intake.take, path)) for path in files}
+
+    alerts = missing + [
+        f"{path.relative_to(folder)} was not graded: {why}"
+        for path, outcome in tried.items()
+        for why in outcome.attention
+    ]
+    alerts += [f"{name} was not graded: it was never finished." for name in stalled]
+    tally, whole = intake.total.tally, intake.total.outcome
+    alerts += [*intake.warnings, *tally.alerts()]
+    if again.given_up:
+        alerts.append(
+            f"Given up on {count(again.given_up, 'U verdict')} that the judge failed on again and "
+            "again. `radar export gradings` has the reasons, and `radar grade FILE` asks anew."
+        )
+    notes = intake.notes + [line for line in tally.problems() if line not in alerts]
+    if passed_over:
+        notes.append(f"Passed over as backups or unfinished: {listing(passed_over)}.")
+    headline = f"Nothing was graded from {settings.folder}/."
+    if intake.new or tally.calls:
+        headline = f"{count(intake.new, 'new file')} in {settings.folder}/. {whole.headline}"
+    codes = [whole.exit_code, 2 if missing else 0, *(o.exit_code for o in tried.values())]
+    return Outcome(
+        "", headline, "", tuple(alerts), worst_exit(codes), whole.simulated, notes=tuple(notes)
+    )
+
+
+def _sort_out(folder: Path) -> tuple[list[Path], list[str], list[str]]:
+    """The files to take, the names of those passed over, and those of stalled downloads."""
+
+    def unreadable(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            raise error
+
+    files, passed_over, stalled = [], [], []
+    for parent, folders, names in os.walk(folder, onerror=unreadable):
+        folders[:] = [f for f in folders if not any(p.fullmatch(f) for p in (_HIDDEN, _BACKUP))]
+        for path in (Path(parent, name) for name in names if not _HIDDEN.fullmatch(name)):
+            name, unfinished = str(path.relative_to(folder)), _UNFINISHED.fullmatch(path.name)
+            original = _COPY.sub("", path.name)
+            if unfinished and _stalled(path) and unfinished.expand(r"\1\3") not in names:
+                stalled.append(name)
+            elif unfinished or _BACKUP.fullmatch(path.name) or path.name != original in names:
+                passed_over.append(name)
+            else:
+                files.append(path)
+    return sorted(files), sorted(passed_over), sorted(stalled)
+
+
+def _stalled(path: Path) -> bool:
+    return path.exists() and time.time() - path.stat().st_mtime > STALLED
+
+
+@dataclass
+class _Intake:
+    """What the night's files have added up to so far."""
+
+    home: Workspace
+    date: dt.date
+    settings: Settings
+    finished: list[tuple[str, str]]
+    total: Graded
+    notes: list[str]
+    warnings: list[str] = field(default_factory=list)
+    new: int = 0
+
+    def take(self, path: Path) -> Outcome:
+        """Grade a file if its content is new. It is finished once every call has been made."""
+        name, content = batches.name_of(path, self.home.root), _hash(path)
+        if self._known(name, content) or not self._sound(path, content):
+            return skipped("it has been graded")
+        options = self.settings.model_dump(include={"route", "sample"})
+        graded = grade(path, **options, date=self.date, workspace=self.home.root)
+        tally, replaced = self.total.tally + graded.tally, self.total.replaced + graded.replaced
+        self.total = Graded(tally, judges=graded.judges, replaced=replaced)
+        self.new += 1
+        for note in graded.notes:
+            (self.warnings if isinstance(note, Doubt) else self.notes).append(
+                f"{path.name}: {note}"
+            )
+        if not graded.tally.unasked:
+            with self.home.store() as store:
+                nightly.finish(store, name, content, self.date)
+            self.finished.append((name, content))
+        return Outcome("", graded.outcome.headline, "")
+
+    def _known(self, name: str, content: str) -> bool:
+        """Whether it is as last graded, a copy of a graded file, or retracted."""
+        last = dict(self.finished).get(name)
+        if content == last or (last is None and any(content == h for _, h in self.finished)):
+            return True
+        with self.home.store(create=False) as store:
+            return batches.is_retracted(store, name, content)
+
+    def _sound(self, path: Path, content: str) -> bool:
+        """A doubtful file is refused, until it is mended or someone has graded it by hand."""
+        tasks = self.home.tasks()
+        with self.home.store(create=False) as store:
+            asked = {task for task in tasks if nightly.last_had_input(store, task)}
+            by_hand = content in batches.history(store).filter(kind="grade")["hash"]
+        try:
+            found = doubts(path, tasks, asked)
+        except RadarError as error:
+            found = [str(error)]
+        if _hash(path) != content:
+            raise RadarError("It is still being written. The next night takes it.")
+        if found and not by_hand:
+            advice = "Nothing was paid. Mend it, or settle it by hand with `radar grade FILE`."
+            raise RadarError(" ".join([*found, advice]))
+        return not found
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
