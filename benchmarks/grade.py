@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -123,6 +124,8 @@ def ours(url: str, n: int) -> None:
     with tempfile.TemporaryDirectory() as root:
         (params := Path(root, "params")).mkdir()
         judge = {"name": "judge", "base_url": url, "concurrency": CONCURRENCY}
+        # With a key, so that scrubbing is measured too.
+        judge["api_key_env"], os.environ["JUDGE_KEY"] = "JUDGE_KEY", "sk-made-up-0123456789"
         (params / "models.yaml").write_text(json.dumps({"models": [judge]}))
         (params / "tasks.yaml").write_text(json.dumps({"tasks": {"help": TASK}}))
         with (table := Path(root, "outputs.jsonl")).open("w") as file:

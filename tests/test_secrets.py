@@ -68,7 +68,9 @@ def test_credentials_are_secrets_and_settings_are_not(monkeypatch):
     monkeypatch.setenv("TEAM_WEBHOOK", "https://hooks.example/services/T1/B2/abcdefghijklmnopqr")
     monkeypatch.setenv("HTTPS_PROXY", "http://kit:proxy%2Fword@127.0.0.1:9")
     monkeypatch.setenv("DB_PASSWORD", "postgres")
+    monkeypatch.setenv("LOCAL", "anything")
     secrets.remember_environment()
+    Model(name="local", api_key_env="LOCAL")
     Model(
         name="j",
         base_url="https://me:pass-word@a.example/v1?api-version=2024-10-21&key=in/a+query",
@@ -80,7 +82,7 @@ def test_credentials_are_secrets_and_settings_are_not(monkeypatch):
     )
     hidden = "from-the-environment abcdefghijklmnopqr proxy/word pass-word in/a+query literal-token"
     assert set(secrets.scrub(hidden).split()) == {"[secret]"}
-    kept = "2024-10-21 Our app postgres a.example"
+    kept = "2024-10-21 Our app postgres anything a.example"
     assert secrets.scrub(kept) == kept
 
 

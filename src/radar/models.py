@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from string import Template
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
@@ -51,10 +52,11 @@ class Model(Params):
     @field_validator("base_url")
     @classmethod
     def _http_address(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("give a full address, such as http://127.0.0.1:8080/v1")
-        return url
+        with suppress(ValueError):  # whose message may quote a password
+            parts = urlsplit(url)
+            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+                return url
+        raise ValueError("give a full address, such as http://127.0.0.1:8080/v1")
 
     @field_validator("api_key_env")
     @classmethod

@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 MASK = "[secret]"
 # A shorter key is a local server's placeholder, and may be an ordinary word.
 MIN_LENGTH = 8
+_PLACEHOLDERS = {"anything", "whatever", "something", "placeholder", "password", "required"}
 # What merely looks like a secret must be longer, or `POSTGRES_TOKEN=postgres` would mask a word.
 MIN_GUESSED_LENGTH = 16
 
@@ -30,7 +31,7 @@ _known: dict[str, str] = {}
 def remember(secret: str | None) -> None:
     """Mask this value from here on, in this process."""
     secret = (secret or "").strip()
-    if len(secret) >= MIN_LENGTH and secret not in _known:
+    if len(secret) >= MIN_LENGTH and secret not in _known and secret.lower() not in _PLACEHOLDERS:
         _known[secret] = max(re.findall("[A-Za-z0-9]*", secret), key=len)
 
 

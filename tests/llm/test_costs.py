@@ -64,6 +64,13 @@ def test_a_refusal_costs_nothing(serve, ask):
     assert (tally.billable, tally.cost, tally.unasked) == (0, 0, 0)
 
 
+def test_a_call_that_never_connected_costs_nothing(serve, ask):
+    server = serve(lambda asked: EIGHT)
+    server.close()
+    tally, got = ask(judge(server, price=PRICE))
+    assert (got, tally.billable, tally.cost) == (["connection"], 0, 0)
+
+
 def test_one_budget_covers_every_ask_and_every_process_inside_it(serve, ask):
     server = serve(lambda asked: EIGHT)
     model = judge(server, price=PRICE, request={"max_tokens": 20})

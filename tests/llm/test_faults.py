@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radar.llm import Unusable, endpoint, replies
+from radar.store import calls
 from radar.u_reasons import Fault, fault
 from tests.provider import EIGHT, Reply, chat, error, judge
 
@@ -168,8 +169,6 @@ def test_a_limit_that_cannot_be_kept_stops_the_judge(serve, ask, name):
 
 
 def test_a_limit_that_an_earlier_release_dropped_is_sent_again(serve, ask, workspace):
-    from radar.store import calls
-
     server = serve(lambda asked: EIGHT)
     model = judge(server, request={"max_tokens": 64})
     with workspace.store() as store:

@@ -21,6 +21,8 @@ from radar.u_reasons import Fault, fault
 
 MAX_REPLY_BYTES = 1_000_000
 MAX_WAIT = 120
+# Apart from the whole reply's timeout, since a call that never connected cannot be billed.
+CONNECT_TIMEOUT = 20
 # Doubling from half a second, eight waits outlast a limit that is counted by the minute.
 PATIENT_WAITS = 8
 FAILURES_IN_A_ROW = 20
@@ -28,7 +30,7 @@ FAILURES_IN_A_ROW = 20
 _RETRIED = {"timeout", "connection", "rate_limited", "server_error"}
 # A gateway gave up on a model that may have gone on writing.
 _ABANDONED = {408, 499, 504, 524}
-_NEVER_SENT = (httpx2.ConnectError, httpx2.ProxyError)
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 # The openai package adds headers from OPENAI_* variables. Only these go to another address.
 _PLAIN_HEADERS = {"host", "accept", "content-type", "content-length", "user-agent"}
 
@@ -92,7 +94,7 @@ class Endpoint:
             api_key="none",
             base_url=str(base).rstrip("/").removesuffix("/chat/completions"),
             max_retries=0,
-            timeout=None,
+            timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT),
             http_client=self._http(),
         )
 
