@@ -3,7 +3,7 @@ import sqlite3
 import pytest
 
 from radar.errors import RadarError
-from radar.store import Store, database, evidence, gradings, outputs
+from radar.store import Store, database, gradings, outputs
 from radar.tasks import Task
 
 
@@ -75,13 +75,6 @@ def test_a_reader_sees_what_was_committed_while_a_run_writes(store, honest, work
         store.insert("gradings", **honest)
         assert len(workspace.evidence().gradings) == 1
     assert len(workspace.evidence().gradings) == 2
-
-
-def test_reading_once_still_sees_every_new_row(store, honest, workspace):
-    with evidence.reading_once():
-        for score in (1, 2, 3):
-            store.insert("gradings", **honest | {"score": score})
-            assert workspace.evidence().gradings["score"].to_list() == [1, 2, 3][:score]
 
 
 def test_a_full_disk_is_said_and_loses_nothing(store, honest, workspace):

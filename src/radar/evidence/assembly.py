@@ -21,7 +21,7 @@ from radar.evidence.columns import (
 )
 from radar.evidence.frames import Deferred, Evidence, Parts
 from radar.evidence.items import pooled, split
-from radar.evidence.widening import described, public_name, widened
+from radar.evidence.widening import described, no_rows, public_name, widened
 from radar.models import Model
 from radar.outcome import Doubt, count, listing
 from radar.seats import Snapshot
@@ -129,9 +129,8 @@ def assemble(
         return load(sorted(chosen))
     kept = pl.col("task_id").is_in([i for ids in in_force.values() for i in ids.values()])
     simulated = not usage.filter(kept, judge_mode="simulated").is_empty()
-    empty = {public_name(name): pl.lit(None, kind) for name, kind in records.extras.items()}
-    frames = {kind: schema.to_frame().with_columns(**empty) for kind, schema in KINDS.items()}
-    outline = replace(outline, gradings=frames["gradings"], comparisons=frames["comparisons"])
+    gradings, comparisons = (no_rows(schema, records.extras) for schema in KINDS.values())
+    outline = replace(outline, gradings=gradings, comparisons=comparisons)
     return Deferred(Parts(outline, sorted(chosen), load, simulated))
 
 

@@ -87,6 +87,10 @@ JUDGED = ~LABEL
 PICKED = pl.col("route") == "picked"
 LIVE = pl.col("purpose") == "live"
 SCORED = pl.col("score").is_not_null()
+#: a's share of the win, where a comparison gives only its winner.
+SHARE_A = pl.coalesce(
+    "share_a", pl.col("winner").replace_strict({"a": 1.0, "b": 0.0, "tie": 0.5}, default=None)
+)
 
 
 def _model_name(name: pl.Expr) -> pl.Expr:

@@ -13,27 +13,17 @@ _NOBODY = {"model": "\0", "model_lab": "\0", "own": False, "output_id": 0}
 _ADVICE = "A condition looks like \"category = 'math' AND score > 3\", with text in single quotes."
 
 
-def conditions_of(
-    predicates: Sequence[pl.Expr | str], equal: Mapping[str, object]
-) -> list[pl.Expr]:
-    """Expressions, SQL and `column=value` pairs as expressions."""
-    conditions = [pl.col(name) == pl.lit(value) for name, value in equal.items()]
-    for given in predicates:
-        try:
-            conditions.append(pl.sql_expr(given) if isinstance(given, str) else given)
-        except pl.exceptions.PolarsError as error:
-            raise RadarError(f"Cannot filter by {given!r}: {_cause(error)}. {_ADVICE}") from None
-    return conditions
+Condition = pl.Expr | str
 
 
 def meeting(
-    conditions: Sequence[pl.Expr], gradings: pl.DataFrame, comparisons: pl.DataFrame
+    conditions: Sequence[Condition], gradings: pl.DataFrame, comparisons: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows of each frame that meet every condition."""
     known = {**comparisons.schema, **gradings.schema}
     for condition in conditions:
         used = {}
-        for name in condition.meta.root_names():
+        for name in _columns(condition):
             if name not in known:
                 raise RadarError(
                     f"There is no column '{name}' to filter by. Text goes in single quotes. "
@@ -49,17 +39,30 @@ def meeting(
     return gradings, comparisons
 
 
-def _meets(rows: pl.DataFrame, condition: pl.Expr, used: Mapping[str, pl.DataType]) -> pl.Series:
+def _columns(condition: Condition) -> list[str]:
+    try:
+        parsed = pl.sql_expr(condition) if isinstance(condition, str) else condition
+    except pl.exceptions.PolarsError as error:
+        raise RadarError(f"Cannot filter by {condition!r}: {_cause(error)}. {_ADVICE}") from None
+    return parsed.meta.root_names()
+
+
+def _meets(rows: pl.DataFrame, condition: Condition, used: Mapping[str, pl.DataType]) -> pl.Series:
     """What the condition asks of a column that the rows lack is unknown, and excludes none."""
     absent = {name: pl.lit(None, kind) for name, kind in used.items() if name not in rows}
-    met = rows.with_columns(**absent).with_columns(_met=condition)["_met"]
+    rows = rows.with_columns(**absent)
+    if isinstance(condition, str):
+        # As a query it knows the columns' types, and so takes '2026-03-01' for a date.
+        met = rows.sql(f"SELECT *, ({condition}) AS _met FROM self")["_met"]
+    else:
+        met = rows.with_columns(_met=condition)["_met"]
     if met.dtype != pl.Boolean:
         raise pl.exceptions.SchemaError("the condition is not true or false")
     return met.fill_null(bool(absent))
 
 
 def _pair_meets(
-    rows: pl.DataFrame, condition: pl.Expr, used: Mapping[str, pl.DataType]
+    rows: pl.DataFrame, condition: Condition, used: Mapping[str, pl.DataType]
 ) -> pl.Series:
     """`model != 'x'` drops x's pairs, and `model IN ('x', 'y')` keeps those of x with y.
 

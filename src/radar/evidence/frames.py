@@ -18,7 +18,7 @@ from radar.evidence.columns import (
     REASONS,
     TEXTS,
 )
-from radar.evidence.filters import conditions_of, meeting
+from radar.evidence.filters import meeting
 from radar.evidence.items import Pooled, Split, merged, pooled
 from radar.outcome import count, listing
 from radar.seats import Snapshot
@@ -85,7 +85,7 @@ class Evidence:
         One on a column that only gradings or only comparisons have leaves the others as they are.
         On comparisons, `model` means both models, or either if no pair passes on both sides.
         """
-        conditions = conditions_of(predicates, equal)
+        conditions = [*predicates, *(pl.col(name) == pl.lit(v) for name, v in equal.items())]
 
         def narrowed(part: Evidence) -> Evidence:
             gradings, comparisons = meeting(conditions, part.gradings, part.comparisons)
@@ -94,7 +94,7 @@ class Evidence:
                 notes += pooled(gradings, comparisons, part.extras)
             return replace(part, gradings=gradings, comparisons=comparisons, notes=notes)
 
-        return self.each(narrowed)
+        return self.each(narrowed, narrows=True)
 
     def same_items(self) -> "Evidence":
         """Take each item id for one item whatever its input, as when arms hold their own prompt."""
@@ -106,8 +106,12 @@ class Evidence:
 
         return self.each(paired)
 
-    def each(self, change: Callable[["Evidence"], "Evidence"]) -> "Evidence":
-        """`change(self)`. A store's evidence puts it off until each task is loaded."""
+    def each(
+        self, change: Callable[["Evidence"], "Evidence"], *, narrows: bool = False
+    ) -> "Evidence":
+        """`change(self)`, which a store puts off until a task is loaded. If it `narrows`, it may
+        drop rows.
+        """
         return change(self)
 
     def overview(self) -> pl.DataFrame:
@@ -220,10 +224,10 @@ class Deferred(Evidence):
             self._seen[task] = bool(part.gradings.height + part.comparisons.height), part.notes
         return self._last[task]
 
-    def each(self, change: Callable[[Evidence], Evidence]) -> Evidence:
+    def each(self, change: Callable[[Evidence], Evidence], *, narrows: bool = False) -> Evidence:
         load, outline = self._parts.load, change(self._parts.outline)
         changed = replace(self._parts, outline=outline, load=lambda names: change(load(names)))
-        return Deferred(replace(changed, narrowed=True))
+        return Deferred(replace(changed, narrowed=narrows or changed.narrowed))
 
     def _facts(self, task: str) -> tuple[bool, Sequence[str]]:
         """Whether the task has rows, and its notes."""

@@ -9,6 +9,7 @@ from radar.evidence.columns import (
     EXTRA,
     GRADINGS,
     JUDGED,
+    SHARE_A,
     lab_of,
     plain_id,
     same_model,
@@ -22,6 +23,10 @@ _JUDGE = ("judge", "judge_version", "judge_mode", "judge_lab", "rater")
 def public_name(extra: str) -> str:
     """What a user's column is called in the frames, where radar's own names come first."""
     return f"extra_{extra}" if extra in GRADINGS or extra in COMPARISONS else extra
+
+
+def no_rows(schema: pl.Schema, extras: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    return pl.DataFrame(schema={**schema, **{public_name(n): kind for n, kind in extras.items()}})
 
 
 def described(outputs: pl.DataFrame, models: Mapping[str, Model]) -> pl.DataFrame:
@@ -43,6 +48,8 @@ def widened(
     schema: pl.Schema,
 ) -> pl.DataFrame:
     """`rows` with the columns of `schema`, then the extras. The other frames are sorted by id."""
+    if rows.is_empty():
+        return no_rows(schema, extras)
     judge = judges["judge_id"].search_sorted(rows["judge_id"])
     rows = rows.with_columns(_taken(judges.select(_JUDGE), judge))
     sides = {"": "output_id"} if "output_id" in rows else {"_a": "output_a", "_b": "output_b"}
@@ -56,9 +63,7 @@ def widened(
     given = outputs["cluster"].count()
     rows = rows.with_columns(_taken(clusters, at) if given else pl.col("item").alias("cluster"))
     if "winner" in rows:
-        shares = {"a": 1.0, "b": 0.0, "tie": 0.5}
-        plain = pl.col("winner").replace_strict(shares, default=None, return_dtype=pl.Float64)
-        rows = rows.with_columns(pl.col("share_a").fill_null(plain))
+        rows = rows.with_columns(SHARE_A)
     own_columns = (
         _extra(rows, outputs, list(places.values()), name, kind).alias(public_name(name))
         for name, kind in extras.items()

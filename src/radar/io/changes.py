@@ -9,6 +9,7 @@ import polars as pl
 from radar.errors import RadarError
 from radar.evidence import LABEL, PICKED
 from radar.evidence.assembly import SIDES, Version
+from radar.evidence.columns import SHARE_A
 from radar.io.gather import Gathered, answer, nth, speaker
 from radar.io.names import IDS
 from radar.io.overlap import Lineage
@@ -16,7 +17,7 @@ from radar.io.scales import Rubric
 from radar.outcome import count, listing
 from radar.store import Store, extras, imports
 
-_SHARES = {"a": 1.0, "b": 0.0, "tie": 0.5}
+_ENDED = {"row_id": pl.Int64, "import_id": pl.Int64, "stands": pl.Boolean, "by": pl.Int32}
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,13 @@ def changes(
 ) -> Changes:
     """What the gathered verdicts of one kind change. `outputs` holds all that they refer to."""
     rows = extras.packed(found.rows[kind])
+    if rows.is_empty():
+        none = pl.DataFrame(schema=_ENDED)
+        return Changes(rows, 0, none.rename({"by": "source"}), none)
     rows = rows.with_columns(imports.scrubbed(rows["reason"]))
     stored = outputs["output_id"].filter(outputs["output_id"] <= store.last_id("outputs"))
-    judges, dates = rows["judge"].unique(), rows["date"].unique()
-    held = lineage.marked(imports.verdicts(store, kind, stored.to_list(), judges, dates))
+    earlier = [*lineage.own["import_id"], *lineage.replaced]
+    held = lineage.marked(imports.verdicts(store, kind, stored.to_list(), rows, earlier))
     rubrics = {n: Rubric(v.name, str(v.hash), v.task) for n, v in versions.items()}
     named = {n: rubric.version for n, rubric in rubrics.items()}
     held = held.with_columns(
@@ -112,8 +116,7 @@ def _marked(
         for name in known.columns
     )
     if kind == "comparisons":
-        plain = pl.col("winner").replace_strict(_SHARES, default=None, return_dtype=pl.Float64)
-        rows = rows.with_columns(pl.col("share_a").fill_null(plain))
+        rows = rows.with_columns(SHARE_A)
     picked = PICKED if kind == "gradings" else pl.lit(False)
     # A label's date is the day of labelling: a person who thinks again corrects it on another.
     day = pl.when(~LABEL).then("date")

@@ -147,6 +147,8 @@ def _store(
     batches.add_listings(store, "texts", listed)
     with progress("Importing", sum(plan.new.height for plan in planned.values()), "rows") as bar:
         for kind, plan in planned.items():
+            if not any(map(len, plan.sources)):
+                continue
             rows = _with_ids(store, plan.new, found.rubrics, models).with_columns(import_id=batch)
             for part in rows.iter_slices(_STEP):
                 imports.add_verdicts(store, kind, part)

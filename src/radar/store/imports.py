@@ -51,9 +51,11 @@ def uses(store: Store, outputs: Sequence[int]) -> pl.DataFrame:
 
 
 def verdicts(
-    store: Store, kind: str, outputs: Sequence[int], judges: Iterable[str], dates: Iterable[object]
+    store: Store, kind: str, outputs: Sequence[int], offered: pl.DataFrame, batches: Iterable[int]
 ) -> pl.DataFrame:
-    """These judges' verdicts of these dates on these outputs, and their labels of any date.
+    """The verdicts on these outputs that the `offered` ones may repeat or correct.
+
+    Those are by their judges or from these `batches`, and of their dates unless they are labels.
 
     A verdict has a row for each batch that holds it, which says whether that hold `stands`, and
     the hash of the file that first brought it as its `origin`.
@@ -66,11 +68,12 @@ def verdicts(
               FROM {kind} v CROSS JOIN judges j ON j.id = judge_id
               LEFT JOIN extras ON extras.id = extras_id LEFT JOIN imports ON imports.id = import_id
               WHERE {SIDES[kind][0]} {_AMONG.format(":outputs")}
-                AND j.name {_AMONG.format(":judges")}
+                AND (j.name {_AMONG.format(":judges")} OR import_id {_AMONG.format(":batches")})
                 AND (date IS NULL OR date {_AMONG.format(":dates")}
                      OR judge_mode IN ('human', 'model_labelled'))"""
     more = dict.fromkeys(("judge", "judge_version", "reason", "origin"), pl.String)
-    arguments = {"outputs": listed(outputs), "judges": listed(judges), "dates": listed(dates)}
+    arguments = {"outputs": listed(outputs), "batches": listed(batches)}
+    arguments |= {f"{name}s": listed(offered[name].unique()) for name in ("judge", "date")}
     rows = store.frame(sql, _HOLD | columns | more, arguments)
     shared = _listings(store, kind, rows["row_id"].to_list()).select("row_id", "import_id")
     also = rows.drop("import_id").join(shared, "row_id").select(rows.columns)
