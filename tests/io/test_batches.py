@@ -80,6 +80,21 @@ def test_a_corrected_text_takes_every_judges_verdict_with_it():
     assert stored("judge", "score", "output_id") == [("human", 8, 2), ("j", 9, 2)]
 
 
+def test_texts_that_come_later_can_be_corrected_and_retracted():
+    def texts():
+        return sorted(radar.read().texts([1, 2, 3])["output"])
+
+    header = "item,model,input,output"
+    put("g.csv", "1,m,j,1 | 2,m,j,2")
+    put("wrong.csv", "1,m,Q,Wrong", header)
+    retract("wrong.csv")
+    assert texts() == []
+    put("texts.csv", "1,m,Q,Typo | 2,m,R,Two", header)
+    assert put("texts.csv", "1,m,Q,One", header).texts == 1
+    assert (import_tables("texts.csv").texts, texts()) == (0, ["One", "Two"])
+    assert "Kept apart 1 text" in put("other.csv", "1,m,Q,Other", header).outcome.attention[0]
+
+
 def test_another_files_other_score_is_refused_until_an_option_settles_it(radar_cli):
     put("mon/g.csv", "1,m,j,2 | 2,m,j,3")
     write("tue/g.csv", "1,m,j,7 | 2,m,j,3")
@@ -310,6 +325,14 @@ def test_a_retracted_output_is_not_counted_or_asked_about_again(panel, workspace
     assert ask_again(workspace, DAY + dt.timedelta(1)).tally.calls == 1
 
 
+def test_a_u_under_an_earlier_rubric_is_asked_again_under_the_current(panel, workspace):
+    graded("1,m,Q1,A1 | 2,m,Q2,no score")
+    workspace.write("tasks", tasks={"qa": {"scale": [1, 10], "rubric": "Is it true?"}})
+    panel.respond = lambda asked: {"score": 7}
+    assert [ask_again(workspace, DAY + dt.timedelta(n)).tally.calls for n in (1, 2)] == [1, 0]
+    assert stored() == [("2", 7)]
+
+
 def test_graded_runs_with_the_same_text_each_count(panel):
     graded("1,m,Q,A9 | 1,m,Q,A9 | 1,m,Q,A9 | 1,m,Q,A1")
     assert current(radar.read().gradings)["score"].mean() == 7
@@ -340,3 +363,13 @@ def test_a_column_that_the_prompt_shows_makes_another_output(panel, workspace):
         graded(f"1,m,A,{topic},{note}", header="item,model,output,topic,note")
     assert (len(panel.requests), stored("topic", "score")) == (2, [("poems", 4)])
     assert "poems" in str(panel.requests[1].body)
+
+
+def test_nothing_is_paid_for_a_text_under_another_name(panel):
+    with pytest.raises(RadarError, match="--column input=prompt"):
+        graded("1,m,Q,A1", header="item,model,prompt,output")
+    with pytest.raises(RadarError, match=r"output of 1 row.*--column output=response"):
+        graded("1,m,Q,A1, | 1,n,Q,,A2", header="item,model,input,output,response")
+    assert not panel.requests
+    graded("1,m,Q,A1", header="item,model,prompt,output", values={"input": ""})
+    assert len(panel.requests) == 1

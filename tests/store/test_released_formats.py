@@ -7,11 +7,17 @@ the number of rows and a digest of every export, as its own release gave them.
 import hashlib
 import json
 import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import radar
+from radar.demo import panel
+from radar.jobs.exporting import json_lines
 from radar.store import database
 
 HERE = Path(__file__).parent
@@ -33,10 +39,61 @@ def test_every_format_has_its_store():
     assert len(list(HERE.glob("format-*.sqlite"))) == len(list(database.MIGRATIONS.iterdir()))
 
 
-def test_every_export_is_what_it_was(released, radar_cli):
+def assert_whole(released):
     for table, then in released.items():
-        rows = [json.loads(line) for line in radar_cli("export", table).out.splitlines()]
+        rows = [json.loads(line) for line in json_lines(table)]
         assert (len(rows), digest(rows, then["columns"])) == (then["rows"], then["sha256"]), table
+
+
+def test_every_export_is_what_it_was(released):
+    assert_whole(released)
+
+
+# Opens a store, and dies as by kill -9 when a statement holds the given words. With a cache of one
+# page, what the migration has done by then is in the write-ahead log.
+KILLED = """
+import os, pathlib, signal, sqlite3, sys
+from radar.store import Store
+
+def connect(*arguments, real=sqlite3.connect, **options):
+    db = real(*arguments, **options)
+    db.execute("PRAGMA cache_size = 1")
+    db.set_trace_callback(lambda sql: sys.argv[2] in sql and os.kill(os.getpid(), signal.SIGKILL))
+    return db
+
+sqlite3.connect = connect
+Store(pathlib.Path(sys.argv[1]))
+"""
+
+
+@pytest.mark.parametrize("released", [HERE / "format-1.sqlite"], indirect=True)
+def test_a_kill_during_the_migration_loses_nothing(released, workspace):
+    def contents():
+        with closing(sqlite3.connect(workspace.store_path)) as db:
+            return db.execute("PRAGMA user_version").fetchone(), list(db.iterdump())
+
+    before = contents()
+    for words in ("DROP TABLE replaced", "CREATE VIEW aside", "COMMIT"):
+        killed = subprocess.run([sys.executable, "-c", KILLED, workspace.store_path, words])
+        assert killed.returncode == -9
+        assert Path(f"{workspace.store_path}-wal").stat().st_size
+        assert contents() == before
+    assert_whole(released)
+
+
+def test_a_seated_panel_goes_on_and_pays_for_no_old_output(released, workspace):
+    judges = [{"name": name, "lab": "aster", "simulated": {}} for name in ("aster-1", "aster-2")]
+    workspace.write("models", models=judges)
+    workspace.write("tasks", tasks={"helpfulness": {"scale": [1, 10], "rubric": "Helpful?"}})
+    before = radar.read().only("helpfulness")
+    again = radar.grade(panel.outputs("helpfulness", range(5)), date="2026-03-17")
+    # Two of the 40 stored verdicts are U, and the fifth order is new.
+    assert before.gradings["score"].count() == again.earlier == 38
+    assert again.tally.calls == 2 + 10
+    after = radar.read().only("helpfulness")
+    assert set(after.gradings["rater"]) == set(before.gradings["rater"]) == {"aster-1", "aster-2"}
+    assert after.zero == before.zero
+    assert after.gradings["item"].n_unique() == 5
 
 
 def test_it_has_the_schema_of_a_new_store(released, workspace, tmp_path):

@@ -54,8 +54,7 @@ def changes(
         return Changes(rows, 0, none.rename({"by": "source"}), none)
     rows = rows.with_columns(imports.scrubbed(rows["reason"]))
     stored = outputs["output_id"].filter(outputs["output_id"] <= store.last_id("outputs"))
-    earlier = [*lineage.own["import_id"], *lineage.replaced]
-    held = lineage.marked(imports.verdicts(store, kind, stored.to_list(), rows, earlier))
+    held = lineage.marked(imports.verdicts(store, kind, stored.to_list(), rows, lineage.earlier))
     rubrics = {n: Rubric(v.name, str(v.hash), v.task) for n, v in versions.items()}
     named = {n: rubric.version for n, rubric in rubrics.items()}
     held = held.with_columns(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import polars as pl
 
@@ -44,7 +45,7 @@ def gather(loaded: Sequence[Loaded], known: Mapping[str, Sequence[str]]) -> Gath
         rows[kind] = pl.concat(
             (
                 part.with_columns(plain_id(pl.col("item")), source=pl.lit(n, pl.Int32))
-                for n, part in parts or [(0, _with_past(loading.nothing(kind)))]
+                for n, part in parts or [(0, _nothing(kind))]
             ),
             how="diagonal_relaxed",
         )
@@ -125,6 +126,11 @@ def nth(*same: str | pl.Expr) -> pl.Expr:
     """Equal for the first rows of two frames that are the `same`, for the second, and so on."""
     alike = pl.struct(*same).hash().alias("alike")
     return pl.struct(alike, pl.int_range(pl.len()).over(alike).alias("nth")).hash()
+
+
+@cache
+def _nothing(kind: str) -> pl.DataFrame:
+    return _with_past(loading.nothing(kind))
 
 
 def _with_past(rows: pl.DataFrame) -> pl.DataFrame:

@@ -51,6 +51,13 @@ class Outputs:
             found, imports.uses(store, found["output_id"].to_list()), store.last_id("outputs")
         )
 
+    def forget_texts(self, ids: pl.Series) -> None:
+        """Have these outputs wait for a text again, as when its file comes back changed."""
+        kept = pl.when(~pl.col("output_id").is_in(ids.implode()))
+        self.rows = self.rows.with_columns(
+            kept.then(name) for name in ("hash", "asked", "question")
+        )
+
     def claims(self, rows: pl.DataFrame, runs: Sequence[str] | None = None) -> pl.DataFrame:
         """The CLAIM of each row. Rows that are equal in the columns `runs` are separate runs."""
         rows = rows.with_columns(
@@ -104,17 +111,13 @@ class Outputs:
         lost = lost.join(self.rows.filter(~self._gone), IDS, "semi")
         claims = pl.concat([*placed, self._add(loose, _BY_DATE)])
         self._learn(claims)
-        self._attach(listed)
+        rivals = self._attach(listed)
         inputs = pl.concat(f.select("hash", "asked") for f in (said, self.rows)).drop_nulls()
         self._fill(inputs, ["hash"])
         self._fill(asked, ["item", "asked"])
         ids = claims.select("claim", "output_id", pinned=exact | pl.col("asked").is_not_null())
-        note = Doubt(
-            f"The ids of {count(lost.height, 'label')} fit several outputs, so they meet none. "
-            "Give those labels an `output` column, or draw a sheet with `radar sample`."
-        )
         found = same.to_frame("claim").join(ids, "claim", maintain_order="left").drop("claim")
-        return found, [note] if lost.height else []
+        return found, _doubts(lost.height, rivals)
 
     def holding(self, listed: pl.DataFrame) -> pl.DataFrame:
         """Listed texts, once for the `output_id` of each output that has one of them."""
@@ -203,8 +206,11 @@ class Outputs:
             found = self.rows.select(on).join(facts, on, "left", maintain_order="left")
             self.rows = self.rows.with_columns(pl.col(fact).fill_null(found[fact]))
 
-    def _attach(self, listed: pl.DataFrame) -> None:
-        """Give texts to the outputs that lack one, and keep those that no output has taken."""
+    def _attach(self, listed: pl.DataFrame) -> int:
+        """Give texts to the outputs that lack one, and keep those that no output has taken.
+
+        Count those of them that have the ids of an output in use.
+        """
         day = pl.col("key").str.strip_prefix("d").str.to_date("%F", strict=False)
         held = (
             self.rows.filter(~self._gone).drop_nulls("hash").join(self._days, "output_id", "left")
@@ -214,10 +220,22 @@ class Outputs:
                 found = pl.when(~self._gone).then(_text_of(self.rows.with_columns(date=day), texts))
                 self.rows = self.rows.with_columns(pl.col("hash").fill_null(found))
         spare = listed.join(self.rows, ["item", "model", "hash"], "anti", maintain_order="left")
-        unplaced = pl.lit(None, pl.Int64)
-        self._add(
-            spare.with_columns(pl.col("task").fill_null("default"), output_id=unplaced), _BY_TEXT
-        )
+        spare = spare.with_columns(pl.col("task").fill_null("default"))
+        rivals = spare.join(self.rows.filter(~self._gone), IDS, "semi").height
+        self._add(spare.with_columns(output_id=pl.lit(None, pl.Int64)), _BY_TEXT)
+        return rivals
+
+
+def _doubts(lost_labels: int, rival_texts: int) -> list[str]:
+    lost = Doubt(
+        f"The ids of {count(lost_labels, 'label')} fit several outputs, so they meet none. "
+        "Give those labels an `output` column, or draw a sheet with `radar sample`."
+    )
+    apart = Doubt(
+        f"Kept apart {count(rival_texts, 'text')} that no verdict is known to be about: other "
+        "texts have the same ids. Name each file of texts together with its own verdicts."
+    )
+    return [doubt for doubt, n in ((lost, lost_labels), (apart, rival_texts)) if n]
 
 
 def _match(wanted: pl.DataFrame, known: pl.DataFrame, *, sole: bool) -> pl.Series:

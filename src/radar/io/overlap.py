@@ -78,6 +78,11 @@ class Lineage:
         replaced = {*named, *batches.corrected_by(store, named)} if named else set()
         return cls(kind, files, history, owners, unchanged, sorted(replaced - set(own)))
 
+    @property
+    def earlier(self) -> list[int]:
+        """The batches that these files may correct."""
+        return [*self.own.drop_nulls("source")["import_id"], *self.replaced]
+
     def marked(self, held: pl.DataFrame) -> pl.DataFrame:
         """Stored holds, with the `source` whose earlier version has each, if any does."""
         return held.join(self.own, "import_id", "left", maintain_order="left")

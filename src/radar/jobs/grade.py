@@ -1,7 +1,7 @@
 """Grading a table of outputs with the live panel."""
 
 import datetime as dt
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Unpack
@@ -11,6 +11,7 @@ from pydantic import Field
 
 from radar import llm
 from radar.errors import RadarError, nearest
+from radar.evidence.columns import EXTRA
 from radar.io.overlap import Lineage, Names
 from radar.io.reading import Columns, outputs_to_grade
 from radar.jobs import roster, routes, scoring
@@ -26,6 +27,12 @@ from radar.tasks import Task
 from radar.workspace import Workspace
 
 RETRY_NIGHTS = 3
+
+# What other tools call the two texts that a judge needs.
+_OTHER_NAMES = {
+    "input": ("prompt", "question", "instruction", "query", "request", "inputs", "user_input"),
+    "output": ("response", "answer", "completion", "reply", "generation", "prediction", "outputs"),
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,6 +117,7 @@ def grade(
         require_prices(judges)
     found = outputs_to_grade(table, reading, names)
     frame = routes.sampled(_with_tasks(found.rows["outputs"], tasks), sample)
+    _require_texts(frame, tasks, reading.get("values") or {})
     found = replace(found, rows={"outputs": frame})
     notes = [*found.notes, *_warnings(frame, judges, route)]
 
@@ -149,11 +157,19 @@ def ask_again(home: Workspace, date: dt.date, max_cost: float | None = None) -> 
                 if pairs := gradings.open_u_pairs(store, *ids, date, RETRY_NIGHTS):
                     work.append(scoring.Pairing(judge, name, task, pairs))
         before = sum(gradings.given_up(store, *ids, RETRY_NIGHTS) for ids in seats)
-        batches = scoring.batches(store, work, date=date, purpose="live")
+        # An earlier rubric's U may be of a route that the task's own prompt does not fit.
+        batches = scoring.batches(store, filter(_fits, work), date=date, purpose="live")
         tally = llm.ask(store, batches, date=date, purpose="live", max_cost=max_cost)
         left = sum(gradings.given_up(store, *ids, RETRY_NIGHTS) for ids in seats)
     note = f"Given up on {count(left, 'earlier U verdict')}: `radar grade FILE` asks again."
     return Graded(tally, judges=judges, notes=[note] if left else [], given_up=left - before)
+
+
+def _fits(work: scoring.Assignment | scoring.Pairing) -> bool:
+    shown = {column.lower() for column in work.task.columns}
+    return work.task.gradable and (
+        not shown or ("output_a" in shown) == isinstance(work, scoring.Pairing)
+    )
 
 
 def _with_tasks(frame: pl.DataFrame, tasks: Mapping[str, Task]) -> pl.DataFrame:
@@ -171,6 +187,24 @@ def _with_tasks(frame: pl.DataFrame, tasks: Mapping[str, Task]) -> pl.DataFrame:
         scoring.require_rubric(name, tasks[name])
         scoring.require_columns(name, tasks[name], frame.filter(task=name))
     return frame
+
+
+def _require_texts(frame: pl.DataFrame, tasks: Mapping[str, Task], given: Collection[str]) -> None:
+    """Pay for no row that lacks a text which stands under another name."""
+    shown = {column.lower() for name in frame["task"].unique() for column in tasks[name].columns}
+    for text, others in _OTHER_NAMES.items():
+        empty = frame[text].fill_null("") == ""
+        for other in () if text in given else others:
+            if other in shown or EXTRA + other not in frame:
+                continue
+            # A column that is filled beside the text too is something else, such as a reference.
+            filled = frame[EXTRA + other].is_not_null()
+            if filled.any() and (empty | ~filled).all():
+                raise RadarError(
+                    f"The judges would not see the {text} of {count(int(filled.sum()), 'row')}, "
+                    f"which have `{other}` instead. Rename it, or pass --column {text}={other}. "
+                    f"To grade without it, pass --set {text}=."
+                )
 
 
 def _warnings(frame: pl.DataFrame, judges: Sequence[Model], route: routes.Route) -> list[str]:

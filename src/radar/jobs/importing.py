@@ -93,12 +93,15 @@ def import_tables(
         with home.store() as store, store.transaction():
             known = Outputs.stored(store, found.rows.values())
             before = known.rows
+            if not found.rows["outputs"].is_empty():
+                known.forget_texts(outputs.attached_by(store, lineage.earlier))
             found = placed(found, known)
             planned = {
                 kind: changes(store, kind, found, known.rows, versions, lineage, repeat=repeat)
                 for kind in KINDS
             }
-            texts = _store(store, found, planned, known, before, lineage, models)
+            listed, texts = _store_outputs(store, found, planned, known, before)
+            _store_verdicts(store, found, planned, listed, lineage, models)
     added = [plan.new for plan in planned.values()]
     repeats = sum(plan.repeats for plan in planned.values())
     return Imported(
@@ -121,30 +124,49 @@ def _rubrics(store: Store, versions: Mapping[int, Version]) -> list[Rubric]:
     return [Rubric(version.name, str(version.hash), version.task) for version in ranked]
 
 
-def _store(
+def _store_outputs(
     store: Store,
     found: Gathered,
     planned: Mapping[str, Changes],
     known: Outputs,
     before: pl.DataFrame,
-    lineage: Lineage,
-    models: Mapping[str, Model],
-) -> int:
-    """Write it all, and count the outputs that gained a text."""
-    listed = extras.packed(found.rows["outputs"])
+) -> tuple[pl.DataFrame, int]:
+    """Write the outputs and texts. Give what the tables of outputs add, and count the texts."""
+    listed = extras.packed(found.rows["outputs"]).select("source", "output_id", "cells")
     had = imports.cells(store, listed["output_id"].to_list())
-    texted = pl.col("output_id").is_in(before.drop_nulls("hash")["output_id"].implode())
-    listed = listed.join(had, ["output_id", "cells"], "anti", maintain_order="left")
-    listed = listed.filter(~texted | pl.col("cells").is_not_null())
+    texted = known.rows.drop_nulls("hash").join(before, ["output_id", "hash"], "anti")
+    gains = pl.col("output_id").is_in(texted["output_id"].implode())
+    same = listed.join(had, ["output_id", "cells"], "semi")["output_id"].implode()
+    listed = listed.filter(
+        gains | (pl.col("cells").is_not_null() & ~pl.col("output_id").is_in(same))
+    )
+
+    # A text that a table of outputs gives to an output that had none stays that table's.
+    joined = texted.join(listed, "output_id", "semi").filter(~pl.col("key").str.starts_with("t"))
+    joined = joined.join(before, "output_id", "semi").select(
+        "output_id", "hash", "asked", "question"
+    )
+    outputs.add_texts(store, known.texts.join(joined, "hash", "semi"))
     used = [before["output_id"], listed["output_id"]]
     used += [plan.new[side] for kind, plan in planned.items() for side in SIDES[kind]]
     now = known.rows.filter(pl.col("output_id").is_in(pl.concat(used).unique().implode()))
-    texts = outputs.add_changed(store, now, before, known.texts)
+    outputs.add_changed(store, now.join(joined, "output_id", "anti"), before, known.texts)
+    listed = listed.join(joined, "output_id", "left", maintain_order="left")
+    return listed.rename({"output_id": "row_id"}), now.filter(gains).height
 
+
+def _store_verdicts(
+    store: Store,
+    found: Gathered,
+    planned: Mapping[str, Changes],
+    listed: pl.DataFrame,
+    lineage: Lineage,
+    models: Mapping[str, Model],
+) -> None:
+    """Write a batch for each file that changes anything, and all that it holds and corrects."""
     sources = [part for plan in planned.values() for part in plan.sources]
     batch = lineage.record(store, listed["source"], *sources)
-    listed = listed.select("cells", row_id="output_id", import_id=batch)
-    batches.add_listings(store, "texts", listed)
+    batches.add_listings(store, "texts", listed.with_columns(import_id=batch).drop("source"))
     with progress("Importing", sum(plan.new.height for plan in planned.values()), "rows") as bar:
         for kind, plan in planned.items():
             if not any(map(len, plan.sources)):
@@ -156,7 +178,6 @@ def _store(
             batches.add_listings(store, kind, plan.shared.select("row_id", import_id=batch))
             ended = plan.ended.with_columns(source="by")
             batches.supersede(store, kind, ended.with_columns(by_id=batch))
-    return texts
 
 
 def _with_ids(

@@ -64,11 +64,11 @@ def add(
 
 
 def add_listings(store: Store, kind: str, rows: pl.DataFrame) -> None:
-    """Have the batches `import_id` hold the rows `row_id`, with any `date` and `cells`."""
-    more = {"date": pl.col("date").cast(pl.String)} if "date" in rows else {}
+    """Have the batches `import_id` hold the rows `row_id`; `cells` are their own columns."""
     if "cells" in rows:
-        more["extras_id"] = pl.lit(extras.ids(store, rows["cells"]))
-    store.insert_frame("listings", rows.select("row_id", "import_id", kind=pl.lit(kind), **more))
+        rows = rows.with_columns(extras_id=extras.ids(store, rows["cells"])).drop("cells")
+    rows = rows.with_columns(pl.col(pl.Date).cast(pl.String), kind=pl.lit(kind))
+    store.insert_frame("listings", rows)
 
 
 def supersede(store: Store, kind: str, rows: pl.DataFrame) -> None:

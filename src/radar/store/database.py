@@ -145,7 +145,10 @@ class Store:
         found = self.db.execute(f"SELECT {', '.join(arrays)} FROM {rows}", arguments).fetchone()
         stored, typed = _conversions(schema)
         decoded = [
-            pl.Series([array]).str.json_decode(pl.List(kind))[0].alias(name)
+            # A call of polars' decoder takes a millisecond, which only a long array repays.
+            pl.Series(name, json.loads(array), kind, strict=False)
+            if len(array) < 50_000
+            else pl.Series([array]).str.json_decode(pl.List(kind))[0].alias(name)
             for (name, kind), array in zip(stored.items(), found, strict=True)
         ]
         return pl.DataFrame(decoded).select(typed)

@@ -105,19 +105,24 @@ def _graded(
     outputs: Sequence[int],
 ) -> set[int]:
     sql = f"""SELECT output_id FROM gradings
-              WHERE output_id IN (SELECT value FROM json_each(?))
+              INDEXED BY gradings_by_output WHERE output_id IN (SELECT value FROM json_each(?))
                 AND judge_id = ? AND task_id = ? AND purpose = ? AND {condition}"""
     arguments = [listed(outputs), judge, task, purpose, *values]
     return {output for (output,) in store.db.execute(sql, arguments)}
 
 
-# Every attempt so far was U, and the output still counts.
+# The output still counts, and every attempt was U: under this rubric, or with none under it, under
+# the task's earlier ones.
 _OPEN = """SELECT {key} FROM {table}
-           WHERE task_id = :task AND judge_id = :judge AND purpose = 'live' AND ({ids}) IN
+           WHERE ({ids}) IN
                (SELECT {ids} FROM {table} WHERE judge_id = :judge AND u_reason IS NOT NULL)
+             AND +judge_id = :judge AND +purpose = 'live' AND +task_id IN
+               (SELECT id FROM tasks WHERE name = (SELECT name FROM tasks WHERE id = :task))
              AND id NOT IN (SELECT row_id FROM aside WHERE kind = '{table}')
            GROUP BY {ids}
-           HAVING count(u_reason) = count(*) AND {when}"""
+           HAVING NOT coalesce(max(u_reason IS NULL) FILTER (WHERE task_id = :task),
+                               max(u_reason IS NULL))
+              AND {when}"""
 # None was made tonight, and there are nights left to try.
 _DUE = f"NOT max(date = :date) AND {SPENT_NIGHTS} <= :nights"
 _PAIR = "output_a, output_b"

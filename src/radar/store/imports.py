@@ -9,7 +9,6 @@ from radar.evidence.assembly import SIDES
 from radar.secrets import scrub
 from radar.store import extras
 from radar.store.database import Store, listed
-from radar.store.outputs import keys
 
 _VERDICT = {"task_id": pl.Int64, "judge_id": pl.Int64, "judge_mode": pl.String}
 _VERDICT |= {"date": pl.Date, "purpose": pl.String, "u_reason": pl.String}
@@ -88,8 +87,8 @@ def graded(store: Store, outputs: Sequence[int]) -> pl.DataFrame:
 
 def cells(store: Store, outputs: Sequence[int]) -> pl.DataFrame:
     """The own columns that these outputs have."""
-    sql = f"""SELECT output_id, cells FROM output_extras JOIN extras ON id = extras_id
-              WHERE output_id {_AMONG.format("?")}"""
+    sql = f"""SELECT o.id, cells FROM whole_outputs o CROSS JOIN extras ON extras.id = extras_id
+              WHERE o.id {_AMONG.format("?")}"""
     return store.frame(sql, {"output_id": pl.Int64, "cells": pl.String}, (listed(outputs),))
 
 
@@ -135,10 +134,6 @@ def add_verdicts(store: Store, kind: str, rows: pl.DataFrame) -> None:
     else:
         store.insert_frame(kind, rows.select(columns))
         store.insert_frame("reasons", rows.select("reason", grading_id="id").drop_nulls())
-
-
-def outputs(store: Store, ids: Sequence[int]) -> pl.DataFrame:
-    return keys(store, ids).drop("output_key", "input_key")
 
 
 def task_of(store: Store, grading: int) -> dict[str, Any]:

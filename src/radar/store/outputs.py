@@ -23,22 +23,13 @@ OUTPUTS = pl.Schema(
     | dict.fromkeys((*_IDS, "key", "hash", "asked", "question", *_FACTS), pl.String)
 )
 
-_WHOLE = f"""SELECT id, {", ".join(OUTPUTS.names()[1:])} FROM outputs
-             LEFT JOIN output_texts ON output_texts.output_id = id
-             LEFT JOIN output_inputs ON output_inputs.output_id = id"""
+_WHOLE = f"SELECT id, {', '.join(OUTPUTS.names()[1:])} FROM whole_outputs"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def text_hash(row: Mapping[str, Any]) -> str:
     """Covers all that a judge is shown, so a changed context is a new output too."""
     return digest(*(row.get(name) or None for name in TEXT_FIELDS))[:32]
-
-
-def add_text(store: Store, row: Mapping[str, Any]) -> str:
-    hashed = text_hash(row)
-    values = (hashed, *(row.get(name) and scrub(row[name]) for name in TEXT_FIELDS))
-    store.db.execute("INSERT INTO texts VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", values)
-    return hashed
 
 
 def add_outputs(store: Store, rows: Iterable[Mapping[str, Any]]) -> list[int]:
@@ -52,10 +43,11 @@ def add_outputs(store: Store, rows: Iterable[Mapping[str, Any]]) -> list[int]:
     ids = []
     with store.transaction():
         for row in rows:
-            hashed, cells = add_text(store, row), extras.cells_of(row)
+            hashed, cells = text_hash(row), extras.cells_of(row)
             own = cells and extras.add(store, cells)
             output = store.value(find, (row["item"], row["model"], row["task"], hashed, own))
             if output is None:
+                _add_text(store, hashed, *(row.get(name) for name in TEXT_FIELDS))
                 fields = {name: row.get(name) for name in (*_IDS, *_FACTS)}
                 output = store.insert("outputs", **fields, extras_id=own)
                 store.insert("output_texts", output_id=output, hash=hashed)
@@ -63,8 +55,8 @@ def add_outputs(store: Store, rows: Iterable[Mapping[str, Any]]) -> list[int]:
     return ids
 
 
-def add_changed(store: Store, now: pl.DataFrame, before: pl.DataFrame, texts: pl.DataFrame) -> int:
-    """Store the outputs, texts and inputs that `now` has beyond `before`; count the texts."""
+def add_changed(store: Store, now: pl.DataFrame, before: pl.DataFrame, texts: pl.DataFrame) -> None:
+    """Store the outputs, texts and inputs that `now` has beyond `before`."""
 
     def gained(column: str) -> pl.DataFrame:
         return now.drop_nulls(column).join(before.drop_nulls(column), "output_id", "anti")
@@ -73,34 +65,47 @@ def add_changed(store: Store, now: pl.DataFrame, before: pl.DataFrame, texts: pl
     key = pl.when(pl.col("key").ne_missing("t" + pl.col("hash"))).then("key")
     store.insert_frame("outputs", gained("output_id").select(*_IDS, key, *_FACTS, id="output_id"))
     texted = gained("hash").select("output_id", "hash")
-    for row in texts.join(texted, "hash", "semi").iter_rows(named=True):
-        add_text(store, row)
+    add_texts(store, texts.join(texted, "hash", "semi"))
     store.insert_frame("output_texts", texted)
     store.insert_frame("output_inputs", gained("asked").select("output_id", "asked", "question"))
-    return texted.height
+
+
+def add_texts(store: Store, texts: pl.DataFrame) -> None:
+    for row in texts.select("hash", *TEXT_FIELDS).iter_rows():
+        _add_text(store, *row)
+
+
+def _add_text(store: Store, hashed: str, *parts: str | None) -> None:
+    sql = "INSERT INTO texts VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    store.db.execute(sql, (hashed, *(part and scrub(part) for part in parts)))
+
+
+def attached_by(store: Store, batches: Sequence[int]) -> pl.Series:
+    """The outputs that have their texts from these batches, and had none before."""
+    rows = f"given WHERE hash IS NOT NULL AND import_id {_AMONG}"
+    return store.columns(rows, {"row_id": pl.Int64}, (listed(batches),)).to_series()
 
 
 def text_of(store: Store, output_id: int) -> dict[str, Any]:
     """All that a prompt may show of an output that has a text: ids, texts and `extra:<name>`."""
-    sql = """SELECT outputs.id AS output_id, task, item, model, cluster, input, output, context,
-                 reference, (SELECT cells FROM output_extras JOIN extras ON extras.id = extras_id
-                             WHERE output_id = :id) AS cells
-             FROM outputs JOIN output_texts ON output_id = id JOIN texts USING (hash)
-             WHERE id = :id"""
-    row = next(store.rows(sql, {"id": output_id}))
+    sql = """SELECT o.id AS output_id, task, item, model, cluster, input, output, context,
+                 reference, cells
+             FROM whole_outputs o CROSS JOIN texts USING (hash)
+             LEFT JOIN extras ON extras.id = extras_id WHERE o.id = ?"""
+    row = next(store.rows(sql, (output_id,)))
     own = json.loads(row.pop("cells") or "{}")
     return row | {EXTRA + name: value for name, value in own.items()}
 
 
 def texts(store: Store, ids: Sequence[int]) -> pl.DataFrame:
-    sql = f"""SELECT output_id, input, output, context, reference
-              FROM output_texts JOIN texts USING (hash) WHERE output_id {_AMONG}"""
+    sql = f"""SELECT id, input, output, context, reference
+              FROM whole_outputs CROSS JOIN texts USING (hash) WHERE id {_AMONG}"""
     return store.frame(sql, TEXTS, (listed(ids),))
 
 
 def with_text(store: Store) -> pl.Series:
     """The ids of the outputs that a judge can be shown."""
-    return store.columns("output_texts", {"output_id": pl.Int64}).to_series()
+    return store.columns("whole_outputs WHERE hash IS NOT NULL", {"id": pl.Int64}).to_series()
 
 
 def keyed(outputs: pl.DataFrame) -> pl.DataFrame:
@@ -125,10 +130,7 @@ def of_items(store: Store, items: pl.Series) -> pl.DataFrame:
 def of_tasks(store: Store, tasks: Sequence[str], own: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """What statistics need of these tasks' outputs, with their `own` columns."""
     schema = {"id": pl.Int64} | dict.fromkeys((*_IDS, *_FACTS, "question"), pl.String)
-    rows = f"outputs LEFT JOIN output_inputs ON output_id = id WHERE task {_AMONG}"
-    found = store.columns(rows, schema, (listed(tasks),)).rename({"id": "output_id"})
-    if own:
-        ids = dict.fromkeys(("output_id", "extras_id"), pl.Int64)
-        given = store.columns(f"output_extras WHERE task {_AMONG}", ids, (listed(tasks),))
-        found = found.join(extras.attached(store, given, own), "output_id", "left")
-    return found.sort("output_id")
+    schema |= {"extras_id": pl.Int64} if own else {}
+    found = store.columns(f"whole_outputs WHERE task {_AMONG}", schema, (listed(tasks),))
+    found = extras.attached(store, found, own) if own else found
+    return found.rename({"id": "output_id"}).sort("output_id")

@@ -5,28 +5,25 @@ SELECT c.date, a.task, a.item, a.model AS model_a, b.model AS model_b, j.name AS
     b.model_lab AS model_b_lab, a.cluster,
     iif(t.binary, 'binary', t.low || ' to ' || t.high) AS scale,
     'v' || substr(t.hash, 1, 8) AS task_version,
-    coalesce(a.key, 't' || xa.hash, 'u') AS output_key_a,
-    coalesce(b.key, 't' || xb.hash, 'u') AS output_key_b,
+    coalesce(a.key, 't' || a.hash, 'u') AS output_key_a,
+    coalesce(b.key, 't' || b.hash, 'u') AS output_key_b,
     c.call_id AS call, i.file, i.hash AS file_hash,
-    'i' || q.asked || '-' || q.question AS input_key,
+    'i' || a.asked || '-' || a.question AS input_key,
     coalesce(c.share_a, CASE c.winner WHEN 'a' THEN 1.0 WHEN 'b' THEN 0.0 WHEN 'tie' THEN 0.5 END)
         AS share_a,
     c.ordered AS "ordered:bool",
     -- The own columns of the row, over those on which its two outputs agree.
     json_patch((
-        SELECT json_group_object(key, value) FROM (
-            SELECT key, value FROM output_extras JOIN extras ON extras.id = extras_id, json_each(cells)
-            WHERE output_id IN (a.id, b.id) GROUP BY key, value HAVING count(*) = 2)
+        SELECT json_group_object(key, value)
+        FROM json_each((SELECT cells FROM extras WHERE id = a.extras_id)) first
+        JOIN json_each((SELECT cells FROM extras WHERE id = b.extras_id)) second USING (key, value)
     ), coalesce(e.cells, '{}')) AS ":extras"
 FROM comparisons c
-CROSS JOIN outputs a ON a.id = c.output_a
-CROSS JOIN outputs b ON b.id = c.output_b
+CROSS JOIN whole_outputs a ON a.id = c.output_a
+CROSS JOIN whole_outputs b ON b.id = c.output_b
 CROSS JOIN judges j ON j.id = c.judge_id
 CROSS JOIN tasks t ON t.id = c.task_id
-LEFT JOIN output_texts xa ON xa.output_id = a.id
-LEFT JOIN output_texts xb ON xb.output_id = b.id
 LEFT JOIN imports i ON i.id = c.import_id
-LEFT JOIN output_inputs q ON q.output_id = a.id
 LEFT JOIN extras e ON e.id = c.extras_id
 LEFT JOIN aside p ON p.kind = 'comparisons' AND p.row_id = c.id
 ORDER BY c.id

@@ -27,12 +27,17 @@ ALTER TABLE comparisons ADD COLUMN ordered INTEGER NOT NULL DEFAULT 1;
 
 -- What a batch holds besides the verdicts that name it: a verdict that an earlier batch brought,
 -- an output that it had graded (`outputs`), or one whose text or columns it gave (`texts`).
+-- A text that only joins an output which was stored without one is kept here, with its input's
+-- hashes, so that it can be corrected or retracted.
 CREATE TABLE listings (
     kind TEXT NOT NULL CHECK (kind IN ('gradings', 'comparisons', 'outputs', 'texts')),
     row_id INTEGER NOT NULL,
     import_id INTEGER NOT NULL REFERENCES imports,
     date TEXT,
     extras_id INTEGER REFERENCES extras,
+    hash TEXT REFERENCES texts,
+    asked TEXT,
+    question TEXT,
     PRIMARY KEY (kind, row_id, import_id)
 ) STRICT, WITHOUT ROWID;
 
@@ -149,11 +154,21 @@ SELECT kind, row_id, max(state) AS state FROM (
       AND (state = 'retracted' OR purpose != 'anchor'))
 GROUP BY kind, row_id;
 
--- An output has the own columns of the last file that gave it any.
-CREATE VIEW output_extras AS
-SELECT id AS output_id, task, coalesce((
-    SELECT extras_id FROM listings
-    WHERE kind IN ('outputs', 'texts') AND row_id = outputs.id AND extras_id IS NOT NULL
-      AND import_id NOT IN retracted
-    ORDER BY import_id DESC LIMIT 1), extras_id) AS extras_id
+CREATE VIEW given AS
+SELECT * FROM listings WHERE kind IN ('outputs', 'texts') AND import_id NOT IN retracted;
+
+-- An output has the own columns of the last file that gave it any, and likewise a missing text.
+CREATE VIEW whole_outputs AS
+SELECT id, task, item, model, key, cluster, model_lab,
+    coalesce((SELECT extras_id FROM given WHERE row_id = id AND extras_id IS NOT NULL
+              ORDER BY import_id DESC), extras_id) AS extras_id,
+    coalesce((SELECT hash FROM output_texts WHERE output_id = id),
+             (SELECT hash FROM given WHERE row_id = id AND hash IS NOT NULL
+              ORDER BY import_id DESC)) AS hash,
+    coalesce((SELECT asked FROM output_inputs WHERE output_id = id), iif(key IS NULL, NULL,
+             (SELECT asked FROM given WHERE row_id = id AND hash IS NOT NULL
+              ORDER BY import_id DESC))) AS asked,
+    coalesce((SELECT question FROM output_inputs WHERE output_id = id), iif(key IS NULL, NULL,
+             (SELECT question FROM given WHERE row_id = id AND hash IS NOT NULL
+              ORDER BY import_id DESC))) AS question
 FROM outputs;
