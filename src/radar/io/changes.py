@@ -69,15 +69,10 @@ def changes(
     offered = marked(_as_before(kind, marked(rows), held) if held.height else rows)
     about = offered.filter("answered")["about"]
     repeats = len(about) - about.n_unique()
-    # radar's own export: the row is there, from the same file or call, whether or not it counts.
-    again = nth("about", "answer", "origin")
-    there = held.unique("row_id").select(again).to_series().implode()
-    offered = offered.filter(~(pl.col("exported") & again.is_in(there))) if held.height else offered
-
-    new, ended = lineage.corrections(offered, held)
+    new, ended = lineage.corrections(_beyond_export(offered, held), held)
     others = held.filter(
         "stands",
-        pl.col("source").is_null(),
+        pl.col("source").is_null() & pl.col("import_id").is_not_null(),
         ~pl.col("import_id").is_in(lineage.replaced),
         # A file that was let in beside another's verdict may go on correcting its own.
         ~pl.col("about").is_in(held.filter("stands").drop_nulls("source")["about"].implode())
@@ -139,6 +134,18 @@ def _marked(
 def _of_label() -> pl.Expr:
     """Labels of two outputs with the same ids never stand in for each other."""
     return pl.when(LABEL).then("output")
+
+
+def _beyond_export(offered: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+    """Drop exported rows that are here from the same file or from a call, counting or not."""
+    if held.is_empty() or not offered["exported"].any():
+        return offered
+    calls = pl.col("import_id").is_null()
+    for rows, same in ((held.filter(~calls), ["origin"]), (held.filter(calls), [])):
+        again = nth("about", "answer", *same)
+        there = rows.unique("row_id").select(again).to_series().implode()
+        offered = offered.filter(~(pl.col("exported") & again.is_in(there)))
+    return offered
 
 
 def _as_before(kind: str, offered: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
