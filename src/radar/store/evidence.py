@@ -1,8 +1,7 @@
 """The store's verdicts as the records that `Evidence` is assembled from."""
 
 import datetime as dt
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -67,11 +66,6 @@ def load(
         )
     evidence = assemble(records, tasks, models, purposes, stored=True)
     return evidence if since is None else evidence.filter(pl.col("date") >= since)
-
-
-@contextmanager
-def reading_once() -> Iterator[None]:
-    yield
 
 
 def usage(store: Store, aside: pl.DataFrame | None = None) -> pl.DataFrame:

@@ -156,10 +156,6 @@ def given_up(store: Store, task: int, judge: int, nights: int) -> int:
     return int(store.value(f"SELECT count(*) FROM ({spent})", arguments))
 
 
-def graded_files(store: Store) -> set[str]:
-    return {row["hash"] for row in store.rows("SELECT hash FROM graded_files")}
-
-
 def any_verdict(store: Store) -> bool:
     live = """EXISTS (SELECT 1 FROM {0} WHERE purpose = 'live'
                       AND id NOT IN (SELECT row_id FROM aside WHERE kind = '{0}'))"""
