@@ -38,10 +38,10 @@ notebooks: setup
 # A process for each: on Linux a child's peak memory starts at its parent's.
 bench: setup
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -c requirements.lock --group bench
-	for name in grade bench daily year startup; do python -m benchmarks.table benchmarks.$$name || exit; done
+	for name in grade bench disagreement explorer daily year startup; do python -m benchmarks.table benchmarks.$$name || exit; done
 
 validate: setup
-	$(BIN)/python -m benchmarks.table $(addprefix validation.,published bench watch replay evolve)
+	$(BIN)/python -m benchmarks.table $(addprefix validation.,published bench people plan disagreement watch nights replay evolve)
 
 # Pin the dependencies again, after a change to pyproject.toml.
 lock: setup

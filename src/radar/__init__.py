@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from radar.jobs.nightly import nightly as nightly
     from radar.jobs.replay import replay as replay
     from radar.jobs.retracting import retract as retract
+    from radar.jobs.sample import Sample as Sample
     from radar.jobs.sample import sample as sample
     from radar.jobs.seating import set_panel as set_panel
     from radar.jobs.seating import show_panel as show_panel
@@ -54,6 +55,7 @@ _HOMES = {
     "Evidence": "radar.evidence",
     "Evolution": "radar.jobs.evolve.result",
     "RadarError": "radar.errors",
+    "Sample": "radar.jobs.sample",
     "Workspace": "radar.workspace",
     "ab": "radar.jobs.evolve.ab",
     "accept": "radar.jobs.watch",

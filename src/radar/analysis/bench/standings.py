@@ -146,14 +146,15 @@ def of_scores(
     name: str, task: Task, frames: Mapping[str, pl.DataFrame], min_items: int
 ) -> Standing:
     """From one task's frames: on people's scale if it has one."""
+    order = ~pl.col("enough"), pl.col("score") * (1 if task.lower_is_better else -1)
     cells = frames["cells"].with_columns(enough=pl.col("items") >= min_items)
+    cells = cells.sort(order, nulls_last=True, maintain_order=True)
     needed = next(frames["labelling"]["labels_needed", "labels_to_narrow"].iter_rows(), ())
     people = frames["calibration"]
     opinion = Standing(name, task.scale, cells, frames["gaps"], None, *needed)
     if not people["score"].count():
         return opinion
     rows = cells.select("model", "enough").join(people, "model", "left", maintain_order="left")
-    order = pl.col("score") * (1 if task.lower_is_better else -1)
     rows = rows.sort(order, nulls_last=True, maintain_order=True)
     return Standing(name, task.scale, rows, frames["calibrated_gaps"], opinion, *needed)
 

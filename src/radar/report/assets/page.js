@@ -12,7 +12,7 @@ async function draw(place) {
     set("legend", {columns: 2, labelLimit: 120, titleLimit: 200, gradientLength: 160});
     set("axis", {labelLimit: 105, labelFontSize: 11, titleLimit: 230});
     set("axisQuantitative", {tickCount: 4});
-    set("header", {labelLimit: 230});
+    set("header", {labelLimit: 230, labelFontSize: 12, labelExpr: "split('' + datum.label, ': ')"});
     set("title", {limit: room - 20});
     set("view", {continuousWidth: 230, discreteWidth: 230});
     if (spec.columns) spec.columns = 1;
@@ -27,13 +27,16 @@ async function draw(place) {
   }
 }
 
-// A table that is wider than the screen shows each row as a list of labelled values.
+// On a phone, a wide or cramped table shows each row as a list of labelled values.
 function fit(box) {
   const table = box.querySelector("table");
   box.classList.remove("stacked");
-  if (!table || box.clientWidth >= PHONE || box.scrollWidth <= box.clientWidth + 1) return;
+  if (!table || box.clientWidth >= PHONE) return;
+  const cells = [...table.querySelectorAll("tbody td")];
+  const cramped = cells.some(td => td.parentNode.cells.length > 2 && td.textContent.length > 30);
+  if (!cramped && box.scrollWidth <= box.clientWidth + 1) return;
   const headings = [...table.querySelectorAll("thead th")];
-  for (const cell of table.querySelectorAll("tbody td")) {
+  for (const cell of cells) {
     const ids = cell.headers.split(" ");
     const heading = headings.find(th => ids.includes(th.id)) ?? headings[cell.cellIndex];
     cell.dataset.label = heading?.textContent.trim() ?? "";
