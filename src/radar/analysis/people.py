@@ -125,9 +125,7 @@ def on_peoples_scale(
         "labelling": _row(calibrated=True, labels=labels, labels_needed=0),
     }
     if len(scores) > 1:
-        best = pl.col("score").round(10)
-        ranked = scores.sort(best, descending=not task.lower_is_better, maintain_order=True)
-        gaps = found.gaps(ranked["model"].to_list(), task.lower_is_better)
+        gaps = ranked_gaps(found, scores, task.lower_is_better)
         parts["calibrated_gaps"] = gaps.with_columns(
             note=pl.when(items=0)
             .then(pl.lit("They share no item. Run both on the same items."))
@@ -136,6 +134,14 @@ def on_peoples_scale(
         )
         parts["labelling"] = _row(calibrated=True, labels=labels, **_labels_needed(found, gaps))
     return parts
+
+
+def ranked_gaps(found: Calibration, scores: pl.DataFrame, lower_is_better: bool) -> pl.DataFrame:
+    """The gaps between the models, in the order of their `scores`, best first."""
+    ranked = scores.sort(
+        pl.col("score").round(10), descending=not lower_is_better, maintain_order=True
+    )
+    return found.gaps(ranked["model"].to_list(), lower_is_better)
 
 
 def leaders(gaps: pl.DataFrame) -> list[str]:

@@ -32,3 +32,22 @@ def sample(
 
     drawn = sample(size, files or None, to=to, task=task, seed=seed, **reading)
     common.finish(drawn, as_json=as_json)
+
+
+@app.command()
+@reads()
+def plan(
+    files: Files = None,
+    task: Annotated[str | None, typer.Option(help="Plan for this task alone.")] = None,
+    gap: Annotated[
+        float | None,
+        typer.Option(help="The gap between two models to settle, on the task's scale."),
+    ] = None,
+    as_json: common.Json = False,
+    **reading: Any,
+) -> None:
+    """Find the cheapest panel that loses nothing that matters, and the work that settles a gap."""
+    from radar.jobs.plan import plan
+
+    table = [str(path) for path in files] if files else None
+    common.run("panel_plan", plan, as_json=as_json, table=table, task=task, gap=gap, **reading)

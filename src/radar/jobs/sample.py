@@ -1,5 +1,6 @@
 """A random sheet of outputs for people to label."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Unpack
@@ -77,17 +78,7 @@ def sample(
     if path and path.exists():
         raise RadarError(f"{to} exists, and may hold labels. Name another file, or remove it.")
     evidence, rng = read(table, **reading), np.random.default_rng(seed)
-    if task is not None and task not in evidence.task_names:
-        hint = nearest(task, evidence.task_names)
-        raise RadarError(f"There are no verdicts on '{task}' in {evidence.source}. {hint}")
-    names = evidence.task_names if task is None else [task]
-    queues = [_queue(g, rng) for name in names if (g := Graded.of(evidence, name))]
-    if not queues:
-        raise RadarError(
-            f"There are no scored outputs to draw from in {evidence.source}. Name a table of "
-            "scores, or run `radar grade` or `radar import`."
-        )
-    pool = pl.concat(queues)
+    pool = pl.concat(_queue(graded, rng) for graded in scored_tasks(evidence, task))
     chosen = pool.drop_nulls("turn").sort(~pl.col("urgent"), "turn", "lot").head(size)
     if chosen.is_empty():
         raise RadarError(f"People have labelled every output in {evidence.source} already.")
@@ -105,6 +96,23 @@ def sample(
     drawn = drawn.sort("task", "model")
     notes = tuple(_notes(drawn, sheet, narrowed=bool(reading.get("where") or reading.get("since"))))
     return Sample(drawn=drawn, notes=notes, path=path, sheet=sheet, evidence=evidence)
+
+
+def scored_tasks(evidence: Evidence, task: str | None) -> Iterator[Graded]:
+    """Each task that judges scored, or only the one named. To have none is an error."""
+    if task is not None and task not in evidence.task_names:
+        hint = nearest(task, evidence.task_names)
+        raise RadarError(f"There are no verdicts on '{task}' in {evidence.source}. {hint}")
+    found = False
+    for name in evidence.task_names if task is None else [task]:
+        if graded := Graded.of(evidence, name):
+            found = True
+            yield graded
+    if not found:
+        raise RadarError(
+            f"No judge has scored an output in {evidence.source}, and comparisons will not do here. "
+            "Name a table of scores, or run `radar grade` or `radar import`."
+        )
 
 
 def _queue(graded: Graded, rng: np.random.Generator) -> pl.DataFrame:

@@ -133,6 +133,8 @@ class Calibration:
         found = self._estimate(self.model, len(self.labels), everything)
         return found.select(
             pl.when(pl.Series(self.labels > 0)).then(pl.col("low", "high")),
+            "items",
+            "least_variance",
             model=pl.Series(self.data.models),
             score="estimate",
             labels=pl.Series(self.labels),

@@ -1,0 +1,163 @@
+"""Which judges to keep, and how much work would settle a gap."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from radar.analysis import people, traits
+from radar.analysis.graded import Graded
+from radar.stats import board
+from radar.stats.agreement import levelled
+from radar.stats.calibration import MIN_LABELS, Calibration
+from radar.stats.intervals import Z, codes, ratio
+from radar.stats.selection import Chooser, Scores
+
+LOSS = 0.02  # in rank correlation with people: a quarter of its standard error on 100 labels
+GAP = 0.5  # in points of a 1-10 scale
+POWER = 0.8
+ITEMS_SHARE = 0.2  # of a gap's variance that is left to the items, which cost less than labels
+MIN_SHARED = 30
+WEAK = 0.25  # a rank correlation that is surely below this tells little
+
+
+def shared(graded: Graded, seated: Sequence[str]) -> tuple[Graded, list[str]] | None:
+    """The task on the outputs that most judges scored, and the judges that scored most of those.
+
+    `seated` limits the judges, if it names any of them. None if too little was graded in common.
+    """
+    rows = graded.rows.filter(graded.fit.verdicts.live).select("output_id", "judge")
+    if rows["judge"].is_in(seated).any():
+        rows = rows.filter(pl.col("judge").is_in(seated))
+    company = pl.col("judge").n_unique().over("output_id")
+    common = rows.filter(company > company.max() / 2).unique()
+    ids = common["output_id"].unique()
+    judges = common["judge"].value_counts().filter(pl.col("count") >= 0.6 * len(ids))["judge"]
+    if len(ids) < MIN_SHARED or len(judges) < min(2, rows["judge"].n_unique()):
+        return None
+    if len(ids) < len(graded.outputs):
+        kept = graded.evidence.filter(pl.col("output_id").is_in(ids.implode()))
+        graded = Graded.of(kept, graded.name) or graded
+    return graded, sorted(judges)
+
+
+def scores(graded: Graded, judges: Sequence[str]) -> Scores:
+    """These judges' scores, less their strictness. A judge's versions count as one."""
+    v, value = graded.fit.verdicts, levelled(graded.fit)
+    place = graded.rows["judge"].replace_strict(judges, range(len(judges)), default=-1).to_numpy()
+    own, shape = v.live & (place >= 0), (len(graded.outputs), len(judges))
+    cell = (v.output * len(judges) + place)[own]
+    total, n = (
+        np.bincount(cell, x, np.prod(shape)) for x in (value[own] - value[own].mean(), None)
+    )
+    return Scores(ratio(total, n).reshape(shape), graded.human, codes(graded.outputs["cluster"])[0])
+
+
+def options(
+    tasks: Sequence[Graded], judges: Sequence[str], prices: Mapping[str, float]
+) -> pl.DataFrame:
+    """The best panel of each size, for all these tasks at once."""
+    named = pl.concat(
+        task.rows.select("judge", "judge_lab").drop_nulls().unique() for task in tasks
+    )
+    lab = dict(sorted(named.rows()))
+    known = sorted(set(lab.values()))
+    chooser = Chooser(
+        [scores(task, judges) for task in tasks],
+        labs=np.array([known.index(lab[judge]) if judge in lab else -1 for judge in judges]),
+        prices=np.array([prices[judge] for judge in judges]),
+    )
+    panels, figures = chooser.options()
+    names = [[judges[j] for j in panel] for panel in panels]
+    measured = pl.col("people").last() - pl.col("people")
+    return pl.DataFrame(figures, nan_to_null=True).with_columns(
+        size=pl.Series(map(len, panels)),
+        judges=pl.Series(names),
+        labs=pl.Series(len({lab[judge] for judge in panel if judge in lab}) for panel in names),
+        cost=pl.Series(chooser.prices[panel].sum() for panel in panels),
+        loss=pl.max_horizontal(measured, "expected_loss"),
+        diverse=pl.Series(map(chooser.diverse, panels)),
+    )
+
+
+def outlook(
+    graded: Graded, panels: Sequence[Sequence[str]], gap: float | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """For each panel, the last being the whole: its leaders, and the work that settles `gap`.
+
+    The corrections are those that all the judges taught, since the store keeps their verdicts.
+    """
+    task, v = graded.task, graded.fit.verdicts
+    gap = task.scale.points(GAP) if gap is None else gap
+    # The variance at which a test at 5% finds the gap with the chance POWER.
+    allowed = (gap / (Z + special.ndtri(POWER))) ** 2
+    calibrated = np.isfinite(graded.human).sum() >= MIN_LABELS
+    lengths = traits.of_scores(graded) if calibrated else None
+    standings, work = [], []
+    for panel in panels:
+        live = v.live & graded.rows["judge"].is_in(panel).to_numpy()
+        alone = replace(graded, fit=replace(graded.fit, verdicts=replace(v, live=live)))
+        gaps, variance = _by_judges(alone)
+        row: dict[str, Any] = {"size": len(panel), "gap": gap}
+        work.append(row | {"basis": "judges", "items": max(variance / allowed, board.MIN_ITEMS)})
+        if calibrated:
+            data = people.predictors(alone, people.population(graded), lengths)
+            gaps, needs = _by_people(Calibration.of(data, task.scale), graded, allowed)
+            work.append(row | {"basis": "people"} | needs)
+        leaders = [] if gaps is None else people.leaders(gaps)
+        standings.append({"size": len(panel), "models": leaders})
+    now = standings[-1]["models"]
+    for standing in standings:
+        then = standing["models"]
+        standing["changed"] = set(then) != set(now)
+        # Few labels leave many leaders, whose fringe comes and goes. Only the first matters then.
+        reversed_ = bool(now) and not (now[0] in then and then[0] in now)
+        standing["matters"] = reversed_ if calibrated else standing["changed"]
+    basis, name = pl.lit("people" if calibrated else "judges"), pl.lit(graded.name)
+    table = pl.DataFrame(standings, schema_overrides={"models": pl.List(pl.String)})
+    needed = pl.DataFrame(work, infer_schema_length=None).fill_nan(None)
+    return (
+        table.with_columns(task=name, basis=basis).filter(len(v.models) > 1),
+        needed.with_columns(pl.col("items").cast(float).ceil(), task=name),
+    )
+
+
+def _by_judges(graded: Graded) -> tuple[pl.DataFrame | None, float]:
+    """The judges' gaps, and a usual gap's variance on one item."""
+    entries, lower = board.Board.of(graded.fit), graded.task.lower_is_better
+    cells = board.cells(entries, graded.task)
+    ranked = cells.sort(pl.col("score").round(10), descending=not lower, maintain_order=True)
+    gaps = board.gaps(entries, ranked["model"].to_list(), lower) if len(cells) > 1 else None
+    return gaps, _on_one_item(gaps, cells, ((pl.col("high") - pl.col("low")) / 2 / Z) ** 2)
+
+
+def _by_people(
+    found: Calibration, graded: Graded, allowed: float
+) -> tuple[pl.DataFrame | None, dict[str, float]]:
+    """People's gaps, and the N items and 2n labels for which predicted/N + 2σ²/n is `allowed`."""
+    cells = found.scores()
+    gaps = people.ranked_gaps(found, cells, graded.task.lower_is_better) if len(cells) > 1 else None
+    noise = 2 * found.fits[1].noise
+    predicted = max(_on_one_item(gaps, cells, pl.col("least_variance")) - noise, 0)
+    each = np.ceil(max(noise / (1 - ITEMS_SHARE) / allowed, MIN_LABELS / 2))
+    return gaps, {"items": max(predicted / ITEMS_SHARE / allowed, each), "labels": 2 * each}
+
+
+def _on_one_item(gaps: pl.DataFrame | None, cells: pl.DataFrame, variance: pl.Expr) -> float:
+    """The median over pairs. With no pair to go by, two models are taken to be unrelated."""
+    usual = (variance * pl.col("items")).filter(pl.col("items") > 1).median()
+    paired = None if gaps is None else gaps.select(usual).item()
+    return float(2 * (cells.select(usual).item() or np.nan) if paired is None else paired)
+
+
+def judged(options: pl.DataFrame, leaders: pl.DataFrame) -> pl.DataFrame:
+    """The options, with whether their leaders change and whether they lose nothing that matters."""
+    moves = leaders.group_by("size").agg(pl.any("matters"), leaders_change=pl.any("changed"))
+    enough = (pl.col("loss") <= LOSS) & pl.col("diverse") & ~pl.col("matters").fill_null(False)
+    whole = pl.col("size") == pl.max("size")
+    return options.join(moves, "size", "left", maintain_order="left").with_columns(
+        enough=enough | whole
+    )

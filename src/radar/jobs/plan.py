@@ -1,0 +1,204 @@
+"""`radar plan`: the judges' recorded prices, the plan, and what it says."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Unpack
+
+import polars as pl
+from pydantic import Field
+
+from radar.analysis import plan as planning
+from radar.analysis.graded import Graded
+from radar.errors import RadarError
+from radar.evidence import Evidence
+from radar.io import Reading, read
+from radar.jobs.sample import scored_tasks
+from radar.outcome import Outcome, count, dollars, listing
+from radar.params import checked
+from radar.progress import progress
+from radar.result import Result, frame, hidden
+from radar.stats.calibration import MIN_LABELS
+from radar.store import calls
+from radar.workspace import Workspace
+
+_TEXT, _REAL, _COUNT, _NAMES = pl.String, pl.Float64, pl.Int64, pl.List(pl.String)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Plan(Result):
+    """`options` has the best panel of each size, with its `cost` for one output in `unit`.
+
+    `people`, from `low` to `high`, is its cross-validated rank correlation with people, and `whole`
+    that with the whole panel. `leaders` has whom each would name, and `settle` the items, labels
+    and cost that would tell two models apart.
+    """
+
+    options: pl.DataFrame = frame(
+        {"size": _COUNT, "judges": _NAMES, "labs": _COUNT}
+        | dict.fromkeys(("cost", "people", "low", "high", "whole", "loss"), _REAL)
+        | {"leaders_change": pl.Boolean, "enough": pl.Boolean}
+    )
+    recommended: Sequence[str] = ()
+    command: str | None = None
+    unit: Literal["dollars", "calls"] = "calls"
+    leaders: pl.DataFrame = frame(
+        {"task": _TEXT, "size": _COUNT, "basis": _TEXT, "models": _NAMES, "changed": pl.Boolean}
+    )
+    settle: pl.DataFrame = frame(
+        {"task": _TEXT, "basis": _TEXT, "gap": _REAL, "size": _COUNT}
+        | {"items": _COUNT, "labels": _COUNT, "cost": _REAL}
+    )
+    #: The tasks and the labels that the plan rests on.
+    tasks: pl.DataFrame = frame({"task": _TEXT, "outputs": _COUNT, "labels": _COUNT})
+    notes: Sequence[str] = ()
+    evidence: Evidence = hidden()
+
+    @property
+    def outcome(self) -> Outcome:
+        stem = "".join(f"-{path.stem}" for path in self.evidence.files[:1])
+        name = "".join(c if c.isalnum() or c in "._-" else "-" for c in f"panel_plan{stem}")[:90]
+        told = Outcome("The panel plan", self._headline(), name, simulated=self.evidence.simulated)
+        return told.having_read(self.evidence.notes)
+
+    @property
+    def subtitle(self) -> str:
+        outputs, labels = (self.tasks[name].sum() for name in ("outputs", "labels"))
+        return f"{listing(self.tasks['task'])}: {outputs:,} outputs, {labels:,} of them labelled"
+
+    @property
+    def findings(self) -> list[str]:
+        return [*self._advice(), *self.notes, *self._work()]
+
+    def _headline(self) -> str:
+        chosen, whole = self._chosen, self.options.row(-1, named=True)
+        if whole["size"] == 1:
+            return f"Only {self.recommended[0]} judges this work, so there is no panel to shrink."
+        if chosen == whole:
+            return (
+                f"Keep {'both' if whole['size'] == 2 else f'all {len(self.recommended)}'} judges: "
+                "every cheaper panel loses agreement, changes the leaders or has one lab."
+            )
+        measure = f"{chosen['whole']:.2f} with the whole panel (no labels tell about people)"
+        if None not in (chosen["people"], whole["people"]):
+            measure = f"{chosen['people']:.2f} with people, against {whole['people']:.2f} for all"
+        return (
+            f"Keep {listing(self.recommended)} of the {whole['size']} judges, for "
+            f"{chosen['cost'] / whole['cost']:.0%} of the {'calls' if self.unit == 'calls' else 'cost'}"
+            f": a rank correlation of {measure}."
+        )
+
+    @property
+    def _chosen(self) -> dict[str, Any]:
+        return self.options.row(by_predicate=pl.col("size") == len(self.recommended), named=True)
+
+    def _advice(self) -> Iterator[str]:
+        if self.command:
+            known = ", once params/models.yaml has them" if self.evidence.files else ""
+            yield f"To seat them{known}: {self.command}"
+            own = self.leaders.filter(size=len(self.recommended))
+            if len(moved := own.filter("changed")):
+                yield f"The leaders would change a little on {listing(moved['task'])}."
+            elif len(own):
+                yield "The leaders would stay the same."
+            if len(self.recommended) < 3:
+                yield "It takes three judges, or anchors, for the watch to tell which one drifted."
+        if (high := self.options["high"][-1]) is not None and high < planning.WEAK:
+            yield "Even the whole panel barely follows people: it needs other judges or a new rubric."
+        if len(few := self.tasks.filter(pl.col("labels") < MIN_LABELS)):
+            yield (
+                f"With under {MIN_LABELS} labels on {listing(few['task'])}, the plan there can only "
+                "imitate the whole panel, faults included. `radar sample` draws a sheet to label."
+            )
+
+    def _work(self) -> Iterator[str]:
+        rows = self.settle.filter(size=len(self.recommended)).drop_nulls("items")
+        for row in rows.unique("task", keep="last", maintain_order=True).iter_rows(named=True):
+            cost = (
+                count(round(row["cost"]), "call") if self.unit == "calls" else dollars(row["cost"])
+            )
+            labels = f" and {row['labels']:,} labels" if row["labels"] else ", in the judges' view"
+            yield (
+                f"To settle a gap of {row['gap']:.2g} on {row['task']} takes {row['items']:,} items "
+                f"before {count(row['size'], 'judge')} ({cost}){labels}."
+            )
+
+
+@checked
+def plan(
+    table: Any = None,
+    *,
+    task: str | None = None,
+    gap: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None,
+    **reading: Unpack[Reading],
+) -> Plan:
+    """Find the cheapest panel that loses nothing that matters, from a table or else the store.
+
+    One panel serves all tasks, unless `task` names one. `gap` is the difference between two models
+    that should be settled, on the task's scale; by default half a point of a 1-10 scale.
+    """
+    evidence = read(table, **reading)
+    seated = [seat.name for panel in evidence.panels[-1:] for seat in panel.seats]
+    tasks, judges, notes = _comparable(evidence, task, seated)
+    prices = _prices(judges, Workspace(reading.get("workspace"))) if evidence.panels else None
+    options = planning.options(tasks, judges, prices or dict.fromkeys(judges, 1.0))
+    outlooks = []
+    with progress("Plan", len(tasks), "tasks") as bar:
+        for graded in tasks:
+            outlooks.append(planning.outlook(graded, options["judges"].to_list(), gap))
+            bar.update()
+    leaders, settle = (
+        pl.concat(parts, how="diagonal_relaxed") for parts in zip(*outlooks, strict=True)
+    )
+    options = planning.judged(options, leaders)
+    chosen = options.filter("enough").sort("cost", "size")["judges"][0].to_list()
+    seats = ["--"] * any(name.startswith("-") for name in chosen) + chosen
+    settle = settle.join(options["size", "cost"], "size", maintain_order="left")
+    return Plan(
+        options=options,
+        recommended=chosen,
+        command=f"radar panel set {shlex.join(seats)}" if chosen != judges else None,
+        unit="dollars" if prices else "calls",
+        leaders=leaders,
+        settle=settle.with_columns(cost=2 * pl.col("items") * pl.col("cost")),
+        tasks=pl.DataFrame(
+            {"task": g.name, "outputs": len(g.outputs), "labels": (g.human == g.human).sum()}
+            for g in tasks
+        ),
+        notes=notes,
+        evidence=evidence,
+    )
+
+
+def _comparable(
+    evidence: Evidence, task: str | None, seated: Sequence[str]
+) -> tuple[list[Graded], list[str], list[str]]:
+    """The tasks on which judges can be compared, the judges of all of them, and what is left out."""
+    tasks, each, skipped, everyone = [], [], [], set()
+    for graded in scored_tasks(evidence, task):
+        if found := planning.shared(graded, seated):
+            tasks.append(found[0])
+            each.append(set(found[1]))
+            everyone |= set(graded.rows["judge"].unique())
+        else:
+            skipped.append(graded.name)
+    how = f"at least {planning.MIN_SHARED} outputs that most of them graded"
+    if not tasks:
+        raise RadarError(f"To compare judges, a task needs {how}. Grade some by the panel route.")
+    judges = sorted(set.intersection(*each))
+    if len(judges) < min(2, max(map(len, each))):
+        raise RadarError(
+            "The tasks have different judges. Plan one at a time, with --task (task=)."
+        )
+    notes = [f"Left out {listing(skipped)}: to compare judges takes {how}."] if skipped else []
+    if absent := sorted((everyone & set(seated) or everyone) - set(judges)):
+        notes.append(f"Left out {listing(absent)}, for grading too little of the same work.")
+    return tasks, judges, notes
+
+
+def _prices(judges: Sequence[str], home: Workspace) -> dict[str, float] | None:
+    """The mean cost of each judge's recent calls; None unless all are known and some cost money."""
+    with home.store(create=False) as store:
+        found = {judge: calls.mean_cost(store, judge, "live") for judge in judges}
+    known = {judge: price for judge, price in found.items() if price is not None}
+    return known if len(known) == len(judges) and any(known.values()) else None

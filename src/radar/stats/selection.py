@@ -1,0 +1,163 @@
+"""The best panel of each size, and how closely it would follow people on other outputs.
+
+A hundred labels are too few to compare panels directly. So they only teach a target, the weighted
+mean of the judges that best predicts them, and panels are compared with that on all the outputs.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from radar.stats.agreement import ranks, spearman
+from radar.stats.calibration import MIN_LABELS, WEAKEST
+from radar.stats.intervals import Flags, Floats, Ints, ratio
+from radar.stats.predictors import PRIORS
+from radar.stats.shrinkage import FLAT, regress
+from radar.stats.verdicts import dense
+
+FOLDS = 10
+MOST_OUTPUTS = 3000  # they fix a correlation with the target to about 0.003
+MOST_JUDGES = 50  # the largest panel that is tried, short of the whole
+EXCHANGES = 3  # up to this size the first choice may well be a bad partner, and is tried again
+ALIKE = 0.01  # of judges this close in correlation with the target, the cheapest is taken
+USUAL = 0.4  # a panel's correlation with people where no label tells: the published sets' mean
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One task. `judged` is by output and judge, and `human` by output; both may hold NaN."""
+
+    judged: Floats
+    human: Floats
+    cluster: Ints
+
+    @property
+    def labelled(self) -> Ints:
+        """The outputs that have labels, if they are enough to learn from."""
+        known = np.flatnonzero(np.isfinite(self.human))
+        return known if len(known) >= MIN_LABELS and np.ptp(self.human[known]) else known[:0]
+
+    def mean(self, panel: Sequence[int], rows: Ints) -> Floats:
+        """An output that none of the panel scored counts as an average one."""
+        scores = self.judged[np.ix_(rows, panel)]
+        return np.nan_to_num(ratio(np.nansum(scores, axis=1), np.isfinite(scores).sum(axis=1)))
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """`tasks` have centred scores. `labs` numbers each judge's lab, with -1 for an unknown one."""
+
+    tasks: Sequence[Scores]
+    labs: Ints
+    prices: Floats
+
+    def options(self) -> tuple[list[list[int]], dict[str, Floats]]:
+        """The panels, smallest first, and for each:
+
+        `whole`, its rank correlation with the whole panel; `people`, `low` and `high`, that with
+        people, cross-validated; and `expected_loss`, how much of the whole panel's correlation with
+        people the targets say that it loses, on its worst task. The first four are means of tasks.
+        """
+        shown = [_some(len(task.human)) for task in self.tasks]
+        pairs = list(zip(self.tasks, shown, strict=True))
+        targets = [_target(task, task.labelled, rows) for task, rows in pairs]
+        panels = list(self._grow(targets, shown))
+        whole, loss = [], []
+        for (task, rows), target in zip(pairs, targets, strict=True):
+            ranked = np.array([ranks(task.mean(panel, rows)) for panel in panels])
+            whole.append(ranked @ ranked[-1] / len(rows))
+            reach, follows = USUAL, ranked @ target / len(rows)
+            if len(known := task.labelled):
+                reach = np.fmax(
+                    spearman(task.mean(panels[-1], known), task.human[known])[0], WEAKEST
+                )
+            loss.append(reach * (1 - follows / max(follows[-1], 1e-9)))
+        people, low, high = self._cross_validated(shown, len(panels)).T
+        figures = {"whole": np.mean(whole, axis=0), "expected_loss": np.max(loss, axis=0)}
+        return panels, figures | {"people": people, "low": low, "high": high}
+
+    def diverse(self, panel: Sequence[int]) -> bool:
+        """Whether it spans two labs, or there are not two to span."""
+        return len({*self.labs[list(panel)]} - {-1}) > 1 or len({*self.labs} - {-1}) < 2
+
+    def _cross_validated(self, shown: Sequence[Ints], sizes: int) -> Floats:
+        """Each label is set against the panels that were chosen without its fold."""
+        known = [task.labelled for task in self.tasks]
+        if not any(map(len, known)):
+            return np.full((sizes, 3), np.nan)
+        folds = [_folds(task.cluster[own]) for task, own in zip(self.tasks, known, strict=True)]
+        scored = [np.empty((sizes, len(own))) for own in known]
+        parts = list(zip(self.tasks, known, folds, shown, scored, strict=True))
+        for k in np.unique(np.concatenate(folds)):
+            targets = [_target(task, own[fold != k], rows) for task, own, fold, rows, _ in parts]
+            for size, panel in enumerate(self._grow(targets, shown)):
+                for task, own, fold, rows, held in parts:
+                    # As midranks among all outputs, so that different folds' panels compare.
+                    scale = np.sort(task.mean(panel, rows).round(9))
+                    score = task.mean(panel, own[fold == k]).round(9)
+                    held[size, fold == k] = scale.searchsorted(score) + scale.searchsorted(
+                        score, "right"
+                    )
+        found = [
+            [spearman(score, task.human[own], task.cluster[own]) for score in held]
+            for task, own, _, _, held in parts
+            if len(own)
+        ]
+        return np.asarray(np.mean(found, axis=0))
+
+    def _grow(self, targets: Sequence[Floats], shown: Sequence[Ints]) -> Iterator[list[int]]:
+        everyone = list(range(len(self.labs)))
+        grids = [task.judged[rows] for task, rows in zip(self.tasks, shown, strict=True)]
+        tasks = [
+            (np.nan_to_num(g), 1.0 * np.isfinite(g), t) for g, t in zip(grids, targets, strict=True)
+        ]
+
+        def partner(panel: list[int]) -> int:
+            follows = np.zeros(len(everyone))
+            for score, met, target in tasks:
+                total, n = (x[:, panel].sum(axis=1, keepdims=True) + x for x in (score, met))
+                mean = total / np.maximum(n, 1)
+                follows += np.nan_to_num(ratio(target @ mean / len(target), mean.std(axis=0)))
+            free = np.isin(everyone, panel, invert=True)
+            spanning: Flags = free & [self.diverse([*panel, judge]) for judge in everyone]
+            follows = np.where(spanning if spanning.any() else free, follows / len(tasks), -np.inf)
+            return int(np.lexsort((-follows, self.prices, follows < follows.max() - ALIKE))[0])
+
+        panel: list[int] = []
+        while len(panel) < min(len(everyone) - 1, MOST_JUDGES):
+            panel = [*panel, partner(panel)]
+            for _ in range(len(panel) if 1 < len(panel) <= EXCHANGES else 0):
+                panel = [*panel[1:], partner(panel[1:])]
+            yield sorted(panel)
+        yield everyone
+
+
+def _target(task: Scores, labelled: Ints, rows: Ints) -> Floats:
+    """On `rows`, the ranks of the judges' mean, with the weights that these labels teach."""
+    judges = task.judged.shape[1]
+
+    def terms(outputs: Ints) -> Floats:
+        panel = task.mean(range(judges), outputs)[:, None]
+        return np.column_stack([panel, np.nan_to_num(task.judged[outputs] - panel)])
+
+    x = terms(rows)
+    if not len(labelled) or not (spread := x[:, 0].std()) > 0:
+        return ranks(x[:, 0])
+    own = np.column_stack([np.ones(len(labelled)), terms(labelled) / spread])
+    shares = np.full(judges, judges**-0.5)
+    priors = [np.r_[FLAT, PRIORS["panel"], sd * shares] for sd in PRIORS["judge"]]
+    y, none = ranks(task.human[labelled]), np.zeros(judges + 2, bool)
+    weights = regress(own, y, dense(task.cluster[labelled]), priors, none, 0.01)[0].coefficients[1:]
+    weights[0] = max(weights[0], WEAKEST)
+    return ranks(x @ weights)
+
+
+def _some(outputs: int) -> Ints:
+    return np.sort(np.random.default_rng(0).permutation(outputs)[:MOST_OUTPUTS])
+
+
+def _folds(cluster: Ints) -> Ints:
+    """Whole clusters are held out, unless they are too few to leave enough behind."""
+    unit = dense(cluster) if len(np.unique(cluster)) >= FOLDS // 2 else np.arange(len(cluster))
+    return unit % FOLDS
