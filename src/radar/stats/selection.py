@@ -6,20 +6,19 @@ mean of the judges that best predicts them, and panels are compared with that on
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from radar.stats.agreement import ranks, spearman
 from radar.stats.calibration import MIN_LABELS, WEAKEST
-from radar.stats.intervals import Flags, Floats, Ints, ratio
-from radar.stats.predictors import PRIORS
-from radar.stats.shrinkage import FLAT, regress
+from radar.stats.intervals import Floats, Ints, ratio
 from radar.stats.verdicts import dense
 
 FOLDS = 10
 MOST_OUTPUTS = 3000  # they fix a correlation with the target to about 0.003
 MOST_JUDGES = 50  # the largest panel that is tried, short of the whole
-EXCHANGES = 3  # up to this size the first choice may well be a bad partner, and is tried again
+WEIGHTS = 0.4  # the prior sd of all judges' own weights together, in sds of the labels
 ALIKE = 0.01  # of judges this close in correlation with the target, the cheapest is taken
 USUAL = 0.4  # a panel's correlation with people where no label tells: the published sets' mean
 
@@ -46,7 +45,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class Chooser:
-    """`tasks` have centred scores. `labs` numbers each judge's lab, with -1 for an unknown one."""
+    """`tasks` have centred scores. `labs` numbers each judge's lab from 0, with -1 for an unknown one."""
 
     tasks: Sequence[Scores]
     labs: Ints
@@ -79,7 +78,7 @@ class Chooser:
 
     def diverse(self, panel: Sequence[int]) -> bool:
         """Whether it spans two labs, or there are not two to span."""
-        return len({*self.labs[list(panel)]} - {-1}) > 1 or len({*self.labs} - {-1}) < 2
+        return len({self.labs[judge] for judge in panel} - {-1}) > 1 or bool(self.labs.max() < 1)
 
     def _cross_validated(self, shown: Sequence[Ints], sizes: int) -> Floats:
         """Each label is set against the panels that were chosen without its fold."""
@@ -107,34 +106,35 @@ class Chooser:
         return np.asarray(np.mean(found, axis=0))
 
     def _grow(self, targets: Sequence[Floats], shown: Sequence[Ints]) -> Iterator[list[int]]:
-        everyone = list(range(len(self.labs)))
-        grids = [task.judged[rows] for task, rows in zip(self.tasks, shown, strict=True)]
-        tasks = [
-            (np.nan_to_num(g), 1.0 * np.isfinite(g), t) for g, t in zip(grids, targets, strict=True)
-        ]
-
-        def partner(panel: list[int]) -> int:
-            follows = np.zeros(len(everyone))
-            for score, met, target in tasks:
-                total, n = (x[:, panel].sum(axis=1, keepdims=True) + x for x in (score, met))
-                mean = total / np.maximum(n, 1)
-                follows += np.nan_to_num(ratio(target @ mean / len(target), mean.std(axis=0)))
-            free = np.isin(everyone, panel, invert=True)
-            spanning: Flags = free & [self.diverse([*panel, judge]) for judge in everyone]
-            follows = np.where(spanning if spanning.any() else free, follows / len(tasks), -np.inf)
-            return int(np.lexsort((-follows, self.prices, follows < follows.max() - ALIKE))[0])
-
+        """The best judge, the best of all pairs, and then that pair with one more at a time."""
+        everyone, moments = list(range(len(self.labs))), []
+        for task, rows, target in zip(self.tasks, shown, targets, strict=True):
+            grid = np.nan_to_num(task.judged[rows])
+            grid -= grid.mean(axis=0)
+            moments.append((target @ grid / len(rows), grid.T @ grid / len(rows)))
         panel: list[int] = []
-        while len(panel) < min(len(everyone) - 1, MOST_JUDGES):
-            panel = [*panel, partner(panel)]
-            for _ in range(len(panel) if 1 < len(panel) <= EXCHANGES else 0):
-                panel = [*panel[1:], partner(panel[1:])]
-            yield sorted(panel)
+        for size in range(1, min(len(everyone), MOST_JUDGES + 1)):
+            larger = [sorted([*panel, judge]) for judge in everyone if judge not in panel]
+            tried = [list(pair) for pair in combinations(everyone, 2)] if size == 2 else larger
+            panels = np.array([p for p in tried if size != 2 or self.diverse(p)])
+            follows = np.zeros(len(panels))
+            for with_target, covariance in moments:
+                variance = covariance[panels[:, :, None], panels[:, None, :]].sum(axis=(1, 2))
+                correlation = ratio(with_target[panels].sum(axis=1), np.sqrt(variance.clip(0)))
+                follows += np.nan_to_num(correlation).round(9) / len(moments)
+            cost = self.prices[panels].sum(axis=1)
+            panel = panels[
+                np.lexsort((-follows, cost, follows < follows.max() - ALIKE))[0]
+            ].tolist()
+            yield panel
         yield everyone
 
 
 def _target(task: Scores, labelled: Ints, rows: Ints) -> Floats:
-    """On `rows`, the ranks of the judges' mean, with the weights that these labels teach."""
+    """On `rows`, the ranks of the judges' mean, with the weights that these labels teach.
+
+    It is a ridge regression of the labels' ranks on that mean and on each judge's distance from it.
+    """
     judges = task.judged.shape[1]
 
     def terms(outputs: Ints) -> Floats:
@@ -144,11 +144,10 @@ def _target(task: Scores, labelled: Ints, rows: Ints) -> Floats:
     x = terms(rows)
     if not len(labelled) or not (spread := x[:, 0].std()) > 0:
         return ranks(x[:, 0])
-    own = np.column_stack([np.ones(len(labelled)), terms(labelled) / spread])
-    shares = np.full(judges, judges**-0.5)
-    priors = [np.r_[FLAT, PRIORS["panel"], sd * shares] for sd in PRIORS["judge"]]
-    y, none = ranks(task.human[labelled]), np.zeros(judges + 2, bool)
-    weights = regress(own, y, dense(task.cluster[labelled]), priors, none, 0.01)[0].coefficients[1:]
+    own = terms(labelled) / spread
+    own -= own.mean(axis=0)
+    penalty = np.diag(np.r_[1, np.full(judges, judges / WEIGHTS**2)])
+    weights = np.linalg.solve(own.T @ own + penalty, own.T @ ranks(task.human[labelled]))
     weights[0] = max(weights[0], WEAKEST)
     return ranks(x @ weights)
 
