@@ -31,7 +31,8 @@ SCHEMAS = {
     ),
     "judges": pl.Schema(
         {"task": _TEXT, "judge": _TEXT, "judged": _COUNT, "undetermined": _COUNT}
-        | {"mean": _REAL, "same_score": _REAL, "peers": _REAL, "shared": _COUNT}
+        | {"mean": _REAL, "same_score": _REAL, "peers": _REAL}
+        | {"peers_low": _REAL, "peers_high": _REAL, "shared": _COUNT}
         | {**_PEOPLE, "labelled": _COUNT}
         | dict.fromkeys(("kappa", "ranking", "advantage", "winning_rate"), _REAL)
         | {"false_pass": _REAL, "false_fail": _REAL, "twin": _TEXT}

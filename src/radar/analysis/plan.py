@@ -21,7 +21,7 @@ GAP = 0.5  # in points of a 1-10 scale
 POWER = 0.8
 ITEMS_SHARE = 0.2  # of a gap's variance that is left to the items, which cost less than labels
 MIN_SHARED = 30
-WEAK = 0.25  # a rank correlation that is surely below this tells little
+MOST = 0.6  # of the shared outputs. Of four judges drawn two at a time, none has so many.
 
 
 def shared(graded: Graded, seated: Sequence[str]) -> tuple[Graded, list[str]] | None:
@@ -29,13 +29,19 @@ def shared(graded: Graded, seated: Sequence[str]) -> tuple[Graded, list[str]] | 
 
     `seated` limits the judges, if it names any of them. None if too little was graded in common.
     """
-    rows = graded.rows.filter(graded.fit.verdicts.live).select("output_id", "judge")
+    rows = graded.rows.filter(graded.fit.verdicts.live).select("output_id", "model", "judge")
     if rows["judge"].is_in(seated).any():
         rows = rows.filter(pl.col("judge").is_in(seated))
     company = pl.col("judge").n_unique().over("output_id")
     common = rows.filter(company > company.max() / 2).unique()
     ids = common["output_id"].unique()
-    judges = common["judge"].value_counts().filter(pl.col("count") >= 0.6 * len(ids))["judge"]
+    models = common.unique("output_id")["model"]
+    # A judge is not asked about its own model, which is no gap in its work.
+    judges = [
+        judge
+        for judge, n in common.group_by("judge").len().rows()
+        if n >= MOST * (models != judge).sum()
+    ]
     if len(ids) < MIN_SHARED or len(judges) < min(2, rows["judge"].n_unique()):
         return None
     if len(ids) < len(graded.outputs):

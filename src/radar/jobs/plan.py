@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Unpack
 
+import numpy as np
 import polars as pl
 from pydantic import Field
 
 from radar.analysis import plan as planning
+from radar.analysis.bench.concerns import WEAK
 from radar.analysis.graded import Graded
 from radar.errors import RadarError
-from radar.evidence import Evidence
+from radar.evidence import JUDGED, LIVE, Evidence
 from radar.io import Reading, read
 from radar.jobs.sample import scored_tasks
 from radar.outcome import Outcome, count, dollars, listing
@@ -103,7 +105,7 @@ class Plan(Result):
                 yield "The leaders would stay the same."
             if len(self.recommended) < 3:
                 yield "It takes three judges, or anchors, for the watch to tell which one drifted."
-        if (high := self.options["high"][-1]) is not None and high < planning.WEAK:
+        if (high := self.options["high"][-1]) is not None and high < WEAK:
             yield "Even the whole panel barely follows people: it needs other judges or a new rubric."
         if len(few := self.tasks.filter(pl.col("labels") < MIN_LABELS)):
             yield (
@@ -140,7 +142,8 @@ def plan(
     evidence = read(table, **reading)
     seated = [seat.name for panel in evidence.panels[-1:] for seat in panel.seats]
     tasks, judges, notes = _comparable(evidence, task, seated)
-    prices = _prices(judges, Workspace(reading.get("workspace"))) if evidence.panels else None
+    stored = table is None or bool(evidence.panels)
+    prices = _prices(judges, Workspace(reading.get("workspace"))) if stored else None
     options = planning.options(tasks, judges, prices or dict.fromkeys(judges, 1.0))
     outlooks = []
     with progress("Plan", len(tasks), "tasks") as bar:
@@ -162,7 +165,7 @@ def plan(
         leaders=leaders,
         settle=settle.with_columns(cost=2 * pl.col("items") * pl.col("cost")),
         tasks=pl.DataFrame(
-            {"task": g.name, "outputs": len(g.outputs), "labels": (g.human == g.human).sum()}
+            {"task": g.name, "outputs": len(g.outputs), "labels": np.isfinite(g.human).sum()}
             for g in tasks
         ),
         notes=notes,
@@ -173,26 +176,21 @@ def plan(
 def _comparable(
     evidence: Evidence, task: str | None, seated: Sequence[str]
 ) -> tuple[list[Graded], list[str], list[str]]:
-    """The tasks on which judges can be compared, the judges of all of them, and what is left out."""
-    tasks, each, skipped, everyone = [], [], [], set()
-    for graded in scored_tasks(evidence, task):
-        if found := planning.shared(graded, seated):
-            tasks.append(found[0])
-            each.append(set(found[1]))
-            everyone |= set(graded.rows["judge"].unique())
-        else:
-            skipped.append(graded.name)
-    how = f"at least {planning.MIN_SHARED} outputs that most of them graded"
-    if not tasks:
-        raise RadarError(f"To compare judges, a task needs {how}. Grade some by the panel route.")
-    judges = sorted(set.intersection(*each))
-    if len(judges) < min(2, max(map(len, each))):
-        raise RadarError(
-            "The tasks have different judges. Plan one at a time, with --task (task=)."
-        )
-    notes = [f"Left out {listing(skipped)}: to compare judges takes {how}."] if skipped else []
-    if absent := sorted((everyone & set(seated) or everyone) - set(judges)):
-        notes.append(f"Left out {listing(absent)}, for grading too little of the same work.")
+    """The tasks to plan on, the judges that can be compared on all of them, and notes."""
+    found = {g.name: planning.shared(g, seated) for g in scored_tasks(evidence, task)}
+    usable = [pair for pair in found.values() if pair]
+    enough = f"at least {planning.MIN_SHARED} outputs that most of the judges graded"
+    if not usable:
+        raise RadarError(f"To compare judges takes {enough}. Grade some by the panel route.")
+    largest, judges = max(usable, key=lambda pair: len(pair[0].rows))
+    if any(set(judges).isdisjoint(own) for _, own in usable):
+        raise RadarError("The tasks have different judges. Plan one by one, with --task (task=).")
+    tasks, notes = [graded for graded, own in usable if set(judges) <= set(own)], []
+    if skipped := sorted(found.keys() - {graded.name for graded in tasks}):
+        notes.append(f"Left out {listing(skipped)}: a task needs {enough}.")
+    everyone = set(evidence.only(largest.name).gradings.filter(JUDGED, LIVE)["judge"].unique())
+    if absent := sorted((set(seated) or everyone) - set(judges)):
+        notes.append(f"Left out {listing(absent)}, for scoring too little of the same work.")
     return tasks, judges, notes
 
 

@@ -135,9 +135,9 @@ def judges(fit: Fit, human: Floats) -> pl.DataFrame:
             "judge": v.judges[j],
             "mean": score.mean(),
             "same_score": np.unique(score, return_counts=True)[1].max() / len(score),
-            "peers": spearman(score, peers[own])[0],
+            **_interval("peers", spearman(score, peers[own], v.cluster[own])),
             "shared": int(np.isfinite(peers[own]).sum()),
-            **dict(zip(("people", "people_low", "people_high"), correlation, strict=True)),
+            **_interval("people", correlation),
             "labelled": labelled,
             "ranking": kendall(mine, theirs) if labelled >= MIN_OUTPUTS else np.nan,
             "twin": twins[j],
@@ -148,6 +148,10 @@ def judges(fit: Fit, human: Floats) -> pl.DataFrame:
             row["false_fail"] = ratio((1 - score) @ (people > 0.5), (people > 0.5).sum())
         rows.append(row)
     return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
+
+
+def _interval(name: str, found: tuple[float, float, float]) -> dict[str, float]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), found, strict=True))
 
 
 def _by_model(model: Ints, value: Floats, models: int) -> Floats:
@@ -175,12 +179,11 @@ def panel(fit: Fit, human: Floats) -> dict[str, float | None]:
     output, score = v.output[v.live], v.score[v.live]
     judged = output_means(fit)
     above = (judged - human)[np.isfinite(judged - human)]
-    found = spearman(judged, human, v.cluster[representatives(v.output)])
-    correlation = [None if np.isnan(value) else value for value in found]
+    correlation = spearman(judged, human, v.cluster[representatives(v.output)])
     return {
         "alpha": alpha(output, score),
         "at_end": float(max((score == end).mean() for end in (fit.scale.low, fit.scale.high))),
-        **dict(zip(("people", "people_low", "people_high"), correlation, strict=True)),
+        **_interval("people", correlation),
         "above_people": float(above.mean()) if len(above) else None,
         "labelled": len(above),
     }

@@ -57,9 +57,10 @@ class Calibration:
         labelled = np.isfinite(data.human)
         x, y = data.x[labelled].toarray(), data.human[labelled]
         seen, cluster = np.unique(data.cluster[labelled], return_inverse=True)
-        # Labels that all match so far may yet miss, so one miss is allowed for: by half the
-        # scale, or for pass/fail two by the whole of it, as in Agresti and Coull's interval.
-        least = (2 if scale.binary else (scale.high - scale.low) ** 2 / 4) / len(y)
+        # Labels that are mostly the same may hide rare exceptions, so one is allowed for, of half
+        # the scale. For pass/fail it is two whole ones, as in Agresti and Coull's interval.
+        same = max(np.unique(y, return_counts=True)[1].max() - 1, 1e-6) / (len(y) - 1)
+        least = (2 if scale.binary else same * (scale.high - scale.low) ** 2 / 4) / len(y)
         centre = y.mean()
         fits = regress(x, y - centre, cluster, data.priors(), data.columns("model"), least)
         totals = _adder(cluster, np.ones(len(y))) @ x

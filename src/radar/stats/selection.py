@@ -66,7 +66,7 @@ class Chooser:
         for (task, rows), target in zip(pairs, targets, strict=True):
             ranked = np.array([ranks(task.mean(panel, rows)) for panel in panels])
             whole.append(ranked @ ranked[-1] / len(rows))
-            reach, follows = USUAL, ranked @ target / len(rows)
+            reach, follows = USUAL, ranked @ ranks(target) / len(rows)
             if len(known := task.labelled):
                 reach = np.fmax(
                     spearman(task.mean(panels[-1], known), task.human[known])[0], WEAKEST
@@ -131,7 +131,7 @@ class Chooser:
 
 
 def _target(task: Scores, labelled: Ints, rows: Ints) -> Floats:
-    """On `rows`, the ranks of the judges' mean, with the weights that these labels teach.
+    """On `rows`, the judges' standardised mean, with the weights that these labels teach.
 
     It is a ridge regression of the labels' ranks on that mean and on each judge's distance from it.
     """
@@ -143,13 +143,17 @@ def _target(task: Scores, labelled: Ints, rows: Ints) -> Floats:
 
     x = terms(rows)
     if not len(labelled) or not (spread := x[:, 0].std()) > 0:
-        return ranks(x[:, 0])
+        return _standard(x[:, 0])
     own = terms(labelled) / spread
     own -= own.mean(axis=0)
     penalty = np.diag(np.r_[1, np.full(judges, judges / WEIGHTS**2)])
     weights = np.linalg.solve(own.T @ own + penalty, own.T @ ranks(task.human[labelled]))
     weights[0] = max(weights[0], WEAKEST)
-    return ranks(x @ weights)
+    return _standard(x @ weights)
+
+
+def _standard(values: Floats) -> Floats:
+    return np.asarray((values - values.mean()) / (values.std() or 1))
 
 
 def _some(outputs: int) -> Ints:
