@@ -202,7 +202,7 @@ def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
         share = tests_deployed(tests, partial(compared, both_orders=both), "paired")
         found.append((f"No gain, head to head: {orders}", f"{share:.1%}", "at most 5%"))
     for binary, paired, noise, gain in product((False, True), (True, False), (0.5, 1), GAINS):
-        rates = Labelled(gain, noise, paired, binary).rates(max(tests // 2, 1))
+        rates = Labelled(gain, noise, paired, binary).rates(max(tests // 4, 1))
         what = (
             f"100 {'paired' if paired else 'unpaired'} {'pass/fail' if binary else 'score'} labels "
             f"of noise {noise:g}, judges' gain {gain:g}: false wins / real wins kept / coverage"

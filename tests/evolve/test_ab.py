@@ -1,5 +1,3 @@
-import ast
-import json
 import random
 from itertools import combinations
 
@@ -9,7 +7,7 @@ import pytest
 from scipy import stats
 
 import radar
-from radar.workspace import shipped
+from tests.cells import run_cells
 
 ARMS = {"incumbent": "old", "candidate": "new"}
 HOSTILE = "</script><img src=x onerror=alert(1)>"
@@ -236,19 +234,10 @@ def test_the_notebook_copes_with_odd_data(workspace, change, said):
     assert said in words(run_cells("ab_analysis", table=frame, **ARMS)["test"])
 
 
-def run_cells(name, **parameters):
-    """Run a notebook's code in this process, drawing what each cell ends with."""
-    names = {}
-    for cell in json.loads((shipped("notebooks") / f"{name}.ipynb").read_text())["cells"]:
-        if cell["cell_type"] == "code":
-            *body, last = ast.parse("".join(cell["source"])).body
-            if not isinstance(last, ast.Expr):
-                body, last = [*body, last], ast.Expr(ast.parse("None", mode="eval").body)
-            exec(compile(ast.Module(body, []), name, "exec"), names)
-            shown = eval(compile(ast.Expression(last.value), name, "eval"), names)
-            getattr(shown, "_repr_html_", getattr(shown, "to_dict", list))()
-            names |= parameters if "parameters" in cell["metadata"].get("tags", ()) else {}
-    return names
+def test_the_notebooks_own_check_finds_radars_figures(workspace):
+    frame = gradings(0.3).with_columns(cluster=pl.col("item").str.slice(-1))
+    _, ours, theirs = zip(*run_cells("ab_analysis", table=frame, **ARMS)["checks"], strict=True)
+    assert (len(ours), ours) == (3, pytest.approx(theirs))
 
 
 def test_the_evolution_notebook_runs_before_any_round_and_after_an_outage(desk):

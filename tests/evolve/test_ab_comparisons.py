@@ -49,6 +49,7 @@ def test_peoples_comparisons_are_labels(workspace):
         test = radar.ab(pl.concat([pairs(0.85, items=300), labels], how="diagonal"), **ARMS)
         assert (test.decision, test.judges) == (decision, ["j"])
         assert test.people["difference"] == pytest.approx(2 * people - 1)
+        assert test.people["labels"] == 100
 
 
 def test_only_a_baseline_that_both_met_counts(workspace):

@@ -1,7 +1,7 @@
 """Two arms compared on one task: every test of them, and what the gate makes of it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal
@@ -89,7 +89,9 @@ class Comparison:
         if (labels := self.arms.labels) is None:
             return None
         arms = self.arms
-        return ab_tests.on_peoples_scale(self.numbers, labels, arms.clusters, binary=arms.binary)
+        found = ab_tests.on_peoples_scale(self.numbers, labels, arms.clusters, binary=arms.binary)
+        # Head to head, one label speaks for both arms.
+        return replace(found, labels=found.labels // 2) if arms.head_to_head else found
 
     @property
     def sign_p(self) -> float:

@@ -123,7 +123,8 @@ def on_peoples_scale(judged: Floats, labels: Floats, clusters: Ints, *, binary: 
         # Disagreements on pass/fail are rare events, and equal labels show no spread at all: both
         # are allowed one more exception than was seen.
         if binary or variance < NOTHING**2:
-            variance += (max(np.nanmax(judged) - np.nanmin(judged), binary, NOTHING) / n) ** 2
+            span = 1.0 if binary else float(np.nanmax(judged) - np.nanmin(judged))
+            variance += (max(span, NOTHING) / n) ** 2
         return TTest(difference, math.sqrt(variance), df)
 
     excess = test(whole - people, whole_errors - errors)

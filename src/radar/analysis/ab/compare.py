@@ -53,6 +53,7 @@ def compare(
     ruling = decide(main.arms, gate, {name: c.arms for name, c in contests.items()}, min_effect)
 
     seen, figures = ruling.primary, ruling.figures()
+    figures["guards"] = pl.DataFrame(figures["guards"], infer_schema_length=None)
     # A guard that lost comes first: it is why the candidate is refused.
     tested = [(main, seen), *((contests[name], guard) for name, guard in ruling.guards.items())]
     broken = [*(pair for pair in tested[1:] if pair[1].loses), tested[0]]
@@ -65,7 +66,7 @@ def compare(
     if turned := [c.task for c, _ in tested if c.arms.sign < 0]:
         told.append(f"Lower is better on {listing(turned)}.")
     return ABTest(
-        **figures | {"guards": pl.DataFrame(figures["guards"], infer_schema_length=None)},
+        **figures,
         test_decision=ruling.decision,
         incumbent=names[0],
         candidate=names[1],
@@ -83,7 +84,6 @@ def compare(
             words.with_columns(task=pl.lit(task)), ["task", "item"], "left", maintain_order="left"
         ),
         doubts=doubts,
-        source=evidence.source,
         reading=evidence.notes,
         scale=str(evidence.tasks[task].scale)
         if main.design == Design.SCORES and task in evidence.tasks

@@ -52,7 +52,7 @@ def by_scenario(task: str, seen: Comparison) -> pl.DataFrame:
     arms = seen.arms
     scores = dict(zip(ARMS, arms.sign * seen.numbers, strict=True))
     rows = frame(item=list(arms.items), cluster=arms.clusters, **scores, gain=seen.changes)
-    return rows.filter(arms.met.any(axis=0)).with_columns(
+    return rows.filter(pl.Series(arms.met.any(axis=0))).with_columns(
         task=pl.lit(task), rate=arms.binary, change=arms.sign * pl.col("gain")
     )
 
@@ -110,7 +110,7 @@ def regressions(
 
 def undetermined(contest: Contest, seen: Comparison, candidate: str) -> pl.DataFrame:
     """Each U verdict on a scenario that was tested."""
-    tested = pl.Series(seen.arms.items, dtype=pl.String).filter(seen.arms.met.any(axis=0))
+    tested = by_scenario(contest.task, seen)["item"]
     rows = contest.counted.filter(~SCORED, pl.col("item").is_in(tested.implode()))
     meanings = {why: u_reasons.explain(why) for why in rows["u_reason"].drop_nulls().unique()}
     return rows.select(
@@ -128,6 +128,5 @@ def _in_words(score: float | None, contest: Contest) -> str:
         return "U"
     if not contest.arms.binary:
         return f"{score:.3g}"
-    scores = contest.design == Design.SCORES
-    names = {0: "fail", 1: "pass"} if scores else {0: "loss", 0.5: "tie", 1: "win"}
-    return names.get(score, percent(score))
+    passes, wins = {0.0: "fail", 1.0: "pass"}, {0.0: "loss", 0.5: "tie", 1.0: "win"}
+    return (passes if contest.design == Design.SCORES else wins).get(score, percent(score))

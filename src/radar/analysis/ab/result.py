@@ -100,7 +100,6 @@ class ABTest(Result):
     )
 
     doubts: Sequence[str] = hidden(default=())
-    source: str = hidden()
     scale: str | None = hidden()
     reading: Sequence[str] = hidden(default=())
     report: str = hidden()

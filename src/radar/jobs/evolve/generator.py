@@ -51,7 +51,7 @@ def propose(
 
     def record(answer: Answer[dict[str, Any]]) -> None:
         if answer.value:
-            said = answer.value | {"call_id": answer.call_id}
+            said: dict[str, Any] = answer.value | {"call_id": answer.call_id}
             evolve.add_proposal(trial.store, trial.round, Source.GENERATOR, **said)
 
     primary, *guards = trial.setup.tasks.values()

@@ -161,7 +161,7 @@ def _story(past: Round, changes: Sequence[Deployment]) -> dict[str, Any]:
 def _tests(past: Round) -> list[dict[str, Any]]:
     return [
         {"round": past.number, "stage": stage, "task": seen.get("task", past.evidence["task"])}
-        | {"guard": seen is not main, "rate": seen.get("rate"), **seen["means"]}
+        | {"guard": seen is not main, "rate": seen.get("rate", False), **seen["means"]}
         | {name: seen[name] for name in (*INTERVAL, "scenarios")}
         | {"unscored": sum(seen["unscored"].values())}
         for stage in ("working", "held_out")
