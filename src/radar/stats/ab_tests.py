@@ -6,8 +6,6 @@ from typing import final
 
 import numpy as np
 from scipy import special
-from statsmodels.regression.linear_model import OLS
-from statsmodels.stats.weightstats import CompareMeans, DescrStatsW
 
 from radar.stats.arms import MIN_CLUSTERS, MIN_SCENARIOS, by_cluster, cluster_means
 from radar.stats.intervals import Floats, Ints
@@ -46,6 +44,8 @@ class TTest:
 
 def welch(a: Floats, b: Floats, widening: float) -> TTest | None:
     """Welch's test of two groups, with its standard error times `widening`."""
+    from statsmodels.stats.weightstats import CompareMeans
+
     if min(len(a), len(b)) < 2:
         return None
     groups = CompareMeans.from_data(b, a)
@@ -56,6 +56,8 @@ def welch(a: Floats, b: Floats, widening: float) -> TTest | None:
 
 def paired(changes: Floats, widening: float) -> TTest | None:
     """The t test of the scenarios' changes, with its standard error times `widening`."""
+    from statsmodels.stats.weightstats import DescrStatsW
+
     if len(changes) < 2 or (se := float(DescrStatsW(changes).std_mean)) < NOTHING:
         return None
     return TTest(float(changes.mean()), se * widening, len(changes) - 1)
@@ -67,6 +69,8 @@ def at_equal_length(changes: Floats, lengths: Floats, clusters: Ints) -> list[TT
     a is the difference at equal length, and b what twice the length adds. `lengths` is by arm and
     scenario. Too few scenarios, or lengths that differ alike in all, give neither.
     """
+    from statsmodels.regression.linear_model import OLS
+
     longer = np.log2(1 + lengths[1]) - np.log2(1 + lengths[0])
     known = np.where(np.isfinite(longer + changes), 0, np.nan)
     x, y = (by_cluster(values + known, clusters) for values in (longer, changes))
