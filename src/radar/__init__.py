@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from radar.jobs.grade import grade as grade
     from radar.jobs.importing import import_tables as import_tables
     from radar.jobs.nightly import nightly as nightly
+    from radar.jobs.plan import Plan as Plan
+    from radar.jobs.plan import plan as plan
     from radar.jobs.replay import replay as replay
     from radar.jobs.retracting import retract as retract
     from radar.jobs.sample import Sample as Sample
@@ -54,6 +56,7 @@ _HOMES = {
     "Digest": "radar.daily.digest",
     "Evidence": "radar.evidence",
     "Evolution": "radar.jobs.evolve.result",
+    "Plan": "radar.jobs.plan",
     "RadarError": "radar.errors",
     "Sample": "radar.jobs.sample",
     "Workspace": "radar.workspace",
@@ -67,6 +70,7 @@ _HOMES = {
     "init": "radar.workspace",
     "label": "radar.daily.feedback",
     "nightly": "radar.jobs.nightly",
+    "plan": "radar.jobs.plan",
     "read": "radar.io",
     "replay": "radar.jobs.replay",
     "retract": "radar.jobs.retracting",

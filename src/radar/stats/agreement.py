@@ -101,11 +101,6 @@ def others(output: Ints, score: Floats) -> Floats:
     return ratio(np.bincount(output, score)[output] - score, np.bincount(output)[output] - 1)
 
 
-def upper_bound(correlation: pl.Expr, outputs: pl.Expr) -> pl.Expr:
-    """The top of a rank correlation's 95% interval, by Fisher's transformation."""
-    return (correlation.arctanh() + Z * (1.06 / (outputs - 3)).sqrt()).tanh()
-
-
 def levelled(fit: Fit) -> Floats:
     """Each verdict less its judge's offset alone.
 

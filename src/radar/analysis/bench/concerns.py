@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from radar.stats.agreement import MIN_OUTPUTS, upper_bound
+from radar.stats.agreement import MIN_OUTPUTS
 from radar.stats.intervals import LEVEL
 from radar.tasks import Task
 
@@ -29,7 +29,6 @@ def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> p
     silence = c("undetermined") / (c("judged") + c("undetermined"))
     mute = (c("undetermined") >= 5) | (c("judged") == 0)
     # Of two judges that disagree, neither can be blamed; and people outrank peers.
-    peers_high = pl.coalesce("peers_high", upper_bound(c("peers"), c("shared")))
     outvoted = (c("peers").count().over("task", "compares") > 2) & c("people").is_null()
     alone_in_that = (c("same_score").min().over("task") < 0.9) & (c("judged") >= MIN_OUTPUTS)
     steady = c("consistent_rate")
@@ -38,7 +37,7 @@ def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> p
 
     rules = [
         ("people", judges, c("people"), c("people_high") < WEAK),
-        ("peers", judges, c("peers"), outvoted & (peers_high < WEAK)),
+        ("peers", judges, c("peers"), outvoted & (c("peers_high") < WEAK)),
         ("constant", judges, c("same_score"), alone_in_that & (c("same_score") > 0.99)),
         ("flips", position, 1 - steady, flipping),
         ("silent", judges, silence, mute & (silence > NO_SCORE)),

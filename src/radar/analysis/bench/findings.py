@@ -10,7 +10,6 @@ from radar.analysis.bench.frames import Frames
 from radar.analysis.bench.standings import on_task, shown, task_name
 from radar.outcome import count, listing
 from radar.report import number, percent
-from radar.stats.agreement import upper_bound
 from radar.stats.calibration import MIN_LABELS
 from radar.stats.effects import BRIDGE
 from radar.tasks import Scale
@@ -153,7 +152,7 @@ def _changes(result: Frames) -> Iterator[str]:
 def _all_clear(result: Frames) -> Iterator[str]:
     judges, position = result.judges, result.position
     checked = judges["peers"].count() + position["consistent_rate"].count()
-    opposed = judges.filter(upper_bound(pl.col("peers"), pl.col("shared")) < WEAK).height
+    opposed = judges.filter(pl.col("peers_high") < WEAK).height
     faults = result.concerns["kind"].is_in([*SERIOUS, "taste"]).sum() + len(result.changes)
     found = result.disagreements["found"].sum() + result.length["found"].sum()
     if checked and not (opposed or faults or found):
