@@ -100,6 +100,8 @@ def check_judges(task: str, tally: pl.DataFrame, scale: Scale, stated: list[str]
         capped = judge["top"] in (1, 5, 10) and judge["at_top"] >= 0.1
         times = tops if capped else min(tops, spans)
         own = guess(judge["low"], judge["high"], False)
+        if own.high >= scale.high:
+            continue
         advice = (
             f"Pass --scale '{name}={own.low:g}-{own.high:g}' to map its scores onto the task's "
             f"scale, or --scale '{name}={scale.low:g}-{scale.high:g}' if it is only strict."
