@@ -161,6 +161,12 @@ def test_an_inspect_agents_output_is_its_whole_trace():
     assert (answered["name"], said["content"]) == ("add", "2")
 
 
+def test_a_sample_whose_call_failed_belongs_to_the_same_model():
+    failed = sample(None, id=2, output={"model": "lab/m", "choices": []}, error={"message": "400"})
+    found = rows(log(failed, sample(graded("C"))))
+    assert found.select("model", "score", "reason").rows() == [("m", None, "400"), ("m", 1, None)]
+
+
 def test_a_log_with_a_part_missing_is_refused():
     with pytest.raises(RadarError, match="looks like Inspect's"):
         rows(log({"scores": graded("C")}))

@@ -121,7 +121,9 @@ def _characters(column: pl.Series) -> int:
         return 30 * len(values) + _characters(values)
     if column.dtype.is_numeric() or column.dtype.is_temporal():
         return 0
-    return int(column.cast(pl.String, strict=False).str.len_bytes().cast(pl.Int64).sum())
+    lengths = column.cast(pl.String, strict=False).str.len_bytes().cast(pl.Int64)
+    # A short text, such as a name, fits in its cell.
+    return int(lengths.filter(lengths > 32).sum())
 
 
 def _is_inspect(data: bytes) -> bool:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import struct
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ TOP_BYTES = 100_000
 _SPARE_COLUMNS = 4
 # The measured peak for a cell of a sheet, in bytes.
 _EXCEL_CELL = 100
+# The record that gives an .xls sheet's extent: its first and last row, then column.
+_XLS_EXTENT = re.compile(rb"\0\x02\x0e\0..\0\0(..[\0\1]\0).\0(.[\0\1])\0\0", re.DOTALL)
 _FILLED_CELL = re.compile(
     rb' r="(?P<column>[A-Z]{1,3})(?P<row>\d+)"'
     rb'(?:[^<>]*t="s"><v>(?P<shared>\d+)|[^<>]*(?<!/)>(?!</))'
@@ -84,6 +87,13 @@ def workbook(data: bytes) -> pl.DataFrame:
 
     if data.startswith(b"PK"):
         _check_workbook(data)
+    else:
+        extents = (
+            struct.unpack("<IH", rows + columns) for rows, columns in _XLS_EXTENT.findall(data)
+        )
+        limits.check_memory(
+            _EXCEL_CELL * sum(rows * columns for rows, columns in extents), len(data)
+        )
     try:
         book = fastexcel.read_excel(data)
         sheets = {
@@ -108,6 +118,8 @@ def _check_workbook(data: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         limits.check_memory(3 * sum(member.file_size for member in archive.infolist()), len(data))
         parts = {name: archive.read(name) for name in archive.namelist() if name.endswith(".xml")}
+    if not any("worksheets/" in name for name in parts):
+        raise RadarError("it is an archive, but no .xlsx workbook. Unpack it, or save it as .xlsx.")
     shared = dict(enumerate(map(len, parts.get("xl/sharedStrings.xml", b"").split(b"</si>"))))
     needed = 0
     for xml in parts.values():

@@ -8,8 +8,8 @@ MAX_COLUMNS = 2_000
 # A file under 5 MB may take 650 MB, which leaves room under 1 GB for Python and its libraries. A
 # larger one may take 1,000 times its size, as a Parquet file of bare scores does.
 _SMALL, _ALLOWED, _GROWTH = 5_000_000, 650_000_000, 1_000
-# Measured peaks, in bytes, on the way from a file to its evidence.
-_ROW, _CELL, _CHARACTER = 300, 32, 3
+# Measured peaks, in bytes, on the way from a file to its evidence. A narrow row gains columns.
+_ROW, _CELL, _CHARACTER = 300, 44, 3
 
 
 def check_memory(needed: int, size: int) -> None:
@@ -26,4 +26,4 @@ def check_table(rows: int, columns: int, size: int, characters: int = 0) -> None
     if rows > MAX_ROWS or columns > MAX_COLUMNS:
         limit = f"{MAX_ROWS:,} rows" if rows > MAX_ROWS else f"{MAX_COLUMNS:,} columns"
         raise RadarError(f"it has over {limit}, the limit for a table. Split it.")
-    check_memory(rows * (_ROW + columns * _CELL) + characters * _CHARACTER, size)
+    check_memory(rows * max(_ROW, columns * _CELL) + characters * _CHARACTER, size)

@@ -68,7 +68,11 @@ def samples(records: Iterable[Json]) -> Iterator[Sample]:
                 scorer = (log.get("results") or {}).get("scorer") or {"name": "scorer"}
                 sample["scores"] = {scorer["name"]: sample["score"]}
         scorers, (options, settings) = _scorers(run, listed), _settings(log)
-        models = [(sample.get("output") or {}).get("model") for sample in listed]
+        # A call that failed gives the model as it was asked for, not as its provider names it.
+        outputs = (sample.get("output") or {} for sample in listed)
+        models = [
+            o.get("model") if o.get("choices") or o.get("completion") else None for o in outputs
+        ]
         usual = next(filter(None, models), _short(run.get("model")))
         for sample, model in zip(listed, models, strict=True):
             row = own_columns(sample.get("metadata")) | _texts(sample)
