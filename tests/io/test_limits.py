@@ -13,7 +13,7 @@ from radar.io import limits
 from radar.io.columns import Layout
 from radar.io.loading import load
 
-MANY = ",".join(f"c{n}" for n in range(1000))
+MANY = ",".join(f"c{n}" for n in range(100))
 
 
 def workbook(path, rows, stray=None):
@@ -47,11 +47,11 @@ def many_rows(path):
 
 
 def short_rows(path):
-    path.write_text(f"item,judge,score,{MANY}\n" + "1,j,3\n" * 3000)
+    path.write_text(f"item,judge,score,{MANY}\n" + "1,j,3\n" * 30_000)
 
 
 def wide_and_empty(path):
-    path.write_text(f"item,{MANY}\n0{',3' * 1000}\n" + "1,3\n" * 300)
+    path.write_text(f"item,{MANY}\n0{',3' * 100}\n" + "1,3\n" * 3000)
 
 
 def old_workbook(path):

@@ -15,6 +15,7 @@ from radar.outcome import Doubt, count, listing
 from radar.store.gradings import task_hash
 from radar.tasks import Scale, Task
 
+_KEYS = ["task", "task_version"]
 _GUESSED = "judged from the data; --scale sets another"
 
 
@@ -65,35 +66,16 @@ class Scales:
     def settle(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Rubric], list[str]]:
         """Give each row its `task_version`, and make U of a score that is off the scale."""
         scored = "score" in rows.columns
-        keys = ["task", "task_version"]
-        facts = [
-            pl.col("scale").drop_nulls().unique(maintain_order=True),
-            pl.col("judge_mode").is_in(LABELS).all().alias("labels"),
-        ]
         own = self._own_scales(rows["judge"]) if scored else {}
-        if scored:
-            # The task's scale is told by the judges who use it.
-            others = ~pl.col("judge").is_in(list(own))
-            score, word = (
-                pl.col(c).filter(others) if own else pl.col(c) for c in ("score", "word")
-            )
-            facts += [
-                score.min().alias("low"),
-                score.max().alias("high"),
-                word.any(),
-                score.is_in([0.0, 1.0]).all().alias("binary"),
-            ]
-        groups = rows.group_by(keys, maintain_order=True).agg(facts)
+        groups = _groups(rows, list(own))
         chosen = [self._choose(group) for group in groups.to_dicts()]
         rubrics = [self._turned(rubric) for rubric, _ in chosen]
-        settled = groups.select(keys).with_columns(
+        settled = groups.select(_KEYS).with_columns(
             version=pl.Series([r.version for r in rubrics], dtype=pl.String),
             low=pl.Series([r.scale and r.scale.low for r in rubrics], dtype=pl.Float64),
             high=pl.Series([r.scale and r.scale.high for r in rubrics], dtype=pl.Float64),
         )
-        found = rows.select(keys).join(
-            settled, keys, "left", nulls_equal=True, maintain_order="left"
-        )
+        found = rows[_KEYS].join(settled, _KEYS, "left", nulls_equal=True, maintain_order="left")
         rows = rows.with_columns(task_version=found["version"]).drop("scale")
         if not scored:
             return rows, rubrics, []
@@ -110,24 +92,18 @@ class Scales:
         for task, n in rows["task"].filter(off).value_counts().sort("task").iter_rows():
             notes.append(Doubt(f"{task}: counted as U {count(n, 'score')} off the scale."))
         notes += [f"Mapped {judge}'s scores from {scale}." for judge, scale in own.items()]
-        tally = (
-            rows.lazy().filter(~off).drop_nulls("score").group_by("task_version", "judge", "score")
-        )
-        tallies = tally.agg(n=pl.len()).collect().partition_by("task_version", as_dict=True)
-        for (rubric, source), version in zip(chosen, groups["task_version"], strict=True):
-            # What radar exported was checked when it came in.
-            if (
-                rubric.scale
-                and not version
-                and (scores := tallies.get((rubric.version,))) is not None
-            ):
-                notes += guessing.check_judges(rubric.name, scores, rubric.scale, list(own))
-                if source == _GUESSED:
-                    guessing.check_strays(rubric.name, scores)
         rows = rows.drop("word").with_columns(
             score=pl.when(~off).then("score"),
             u_reason=pl.when(off).then(pl.lit("out_of_scale")).otherwise("u_reason"),
         )
+        tally = rows.group_by("task_version", "judge", "score").len("n").drop_nulls("score")
+        for (rubric, source), exported in zip(chosen, groups["task_version"], strict=True):
+            # What radar exported was checked when it came in.
+            if rubric.scale and not exported:
+                scores = tally.filter(task_version=rubric.version)
+                notes += guessing.check_judges(rubric.name, scores, rubric.scale, list(own))
+                if source == _GUESSED:
+                    guessing.check_strays(rubric.name, scores)
         return rows, rubrics, notes
 
     def _own_scales(self, judges: pl.Series) -> dict[str, Scale]:
@@ -195,6 +171,21 @@ class Scales:
                 "Write those scores as numbers, or give them a task of their own."
             )
         return scale, source
+
+
+def _groups(rows: pl.DataFrame, mapped: list[str]) -> pl.DataFrame:
+    """What each task's rows say of its scale. The `mapped` judges have a scale of their own."""
+    facts = {
+        "scale": pl.col("scale").drop_nulls().unique(maintain_order=True),
+        "labels": pl.col("judge_mode").is_in(LABELS).all(),
+    }
+    if "score" in rows.columns:
+        score, word = (pl.col(c).filter(~pl.col("judge").is_in(mapped)) for c in ("score", "word"))
+        facts |= {"low": score.min(), "high": score.max(), "word": word.any()}
+        facts["binary"] = score.is_in([0.0, 1.0]).all()
+    deciding = pl.col(*_KEYS, "scale", "judge_mode", "judge", "^(score|word)$")
+    distinct = rows.lazy().select(deciding).unique(maintain_order=True).collect(engine="streaming")
+    return distinct.group_by(_KEYS, maintain_order=True).agg(**facts)
 
 
 def _written(cells: list[str]) -> Scale | None:

@@ -46,8 +46,6 @@ def typed(
     if (aside := rows["purpose"].is_in(["replaced", "retracted"]).fill_null(False)).any():
         rows = rows.filter(~aside)
     rows, notes = _provenance(rows, labelled_as)
-    if not rows["task_version"].count():
-        rows = one_spelling(rows, notes)
     answers = ("score",) if kind == "gradings" else ("winner", "share_a")
     empty = pl.all_horizontal(pl.col(*answers, "u_reason").is_null())
     skipped = pl.col("judge_mode").is_in(LABELS) & empty
@@ -116,21 +114,6 @@ def _provenance(rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.DataFra
         purpose=pl.when(purpose.is_in(_PURPOSES)).then(purpose).otherwise(pl.lit("live")),
     )
     return rows, [f"Took {listing(people)} for human, by name."] * bool(people)
-
-
-def one_spelling(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """Names that differ only in letter case or width are one, spelled as most rows spell it."""
-    for columns in (["task"], ["judge"], [c for c in ("model", "model_a", "model_b") if c in rows]):
-        met = pl.concat(rows[column] for column in columns).drop_nulls().alias("name")
-        usual = pl.first("name").over(pl.col("name").str.normalize("NFKC").str.to_lowercase())
-        ranked = met.value_counts().sort(-pl.col("count").cast(pl.Int64), "name")
-        odd = dict(
-            ranked.select("name", usual=usual).filter(pl.col("name") != pl.col("usual")).rows()
-        )
-        if odd:
-            notes.append(f"Took {listing(f'{one} for {other}' for one, other in odd.items())}.")
-            rows = rows.with_columns(pl.col(columns).replace(odd))
-    return rows
 
 
 def _scores(rows: pl.DataFrame, notes: list[str], top: float | None) -> pl.DataFrame:
