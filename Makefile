@@ -4,7 +4,7 @@ NOTEBOOKS ?= notebooks/*.ipynb
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export UV_SYSTEM_CERTS := 1
 
-.PHONY: setup demo lab test lint notebooks bench validate lock
+.PHONY: setup demo lab test lint notebooks bench validate oldest lock
 
 setup: .venv/installed
 
@@ -42,6 +42,13 @@ bench: setup
 
 validate: setup
 	$(BIN)/python -m benchmarks.table $(addprefix validation.,published bench people plan disagreement watch nights replay evolve)
+
+# Each dependency at its lower bound. The notebooks' stored outputs hold only for the pins.
+oldest: setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python outputs/oldest
+	$(BIN)/uv pip install --quiet --python outputs/oldest --group dev
+	$(BIN)/uv pip install --quiet --python outputs/oldest --compile-bytecode --resolution lowest-direct --upgrade -r pyproject.toml -e .
+	TQDM_DISABLE=1 outputs/oldest/bin/pytest -q -n auto --dist loadgroup tests
 
 # Pin the dependencies again, after a change to pyproject.toml.
 lock: setup
