@@ -1,7 +1,8 @@
-# Parameters of notebooks/explore_disagreement.ipynb. Options of `radar explore` override them.
+# The explorer: `radar explore [FILE]`, which opens notebooks/explore_disagreement.ipynb.
 workspace: .
-# table: gradings.csv             # a file or a list of files; default: the store
-# columns: {item: question_id}    # which of the file's columns is which
-# values: {judge: house-judge}    # a value for a column that the file lacks
-# wide: judges                    # what a wide table's score columns stand for: judges or tasks
-# scale: 1-5                      # or binary; default: tasks.yaml, else the data
+# table: gradings.csv           # one file or a list; default: the store
+# labels: our-labels.csv        # where labels are kept; default: the store, or beside the file
+# How to read the table, and which rows to keep: see docs/tables.md.
+# columns: {item: question_id}
+# scale: 1-5
+# where: "category = 'math'"

@@ -20,12 +20,18 @@ def explore(
     browser: Annotated[
         bool, typer.Option(help="Open a browser, or only print the address.")
     ] = True,
+    labels: Annotated[
+        Path | None, typer.Option(help="A table to keep labels in. Default: FILE.labels.csv.")
+    ] = None,
+    ip: Annotated[
+        str | None, typer.Option(help="Where JupyterLab listens, as for a container's port.")
+    ] = None,
     port: Annotated[int | None, typer.Option(help="JupyterLab's port.")] = None,
     **reading: Any,
 ) -> None:
     """Open JupyterLab on the outputs where judges disagree."""
     from radar.widgets.lab import lab_command, prepare
 
-    notebook = prepare(files, **reading)
+    notebook = prepare(files, labels=labels, **reading)
     common.say(f"Opening {notebook}. Choose Run > Run All Cells; Ctrl-C here stops JupyterLab.")
-    os.execv(sys.executable, lab_command(notebook, browser=browser, port=port))
+    os.execv(sys.executable, lab_command(notebook, browser=browser, ip=ip, port=port))

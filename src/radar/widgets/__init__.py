@@ -1,4 +1,4 @@
-"""The explorer: where judges disagree, down to one output and every judge's reason."""
+"""What is interactive in JupyterLab: the explorer, and the queue of outputs to label."""
 
 from radar.widgets.exploration import Exploration, explore
 

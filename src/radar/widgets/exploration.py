@@ -1,201 +1,190 @@
-"""How far judges disagree on each output. The widgets and the static views both draw from here."""
+"""`radar.explore`: how far judges disagree on each output, and what the scan says of why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
 import polars as pl
 
-from radar import report
+from radar.analysis import disagreement
+from radar.analysis.disputes import AGREEMENT, PANEL, PEOPLE, Disputes
 from radar.errors import RadarError, nearest
-from radar.evidence import GRADINGS, Evidence, current
+from radar.evidence import LIVE, Evidence
 from radar.io import Reading, read
-from radar.io.verdicts import LABELS
 from radar.outcome import Outcome, count, listing
 from radar.params import checked
-from radar.stats.pairwise import FOR_A
-from radar.tasks import Scale
-from radar.widgets import labels
+from radar.progress import progress
+from radar.result import Result, frame, hidden, stack
+from radar.widgets.explorer import Explorer
+from radar.widgets.labels import Labels
 from radar.workspace import Workspace
 
-COMPARED = " (comparisons)"
+NOTHING = "There is nothing to explore yet. Run `radar grade` or `radar import`."
+_VIEW = {"task": pl.String, "compares": pl.Boolean}
+_SCAN = {name: _VIEW | dict(schema) for name, schema in disagreement.SCHEMAS.items()}
 
-_LABEL = pl.col("judge_mode").is_in(LABELS)
 
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Exploration(Result):
+    """Where judges disagree. In a notebook it shows the explorer, which `widget()` also gives.
 
-@dataclass(frozen=True, repr=False)
-class Exploration:
-    """`verdicts` are the current, live ones; a compared pair is one output, with a negative id."""
+    `disputes` has a row for each output or compared pair, the most disputed first. `mean` and
+    `spread` (a standard deviation) are the judges', or with one judge everyone's. A pair's score is
+    `model`'s share of the win over `other`. `agreement` sets each rater against each other, and
+    against "(the judges)". `disagreements` and `length` are the bench's scan.
+    """
 
-    evidence: Evidence
-    verdicts: pl.DataFrame
-    pairs: pl.DataFrame
-    workspace: Workspace
-    from_store: bool
+    disputes: pl.DataFrame = frame(
+        _VIEW
+        | dict.fromkeys(("item", "model", "other"), pl.String)
+        | dict.fromkeys(("mean", "spread", "lowest", "highest"), pl.Float64)
+        | dict.fromkeys(("judged", "undetermined", "output_id", "other_id"), pl.Int64)
+        | {"split": pl.Boolean}
+    )
+    agreement: pl.DataFrame = frame(_VIEW | dict(AGREEMENT))
+    disagreements: pl.DataFrame = frame(_SCAN["disagreements"])
+    length: pl.DataFrame = frame(_SCAN["length"])
+    evidence: Evidence = hidden()
+    labels: Labels = hidden()
+    #: By task; a task that has scores too has its comparisons under "TASK (comparisons)".
+    views: dict[str, Disputes] = hidden()
 
     @property
     def tasks(self) -> list[str]:
-        return sorted(self.verdicts["task"].unique(), key=lambda t: (t.endswith(COMPARED), t))
-
-    def scale(self, task: str) -> Scale:
-        return self.evidence.tasks[task].scale if task in self.evidence.tasks else Scale(0, 1)
+        return list(self.views)
 
     def outputs(
         self, task: str | None = None, model: str | None = None, judge: str | None = None
     ) -> pl.DataFrame:
-        """One row an output, the most disputed first.
+        """The outputs with their extra columns and traits, the most disputed first.
 
-        `mean` is the judges' mean and `spread` the standard deviation of their scores, with people
-        counted only where one judge stands alone. With a `judge`, `gap` is its score minus the
-        other judges' mean, and ranks the rows.
+        With a `judge`, `gap` is its score minus the other judges' mean, and ranks the rows.
         """
-        rows, score = self._only(task=task, model=model), pl.col("score")
-        judged = pl.when(~_LABEL).then(score)
-        found = rows.group_by("output_id").agg(
-            pl.first("task", "item", "model"),
-            mean=pl.coalesce(judged.mean(), score.mean()),
-            spread=pl.coalesce(judged.std(), score.std()),
-            lowest=score.min(),
-            highest=score.max(),
-            judged=judged.count(),
-            undetermined=score.null_count(),
-        )
-        rank = pl.col("spread")
-        if judge is not None:
-            self._only(rater=judge)
-            own = _gaps(rows).filter(pl.col("rater") == judge)
-            found = found.join(own.group_by("output_id").agg(pl.mean("gap")), "output_id")
-            rank = pl.col("gap").abs()
-        # Rounded, so that the order of additions cannot break a tie.
-        found = found.with_columns(pl.col(pl.Float64).round(9))
-        return found.sort(-rank, "task", "item", "model", "output_id", nulls_last=True)
+        views = list(self.views.values()) if task is None else [self._view(task)]
+        parts = [self.disputes.clear().drop("split")]
+        for view in views:
+            rows = view.units.with_columns(task=pl.lit(view.task), compares=view.compares)
+            parts.append(rows.with_columns(view.gaps(judge)[rows["unit"]]) if judge else rows)
+        rows = pl.concat(parts, how="diagonal_relaxed").drop("unit", strict=False)
+        raters = {PANEL, PEOPLE, *(name for view in views for name in view.raters["rater"])}
+        models = {*rows["model"].unique(), *rows["other"].drop_nulls().unique()}
+        for what, name, known in (("model", model, models), ("judge", judge, raters)):
+            if name is not None and name not in known:
+                raise RadarError(f"There is no {what} '{name}'. {nearest(name, known)}")
+        if model is not None:
+            rows = rows.filter((pl.col("model") == model) | (pl.col("other") == model))
+        rank = pl.col("gap").abs() if judge else pl.col("spread")
+        return rows.sort(-rank, nulls_last=True, maintain_order=True)
 
-    def judges(self, task: str, model: str | None = None) -> pl.DataFrame:
-        """Each rater's mean `distance` from the other judges on the same outputs, largest first."""
-        return (
-            _gaps(self._only(task=task, model=model))
-            .group_by(judge="rater")
-            .agg(
-                distance=pl.col("gap").abs().mean().round(9),
-                outputs=pl.count("gap"),
-                label=_LABEL.any(),
-            )
-            .sort(-pl.col("distance"), "judge", nulls_last=True)
-        )
+    def scores(self, output_id: int, other_id: int | None = None) -> pl.DataFrame:
+        """Every verdict on an output, or on a compared pair, with its reason, the highest first."""
+        name, unit = self._find(output_id, other_id)
+        return self.views[name].said(unit)
 
-    def scores(self, output_id: int) -> pl.DataFrame:
-        """Every verdict on one output with its reason, the highest first."""
-        rows = self._only(output_id=output_id)
-        reasons = self.evidence.reasons(rows["row"].to_list() if output_id > 0 else [])
-        return rows.join(reasons, "row", "left").sort(-pl.col("score"), "rater", nulls_last=True)
+    def label(self, output_id: int, score: float | str, *, by: str, reason: str = "") -> str:
+        """Keep a person's score, and say where. It is marked as picked, so never calibrates."""
+        view = self.views[name := self._find(output_id)[0]]
+        given = {"score": score, "by": by, "reason": reason}
+        saved = self.labels.save(view.evidence, output_id, given, picked=True)
+        self.views[name] = replace(view, evidence=self.labels.over(view.evidence))
+        return saved
 
-    def label(self, output_id: int, score: float, *, by: str, reason: str = "") -> None:
-        """Store a person's score. It is marked as picked, so it never calibrates anything."""
-        verdict = self._only(output_id=output_id).sort(_LABEL).row(0, named=True)
-        scale = self.scale(verdict["task"])
-        if output_id < 0:
-            raise RadarError("Comparisons cannot be labelled here. Import them with --as human.")
-        if not by.strip():
-            raise RadarError("Give your name: a label is stored with its rater's.")
-        if not scale.low <= score <= scale.high:
-            raise RadarError(f"The scale is {scale}, so a label cannot be {score:g}.")
-        label = labels.Label(by.strip(), score, reason.strip() or None)
-        if self.from_store:
-            labels.on_stored(self.workspace, verdict, label)
-        else:
-            labels.on_file(self.workspace, self.evidence, verdict, label)
+    def widget(self) -> Explorer | None:
+        """The explorer, whose `selection` is a frame; None when there are no verdicts."""
+        found = pl.concat([self.length, self.disagreements], how="diagonal").filter("found")
+        order = {sentence: n for n, sentence in enumerate(self.findings)}
+        ranked = found.filter(pl.col("sentence").is_in(order)).unique("sentence").to_dicts()
+        ranked.sort(key=lambda row: order[row["sentence"]])
+        return Explorer(self.views, ranked, self.label) if self.views else None
+
+    @property
+    def findings(self) -> list[str]:
+        return disagreement.findings(self.disagreements, self.length)
+
+    @property
+    def subtitle(self) -> str:
+        return f"{listing(self.tasks)}, from {self.evidence.source}." if self.views else ""
 
     @property
     def outcome(self) -> Outcome:
-        found = self.outputs().drop_nulls("spread")
-        widths = {task: self.scale(task).high - self.scale(task).low for task in self.tasks}
-        if self.verdicts.is_empty():
-            headline = "There is nothing to explore yet. Run `radar grade` or `radar import`."
-        elif found.is_empty():
-            headline = "No output has two scores, so there is no disagreement to see."
-        else:
-            half = pl.col("task").replace_strict(widths) / 2
-            split = found.filter(pl.col("highest") - pl.col("lowest") > half).height
-            headline = (
-                f"On {split:,} of {count(found.height, 'output')} with two scores or more, the "
-                "highest and the lowest lie over half the scale apart."
+        rows = self.disputes.drop_nulls("spread")
+        scored, compared = (rows.filter(compares=kind)["split"] for kind in (False, True))
+        said = []
+        if len(scored):
+            said.append(
+                f"On {scored.sum():,} of {count(len(scored), 'output')} with two scores or more, "
+                "the highest and the lowest lie over half the scale apart."
             )
-        stem = "" if self.from_store else f"-{Path(self.evidence.source).stem}"
-        report = f"explore_disagreement{stem}"
-        return Outcome("Where judges disagree", headline, report, simulated=self.evidence.simulated)
-
-    def to_json(self) -> dict[str, Any]:
-        return {"outputs": self.outputs().to_dicts()}
-
-    def opening(self) -> object:
-        subtitle = f"{listing(self.tasks)}, from {self.evidence.source}" if self.tasks else ""
-        notes = (report.paragraph(note, quiet=True) for note in self.evidence.notes)
-        return report.Blocks(report.opening(self.outcome, subtitle), *notes)
-
-    def most_disputed(self, rows: int = 5) -> object:
-        """A table of each task's most disputed outputs."""
-        from radar.widgets import views
-
-        return views.most_disputed(self, rows)
-
-    def widget(self) -> object:
-        """The linked charts, list and label control; None when there are no verdicts."""
-        from radar.widgets.widget import Explorer
-
-        return Explorer(self) if self.tasks else None
+        if len(compared):
+            said.append(
+                f"On {compared.sum():,} of {count(len(compared), 'pair')} with two verdicts or "
+                "more, each side is named the winner."
+            )
+        quiet = "No output has two verdicts, so there is no disagreement to see."
+        headline = " ".join(said) or (quiet if self.views else NOTHING)
+        title, evidence = "Where judges disagree", self.evidence
+        told = Outcome(title, headline, report_name(evidence), simulated=evidence.simulated)
+        return told.having_read(evidence.notes)
 
     def _ipython_display_(self) -> None:
         from IPython.display import display
 
-        for part in (self.opening(), self.widget()):
-            if part is not None:
-                display(part)  # type: ignore[no-untyped-call]
+        display(*filter(None, (self.summary(), self.widget())))  # type: ignore[no-untyped-call]
 
-    def _only(self, **wanted: object) -> pl.DataFrame:
-        given = {column: value for column, value in wanted.items() if value is not None}
-        for column, value in given.items():
-            if not (self.verdicts[column] == value).any():
-                known = map(str, self.verdicts[column].unique())
-                raise RadarError(f"There is no {column} '{value}'. {nearest(str(value), known)}")
-        return self.verdicts.filter(**given) if given else self.verdicts
+    def _view(self, task: str) -> Disputes:
+        if task not in self.views:
+            raise RadarError(f"There is no task '{task}'. {nearest(task, self.views)}")
+        return self.views[task]
+
+    def _find(self, output_id: int, other_id: int | None = None) -> tuple[str, int]:
+        ids = {"output_id": output_id} | ({} if other_id is None else {"other_id": other_id})
+        for name, view in self.views.items():
+            if view.compares == (len(ids) == 2) and len(found := view.about.filter(**ids)):
+                return name, found["unit"][0]
+        raise RadarError(
+            f"Nothing here has {listing(f'{name} {n}' for name, n in ids.items())}. A pair needs "
+            "both its ids, and takes labels only from a table, by `radar import --as human`."
+        )
 
 
 @checked
-def explore(table: Any = None, **reading: Unpack[Reading]) -> Exploration:
-    """Hunt for disagreement in a table, or else in the store. Only a label is ever written."""
-    home, live = Workspace(reading.get("workspace")), pl.col("purpose") == "live"
-    evidence = read(table, purposes=["live"], **reading)
-    compared, pairs = _as_gradings(evidence.comparisons.filter(live))
-    verdicts = current(pl.concat([evidence.gradings.filter(live), compared]))
-    return Exploration(evidence, verdicts, pairs, home, from_store=table is None)
+def explore(
+    table: Any = None, *, labels: str | Path | None = None, **reading: Unpack[Reading]
+) -> Exploration:
+    """Find where judges disagree in a table, or by default in the store, and read their reasons.
+
+    Only a label is ever written. The store's go into the store, and a file's beside it, in
+    NAME.labels.csv, unless `labels` names another table. `radar.read` explains the other arguments.
+    """
+    evidence = read(table, **reading)
+    kept = Labels.of(evidence, Workspace(reading.get("workspace")), labels)
+    views = _views(evidence, kept)
+    parts: dict[str, list[pl.DataFrame]] = {n: [] for n in ("disputes", "agreement", *_SCAN)}
+    for view in views.values():
+        low, high, half = pl.col("lowest"), pl.col("highest"), view.scale.points(9) / 2
+        split = (low < half) & (high > half) if view.compares else high - low > half
+        own = {"disputes": view.units.with_columns(split=split), **view.scan}
+        for name, rows in (own | {"agreement": view.agreement(view.units["unit"])}).items():
+            parts[name].append(rows.with_columns(task=pl.lit(view.task), compares=view.compares))
+    frames = {name: stack(pl.Schema(_SCAN[name]), parts.pop(name)) for name in _SCAN}
+    frames = disagreement.settle(**frames)
+    frames |= {name: pl.concat(p, how="diagonal_relaxed") for name, p in parts.items() if p}
+    return Exploration(**frames, evidence=evidence, labels=kept, views=views)
 
 
-def _gaps(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each score minus the mean of the other judges' scores of that output."""
-    judged = pl.when(~_LABEL).then("score")
-    others = judged.count().over("output_id") - judged.is_not_null()
-    total = judged.sum().over("output_id") - judged.fill_null(0)
-    gap = pl.when(others > 0).then(pl.col("score") - total / others)
-    return rows.select("output_id", "rater", "judge_mode", gap=gap)
+def report_name(evidence: Evidence) -> str:
+    return "-".join(["explore_disagreement", *(file.stem for file in evidence.files[:1])])
 
 
-def _as_gradings(comparisons: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A pair scores 1 where its first model (by name) won, 0.5 for a tie, 0 where it lost."""
-    in_order = pl.col("model_a") <= pl.col("model_b")
-
-    def ordered(column: str, one: str, other: str) -> pl.Expr:
-        return pl.when(in_order).then(f"{column}_{one}").otherwise(f"{column}_{other}")
-
-    rows = comparisons.with_columns(
-        task=pl.col("task") + COMPARED,
-        model=ordered("model", "a", "b") + " vs " + ordered("model", "b", "a"),
-        first=ordered("output", "a", "b"),
-        second=ordered("output", "b", "a"),
-        score=pl.when(in_order).then(FOR_A).otherwise(1 - FOR_A),
-        row=-pl.col("row"),
-        route=pl.lit("pairwise"),
-        model_lab=None,
-        own=False,
-    ).with_columns(output_id=pl.col("row").max().over("first", "second"))
-    pairs = rows.select("output_id", "first", "second").unique()
-    return rows.select(GRADINGS.names()).cast(GRADINGS), pairs
+def _views(evidence: Evidence, labels: Labels) -> dict[str, Disputes]:
+    views, names = {}, evidence.task_names
+    with progress("Exploring", len(names), "tasks") as bar:
+        for task in names:
+            own = labels.over(evidence.only(task))
+            if own.gradings.select(LIVE.any()).item():
+                views[task] = Disputes.of_scores(own, task)
+            if own.comparisons.select(LIVE.any()).item():
+                name = f"{task} (comparisons)" if task in views else task
+                views[name] = Disputes.of_comparisons(own, task)
+            bar.update()
+    return dict(sorted(views.items(), key=lambda view: view[1].compares))

@@ -1,0 +1,95 @@
+"""What both widgets are: HTML that the kernel renders, and that sends back what the user does.
+
+All state is in the kernel, so a reloaded page draws exactly what is in force.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from importlib.resources import files
+from typing import Any
+
+import anywidget
+import traitlets
+
+from radar import report
+from radar.errors import RadarError, explain_os_error
+from radar.report.blocks import asset
+
+MAX_CHARACTERS = 100_000  # of one text; a browser crawls on much more
+#: What is typed in the panel's boxes, by their names.
+Fields = Mapping[str, str]
+
+
+def _own(name: str) -> str:
+    return (files(__package__) / name).read_text(encoding="utf-8")
+
+
+class Panel(anywidget.AnyWidget):
+    """A control with `data-do="x"` calls `do_x(value, fields)`, and the panel redraws."""
+
+    _esm = _own("panel.js")
+    _css = asset("blocks.css") + _own("panel.css")
+    html = traitlets.Unicode().tag(sync=True)
+    template: str
+
+    def __init__(self) -> None:
+        super().__init__()
+        #: The last action, what it came to, and whether it was refused.
+        self.action, self.said, self.refused = "", "", False
+        self.on_msg(self._received)
+
+    def shown(self) -> dict[str, Any]:
+        """The template's values."""
+        raise NotImplementedError
+
+    def act(self, action: str, value: Any = None, **fields: str) -> None:
+        """Do what a control does. What is refused is shown, and changes nothing."""
+        self.action, self.said, self.refused = action, "", False
+        try:
+            getattr(self, f"do_{action}")(value, fields)
+        except RadarError as error:
+            self.said, self.refused = str(error), True
+        except OSError as error:
+            self.said, self.refused = explain_os_error(error), True
+        self.draw()
+
+    def draw(self) -> None:
+        values = self.shown() | {"action": self.action, "said": self.said, "refused": self.refused}
+        self.html = str(report.template(__package__, self.template, **values))
+
+    def _received(self, _: object, message: Mapping[str, Any], __: object) -> None:
+        try:
+            self.act(message["action"], message.get("value"), **message["fields"])
+        finally:
+            self.send("done")
+
+    def __repr__(self) -> str:
+        return f"<radar {type(self).__name__}: run this cell in JupyterLab to use it>"
+
+
+def turns(text: str, phrase: str = "") -> list[tuple[str, list[str]]]:
+    """A text as `(role, pieces)`: one for each message of a chat, or else one with no role."""
+    try:
+        parts = [(str(turn["role"]), _words(turn)) for turn in json.loads(text)]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        parts = []
+    return [(role, pieces(words, phrase)) for role, words in parts or [("", text)]]
+
+
+def pieces(text: str, phrase: str = "") -> list[str]:
+    """The text cut at each match of `phrase`, so that every second piece is one."""
+    if (more := len(text) - MAX_CHARACTERS) > 0:
+        text = f"{text[:MAX_CHARACTERS]}\n\n[{more:,} more characters are not shown]"
+    return re.split(f"({re.escape(phrase)})", text, flags=re.IGNORECASE) if phrase else [text]
+
+
+def _words(turn: dict[str, Any]) -> str:
+    content = turn.get("content") or ""
+    lines = [content] if isinstance(content, str) else [_part(part) for part in content]
+    calls = (call["function"] for call in turn.get("tool_calls") or ())
+    return "\n".join(filter(None, [*lines, *(f"→ {c['name']}({c['arguments']})" for c in calls)]))
+
+
+def _part(part: dict[str, Any]) -> str:
+    return str(part["text"]) if "text" in part else f"[{part['kind']}, not shown]"
