@@ -92,9 +92,9 @@ def test_filters_search_and_a_box_narrow_the_selection_and_are_drawn(workspace, 
     explorer.act("search", "split-.")
     assert explorer.selection.is_empty()
     explorer.act("search", "")
-    explorer.act("where", "highest - lowest = 9")
+    explorer.act("where", "highest - lowest = 9 AND model = 'm'")
     explorer.act("where", "colour = 'red'")
-    assert "no column 'colour'" in page(explorer).select_one(".status.bad").text
+    assert "colour" in page(explorer).select_one(".status.bad").text
     assert explorer.selection["item"].to_list() == ["split-2", "split-1"]
 
 

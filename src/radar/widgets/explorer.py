@@ -9,7 +9,7 @@ import polars as pl
 from radar.analysis import columns, disagreement
 from radar.analysis.disputes import PANEL, PEOPLE, Disputes, column_name
 from radar.errors import RadarError, nearest
-from radar.evidence.filters import conditions_of, meeting
+from radar.outcome import listing
 from radar.u_reasons import explain
 from radar.widgets.panel import Fields, Panel, pieces, turns
 
@@ -100,8 +100,14 @@ class Explorer(Panel):
         self._change(filters=(*self.focus.filters, (words, condition)))
 
     def do_where(self, sql: str, _: Fields) -> None:
-        if sql.strip():
-            self._change(filters=(*self.focus.filters, (sql, *conditions_of([sql], {}))))
+        try:
+            if sql.strip():
+                self._change(filters=(*self.focus.filters, (sql, pl.sql_expr(sql))))
+        except (pl.exceptions.PolarsError, TypeError) as error:
+            raise RadarError(
+                f"Cannot filter by that: {str(error).splitlines()[0].split(';')[0]}. Text goes in "
+                f"single quotes. The columns are {listing(self.selection.columns[1:], 40)}."
+            ) from None
 
     def do_unfilter(self, number: int, _: Fields) -> None:
         kept = tuple(one for n, one in enumerate(self.focus.filters) if n != number)
@@ -153,7 +159,7 @@ class Explorer(Panel):
             _step(pl.col("mean"), scale.low, scale.high).alias(_AT[0]),
             _step(height, bottom, top).alias(_AT[1]),
         )
-        rows = meeting([condition for _, condition in focus.filters], rows, rows.clear())[0]
+        rows = rows.filter([condition for _, condition in focus.filters] or True)
         if focus.search:
             rows = rows.filter(pl.col("unit").is_in(view.matching(focus.search).implode()))
         self.focus, self._rows, self._heights = focus, rows, (bottom, top)
