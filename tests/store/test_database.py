@@ -1,5 +1,6 @@
 import sqlite3
 
+import polars as pl
 import pytest
 
 from radar.errors import RadarError
@@ -75,6 +76,27 @@ def test_a_reader_sees_what_was_committed_while_a_run_writes(store, honest, work
         store.insert("gradings", **honest)
         assert len(workspace.evidence().gradings) == 1
     assert len(workspace.evidence().gradings) == 2
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["null", None, "", "é"],
+        ["7, 8", "", "", ""],
+        ['"a"', "b\\", "c\nd", None],
+        [None] * 4,
+        ["a"] * 4,
+        [*"aaab"],
+    ],
+)
+def test_columns_come_out_as_they_went_in(texts):
+    rows = pl.DataFrame({"n": [1, None, -(2**62), 0], "x": [0.1 + 0.2, None, 7.0, -1e300]})
+    rows = rows.with_columns(text=pl.Series(texts, dtype=pl.String))
+    with Store(None) as store:
+        store.db.execute("CREATE TABLE t (n INTEGER, x REAL, text TEXT)")
+        assert store.columns("t", rows.schema).equals(rows.clear())
+        store.insert_frame("t", rows)
+        assert store.columns("t", rows.schema).equals(rows)
 
 
 def test_a_full_disk_is_said_and_loses_nothing(store, honest, workspace):

@@ -24,8 +24,8 @@ BATCH_ROWS = 5_000
 Arguments = Sequence[Any] | Mapping[str, Any]
 
 # SQLite's JSON rounds a number to 15 digits, and `quote` does not. Whole numbers print far faster.
-_EXACT = """'[' || coalesce(group_concat(CASE WHEN {0} IS NULL THEN 'null'
-    WHEN {0} = CAST({0} AS INTEGER) THEN CAST({0} AS INTEGER) ELSE quote({0}) END), '') || ']'"""
+_EXACT = """'[' || group_concat(
+    iif({0} = CAST({0} AS INTEGER), CAST({0} AS INTEGER), quote({0}))) || ']'"""
 
 _DAMAGED = (
     "is damaged, or is not a radar store. radar has not changed it. Restore a backup, or copy it "
@@ -138,20 +138,17 @@ class Store:
         """
         import polars as pl
 
+        stored, typed = _conversions(schema)
         arrays = (
             (_EXACT if kind == pl.Float64 else "json_group_array({0})").format(name)
             for name, kind in schema.items()
         )
-        found = self.db.execute(f"SELECT {', '.join(arrays)} FROM {rows}", arguments).fetchone()
-        stored, typed = _conversions(schema)
-        decoded = [
-            # A call of polars' decoder takes a millisecond, which only a long array repays.
-            pl.Series(name, json.loads(array), kind, strict=False)
-            if len(array) < 50_000
-            else pl.Series([array]).str.json_decode(pl.List(kind))[0].alias(name)
-            for (name, kind), array in zip(stored.items(), found, strict=True)
-        ]
-        return pl.DataFrame(decoded).select(typed)
+        sql = f"SELECT count(*), {', '.join(arrays)} FROM {rows}"
+        height, *found = self.db.execute(sql, arguments).fetchone()
+        if not height:
+            return pl.DataFrame(schema=schema)
+        parsed = [_parsed(found.pop(0), height, kind).alias(n) for n, kind in stored.items()]
+        return pl.DataFrame(parsed).select(typed)
 
     def _migrate(self) -> None:
         steps = sorted(MIGRATIONS.iterdir())
@@ -202,6 +199,22 @@ class Store:
 def listed(values: Iterable[object]) -> str:
     """Any number of values as one argument, for `IN (SELECT value FROM json_each(?))`."""
     return json.dumps(list(values), default=str)
+
+
+def _parsed(array: str, height: int, kind: Any) -> pl.Series:
+    """A JSON array as a column. Splitting it is faster than decoding, where no text forbids it."""
+    import polars as pl
+
+    if "\\" in array or array.count(",") >= height:
+        return pl.Series(json.loads(array), dtype=kind)
+    first = array[1:-1].partition(",")[0]
+    even = len(array) - 1 == height * (len(first) + 1)
+    if kind == pl.String and even and array.count(first) == height:
+        return pl.repeat(json.loads(first), height, dtype=kind, eager=True)
+    cells: pl.Series = pl.Series([array[1:-1]]).str.split(",")[0]
+    if kind != pl.String:
+        return cells.cast(kind, strict=False)
+    return pl.select(pl.when(cells != "null").then(cells.str.strip_chars('"'))).to_series()
 
 
 def _conversions(schema: Mapping[str, Any]) -> tuple[dict[str, Any], list[pl.Expr]]:
