@@ -94,7 +94,7 @@ def placed(found: Gathered, outputs: identity.Outputs) -> Gathered:
 
 def own_columns(*frames: pl.DataFrame) -> list[str]:
     """The users' columns that hold something."""
-    filled = (c.name for rows in frames for c in rows if c.name.startswith(EXTRA) and c.count())
+    filled = (n for f in frames for n in f.columns if n.startswith(EXTRA) and f[n].count())
     return list(dict.fromkeys(filled))
 
 
@@ -104,10 +104,11 @@ def judges_of(frames: Iterable[pl.DataFrame], models: Mapping[str, Model]) -> pl
     ids = {name: model.id for name, model in models.items()}
     configured = pl.col("judge").replace_strict(ids, default=None, return_dtype=pl.String)
     return (
-        pl.concat(rows.select(*keys, *facts) for rows in frames)
+        pl.concat(rows.lazy().select(*keys, *facts) for rows in frames)
         .group_by(keys, maintain_order=True)
         .agg(pl.col(facts).first(ignore_nulls=True))
         .with_columns(pl.col("judge_model").fill_null(configured))
+        .collect()
     )
 
 

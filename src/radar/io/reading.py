@@ -160,10 +160,14 @@ def _records(
     judges = judges.with_columns(judge_id=pl.int_range(pl.len(), dtype=pl.Int32))
     ids = {rubric.version: n for n, rubric in enumerate(found.rubrics)}
     who = ["judge", "judge_version", "judge_mode"]
+
+    def judge_id(part: pl.DataFrame) -> pl.Series:
+        return part[who].join(judges[[*who, "judge_id"]], who, maintain_order="left")["judge_id"]
+
     rows = {
         kind: found.rows[kind]
-        .join(judges.select(*who, "judge_id"), who, maintain_order="left")
         .with_columns(
+            judge_id(found.rows[kind]),
             row=pl.int_range(1, pl.len() + 1),
             task_id=pl.col("task_version").replace_strict(ids, return_dtype=pl.Int64),
             kind=pl.lit(kind),
@@ -171,7 +175,7 @@ def _records(
         for kind in KINDS
     }
     # A label keeps to a version only if the file named it, since no store need know any other.
-    named = {task for part in rows.values() for task in part.filter("exported")["task_id"].unique()}
+    named = {task for part in rows.values() for task in set(part["task_id"].filter(part["exported"]))}
     current = {task_hash(name, task) for name, task in tasks.items()}
     own = own_columns(found.rows["outputs"])
     listed = found.rows["outputs"].group_by("output_id").agg(pl.col(own).last(ignore_nulls=True))

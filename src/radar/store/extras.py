@@ -22,8 +22,8 @@ def types_of(rows: pl.DataFrame) -> dict[str, str]:
     """The names and types of the own columns that hold something."""
     return {
         c.name.removeprefix(EXTRA): next((n for n, t in TYPES.items() if c.dtype == t), "text")
-        for c in rows
-        if c.name.startswith(EXTRA) and c.count()
+        for c in rows.select(pl.selectors.starts_with(EXTRA))
+        if c.count()
     }
 
 
