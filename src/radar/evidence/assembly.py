@@ -189,7 +189,7 @@ def _keys(outputs: pl.DataFrame, in_force: Mapping[str, Version]) -> pl.DataFram
         return pl.col("task").replace_strict(values, default=None, return_dtype=pl.String)
 
     return outputs.with_columns(
-        scale=by_task({name: v.task and str(v.task.scale) for name, v in in_force.items()}),
+        scale=by_task({name: str(v.task.scale) for name, v in in_force.items() if v.task}),
         task_version=by_task({name: v.hash and f"v{v.hash[:8]}" for name, v in in_force.items()}),
         # The key repeats the item, where no spreadsheet turns 007 into 7.
         output_key=pl.format("{}/{}", "output_key", "item"),

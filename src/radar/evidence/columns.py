@@ -115,9 +115,9 @@ def written_id(item: pl.Expr) -> pl.Expr:
 
 def spellings(names: pl.Series, known: Sequence[str] = ()) -> dict[str, str]:
     """What to call each name that differs only in case from a `known` or a more frequent one."""
-    ranked = names.drop_nulls().alias("name").value_counts()
-    ranked = ranked.sort("count", "name", descending=[True, False])["name"]
-    ranked = pl.concat([pl.Series("name", known, pl.String), ranked]).to_frame()
+    counts = names.drop_nulls().alias("name").value_counts()
+    common = counts.sort("count", "name", descending=[True, False])["name"]
+    ranked = pl.concat([pl.Series("name", known, pl.String), common]).to_frame()
     name, usual = pl.col("name"), pl.first("name").over(folded(pl.col("name")))
     odd = ranked.with_columns(usual=usual).filter(name != pl.col("usual"), ~name.is_in(known))
     return dict(odd.iter_rows())

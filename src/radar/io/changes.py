@@ -99,8 +99,8 @@ def _marked(
 ) -> pl.DataFrame:
     """Add the hashes by which offered and stored verdicts are compared."""
     # Outputs of several dates may have been given one text, which a row with that text then names.
-    key = pl.when(pl.col("key").str.starts_with("t")).then("key")
-    key = pl.coalesce(key, "t" + pl.col("hash"), pl.concat_str("key", "asked", ignore_nulls=True))
+    exact = pl.when(pl.col("key").str.starts_with("t")).then("key")
+    key = pl.coalesce(exact, "t" + pl.col("hash"), pl.concat_str("key", "asked", ignore_nulls=True))
     known = outputs.select(
         "asked", ids=pl.struct(IDS).hash(), output=pl.struct(*IDS, key.alias("key")).hash()
     )

@@ -50,9 +50,10 @@ class Lineage:
         if name and len(tables) > 1:
             raise RadarError("`name` names one table. Bring the tables in one at a time.")
         history = batches.history(store).filter(kind=kind)
+        names = [name or (batches.name_of(t.path, root) if t.path else None) for t in tables]
         files = [
-            (name or (t.path and batches.name_of(t.path, root)), _hash(t), extras.types_of(t.rows))
-            for t in tables
+            (called, _hash(table), extras.types_of(table.rows))
+            for called, table in zip(names, tables, strict=True)
         ]
         named = [batch for one in each(replaces) for batch in find(history, one, root)["import_id"]]
         own: dict[int, int] = {}

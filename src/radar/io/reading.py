@@ -165,8 +165,7 @@ def _records(
         return part[who].join(judges[[*who, "judge_id"]], who, maintain_order="left")["judge_id"]
 
     rows = {
-        kind: found.rows[kind]
-        .with_columns(
+        kind: found.rows[kind].with_columns(
             judge_id(found.rows[kind]),
             row=pl.int_range(1, pl.len() + 1),
             task_id=pl.col("task_version").replace_strict(ids, return_dtype=pl.Int64),
@@ -175,7 +174,9 @@ def _records(
         for kind in KINDS
     }
     # A label keeps to a version only if the file named it, since no store need know any other.
-    named = {task for part in rows.values() for task in set(part["task_id"].filter(part["exported"]))}
+    named = {
+        task for part in rows.values() for task in set(part["task_id"].filter(part["exported"]))
+    }
     current = {task_hash(name, task) for name, task in tasks.items()}
     own = own_columns(found.rows["outputs"])
     listed = found.rows["outputs"].group_by("output_id").agg(pl.col(own).last(ignore_nulls=True))

@@ -134,8 +134,3 @@ def add_verdicts(store: Store, kind: str, rows: pl.DataFrame) -> None:
     else:
         store.insert_frame(kind, rows.select(columns))
         store.insert_frame("reasons", rows.select("reason", grading_id="id").drop_nulls())
-
-
-def task_of(store: Store, grading: int) -> dict[str, Any]:
-    sql = "SELECT * FROM tasks WHERE id = (SELECT task_id FROM gradings WHERE id = ?)"
-    return next(store.rows(sql, (grading,)))
