@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+import radar
 from radar.cli import common
 from radar.cli.reading import reads
 
@@ -14,7 +15,9 @@ app = typer.Typer()
 @app.command()
 @reads()
 def replay(
-    candidate: Annotated[str, typer.Argument(help="A model in models.yaml, or a judge in FILE.")],
+    candidate: Annotated[
+        str | None, typer.Argument(help="A model in models.yaml, or a judge in FILE.")
+    ] = None,
     files: Annotated[
         list[Path] | None,
         typer.Argument(metavar="[FILE]…", help="Gradings to use, and no call. Default: the store."),
@@ -22,26 +25,35 @@ def replay(
     replaces: Annotated[
         str | None, typer.Option(metavar="JUDGE", help="Default: rehearse an addition.")
     ] = None,
+    rubric: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Rehearse this rubric (text) or prompt (YAML) instead."),
+    ] = None,
     task: Annotated[str | None, typer.Option(help="Default: every task.")] = None,
-    limit: Annotated[int | None, typer.Option(help="New calls a task. Default: 500.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(help="Outputs to send, a task. Default: 500.")
+    ] = None,
     max_cost: common.MaxCost = None,
     dry_run: common.DryRun = False,
     date: common.Date = None,
+    fail_on: common.FailOn = None,
     as_json: common.Json = False,
     **reading: Any,
 ) -> None:
-    """Rehearse a new judge on past work, and see what it would do to the bench."""
+    """Rehearse a new judge or rubric on past work, and see what it would do to the bench."""
     common.run(
         "shadow_replay",
-        "replay",
+        radar.replay,
         as_json=as_json,
         candidate=candidate,
         table=files or None,
         replaces=replaces,
+        rubric=rubric,
         task=task,
         limit=limit,
         max_cost=max_cost,
         dry_run=dry_run or None,
         date=date,
+        fail_on=fail_on,
         **reading,
     )

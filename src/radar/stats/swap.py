@@ -1,60 +1,36 @@
-"""What one judge in place of another would do to a task's scores and bands."""
+"""What a change of judge or rubric does to a task's scores, and whether it comes closer."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from radar.stats import intervals
-from radar.stats.board import Board, band_cuts, cells
-from radar.stats.fit import fit
-from radar.stats.intervals import Floats, codes
-from radar.stats.verdicts import HUMAN, LIVE, SCORED, Verdicts, counted
+from radar.stats.agreement import ranks
+from radar.stats.board import band_cuts
+from radar.stats.intervals import LEVEL, Floats, Ints, codes, ratio
 from radar.tasks import Task
 
 EXCHANGES = 499
 RESAMPLES = 400
-
-
-def paired(rows: pl.DataFrame, candidate: str, incumbent: str | None) -> pl.DataFrame:
-    """One row for each live output that both judged: `new` and `old` are null for U.
-
-    `rows` are one task's gradings. With no incumbent, `old` is the mean of the other judges.
-    `peers` is the mean of the judges who are neither, and `people` that of the human labels.
-    """
-    judged = counted(rows, candidates=True)
-    mine, score = pl.col("rater") == candidate, pl.col("score")
-    others = judged.filter(~mine, LIVE)
-    theirs = pl.col("rater") == incumbent if incumbent else pl.lit(True)
-    new = rows.filter(mine).group_by("output_id").agg(new=score.mean(), new_row=pl.max("row"))
-    old = (
-        others.join(new, "output_id", "semi")
-        .group_by("output_id")
-        .agg(
-            pl.first("item", "cluster", "model"),
-            old=score.filter(theirs).mean(),
-            old_row=pl.col("row").filter(theirs).max(),
-            peers=score.filter(~theirs).mean(),
-        )
-        .drop_nulls("old_row")
-    )
-    labels = rows.filter(HUMAN, pl.col("route") != "picked")
-    people = labels.group_by("output_id").agg(people=score.mean())
-    return old.join(new, "output_id").join(people, "output_id", "left").sort("output_id")
+MIN_CLUSTERS = 10  # on fewer, a bootstrap says too little
+# With this share of a model's work redone, its score is taken as it stands, not extrapolated.
+COMPLETE = 0.9
 
 
 def distance(pairs: pl.DataFrame) -> dict[str, float | None]:
-    """How far `new` sits from `old` where both gave a score. The interval respects clusters."""
+    """How far `new` sits from `old` where both are scores. The interval respects clusters."""
     both = pairs.drop_nulls(["new", "old"])
     shift = pl.col("new") - pl.col("old")
+    varied = pl.all_horizontal(pl.col("new", "old").round(9).n_unique() > 1)
     found = both.select(
         pairs=pl.len(),
         items=pl.n_unique("item"),
         mean_shift=shift.mean(),
         sd=shift.std(),
         mean_abs_difference=shift.abs().mean(),
-        correlation=pl.corr("new", "old"),
+        correlation=pl.when(varied).then(pl.corr("new", "old")),
     )
     half = np.nan
     if len(both):
@@ -66,114 +42,127 @@ def distance(pairs: pl.DataFrame) -> dict[str, float | None]:
     return found.fill_nan(None).row(0, named=True)
 
 
-def closeness(pairs: pl.DataFrame, target: str) -> dict[str, float | None] | None:
-    """Each judge's Spearman correlation with `target`, and a cluster bootstrap of their gap."""
-    known = pairs.select("cluster", "new", "old", target).drop_nulls()
-    if known["cluster"].n_unique() < 10:
-        return None
-    ranks = known.select(
-        "cluster", x=pl.col("new").rank(), y=pl.col("old").rank(), t=pl.col(target).rank()
-    )
-    x, y, t = (pl.col(name) - pl.col(name).mean() for name in "xyt")
-    moments = {"n": x * 0 + 1, "x": x, "y": y, "t": t, "xx": x * x, "yy": y * y, "tt": t * t}
-    moments |= {"xt": x * t, "yt": y * t}
-    sums = ranks.select("cluster", **moments).group_by("cluster").sum().sort("cluster")
-    table, rng = sums.drop("cluster").to_numpy(), np.random.default_rng(0)
-    draws = [table[rng.integers(len(table), size=len(table))].sum(0) for _ in range(RESAMPLES)]
-    total = dict(zip(moments, np.array([table.sum(0), *draws]).T, strict=True))
+def closeness(parts: Sequence[pl.DataFrame], targets: tuple[str, str]) -> dict[str, float] | None:
+    """Spearman's correlation of `new` and of `old`, each with its target, averaged over `parts`.
 
-    def spread(a: str, b: str) -> Floats:
-        return np.asarray(total[a + b] - total[a] * total[b] / total["n"])
-
-    new, old = (
-        intervals.ratio(spread(a, "t"), np.sqrt((spread(a, a) * spread("t", "t")).clip(0)))
-        for a in "xy"
-    )
-    gaps = (new - old)[1:]
-    low, high = np.quantile(gaps, [0.025, 0.975]) if np.isfinite(gaps).all() else (np.nan, np.nan)
-    found = intervals.frame(
-        outputs=np.array([len(known)]),
-        new=new[:1],
-        old=old[:1],
-        low=np.array([low]),
-        high=np.array([high]),
-    )
-    return found.row(0, named=True)
-
-
-def moves(
-    rows: pl.DataFrame,
-    task: Task,
-    zero: Sequence[str] | None,
-    candidate: str,
-    incumbent: str | None,
-) -> pl.DataFrame:
-    """Per model: its published score and band, and both had the candidate done the judging.
-
-    Both judges stay in one fit, so the zero point holds and the candidate's offset absorbs mere
-    lenience. Where it saw only some of the incumbent's outputs, the change stands for them all.
-    `chance` is how often the band differs when the two exchange a random half of the items, and
-    `p` tests the change, paired by item. The two must have scored some output in common.
+    `low`, `high` and `p` are of new less old, from a bootstrap over clusters. Scores that never
+    vary have no correlation, and count as 0 in that difference.
     """
-    mine = pl.col("rater") == candidate
-    panel = counted(rows.filter(~mine))
-    zero = [name for name in zero or () if name != candidate] or panel["rater"].unique().to_list()
-    published = cells(Board.of(fit(Verdicts.of(panel), task.scale, zero)), task)
-
-    offered = counted(rows.filter(mine).with_columns(purpose=pl.lit("live")))
-    v = Verdicts.of(pl.concat([panel, offered.with_columns(purpose=pl.lit("shadow"))]))
-    new = v.judge == v.judges.index(candidate)
-    old = v.live & (v.judge == v.judges.index(incumbent)) if incumbent else v.live
-    joins = new & np.isin(v.output, v.output[old])
-    leaves = old & np.isin(v.output, v.output[new]) & bool(incumbent)
-    joint = fit(v, task.scale, zero)
-    before = Board.of(joint)
-    swapped = dataclasses.replace(v, live=v.live & ~leaves | joins)
-    change = Board.of(dataclasses.replace(joint, verdicts=swapped)).score - before.score
-
-    models, items = len(v.models), v.item.max() + 1
-    touched = np.isin(before.model * items + before.item, (v.model * items + v.item)[joins])
-    model, cluster = (
-        before.model[touched],
-        np.unique(before.cluster[touched], return_inverse=True)[1],
+    known = [part.drop_nulls(["new", "old", *targets]) for part in parts]
+    known = [part for part in known if part["cluster"].n_unique() >= MIN_CLUSTERS]
+    if not known:
+        return None
+    rows = pl.concat(known)
+    names, rng = pl.Enum(rows["cluster"].unique().sort()), np.random.default_rng(0)
+    size = len(names.categories)
+    moments = np.hstack(
+        [
+            _moments(part["cluster"].cast(names).to_physical().to_numpy(), size, part[x], part[y])
+            for part in known
+            for x, y in zip(("new", "old"), targets, strict=True)
+        ]
     )
-    found = intervals.means(model, change[touched], cluster, (models, cluster.max() + 1))
-    p = intervals.p_value(found.mean, found.variance.clip(1e-18), found.freedom)
+    draws = (moments[rng.integers(size, size=size)].sum(0) for _ in range(RESAMPLES))
+    n, x, y, xx, yy, xy = np.array([moments.sum(0), *draws]).reshape(-1, len(known), 2, 6).T
+    spread = ((n * xx - x * x) * (n * yy - y * y)).round(9).clip(0)
+    correlations = ratio(n * xy - x * y, np.sqrt(spread))  # by side, part and draw
+    defined = np.isfinite(correlations[:, :, 0]).any(axis=1)
+    if not defined.any():
+        return None
+    new, old = np.nan_to_num(correlations).mean(axis=1)
+    gap, *gaps = (new - old).round(12)
+    low, high = np.quantile(gaps, [LEVEL / 2, 1 - LEVEL / 2])
+    p = intervals.p_value(gap, np.var(gaps, ddof=1).clip(1e-18), np.array(size - 1.0))
+    found = {"new": new[0], "old": old[0]}
+    found = {side: float(r) for (side, r), on in zip(found.items(), defined, strict=True) if on}
+    return {
+        "outputs": rows["output_id"].n_unique(),
+        "low": low,
+        "high": high,
+        "p": float(p),
+    } | found
 
-    theirs = panel.filter(LIVE, SCORED, pl.col("rater") == incumbent if incumbent else True)
-    seen = pl.col("output_id").is_in(offered["output_id"].to_list())
-    shares = dict(theirs.unique("output_id").group_by("model").agg(seen.mean()).iter_rows())
-    entries = np.bincount(before.model, minlength=models).clip(1)
-    weight = 1 / (entries * np.array([shares.get(name) or 1 for name in v.models]))
-    parts = np.zeros((cluster.max() + 1, models))
-    np.add.at(parts, (cluster, model), change[touched] * weight[model])
-    parts = parts[:, [v.models.index(name) for name in published["model"]]]
 
-    cuts, score, shown = band_cuts(task), published["score"].to_numpy(), published["shown"]
+def _moments(cluster: Ints, clusters: int, a: pl.Series, b: pl.Series) -> Floats:
+    """Each cluster's sums of 1, x, y, x², y² and xy, where x and y are the ranks of `a` and `b`."""
+    x, y = ranks(a.to_numpy()), ranks(b.to_numpy())
+    terms = (None, x, y, x * x, y * y, x * y)
+    return np.stack([np.bincount(cluster, term, clusters) for term in terms], axis=1)
 
-    def band(scores: Floats) -> intervals.Ints:
+
+def moves(cells: pl.DataFrame, entries: pl.DataFrame, task: Task, *, centred: bool) -> pl.DataFrame:
+    """Per model: its score and band `before` and `after`, and whether that is more than noise.
+
+    `cells` has each `model`'s score `before` and `after`, and whether each is `shown`. `entries`
+    has a row for each model and item, with its `cluster`, its `change`, and whether it was `redone`
+    or is still `due`. One that is due is taken to change as the model's redone ones did on average.
+
+    `p` tests that mean change, paired by item. If `centred`, what all the models share is left
+    out of it and of `own_change`, since that is only strictness. `chance` is how often the band
+    differs when a random half of the clusters stands on the other side.
+    """
+    change, redone, due = pl.col("change"), pl.col("redone"), pl.col("due")
+    usual = change.filter(redone).mean()
+    cells = cells.join(
+        entries.group_by("model").agg(
+            entries=pl.len(),
+            # How much one redone entry counts in the model's score.
+            weight=(redone | due).mean() / redone.sum(),
+            partial=redone.any() & (redone.sum() < COMPLETE * (redone | due).sum()),
+            expected=pl.when(due).then(usual).otherwise(change).mean(),
+        ),
+        "model",
+        maintain_order="left",
+    )
+    extrapolated = (pl.col("before") + pl.col("expected")).clip(task.scale.low, task.scale.high)
+    cells = cells.with_columns(
+        after=pl.when("partial").then(extrapolated).otherwise("after"),
+        shown_after=pl.when("partial").then("shown").otherwise("shown_after").fill_null(False),
+    )
+    before, after = cells["before"].to_numpy(), cells["after"].to_numpy()
+    counted = np.isfinite(after)
+    common = centred * np.average(
+        (after - before)[counted], weights=cells["entries"].filter(counted)
+    )
+
+    tested = entries.filter(redone)
+    model = tested["model"].cast(pl.Enum(cells["model"])).to_physical().to_numpy().astype(np.intp)
+    cluster, names = codes(tested["cluster"])
+    values = tested.select(change - centred * change.mean()).to_series().to_numpy().round(12)
+    found = intervals.means(model, values, cluster, (len(cells), len(names)))
+    p = intervals.against_zero(found, found.variance, task.scale.high - task.scale.low)
+
+    weighted = values * cells["weight"].to_numpy()[model]
+    parts = sparse.csr_array((weighted, (model, cluster)), shape=(len(cells), len(names)))
+    rng, cuts = np.random.default_rng(0), band_cuts(task)
+    half = np.array([parts @ rng.integers(2, size=len(names)) for _ in range(EXCHANGES)])
+
+    def band(scores: Floats) -> Ints:
         return np.searchsorted(list(cuts.values())[1:], scores.round(9), side="right")
 
-    rng = np.random.default_rng(0)
-    half = np.array([rng.integers(2, size=len(parts)) @ parts for _ in range(EXCHANGES)])
-    after = np.clip(score + parts.sum(axis=0), task.scale.low, task.scale.high)
-    return published.select(
+    def named(scores: Floats, shown: str) -> pl.Expr:
+        return pl.when(shown).then(pl.Series(list(cuts)).gather(band(scores)))
+
+    shown = (cells["shown"] & cells["shown_after"]).to_numpy()
+    moved = shown & (band(before) != band(after))
+    return cells.select(
         "model",
         "shown",
-        before="score",
-        after=after,
-        band_before="band",
-        band_after=pl.when(shown).then(pl.Series([list(cuts)[b] for b in band(after)])),
-        moved=shown & pl.Series(band(score) != band(after)),
-        chance=shown * pl.Series((band(score + half) != band(score + parts.sum(0) - half)).mean(0)),
-        p=pl.Series(p[[v.models.index(name) for name in published["model"]]], nan_to_null=True),
-    )
+        "before",
+        "after",
+        band_before=named(before, "shown"),
+        band_after=named(after, "shown_after"),
+        moved=moved,
+        by_strictness=moved & (band(before) == band(after - common)),
+        own_change=after - before - common,
+        chance=shown * (band(before + half) != band(before + parts.sum(axis=1) - half)).mean(0),
+        p=p,
+    ).fill_nan(None)
 
 
-def blame(changes: pl.DataFrame) -> pl.DataFrame:
+def blame(cells: pl.DataFrame) -> pl.DataFrame:
     """Over all tasks' cells: whose score `differs` beyond noise, and which moves that `caused`."""
-    adjusted = pl.Series(intervals.holm(changes["p"].to_numpy()), nan_to_null=True)
-    differs = (adjusted < intervals.LEVEL).fill_null(False)
-    return changes.drop("p").with_columns(
-        p_adjusted=adjusted, differs=differs, caused=differs & pl.col("moved")
-    )
+    adjusted = pl.Series(intervals.holm(cells["p"].to_numpy()), nan_to_null=True)
+    differs = (adjusted < LEVEL).fill_null(False)
+    caused = differs & pl.col("moved") & ~pl.col("by_strictness")
+    return cells.drop("p").with_columns(p_adjusted=adjusted, differs=differs, caused=caused)

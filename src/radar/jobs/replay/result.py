@@ -1,173 +1,213 @@
-"""A replay's figures, and the recommendation that follows from them."""
+"""A replay's figures, with the recommendation in words."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from radar.analysis.bench.standings import shown
+from radar.analysis.replay import MIN_ITEMS, SCHEMAS, Recommendation, recommend, unseen
 from radar.evidence import Evidence
-from radar.jobs.golive import MIN_SHARED_ITEMS
 from radar.llm import Tally
-from radar.outcome import Outcome, count, listing
+from radar.outcome import Outcome, count, failing, listing
+from radar.report import number
+from radar.result import Result, frame, hidden
 from radar.stats import swap
-
-# Below these, a difference between the judges is not worth holding a swap for.
-SCORE_CHANGE = 0.15  # in points of a 1-10 scale
-U_RISE = 0.05
-AGREEMENT_DROP = 0.1
-MIN_CORRELATION = 0.2
 
 _DISTANCE = ("mean_shift", "mean_abs_difference", "correlation")
 
 
-@dataclass(frozen=True)
-class Replay:
-    """`tasks` holds each task's figures, `cells` each model's score before and after, and `pairs`
-    each output's two scores, `old` and `new`. `gate` is what still bars the candidate from going
-    live; None where that does not apply.
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Replay(Result):
+    """What a new judge, or an edited `rubric`, would do to the bench, and a `recommendation`.
+
+    `tasks` has each task's figures, `cells` each model's score before and after, and `judges`
+    each judge's figures under an edited rubric. `outputs` has each output's `old` and `new` score,
+    and `examples` the texts of those that differ most. `low` and `high` are a 95% interval.
     """
 
-    candidate: str
-    replaces: str | None
-    evidence: Evidence
-    tally: Tally
-    dry_run: bool
-    gate: Sequence[str] | None
-    report: str
-    tasks: Sequence[Mapping[str, Any]] = ()
-    cells: pl.DataFrame = field(default_factory=pl.DataFrame)
-    pairs: pl.DataFrame = field(default_factory=pl.DataFrame)
-    cost_a_verdict: Mapping[str, Any] = field(default_factory=dict)
+    candidate: str | None = None
+    replaces: str | None = None
+    rubric: str | None = None
+    tasks: pl.DataFrame = frame(SCHEMAS["tasks"])
+    cells: pl.DataFrame = frame(SCHEMAS["cells"])
+    judges: pl.DataFrame = frame(SCHEMAS["judges"])
+    outputs: pl.DataFrame = hidden(schema=SCHEMAS["outputs"])
+    examples: pl.DataFrame = hidden(schema=SCHEMAS["examples"])
+    #: The dollars that 1,000 verdicts of each judge have cost, where that is known.
+    costs: pl.DataFrame = frame({"judge": pl.String, "dollars_a_thousand": pl.Float64})
+    dry_run: bool = False
+    #: What still bars the candidate from going live; None where that does not apply.
+    go_live_shortfalls: Sequence[str] | None = None
+    evidence: Evidence = hidden()
+    tally: Tally = hidden(default_factory=Tally)
+    fail_on: str | Sequence[str] | None = hidden(default=None)
 
     @property
-    def incumbent(self) -> str:
-        if self.replaces == self.candidate:
-            return f"the seated {self.replaces}"
-        return self.replaces or "the panel"
+    def recommendation(self) -> Recommendation:
+        return recommend(self.tasks, self.cells)
+
+    @property
+    def sides(self) -> dict[str, str]:
+        """What to call the `old` and the `new` side."""
+        if not self.candidate:
+            return {"old": "the rubric in force", "new": "the edited rubric"}
+        seated = "the seated " if self.replaces == self.candidate else ""
+        old = f"{seated}{self.replaces}" if self.replaces else "the panel"
+        return {"old": old, "new": self.candidate}
 
     @property
     def objections(self) -> list[str]:
         """What speaks against the change, in sentences."""
-        found = [
-            f"It would move {c['model']} on {c['task']} from {c['band_before']} to "
-            f"{c['band_after']} ({c['before']:.2f} to {c['after']:.2f}), beyond noise."
-            for c in self._cells("caused")
-        ]
-        if tastes := [c for c in self._cells("differs") if not c["caused"] and self._matters(c)]:
-            cells = listing(
-                f"{c['model']} on {c['task']} ({c['after'] - c['before']:+.2f})"
-                for c in sorted(tastes, key=lambda c: -abs(c["after"] - c["before"]))
+        cells, old = self.cells.filter("objection"), self.sides["old"]
+        found = [f"It would move {self._move(c)}, beyond noise." for c in self._cells("objection")]
+        tastes = cells.filter(~pl.col("caused")).sort(-pl.col("own_change").abs(), "task", "model")
+        if len(tastes):
+            changes = listing(
+                f"{c['model']} on {c['task']} ({self._score(c, 'own_change', signed=True)})"
+                for c in tastes.to_dicts()
             )
-            found.append(f"It would change the scores of {cells}.")
-        for task in self.tasks:
-            found += [f"On {task['task']} {fault}." for fault in self._faults(task)]
+            apart = "Apart from its strictness, it" if self.candidate else "It"
+            found.append(f"{apart} would change the scores of {changes}.")
+        for task in self.tasks.to_dicts():
+            faults = {
+                "more_u": f"it left {task['new_u_rate']:.0%} of its verdicts U, against "
+                f"{task['old_u_rate']:.0%} for {old}",
+                "further": self._agrees(task, "people" if task["people"] else "peers", "less"),
+                "unrelated": f"its scores hardly follow those of {old}",
+            }
+            found += [f"On {task['task']} {fault}." for flag, fault in faults.items() if task[flag]]
         return found
 
     @property
-    def recommendation(self) -> str:
-        """`go`, `hold`, or `undetermined` where too few items were scored by both."""
-        if self.objections:
-            return "hold"
-        enough = self.tasks and all(task["items"] >= MIN_SHARED_ITEMS for task in self.tasks)
-        return "go" if enough and not self._unseen else "undetermined"
-
-    @property
-    def _unseen(self) -> list[str]:
-        """The published models that the two did not both score, if those are most."""
-        shown = self._cells("shown")
-        unseen = [cell["model"] for cell in shown if cell["p_adjusted"] is None]
-        return sorted(set(unseen)) if 2 * len(unseen) > len(shown) else []
-
-    @property
     def outcome(self) -> Outcome:
-        tally, attention = self.tally, self.tally.problems()
-        headline = tally.forecast() if self.dry_run else self._advice()
+        name = f"{self.candidate}-for-{self.replaces}" if self.replaces else self.candidate
+        name = name or "-".join(["rubric", *self.tasks["task"], str(self.rubric)])
+        advice = None if self.dry_run else self.recommendation
         return Outcome(
-            "Shadow replay",
-            headline,
-            self.report,
-            tuple(attention),
-            tally.exit_code,
-            self.evidence.simulated,
+            title="Shadow replay",
+            headline=self.tally.forecast() if self.dry_run else self._advice(),
+            report="shadow_replay-" + re.sub(r"[^\w.-]+", "_", name)[:120],
+            attention=tuple(self.tally.problems()),
+            exit_code=self.tally.exit_code or failing(self.fail_on, Recommendation, advice),
+            simulated=self.evidence.simulated,
         ).having_read(self.evidence.notes)
+
+    @property
+    def subtitle(self) -> str:
+        sides, outputs = self.sides, count(self._pairs, "output")
+        return f"From {self.evidence.source}: {sides['new']} beside {sides['old']}, on {outputs}."
+
+    @property
+    def findings(self) -> list[str]:
+        gate = [f"Not ready to go live. {line}" for line in self.go_live_shortfalls or ()]
+        if self.go_live_shortfalls == []:
+            gate = ["It is measured well enough to go live with `radar panel set`."]
+        return [*self.objections, *self._gains(), *gate, *self._strictness()]
 
     def to_json(self) -> dict[str, Any]:
         # Points of different scales cannot be averaged; `tasks` then has each task's.
-        pooled = len({self.evidence.tasks[task["task"]].scale for task in self.tasks}) == 1
-        distance = swap.distance(self.pairs) if pooled else {}
+        pooled = len({self.evidence.tasks[name].scale for name in self.tasks["task"]}) == 1
+        distance = swap.distance(self.outputs) if pooled else {}
         known = not self.cells.is_empty()
         return {
-            "candidate": self.candidate,
-            "replaces": self.replaces,
-            "recommendation": self.recommendation,
+            "headline": self.outcome.headline,
+            "recommendation": self.recommendation.value,
             "objections": self.objections,
-            "pairs": sum(task["pairs"] for task in self.tasks),
+            "pairs": self._pairs,
             **{key: distance.get(key) for key in _DISTANCE},
             "bands_moved": self.cells["moved"].sum() if known else None,
             "bands_moved_by_chance": self.cells["chance"].sum() if known else None,
             "moves_caused": self._cells("caused"),
-            "tasks": list(self.tasks),
-            "cells": self.cells.to_dicts(),
-            "dry_run": self.dry_run,
+            **super().to_json(),
             "calls": self.tally.calls,
             "cost": self.tally.cost,
             "undetermined": self.tally.undetermined,
-            "go_live_shortfalls": self.gate,
         }
 
-    def _ipython_display_(self) -> None:
-        from radar.jobs.replay import views
-
-        views.whole(self)._ipython_display_()
+    @property
+    def _pairs(self) -> int:
+        return int(self.tasks["pairs"].sum())
 
     def _cells(self, flag: str) -> list[dict[str, Any]]:
-        return [cell for cell in self.cells.to_dicts() if cell[flag]]
+        """The moves that the change caused, of those that have this flag."""
+        return self.cells.filter("caused", flag).to_dicts()
 
-    def _matters(self, cell: Mapping[str, Any]) -> bool:
-        scale = self.evidence.tasks[cell["task"]].scale
-        return bool(abs(cell["after"] - cell["before"]) >= scale.points(SCORE_CHANGE))
+    def _score(self, row: Mapping[str, Any], column: str, *, signed: bool = False) -> str:
+        return shown(row[column], self.evidence.tasks[row["task"]].scale, signed=signed)
 
-    def _faults(self, task: Mapping[str, Any]) -> list[str]:
-        faults, better = [], False
-        # Five more U verdicts at least, so that a handful of outputs decides nothing.
-        if task["new_u_rate"] - task["old_u_rate"] > max(U_RISE, 5 / task["outputs"]):
-            faults.append(
-                f"it left {task['new_u_rate']:.0%} of its verdicts U, against "
-                f"{task['old_u_rate']:.0%} for {self.incumbent}"
+    def _move(self, cell: Mapping[str, Any]) -> str:
+        scores = f"{self._score(cell, 'before')} to {self._score(cell, 'after')}"
+        return (
+            "{model} on {task} from {band_before} to {band_after}".format(**cell) + f" ({scores})"
+        )
+
+    def _agrees(self, task: Mapping[str, Any], target: str, how: str) -> str:
+        versus = task[target] or {}
+        figures = f"(Spearman {number(versus.get('new'))} against {number(versus.get('old'))})"
+        if self.candidate:
+            whom = "people" if target == "people" else "the other judges"
+            return f"it agrees {how} with {whom} than {self.sides['old']} does {figures}"
+        whom = "people" if target == "people" else "each other"
+        return f"the judges agree {how} with {whom} under the edited rubric {figures}"
+
+    def _gains(self) -> Iterator[str]:
+        for task in self.tasks.to_dicts():
+            name, peers = task["task"], task["peers"]
+            if task["closer"]:
+                moves = [self._move(c) for c in self._cells("correction") if c["task"] == name]
+                corrects = f" It would correct {listing(moves, 3)}." if moves else ""
+                yield f"On {name} {self._agrees(task, 'people', 'better')}.{corrects}"
+            if peers and peers["low"] > 0 and not (self.candidate and task["people"]):
+                yield f"On {name} {self._agrees(task, 'peers', 'better')}."
+        if len(self.tasks) and not self.tasks["people"].count():
+            yield (
+                "Too few of these outputs have people's labels to tell which side is closer to "
+                "them. `radar sample` draws a sheet to label."
             )
-        for target, whom in (("people", "people"), ("peers", "the other judges")):
-            if (versus := task[target]) and versus["high"] is not None:
-                better |= versus["low"] > 0
-                if versus["high"] < 0 and versus["old"] - versus["new"] > AGREEMENT_DROP:
-                    faults.append(
-                        f"it agrees less with {whom} than {self.incumbent} does (Spearman "
-                        f"{versus['new']:.2f} against {versus['old']:.2f})"
-                    )
-                break  # Where people labelled, they are the better yardstick.
-        unrelated = (task["correlation"] or 0) < MIN_CORRELATION and task["sd"]
-        if unrelated and task["items"] >= MIN_SHARED_ITEMS and not better:
-            faults.append(f"its scores hardly follow those of {self.incumbent}")
-        return faults
+
+    def _strictness(self) -> Iterator[str]:
+        for task in self.tasks.filter(pl.col("low") * pl.col("high") > 0).to_dicts():
+            name, shift = task["task"], task["mean_shift"]
+            kinder = (shift > 0) != self.evidence.tasks[name].lower_is_better
+            size = self._score(task, "mean_shift", signed=True).lstrip("+−")
+            said = f"On {name} it is {size} {'more lenient' if kinder else 'stricter'} than "
+            if not self.candidate:
+                effect = "A new rubric has its own zero point, so the bench moves with it."
+            elif self.evidence.source == "the store":
+                effect = "That alone does no harm: the bench subtracts it."
+            else:
+                moved = int(self.cells.filter(task=name)["by_strictness"].sum())
+                effect = "A table's zero point is its judges' mean, so every score shifts alike"
+                effect += f", which moves {count(moved, 'band')}." if moved else "."
+            yield f"{said}{self.sides['old']}. {effect}"
 
     def _advice(self) -> str:
-        change = f"replacing {self.incumbent} with" if self.replaces else "adding"
-        change, figures = f"{change} {self.candidate}", self.to_json()
-        if self.recommendation == "undetermined" and self._unseen:
-            return f"No recommendation on {change}: they share no work by {listing(self._unseen)}."
-        if self.recommendation == "undetermined":
-            items = min((task["items"] for task in self.tasks), default=0)
+        old, new = self.sides.values()
+        change = f"replacing {old} with {new}" if self.replaces or self.rubric else f"adding {new}"
+        blamed, advice = len(self._cells("objection")), self.recommendation
+        if advice == Recommendation.BETTER:
+            fixes = len(self._cells("correction"))
+            closer = listing(self.tasks.filter("closer")["task"])
+            corrects = f", and would correct {count(fixes, 'published band')}" if fixes else ""
+            return f"Go ahead with {change}: it is closer to people on {closer}{corrects}."
+        if advice == Recommendation.HOLD and blamed:
+            return f"Hold off {change}: it would move {count(blamed, 'published band')}."
+        if advice == Recommendation.HOLD:
+            first = self.objections[0]
+            return f"Look closer before {change}: {first[0].lower()}{first[1:]}"
+        if advice == Recommendation.GO:
+            apart = " or its strictness" if self.cells["by_strictness"].any() else ""
             return (
-                f"No recommendation on {change}: on some task both have scored only "
-                f"{count(items, 'item')}, and it takes {MIN_SHARED_ITEMS}."
+                f"Nothing speaks against {change}: over {count(self._pairs, 'output')} scored both "
+                f"ways, it moves no published band beyond noise{apart}."
             )
-        if self.recommendation == "go":
-            return (
-                f"Nothing speaks against {change}: over {count(figures['pairs'], 'output')} that "
-                "both scored, it moves no published band beyond noise."
-            )
-        if caused := len(figures["moves_caused"]):
-            return f"Hold off {change}: it would move {count(caused, 'published band')}."
+        if missed := unseen(self.cells):
+            return f"No recommendation on {change}: they share no work by {listing(missed)}."
+        items = count(min(self.tasks["items"], default=0), "item")
         return (
-            f"Look closer before {change}: it moves no band beyond noise, but judges differently."
+            f"No recommendation on {change}: on some task both have scored only {items}, and it "
+            f"takes {MIN_ITEMS}."
         )
