@@ -3,51 +3,78 @@
 import numpy as np
 import polars as pl
 
-from radar.stats import swap
-from validation.bench import TASK, world
+from radar.analysis.replay import Trial, compare, recommend
+from radar.evidence import GRADINGS, Evidence
+from validation.bench import TASK
 
-FAVOURITE = "m7"
+MODELS, ITEMS, JUDGES, FAVOURITE = 20, 100, 5, 7
 
 
-def rehearse(seed: int, lenience: float = 0, taste: float = 0, seen: float = 1) -> pl.DataFrame:
-    """The cells when `m4` is replaced by its like, but for `lenience` and a `taste` for a model."""
-    # Six judges of which the last is the candidate; none is related to any model.
-    rows = world(seed, 100, judges=6, models=20, spread=1.0).gradings
-    mine = pl.col("rater") == "m5"
-    bonus = lenience + taste * (pl.col("model") == FAVOURITE)
-    rows = rows.with_columns(
-        model_lab=pl.lit(None, pl.String),
-        score=pl.when(mine).then((pl.col("score") + bonus).clip(1, 10)).otherwise("score"),
-    )
-    shown = pl.Series(np.random.default_rng(seed).random(len(rows)) < seen)
-    return swap.blame(swap.moves(rows.filter(~mine | shown), TASK, None, "m5", "m4"))
+def rehearse(
+    seed: int,
+    *,
+    lenience: float = 0,
+    taste: float = 0,
+    noise: float = 1,
+    seen: float = 1,
+    labels: int = 0,
+    label_noise: float = 1,
+) -> dict[str, pl.DataFrame]:
+    """The last judge gives way to its like, but for `lenience`, `noise` and `taste` for a model.
+
+    Scores are whole, from 1 to 10. The sd is 0.5 for models, 1 for items, 0.7 for outputs and 1 for
+    a seated judge's verdict. The candidate has `seen` a share of the outputs, the labelled first.
+    """
+    rng, ids = np.random.default_rng(seed), np.arange(MODELS * ITEMS)
+    model, item = np.divmod(ids, ITEMS)
+    truth = 5.5 + rng.normal(0, 0.5, MODELS)[model] + rng.normal(0, 1, ITEMS)[item]
+    truth += rng.normal(0, 0.7, len(ids))
+    offsets, order = rng.normal(0, 0.5, JUDGES), rng.permutation(ids)
+    outputs = pl.DataFrame({"output_id": ids, "model": model, "item": item, "cluster": item})
+    same = {"task": "quality", "purpose": "live", "route": "panel", "own": False}
+    outputs = outputs.with_columns(**{name: pl.lit(value) for name, value in same.items()})
+
+    def scored(name: str, bias: np.ndarray, sd: float, mode: str = "simulated") -> pl.DataFrame:
+        score = (truth + bias + rng.normal(0, sd, len(ids))).round().clip(1, 10)
+        who = {"judge": pl.lit(name), "rater": pl.lit(name), "judge_mode": pl.lit(mode)}
+        own = outputs.with_columns(score=score, row="output_id", **who)
+        return pl.concat([GRADINGS.to_frame(), own], how="diagonal_relaxed")
+
+    panel = [scored(f"judge {j}", offset, 1) for j, offset in enumerate(offsets)]
+    new = scored("new", offsets[-1] + lenience + taste * (model == FAVOURITE), noise)
+    people = scored("person", np.zeros(1), label_noise, "human")[order[:labels]]
+    evidence = Evidence("the store", pl.concat([*panel, people]), tasks={"quality": TASK})
+    trial = Trial(new[order[: round(seen * len(ids))]], evidence.reasons, f"judge {JUDGES - 1}")
+    return compare(evidence, {"quality": trial})
 
 
 def rates(replicates: int, **candidate: float) -> dict[str, float]:
     runs = [rehearse(seed, **candidate) for seed in range(replicates)]
+    each = [run["cells"] for run in runs]
     return {
-        "blamed": np.mean([cells["caused"].any() for cells in runs]),
-        "moved": np.mean([cells["moved"].sum() for cells in runs]),
-        "chance": np.mean([cells["chance"].sum() for cells in runs]),
-        "caught": np.mean([cells.filter(model=FAVOURITE)["differs"].item() for cells in runs]),
+        "blamed": np.mean([cells["caused"].any() for cells in each]),
+        "moved": np.mean([cells["moved"].sum() for cells in each]),
+        "chance": np.mean([cells["chance"].sum() for cells in each]),
+        "caught": np.mean([cells.filter(model=str(FAVOURITE))["differs"].item() for cells in each]),
+        "better": np.mean([recommend(run["tasks"], run["cells"]) == "better" for run in runs]),
     }
 
 
 def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
-    n = max(1, round(500 * scale))
-    same, lenient, sampled = rates(n), rates(n, lenience=1), rates(n, seen=0.25)
+    n = max(1, round(200 * scale))
+    same, lenient = rates(n, labels=200), rates(n, lenience=1, seen=0.25, labels=200)
+    keener, partial = rates(n, noise=0.5, labels=200), rates(n, taste=1)
+    lenient_one = "The same, 1 point more lenient and on a quarter of the work"
     return [
-        ("An equivalent candidate is blamed for a band move", f"{same['blamed']:.1%}", "under 5%"),
-        ("The same, when it saw a quarter of the work", f"{sampled['blamed']:.1%}", "under 5%"),
-        ("One that is 1 point more lenient is blamed", f"{lenient['blamed']:.1%}", "under 5%"),
+        ("An equal candidate is called better", f"{same['better']:.1%}", "at most 5%"),
+        (lenient_one, f"{lenient['better']:.1%}", "at most 5%"),
+        ("One with half the noise is called better", f"{keener['better']:.1%}", "at least 80%"),
+        ("An equal candidate is blamed for a band move", f"{same['blamed']:.1%}", "under 5%"),
+        (lenient_one, f"{lenient['blamed']:.1%}", "under 5%"),
         (
-            "Bands that an equivalent candidate moves, and the number predicted by chance",
+            "Bands that an equal candidate moves, and the number predicted by chance",
             f"{same['moved']:.2f}, {same['chance']:.2f}",
             "about equal",
         ),
-        (
-            "A taste of 1 point for one model is named",
-            f"{rates(n, taste=1)['caught']:.1%}",
-            "nearly always",
-        ),
+        ("A taste of 1 point for one model is named", f"{partial['caught']:.1%}", "nearly always"),
     ]

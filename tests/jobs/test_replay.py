@@ -128,9 +128,11 @@ def test_a_candidate_with_no_score_gives_no_figures():
     assert radar.replay("new", table(5), replaces="c").recommendation == "undetermined"
 
 
-def test_simulated_candidates_are_blamed_only_for_a_taste():
-    assert simulation.rates(20, lenience=1)["blamed"] <= 0.05
-    assert simulation.rates(10, taste=1)["caught"] >= 0.9
+def test_simulated_candidates_are_blamed_only_for_a_taste_and_better_only_if_they_are():
+    lenient = simulation.rates(10, lenience=1, labels=200)
+    assert (lenient["blamed"], lenient["better"]) == (0, 0)
+    assert simulation.rates(5, taste=1)["caught"] == 1
+    assert simulation.rates(10, noise=0.5, labels=200)["better"] >= 0.8
 
 
 def test_a_refused_judge_goes_live_after_its_replay_with_the_incumbent_dead(
@@ -193,8 +195,8 @@ def test_a_replay_of_a_failing_candidate_is_u_and_opens_no_gate(live):
     live.grade(range(5))
     live.respond = lambda asked: error(500, "Down")
     result = radar.replay("new", replaces="c")
-    assert (result.tally.undetermined, result.tasks[0]["new_u_rate"]) == (20, 1)
-    assert result.gate
+    assert (result.tally.undetermined, result.tasks["new_u_rate"].item()) == (20, 1)
+    assert result.go_live_shortfalls
 
 
 def test_dropping_a_judge_needs_no_measurement_and_no_change_adds_no_snapshot(live):
@@ -225,7 +227,7 @@ def test_the_report_opens_with_its_recommendation(radar_cli, workspace, visit):
     assert radar_cli("replay", "new", "past.csv", "--replaces", "c", "--scale", "1-10").code == 0
     seen = visit(workspace.outputs / "shadow_replay-new-for-c.html", 390)
     assert "would move 1 published band" in seen.page.inner_text(".lead")
-    assert (seen.charts, seen.errors, seen.requests, seen.overflows) == (2, [], [], False)
+    assert (seen.charts, seen.errors, seen.requests, seen.overflows) == (3, [], [], False)
 
 
 def test_a_candidate_that_scored_few_of_the_models_gets_no_recommendation(workspace):

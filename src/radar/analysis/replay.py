@@ -145,7 +145,7 @@ def _one_task(evidence: Evidence, name: str, trial: Trial) -> Parts:
     if not trial.rubric:
         rows = rows.filter(~pl.col("rater").is_in(new["rater"].unique().implode()))
         raters = rows.filter(JUDGED, LIVE, pl.col("judge").eq_missing(trial.replaces))["rater"]
-        # `old` marks the incumbent's latest version, or for an addition every judge.
+        # `_old` marks the incumbent's latest version, or for an addition every judge.
         incumbent = pl.col("rater").eq_missing(pl.lit(raters.last(), pl.String))
         rows = rows.with_columns(_old=incumbent if trial.replaces else pl.lit(True))
     evidence = replace(evidence, gradings=rows)
@@ -268,7 +268,8 @@ def _moves(
         )
         .sort("model", "item")
     )
-    return swap.moves(cells, entries, before.task, centred=not trial.rubric)
+    judge = not trial.rubric
+    return swap.moves(cells, entries, before.task, centred=judge, zero_moves=judge and not stored)
 
 
 def _swapped(

@@ -90,7 +90,9 @@ def _moments(cluster: Ints, clusters: int, a: pl.Series, b: pl.Series) -> Floats
     return np.stack([np.bincount(cluster, term, clusters) for term in terms], axis=1)
 
 
-def moves(cells: pl.DataFrame, entries: pl.DataFrame, task: Task, *, centred: bool) -> pl.DataFrame:
+def moves(
+    cells: pl.DataFrame, entries: pl.DataFrame, task: Task, *, centred: bool, zero_moves: bool
+) -> pl.DataFrame:
     """Per model: its score and band `before` and `after`, and whether that is more than noise.
 
     `cells` has each `model`'s score `before` and `after`, and whether each is `shown`. `entries`
@@ -98,8 +100,9 @@ def moves(cells: pl.DataFrame, entries: pl.DataFrame, task: Task, *, centred: bo
     or is still `due`. One that is due is taken to change as the model's redone ones did on average.
 
     `p` tests that mean change, paired by item. If `centred`, what all the models share is left
-    out of it and of `own_change`, since that is only strictness. `chance` is how often the band
-    differs when a random half of the clusters stands on the other side.
+    out of it, since that is only strictness. Where the `zero_moves` with the judges, strictness
+    shifts every score, and `own_change` is the rest. `chance` is how often the band differs when a
+    random half of the clusters stands on the other side.
     """
     change, redone, due = pl.col("change"), pl.col("redone"), pl.col("due")
     usual = change.filter(redone).mean()
@@ -121,7 +124,7 @@ def moves(cells: pl.DataFrame, entries: pl.DataFrame, task: Task, *, centred: bo
     )
     before, after = cells["before"].to_numpy(), cells["after"].to_numpy()
     counted = np.isfinite(after)
-    common = centred * np.average(
+    common = zero_moves * np.average(
         (after - before)[counted], weights=cells["entries"].filter(counted)
     )
 

@@ -50,7 +50,7 @@ def edited(path: Path, name: str, in_force: Task) -> Task:
 
 def _changes(path: Path, name: str) -> dict[str, Any]:
     if not path.is_file():
-        raise RadarError(f"rubric (--rubric) takes a file, and there is none at {str(path):.200}.")
+        raise RadarError(f"rubric (--rubric) takes a file, and there is none at {path!s:.200}.")
     if path.suffix.lower() in (".yaml", ".yml"):
         given = read_yaml(path)
         # An edited copy of tasks.yaml will do.
@@ -70,7 +70,7 @@ def _changes(path: Path, name: str) -> dict[str, Any]:
 def regrade(
     calling: shadow.Calling, evidence: Evidence, name: str, task: Task
 ) -> tuple[Trial, llm.Tally]:
-    """Each seated judge regrades those outputs of the sample that it scored, labelled ones first."""
+    """Each seated judge regrades the sampled outputs that it scored, labelled ones first."""
     with calling.home.store(create=False) as store:
         judges = roster.live_judges(calling.home, store, keys=not calling.dry_run)
         readable = pl.col("output_id").is_in(outputs.with_text(store).implode())

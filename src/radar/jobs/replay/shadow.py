@@ -96,8 +96,8 @@ def beside(stored: Evidence, file: Evidence, scale: object) -> tuple[pl.DataFram
     )
     if rows.is_empty():
         raise RadarError(
-            f"{file.source} holds one judge, and no row of it matches a stored output by task, item "
-            f"and model. Its tasks are {listing(file.tasks)}; the store's are "
+            f"{file.source} holds one judge, and no row of it matches a stored output by task, "
+            f"item and model. Its tasks are {listing(file.tasks)}; the store's are "
             f"{listing(stored.tasks) or 'none'}. Name its task with --set task=NAME "
             '(values={"task": …}), or give a file that holds the other judges too.'
         )
