@@ -16,6 +16,9 @@ from radar.models import Model
 from radar.store import Store, gradings, outputs
 from radar.tasks import Task
 
+#: Takes an output's id, and the answer that holds its score and reason.
+Recorder = Callable[[int, Answer[tuple[float, str | None]]], None]
+
 
 @dataclass(frozen=True)
 class Assignment:
@@ -101,6 +104,14 @@ def batches(
     ]
 
 
+def unrecorded(store: Store, assigned: Assignment, record: Recorder) -> Batch:
+    """Questions whose calls are stored, and whose answers go only to `record`."""
+    _require_its_route(assigned)
+    _require_stored_columns(store, assigned)
+    questions = _score_questions(store, assigned, assigned.outputs, record)
+    return Batch(assigned.judge, questions, len(assigned))
+
+
 def _require_its_route(assigned: Assignment | Pairing) -> None:
     """A prompt for scores cannot compare, and radar's own would not be the task's prompt."""
     shown = {name.lower() for name in assigned.task.columns}
@@ -153,7 +164,13 @@ def _gradings(
             reason=reason,
         )
 
-    scale, reuse = assigned.task.scale, row["purpose"] != "anchor"
+    return _score_questions(store, assigned, todo, record, reuse=row["purpose"] != "anchor")
+
+
+def _score_questions(
+    store: Store, assigned: Assignment, todo: Sequence[int], record: Recorder, *, reuse: bool = True
+) -> Iterator[Question[Any]]:
+    scale = assigned.task.scale
     reply, parse = prompts.reply_format(assigned.task), partial(prompts.read_score, scale)
     for output in todo:
         messages = partial(prompts.grading, assigned.task, outputs.text_of(store, output))
