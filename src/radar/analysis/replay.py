@@ -71,7 +71,7 @@ class Trial:
     rubric: bool = False
 
 
-def compare(evidence: Evidence, trials: Mapping[str, Trial]) -> dict[str, pl.DataFrame]:
+def compare(evidence: Evidence, trials: Mapping[str, Trial]) -> dict[str, Any]:
     """The frames of `SCHEMAS`, for the trial of each task."""
     parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
     for name, trial in sorted(trials.items()):

@@ -1,6 +1,7 @@
 """What a change of judge or rubric does to a task's scores, and whether it comes closer."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -42,7 +43,7 @@ def distance(pairs: pl.DataFrame) -> dict[str, float | None]:
     return found.fill_nan(None).row(0, named=True)
 
 
-def closeness(parts: Sequence[pl.DataFrame], targets: tuple[str, str]) -> dict[str, float] | None:
+def closeness(parts: Sequence[pl.DataFrame], targets: tuple[str, str]) -> dict[str, Any] | None:
     """Spearman's correlation of `new` and of `old`, each with its target, averaged over `parts`.
 
     `low`, `high` and `p` are of new less old, from a bootstrap over clusters. Scores that never
@@ -66,21 +67,21 @@ def closeness(parts: Sequence[pl.DataFrame], targets: tuple[str, str]) -> dict[s
     n, x, y, xx, yy, xy = np.array([moments.sum(0), *draws]).reshape(-1, len(known), 2, 6).T
     spread = ((n * xx - x * x) * (n * yy - y * y)).round(9).clip(0)
     correlations = ratio(n * xy - x * y, np.sqrt(spread))  # by side, part and draw
-    defined = np.isfinite(correlations[:, :, 0]).any(axis=1)
-    if not defined.any():
+    defined = [np.isfinite(side[:, 0]).any() for side in correlations]
+    if not any(defined):
         return None
     new, old = np.nan_to_num(correlations).mean(axis=1)
     gap, *gaps = (new - old).round(12)
     low, high = np.quantile(gaps, [LEVEL / 2, 1 - LEVEL / 2])
     p = intervals.p_value(gap, np.var(gaps, ddof=1).clip(1e-18), np.array(size - 1.0))
-    found = {"new": new[0], "old": old[0]}
-    found = {side: float(r) for (side, r), on in zip(found.items(), defined, strict=True) if on}
     return {
         "outputs": rows["output_id"].n_unique(),
-        "low": low,
-        "high": high,
+        "new": float(new[0]) if defined[0] else None,
+        "old": float(old[0]) if defined[1] else None,
+        "low": float(low),
+        "high": float(high),
         "p": float(p),
-    } | found
+    }
 
 
 def _moments(cluster: Ints, clusters: int, a: pl.Series, b: pl.Series) -> Floats:
