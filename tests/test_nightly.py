@@ -17,6 +17,7 @@ from radar.jobs.retracting import retract
 from radar.jobs.seating import set_panel
 from radar.outcome import Outcome
 from tests.provider import Reply, error
+from validation import nights
 
 JUDGES = ("a", "b", "c")
 
@@ -209,6 +210,13 @@ def test_a_folder_that_is_not_there_is_a_failed_step(team, radar_cli):
     team.write("nightly", folder="to_grde")
     ran = radar_cli("nightly", "--json")
     assert (ran.code, "to_grde, which does not exist" in ran.err) == (2, True)
+
+
+def test_twelve_nights_of_mishaps_score_each_output_once_and_post_each_incident():
+    found = nights.simulate(12, nights.TWELVE)
+    assert (found.scores, found.stray) == ({1: 12 * nights.OUTPUTS * 3}, 0)
+    assert (len(found.alerted), found.missed) == (7, [])
+    assert max(found.bills) <= nights.CAP
 
 
 def test_nothing_is_paid_for_hidden_files_backups_and_downloads(team):

@@ -3,6 +3,7 @@ import datetime as dt
 import json
 import random
 import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -15,6 +16,7 @@ from radar.jobs.seating import set_panel, show_panel
 from radar.jobs.watch import accept, grade_anchors
 from radar.store import watch as records
 from radar.store import watch_history
+from tests.cells import run_cells
 from tests.conftest import Folder
 from tests.provider import Server, chat, error
 
@@ -250,8 +252,8 @@ def test_a_drifting_judge_leaves_and_its_verdicts_stay_pooled(team, workspace, r
     after = radar.watch(date=day(team.n)).outcome
     assert (after.exit_code, removal["reason"].count("than usual")) == (0, 1)
     assert after.headline == (
-        f"No other judge shows a change. a2 was removed on {day(9)}, having changed since "
-        f"{day(8)}: {removal['reason']}."
+        f"a2 was removed on {day(9)}, having changed since "
+        f"{day(8)}: {removal['reason']}. No other judge shows a change."
     )
     assert [panel.by_watch for panel in show_panel().history] == [False, True]
 
@@ -321,6 +323,16 @@ def test_accepting_without_a_date_clears_the_alarm_of_nights_filled_in_later(wor
     radar_cli("watch", "--accept", "c1", "--json")
     import_tables(history([16], {"c1": 2}))
     assert statuses(watch(16)) == {"c1": "warming_up"}
+
+
+def test_the_notebook_runs_with_nothing_to_watch(workspace):
+    assert run_cells("judge_watch", workspace=str(workspace.root))["nights"].is_empty()
+
+
+def test_a_format_1_store_keeps_the_change_behind_a_removal(workspace):
+    workspace.outputs.mkdir()
+    shutil.copy(Path(__file__).parents[1] / "store" / "format-1.sqlite", workspace.store_path)
+    assert changes(workspace) == [("sim-0", dt.date(2026, 3, 16))]
 
 
 def test_a_date_decades_ahead_is_a_slip(radar_cli):

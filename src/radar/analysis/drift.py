@@ -22,7 +22,7 @@ SHOWN = 60
 #: A measurement, between the `low` and `high` that chance usually gives.
 NIGHTS = pl.Schema(
     {"date": pl.Date}
-    | dict.fromkeys(("task", "judge", "check", "status", "unit"), pl.String)
+    | dict.fromkeys(("task", "judge", "judge_version", "check", "status", "unit"), pl.String)
     | dict.fromkeys(("value", "low", "high"), pl.Float64)
 )
 _ATTEMPT = ["judge_id", "output_id", "versus", "anchor"]
@@ -151,7 +151,8 @@ class _Replay:
                 self._date_shift(j, state[j])
         for j, check in measured if shown else ():
             point = measurement(check, state[j][check], self.history.rubric)
-            self.found.nights.append((day, self.history.task, self.judges[j]["rater"], *point))
+            who = self.judges[j]["judge"], self.judges[j]["judge_version"]
+            self.found.nights.append((day, self.history.task, *who, *point))
 
     def _date_shift(self, j: int, checks: Checks) -> None:
         """An onset is estimated afresh in an alarm's first week, and then stays."""
@@ -169,10 +170,13 @@ class _Replay:
             self.found.changes.add((self.judges[j]["judge_id"], self.shifts.pop(j)[1]))
 
     def _standing(self, j: int, checks: Checks) -> Standing:
+        judge = self.judges[j]
         return Standing(
-            self.history.task,
-            *(self.judges[j][name] for name in ("judge", "judge_version", "judge_mode")),
-            lab=self.judges[j]["judge_lab"],
+            task=self.history.task,
+            judge=judge["judge"],
+            version=judge["judge_version"],
+            mode=judge["judge_mode"],
+            lab=judge["judge_lab"],
             **self.seen[j],
             checks=checks,
             warm_up=self.watch.rates[j].lacking,

@@ -126,7 +126,7 @@ class _Intake:
         self.new += 1
         for note in graded.notes:
             (self.warnings if isinstance(note, Doubt) else self.notes).append(
-                f"{path.name}: {note}"
+                note if path.name in note else f"{path.name}: {note}"
             )
         if not graded.tally.unasked:
             with self.home.store() as store:

@@ -30,7 +30,7 @@ def grade_anchors(
 
     A date before the latest anchor night is left alone: today's judge cannot speak for it.
     """
-    home, tally, notes = Workspace(workspace), Tally(), []
+    home, tally, notes = Workspace(workspace), Tally(), list[str]()
     if not anchors or not home.store_path.exists():
         return tally, notes
     with home.lock("watch"), home.store() as store, llm.budget(max_cost):

@@ -38,7 +38,8 @@ def recheck(home: Workspace, store: Store, date: dt.date, size: int) -> tuple[Ta
         return Tally(), [f"{last['judge']} was not asked about its frozen snapshots. {error}"]
 
     def record(snapshot: str, answer: Answer[Judgment]) -> None:
-        said = answer.value and f"{answer.value.truth} {answer.value.q1} {answer.value.q2:d}"
+        value = answer.value
+        said = f"{value.truth} {value.q1} {value.q2:d}" if value else None
         watch.add_recheck(store, date, due[snapshot], answer.call_id, said)
 
     how: dict[str, Any] = {"date": date, "purpose": "anchor", "max_cost": None}
@@ -78,7 +79,8 @@ def follow(
             if tally[1]:
                 checks[check] = rates[check].add(*tally, night=number)
                 if number > len(days) - SHOWN:
-                    trail.append((day, TASK, name, *measurement(check, checks[check], None)))
+                    point = measurement(check, checks[check], None)
+                    trail.append((day, TASK, name, version, *point))
     unanswered = [bool(call["u_reason"]) for call in nights[max(nights)]]
     standing = Standing(
         TASK,

@@ -142,7 +142,7 @@ def _headline(date: dt.date, standings: Sequence[Standing], decision: Decision) 
             return "Every judge needs a look."
         return f"{listing(alarmed, 4)} {'needs' if len(alarmed) == 1 else 'need'} a look."
     gone = [_gone(removal) for removal in decision.removals if _on_the_charts(removal, date)]
-    return " ".join([_calm(date, standings, "other judge" if gone else "judge"), *gone[-1:]])
+    return " ".join([*gone[-1:], _calm(date, standings, "other judge" if gone else "judge")])
 
 
 def _calm(date: dt.date, standings: Sequence[Standing], judge: str) -> str:

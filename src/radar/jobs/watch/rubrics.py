@@ -9,7 +9,7 @@ import polars as pl
 from radar import dates
 from radar.analysis import drift
 from radar.evidence.assembly import by_force
-from radar.evidence.columns import lab_of, rater
+from radar.evidence.columns import lab_of
 from radar.outcome import Doubt, count, listing
 from radar.stats.drift import Limits
 from radar.store import Store, gradings, watch, watch_history
@@ -26,7 +26,7 @@ class Histories:
         self.store, self.date, self.tasks = store, date, home.tasks()
         self.versions, self.gone = gradings.versions(store, self.tasks), watch_history.aside(store)
         lab = pl.coalesce("judge_lab", lab_of("judge", home.models()))
-        self.judges = watch_history.judges(store).with_columns(rater(), judge_lab=lab)
+        self.judges = watch_history.judges(store).with_columns(judge_lab=lab)
         calendar = watch_history.calendar(store).join(self.judges, "judge_id")
         self.order = by_force(self.versions, calendar)
         self.notes: list[str] = []
@@ -95,7 +95,7 @@ class Histories:
         return drift.History(
             name,
             self.versions[next(iter(ids.values()))].task,
-            self.judges.filter(pl.col("judge_id").is_in(own["judge_id"].implode())).sort("rater"),
+            self.judges.filter(pl.col("judge_id").is_in(own["judge_id"].implode())),
             own.select("date", "judge_id", "kind").unique(),
             watch_history.anchored(self.store, ids.get("gradings")),
             watch_history.refusals(self.store, ids),
