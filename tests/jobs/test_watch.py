@@ -151,9 +151,10 @@ def test_a_retracted_file_raises_no_alarm(workspace):
 @pytest.mark.parametrize(("since", "read_all"), [(130, False), (50, True)])
 def test_passing_over_old_nights_changes_no_result(workspace, monkeypatch, since, read_all):
     monkeypatch.setattr(drift, "SHOWN", 30)
+    monkeypatch.setattr(drift, "BLOCK", 10)
     import_tables(history(range(0, 140, 2), {"c1": 2}, since, {"a1": "a", "b1": "b", "c1": "c"}))
     read, attempts = set(), watch_history.attempts
-    monkeypatch.setattr(watch_history, "attempts", lambda *a: read.add(a[-1]) or attempts(*a))
+    monkeypatch.setattr(watch_history, "attempts", lambda *a: read.update(a[-1]) or attempts(*a))
     limits = {"baseline_nights": 8}
     quick = watch(138, thresholds=limits)
     assert (quick["judges"][0]["since"], len(read) == 70) == (str(day(since)), read_all)

@@ -19,6 +19,8 @@ from radar.u_reasons import OUTAGES
 
 #: The nights whose measurements are kept, to be drawn.
 SHOWN = 60
+#: The nights that are loaded together.
+BLOCK = 30
 #: A measurement, between the `low` and `high` that chance usually gives.
 NIGHTS = pl.Schema(
     {"date": pl.Date}
@@ -39,8 +41,8 @@ class History:
     calendar: pl.DataFrame
     anchors: Sequence[int]
     refusals: pl.DataFrame
-    #: A night is loaded only if it is needed.
-    attempts: Callable[[dt.date], pl.DataFrame]
+    #: Nights are loaded only if they are needed.
+    attempts: Callable[[Sequence[dt.date]], pl.DataFrame]
 
 
 @dataclass
@@ -110,13 +112,17 @@ class _Replay:
         nights: dict[dt.date, dict[str, list[int]]] = {}
         for day, judge, kind in self.history.calendar.iter_rows():
             nights.setdefault(day, {}).setdefault(kind, []).append(self.places[judge])
-        shown = sorted(day for day in nights if day <= date)[-SHOWN:]
+        shown = set(sorted(day for day in nights if day <= date)[-SHOWN:])
+        loaded: dict[dt.date, Night] = {}
         standings, since_gap = {}, RECENT
         for day in sorted({*nights, date, *(day for day, _ in accepted)}):
             if day in needed or (day in nights and not self._settled(nights[day])):
                 if (since_gap := since_gap + 1) <= RECENT:
                     self.after_gaps.add(day)
-                self._add(day, shown=day in shown)
+                if day not in loaded:
+                    ahead = sorted(d for d in (needed if day in needed else nights) if d >= day)
+                    loaded = _load(self.history, ahead[:BLOCK], self.places)
+                self._add(day, loaded[day], shown=day in shown)
             elif day in nights:
                 since_gap = 0
             for j, judge in enumerate(self.judges):
@@ -138,8 +144,7 @@ class _Replay:
         asked = [judge for judges in by_kind.values() for judge in judges]
         return self.watch.settled(asked, by_kind.get("live", []), by_kind.get("anchor", []))
 
-    def _add(self, day: dt.date, *, shown: bool) -> None:
-        night = _night(self.history, day, self.places)
+    def _add(self, day: dt.date, night: Night, *, shown: bool) -> None:
         if not night.calls.any():
             return
         self.days.append(day)
@@ -185,51 +190,67 @@ class _Replay:
         )
 
 
-def _night(history: History, day: dt.date, places: Mapping[int, int]) -> Night:
-    """A night's attempts as matrices. A comparison counts only toward the no-score rate."""
-    rows, scale = history.attempts(day), history.rubric and history.rubric.scale
-    # Asking again about a text that a judge could not handle says nothing new about the judge.
-    if len(refused := history.refusals.filter(pl.col("date") < day)):
-        refused = refused.with_columns(anchor=False)
-        rows = rows.join(refused, _ATTEMPT, "anti", nulls_equal=True, maintain_order="left")
-    sent = pl.col("u_reason").ne_missing("not_text")
-    rows = rows.filter(sent, pl.col("judge_id").is_in(list(places))).with_columns(
-        judge=pl.col("judge_id").replace_strict(places, return_dtype=pl.Int64),
-        points=1 + (pl.col("score") - scale.low) / scale.points(1) if scale else "score",
+def _load(
+    history: History, days: Sequence[dt.date], places: Mapping[int, int]
+) -> dict[dt.date, Night]:
+    """Each night's attempts as matrices. A comparison counts only toward the no-score rate."""
+    scale, refusals = history.rubric and history.rubric.scale, history.refusals
+    refused = refusals.rename({"date": "refused"}).with_columns(anchor=False)
+    rows = (
+        history.attempts(days)
+        .join(refused, _ATTEMPT, "left", nulls_equal=True, maintain_order="left")
+        .filter(
+            # Asking again about a text that a judge could not handle says nothing new about it.
+            (pl.col("date") <= pl.col("refused")).fill_null(True),
+            pl.col("u_reason").ne_missing("not_text"),  # never sent
+            pl.col("judge_id").is_in(list(places)),
+        )
+        .with_columns(
+            night=pl.col("date").replace_strict(days, range(len(days)), return_dtype=pl.Int64),
+            judge=pl.col("judge_id").replace_strict(places, return_dtype=pl.Int64),
+            points=1 + (pl.col("score") - scale.low) / scale.points(1) if scale else "score",
+        )
     )
-    scored = rows.drop_nulls("points")
-    live, anchors = scored.filter(~pl.col("anchor")), scored.filter("anchor")
-    return Night(
-        _matrix(live, np.unique(live["output_id"]), len(places)),
-        _matrix(anchors, np.asarray(history.anchors), len(places)),
-        _calls(rows, len(places)),
-    )
+    calls, frozen = _calls(rows, len(days), len(places)), np.asarray(history.anchors)
+    scored = rows.drop_nulls("points").select("night", "anchor", "output_id", "judge", "points")
+    parts = scored.partition_by("night", "anchor", as_dict=True)
+    return {
+        day: Night(
+            _matrix(parts.get((night, False)), len(places)),
+            _matrix(parts.get((night, True)), len(places), frozen),
+            calls[night],
+        )
+        for night, day in enumerate(days)
+    }
 
 
-def _matrix(rows: pl.DataFrame, outputs: Array, judges: int) -> Array | None:
-    """Mean points by output and judge. `outputs` are the ids of its rows, in order."""
-    if rows.is_empty():
+def _matrix(rows: pl.DataFrame | None, judges: int, outputs: Array | None = None) -> Array | None:
+    """Mean points by output and judge. `outputs` fixes the ids of its rows, in order."""
+    if rows is None:
         return None
-    cell = outputs.searchsorted(rows["output_id"]) * judges + rows["judge"].to_numpy()
-    total = np.bincount(cell, rows["points"].to_numpy(), len(outputs) * judges)
+    output, judge, points = (rows[name].to_numpy() for name in ("output_id", "judge", "points"))
+    outputs = np.unique(output) if outputs is None else outputs
+    cell = outputs.searchsorted(output) * judges + judge
+    total = np.bincount(cell, points, len(outputs) * judges)
     return ratio(total, np.bincount(cell, minlength=len(total))).reshape(-1, judges)
 
 
-def _calls(rows: pl.DataFrame, judges: int) -> Array:
+def _calls(rows: pl.DataFrame, nights: int, judges: int) -> Array:
     """The first attempt on each output counts, so running a night again changes nothing."""
     reason = pl.col("u_reason")
-    by_judge = (
+    counts = (
         rows.lazy()
-        .unique(_ATTEMPT, keep="first")
-        .group_by("judge", "item")
-        .agg(u=reason.count(), outages=reason.is_in(list(OUTAGES)).sum(), n=pl.len())
-        .group_by("judge")
+        .unique(["night", *_ATTEMPT], keep="first")
+        .with_columns(u=reason.is_not_null(), outages=reason.is_in(list(OUTAGES)))
+        .group_by("night", "judge", "item")
+        .agg(pl.col("u", "outages").sum(), n=pl.len())
+        .group_by("night", "judge")
         .agg(pl.col("u", "n", "outages").sum(), squares=(pl.col("u") ** 2).sum(), items=pl.len())
         .collect()
     )
-    judge, u, n, outages, squares, items = by_judge.to_numpy().astype(int).T
-    calls = np.zeros((judges, 4))
-    calls[judge] = np.stack([u, n, outages, design_effect(u, squares, n, items)], axis=1)
+    night, judge, u, n, outages, squares, items = counts.to_numpy().astype(int).T
+    calls = np.zeros((nights, judges, 4))
+    calls[night, judge] = np.stack([u, n, outages, design_effect(u, squares, n, items)], axis=1)
     return calls
 
 

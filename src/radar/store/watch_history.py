@@ -1,7 +1,7 @@
-"""The judges' dated attempts as the watch reads them: a few columns, and one night at a time."""
+"""The judges' dated attempts as the watch reads them: a few columns, and a few nights at a time."""
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -42,23 +42,29 @@ def aside(store: Store) -> dict[str, pl.Series]:
 
 
 def attempts(
-    store: Store, tasks: Mapping[str, int], gone: Mapping[str, pl.Series], date: dt.date
+    store: Store, tasks: Mapping[str, int], gone: Mapping[str, pl.Series], dates: Sequence[dt.date]
 ) -> pl.DataFrame:
-    """One night's attempts, each judge's in order. `tasks` gives a task's id for each table."""
-    schema = _ATTEMPT | {"id": pl.Int64, "anchor": pl.Boolean, "score": pl.Float64}
-    schema |= {"u_reason": pl.String, "item": pl.String}
+    """These nights' attempts, in order. `tasks` gives a task's id for each table.
+
+    `item` only tells whether failures come together, so it is null if none failed.
+    """
+    schema = _ATTEMPT | {"id": pl.Int64, "date": pl.Date, "anchor": pl.Boolean}
+    schema |= {"score": pl.Float64, "u_reason": pl.String}
     parts = []
     for table, task in tasks.items():
         output, versus = _SIDES[table]
         score = "score" if table == "gradings" else "NULL"
-        sql = f"""SELECT judge_id, {output}, {versus}, v.id, purpose = 'anchor', {score}, u_reason,
-                      item
-                  FROM {table} v INDEXED BY {table}_by_night JOIN outputs ON outputs.id = {output}
-                  WHERE date = ? AND task_id = ? AND {_WATCHED}
-                  ORDER BY judge_id, purpose, v.id"""
-        rows = store.frame(sql, schema, (str(date), task))
-        parts.append(rows.filter(~rows["id"].is_in(gone[table].implode())))
-    return pl.concat(parts)
+        sql = f"""(SELECT id, date, judge_id, {output} AS output_id, {versus} AS versus,
+                       purpose = 'anchor' AS anchor, {score} AS score, u_reason
+                   FROM {table} INDEXED BY {table}_by_night
+                   WHERE date IN (SELECT value FROM json_each(?)) AND task_id = ? AND {_WATCHED})"""
+        rows = store.columns(sql, schema, (listed(dates), task))
+        parts.append(rows.filter(~pl.col("id").is_in(gone[table].implode())).sort("id"))
+    rows = pl.concat(parts)
+    outputs = rows["output_id"].unique() if rows["u_reason"].count() else ()
+    sql = "outputs WHERE id IN (SELECT value FROM json_each(?))"
+    items = store.columns(sql, {"id": pl.Int64, "item": pl.String}, (listed(outputs),))
+    return rows.join(items.rename({"id": "output_id"}), "output_id", "left", maintain_order="left")
 
 
 def refusals(store: Store, tasks: Mapping[str, int]) -> pl.DataFrame:

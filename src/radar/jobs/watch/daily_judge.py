@@ -42,8 +42,10 @@ def recheck(home: Workspace, store: Store, date: dt.date, size: int) -> tuple[Ta
         said = f"{value.truth} {value.q1} {value.q2:d}" if value else None
         watch.add_recheck(store, date, due[snapshot], answer.call_id, said)
 
-    how: dict[str, Any] = {"date": date, "purpose": "anchor", "max_cost": None}
-    return daily_judge.ask_afresh(store, model, profile, list(due), record, **how), []
+    asked = daily_judge.ask_afresh(
+        store, model, profile, list(due), record, date=date, purpose="anchor"
+    )
+    return asked, []
 
 
 def follow(
