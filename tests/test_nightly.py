@@ -213,10 +213,10 @@ def test_a_folder_that_is_not_there_is_a_failed_step(team, radar_cli):
 
 
 def test_twelve_nights_of_mishaps_score_each_output_once_and_post_each_incident():
-    found = nights.simulate(12, nights.TWELVE)
-    assert (found.scores, found.stray) == ({1: 12 * nights.OUTPUTS * 3}, 0)
+    found = nights.simulate(12, nights.TWELVE, outputs=4)
+    assert (found.scores, found.stray) == ({1: 12 * 4 * 3}, 0)
     assert (len(found.alerted), found.missed) == (7, [])
-    assert max(found.bills) <= nights.CAP
+    assert max(found.bills) < nights.CAP
 
 
 def test_nothing_is_paid_for_hidden_files_backups_and_downloads(team):

@@ -80,7 +80,8 @@ class Found:
 class Team:
     """A workspace, the provider of its three judges, and the files that it drops each night."""
 
-    def __init__(self, root):
+    def __init__(self, root, outputs):
+        self.outputs = outputs
         self.home, self.now, self.billed, self.files = Workspace(root), set(), [], {}
         self.provider, self.hook = Server(self.respond), Server(lambda asked: Reply(b"ok"))
         self.rubric, self.first = "Is the anwser right?", dt.date.today() - dt.timedelta(100)
@@ -122,7 +123,7 @@ class Team:
         name = f"{n:02}.{'csv' if 'cut CSV' in self.now else 'jsonl'}"
         self.files[name] = [
             {"item": f"{n}-{i}", "model": "m", "input": f"Q {n} {i}?", "output": f"Reply {n} {i}."}
-            for i in range(OUTPUTS * (6 if "huge file" in self.now else 1))
+            for i in range(self.outputs * (6 if "huge file" in self.now else 1))
         ]
         if "correction" in self.now:
             for row in self.files["00.jsonl"][:3]:
@@ -132,7 +133,7 @@ class Team:
             if file == name and self.now & {"cut CSV", "cut JSONL"}:
                 text = text[:-6]
             if file == name and "missing column" in self.now:
-                text = text.replace('"output"', '"respnse"', OUTPUTS // 2)
+                text = text.replace('"output"', '"respnse"', self.outputs // 2)
             Path(self.home.root, "to_grade", file).write_text(text, newline="")
 
     def scored(self):
@@ -154,10 +155,10 @@ def _text(name, rows):
     return text.getvalue()
 
 
-def simulate(nights, incidents):
+def simulate(nights, incidents, outputs=OUTPUTS):
     found = Found()
     with tempfile.TemporaryDirectory() as root:
-        team = Team(root)
+        team = Team(root, outputs)
         with patch.dict(os.environ, RADAR_WEBHOOK_URL=team.hook.url):
             for n in range(nights):
                 now = {name for name, when in incidents.items() if n in when}
