@@ -38,6 +38,6 @@ def rows(scale: float = 1.0) -> Iterator[tuple[str, str, str]]:
         r = pl.concat(found).mean().row(0, named=True)
         measured = (
             f"whole panel {r['whole']:.3f}; two judges {r['two']:.3f}, predicted "
-            f"{r['predicted']:.3f}; the first that is enough {r['enough']:.3f}, with {r['size']:.1f}"
+            f"{r['predicted']:.3f}; the first with no loss {r['enough']:.3f}, of {r['size']:.1f}"
         )
         yield f"{name}, 100 labels", measured, "two within 0.02; predicted within 0.03"

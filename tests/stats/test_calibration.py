@@ -57,7 +57,7 @@ def test_the_regression_is_the_gaussian_process_averaged_over_its_priors(monkeyp
 
 
 def test_with_every_output_labelled_the_answer_is_the_labels_paired_t_test():
-    rows, rng = work(items=40)
+    rows, _ = work(items=40)
     found = calibrate(rated(rows, "x", 110 - pl.col("truth")), labels(rows, 120))
     a, b, _ = rows["truth"].to_numpy().reshape(3, -1)
     alone, paired = stats.ttest_1samp(a, 0), stats.ttest_rel(a, b)

@@ -19,6 +19,7 @@ from radar.stats.predictors import Predictors
 from radar.stats.verdicts import dense
 
 EPSILON = 0.2  # the alt-test's allowance for a judge being cheaper; its authors' value for experts
+CENSUS = 10  # a task with fewer outputs than MIN_LABELS needs a label on each, and this many
 UNLIKE = 4  # standard errors, by which no random sample differs from the rest
 
 _TEXT, _REAL, _COUNT = pl.String, pl.Float64, pl.Int64
@@ -99,13 +100,11 @@ def on_peoples_scale(
     graded: Graded, lengths: pl.DataFrame | None = None
 ) -> dict[str, pl.DataFrame]:
     """`labelling`, and as far as the labels reach, `calibration`, its gaps and its `outputs`."""
-    if graded.labels.is_empty():
-        return {"labelling": _row(calibrated=False, labels=0, labels_needed=MIN_LABELS)}
     outputs, task = population(graded), graded.task
     labelled = pl.col("output_id").is_in(graded.labels["output_id"].implode())
     tally = outputs.group_by("model").agg(labels=labelled.sum()).sort("model")
-    if (labels := int(tally["labels"].sum())) < MIN_LABELS:
-        missing = MIN_LABELS - labels
+    labels = int(tally["labels"].sum())
+    if (missing := min(MIN_LABELS, max(len(outputs), CENSUS)) - labels) > 0:
         note = f"Uncalibrated: people need to label {count(missing, 'more output')}, at random."
         return {
             "labelling": _row(calibrated=False, labels=labels, labels_needed=missing),

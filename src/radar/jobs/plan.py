@@ -81,13 +81,14 @@ class Plan(Result):
                 f"Keep {'both' if whole['size'] == 2 else f'all {len(self.recommended)}'} judges: "
                 "every cheaper panel loses agreement, changes the leaders or has one lab."
             )
+        spent = "calls" if self.unit == "calls" else "cost"
         measure = f"{chosen['whole']:.2f} with the whole panel (no labels tell about people)"
         if None not in (chosen["people"], whole["people"]):
             measure = f"{chosen['people']:.2f} with people, against {whole['people']:.2f} for all"
         return (
             f"Keep {listing(self.recommended)} of the {whole['size']} judges, for "
-            f"{chosen['cost'] / whole['cost']:.0%} of the {'calls' if self.unit == 'calls' else 'cost'}"
-            f": a rank correlation of {measure}."
+            f"{chosen['cost'] / whole['cost']:.0%} of the {spent}: "
+            f"a rank correlation of {measure}."
         )
 
     @property
@@ -106,11 +107,11 @@ class Plan(Result):
             if len(self.recommended) < 3:
                 yield "It takes three judges, or anchors, for the watch to tell which one drifted."
         if (high := self.options["high"][-1]) is not None and high < WEAK:
-            yield "Even the whole panel barely follows people: it needs other judges or a new rubric."
+            yield "Even the whole panel barely follows people: try other judges or another rubric."
         if len(few := self.tasks.filter(pl.col("labels") < MIN_LABELS)):
             yield (
-                f"With under {MIN_LABELS} labels on {listing(few['task'])}, the plan there can only "
-                "imitate the whole panel, faults included. `radar sample` draws a sheet to label."
+                f"With under {MIN_LABELS} labels on {listing(few['task'])}, the plan can only "
+                "imitate the whole panel there. `radar sample` draws a sheet to label."
             )
 
     def _work(self) -> Iterator[str]:
@@ -119,10 +120,10 @@ class Plan(Result):
             cost = (
                 count(round(row["cost"]), "call") if self.unit == "calls" else dollars(row["cost"])
             )
-            labels = f" and {row['labels']:,} labels" if row["labels"] else ", in the judges' view"
+            labels = f", and {row['labels']:,} labels" if row["labels"] else ", in the judges' view"
             yield (
-                f"To settle a gap of {row['gap']:.2g} on {row['task']} takes {row['items']:,} items "
-                f"before {count(row['size'], 'judge')} ({cost}){labels}."
+                f"To settle a gap of {row['gap']:.2g} on {row['task']} takes {row['items']:,} "
+                f"items, graded by {count(row['size'], 'judge')} ({cost}){labels}."
             )
 
 

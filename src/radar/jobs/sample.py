@@ -110,7 +110,7 @@ def scored_tasks(evidence: Evidence, task: str | None) -> Iterator[Graded]:
             yield graded
     if not found:
         raise RadarError(
-            f"No judge has scored an output in {evidence.source}, and comparisons will not do here. "
+            f"No judge has scored an output in {evidence.source}, and comparisons are no scores. "
             "Name a table of scores, or run `radar grade` or `radar import`."
         )
 

@@ -53,7 +53,7 @@ class Calibration:
 
     @classmethod
     def of(cls, data: Predictors, scale: Scale) -> "Calibration":
-        """From at least MIN_LABELS labelled outputs."""
+        """From at least MIN_LABELS labelled outputs, or from labels on them all."""
         labelled = np.isfinite(data.human)
         x, y = data.x[labelled].toarray(), data.human[labelled]
         seen, cluster = np.unique(data.cluster[labelled], return_inverse=True)

@@ -45,7 +45,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class Chooser:
-    """`tasks` have centred scores. `labs` numbers each judge's lab from 0, with -1 for an unknown one."""
+    """`tasks` have centred scores. `labs` numbers each judge's lab from 0; -1 is unknown."""
 
     tasks: Sequence[Scores]
     labs: Ints
