@@ -78,13 +78,14 @@ def options(
     )
     panels, figures = chooser.options()
     names = [[judges[j] for j in panel] for panel in panels]
+    # The measured loss is unbiased but noisy. The expected one is steady, and runs high.
     measured = pl.col("people").last() - pl.col("people")
     return pl.DataFrame(figures, nan_to_null=True).with_columns(
         size=pl.Series(map(len, panels)),
         judges=pl.Series(names),
         labs=pl.Series(len({lab[judge] for judge in panel if judge in lab}) for panel in names),
         cost=pl.Series(chooser.prices[panel].sum() for panel in panels),
-        loss=pl.max_horizontal(measured, "expected_loss"),
+        loss=pl.mean_horizontal(measured, "expected_loss"),
         diverse=pl.Series(map(chooser.diverse, panels)),
     )
 

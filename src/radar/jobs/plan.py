@@ -61,7 +61,8 @@ class Plan(Result):
         stem = "".join(f"-{path.stem}" for path in self.evidence.files[:1])
         name = "".join(c if c.isalnum() or c in "._-" else "-" for c in f"panel_plan{stem}")[:90]
         told = Outcome("The panel plan", self._headline(), name, simulated=self.evidence.simulated)
-        return told.having_read(self.evidence.notes)
+        seat = [f"To seat the recommended judges: {self.command}"] if self.command else []
+        return told.having_read([*self.evidence.notes, *seat])
 
     @property
     def subtitle(self) -> str:
@@ -86,7 +87,7 @@ class Plan(Result):
         if None not in (chosen["people"], whole["people"]):
             measure = f"{chosen['people']:.2f} with people, against {whole['people']:.2f} for all"
         return (
-            f"Keep {listing(self.recommended)} of the {whole['size']} judges, for "
+            f"Of the {whole['size']} judges, keep {listing(self.recommended)}, for "
             f"{chosen['cost'] / whole['cost']:.0%} of the {spent}: "
             f"a rank correlation of {measure}."
         )

@@ -191,7 +191,3 @@ def _notes(drawn: pl.DataFrame, sheet: pl.DataFrame, *, narrowed: bool) -> list[
     if narrowed:
         notes.append("These labels stand only for the rows that were kept: bench the same rows.")
     return notes
-
-
-def draw_sheet(workspace: Any, size: int, seed: int) -> list[pl.DataFrame]:
-    return [sample(size, seed=seed, workspace=workspace.root).sheet]

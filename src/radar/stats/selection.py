@@ -56,7 +56,7 @@ class Chooser:
 
         `whole`, its rank correlation with the whole panel; `people`, `low` and `high`, that with
         people, cross-validated; and `expected_loss`, how much of the whole panel's correlation with
-        people the targets say that it loses, on its worst task. The first four are means of tasks.
+        people the targets say that it loses. Each is a mean over the tasks.
         """
         shown = [_some(len(task.human)) for task in self.tasks]
         pairs = list(zip(self.tasks, shown, strict=True))
@@ -73,7 +73,7 @@ class Chooser:
                 )
             loss.append(reach * (1 - follows / max(follows[-1], 1e-9)))
         people, low, high = self._cross_validated(shown, len(panels)).T
-        figures = {"whole": np.mean(whole, axis=0), "expected_loss": np.max(loss, axis=0)}
+        figures = {"whole": np.mean(whole, axis=0), "expected_loss": np.mean(loss, axis=0)}
         return panels, figures | {"people": people, "low": low, "high": high}
 
     def diverse(self, panel: Sequence[int]) -> bool:
