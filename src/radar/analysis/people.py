@@ -211,8 +211,8 @@ def _panel(graded: Graded) -> pl.DataFrame:
         whole["human_peers"] = ratio(np.nansum(r * n), n[np.isfinite(r)].sum())
         own = labels.select("output_id", "rater", "score")
         pairs = own.join(own, "output_id").filter(pl.col("rater") < pl.col("rater_right"))
-        both = (pairs[name].to_numpy() for name in ("score", "score_right"))
-        whole["human_kappa"] = agreement.kappa(*both, scale=graded.task.scale)
+        one, other = (pairs[name].to_numpy() for name in ("score", "score_right"))
+        whole["human_kappa"] = agreement.kappa(one, other, graded.task.scale)
     return pl.DataFrame([whole])
 
 

@@ -103,13 +103,15 @@ def outlook(
     allowed = (gap / (Z + special.ndtri(POWER))) ** 2
     calibrated = np.isfinite(graded.human).sum() >= MIN_LABELS
     lengths = traits.of_scores(graded) if calibrated else None
-    standings, work = [], []
+    standings: list[dict[str, Any]] = []
+    work = []
     for panel in panels:
         live = v.live & graded.rows["judge"].is_in(panel).to_numpy()
         alone = replace(graded, fit=replace(graded.fit, verdicts=replace(v, live=live)))
         gaps, variance = _by_judges(alone)
+        items = max(variance / allowed, board.MIN_ITEMS)
         row: dict[str, Any] = {"size": len(panel), "gap": gap}
-        work.append(row | {"basis": "judges", "items": max(variance / allowed, board.MIN_ITEMS)})
+        work.append(dict(row, basis="judges", items=items))
         if calibrated:
             data = people.predictors(alone, people.population(graded), lengths)
             gaps, needs = _by_people(Calibration.of(data, task.scale), graded, allowed)

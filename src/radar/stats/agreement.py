@@ -33,7 +33,7 @@ def spearman(a: Floats, b: Floats, cluster: Ints | None = None) -> tuple[float, 
     if (n := known.sum()) < MIN_OUTPUTS:
         return np.nan, np.nan, np.nan
     x, y = (ranks(values[known]) for values in (a, b))
-    r = np.mean(x * y) if x.any() and y.any() else np.nan
+    r = float(np.mean(x * y)) if x.any() and y.any() else np.nan
     if not abs(r) < 1 - 1e-12:
         return (float(np.sign(r)),) * 3
     # On Fisher's scale. Fieller's variance, unless ties or clusters make the measured one larger.

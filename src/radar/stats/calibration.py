@@ -179,21 +179,21 @@ class Calibration:
         sizes = np.bincount(group, minlength=groups)
         share, starts = 1 / sizes[group], np.r_[0, sizes.cumsum()]
 
-        def averaging(weight: Floats, column: Ints, width: int) -> sparse.csr_array:
+        def averaging(weight: Floats | int, column: Ints, width: int) -> sparse.csr_array:
             return sparse.csr_array((share * weight, column, starts), (groups, width), copy=True)
 
-        sides = [(1.0, plus)] if minus is None else [(1.0, plus), (-1.0, minus)]
-        exposure = sum(
-            (averaging(sign, side, len(self.model)) @ self.exposure).toarray()
-            for sign, side in sides
-        )
-        noisy = ratio(sum(np.bincount(group, self.noisy[s], groups) for _, s in sides), sizes**2)
+        def each(values: Floats, sign: int = -1) -> Floats:
+            return values[plus] if minus is None else values[plus] + sign * values[minus]
+
+        exposure = (averaging(1, plus, len(self.model)) @ self.exposure).toarray()
+        if minus is not None:
+            exposure -= (averaging(1, minus, len(self.model)) @ self.exposure).toarray()
+        noisy = ratio(np.bincount(group, each(self.noisy, 1), groups), sizes**2)
         cluster = self.cluster[plus]
-        unlabelled = sum(sign * self.unlabelled[side] for sign, side in sides)
-        by_cluster = averaging(unlabelled, cluster, clusters)
+        by_cluster = averaging(each(self.unlabelled), cluster, clusters)
         by_cluster.eliminate_zeros()
         by_cluster.sum_duplicates()
-        values = [sum(sign * v[side] for sign, side in sides) for v in self.values.T]
+        values = [each(v) for v in self.values.T]
         shrunk, weighed = (
             intervals.means(group, v, cluster, by_cluster.shape) for v in values[::2]
         )

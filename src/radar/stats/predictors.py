@@ -99,7 +99,7 @@ class Predictors:
         names, place, counts = np.unique(self.terms, return_inverse=True, return_counts=True)
         shared = np.where(names == "judge", counts**-0.5, 1)
         grid = itertools.product(*(PRIORS[name] for name in names))
-        return [(sds * shared)[place] for sds in grid]
+        return [(np.array(sds) * shared)[place] for sds in grid]
 
 
 def _mean(group: Ints, value: Floats, groups: int) -> Floats:
@@ -111,7 +111,7 @@ def _unit(values: Floats) -> Floats:
     known = values[np.isfinite(values)]
     if not len(known) or known.std() < 1e-9:
         return np.zeros(len(values))
-    return np.nan_to_num((values - known.mean()) / known.std())
+    return np.asarray(np.nan_to_num((values - known.mean()) / known.std()))
 
 
 def _spread(row: Ints, column: Ints, value: Floats, rows: int) -> sparse.csr_array:

@@ -39,7 +39,7 @@ class Scores:
 
     def mean(self, panel: Sequence[int], rows: Ints) -> Floats:
         """An output that none of the panel scored counts as an average one."""
-        scores = self.judged[np.ix_(rows, panel)]
+        scores = self.judged[np.ix_(rows, np.array(panel))]
         return np.nan_to_num(ratio(np.nansum(scores, axis=1), np.isfinite(scores).sum(axis=1)))
 
 
