@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 from filelock import FileLock
@@ -27,6 +27,7 @@ SUFFIX = ".labels.csv"
 #: What names an output in any reading of its file or store. The output's key holds its item.
 KEY = ["task", "model", "task_version", "output_key", "input_key"]
 _LABEL = ["judge", "score", "reason", "route"]
+_SAME = [*KEY, "judge", "route"]
 
 
 def score_on(scale: Scale, given: float | str) -> float:
@@ -48,6 +49,17 @@ def read_keyed(path: Path, columns: Sequence[str]) -> pl.DataFrame:
     if "output_key" not in rows:
         raise RadarError(f"{path} is not a table of radar's labels. Name another as `labels`.")
     return pl.concat([blank, rows], how="diagonal")
+
+
+def append(
+    path: Path, rows: pl.DataFrame, same: Sequence[str], keep: Literal["first", "last"]
+) -> None:
+    """Add rows to such a table, keeping one of those that are equal in the columns `same`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Several people may be saving at once.
+    with FileLock(path.with_name(f".{path.name.lstrip('.')}.lock")):
+        both = pl.concat([read_keyed(path, same), rows.cast(pl.String)], how="diagonal")
+        write_table([both.unique(same, keep=keep, maintain_order=True)], path)
 
 
 def located(rows: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
@@ -115,9 +127,7 @@ class Labels:
         score = pl.col("score").cast(pl.String).replace_strict(scores["cell"], scores["score"])
         rows = rows.cast(pl.String).with_columns(score, pl.col("route").fill_null("imported"))
         rows = rows.drop_nulls(["score", "judge"])
-        return laid_over(
-            evidence, rows.unique([*KEY, "judge", "route"], keep="last", maintain_order=True)
-        )
+        return laid_over(evidence, rows.unique(_SAME, keep="last", maintain_order=True))
 
     def person(self, name: str, evidence: Evidence) -> str:
         """A person's name as their earlier labels spell it. A judge's name is refused."""
@@ -146,7 +156,7 @@ class Labels:
         row |= {"reason": scrub(given["reason"].strip()) or None, "date": str(dt.date.today())}
         row |= {"route": "picked" if picked else "imported"}
         if self.path:
-            _append(self.path, row)
+            append(self.path, pl.DataFrame([row]), _SAME, "last")
         else:
             self._check_store(output_id, row)
             import_tables([row], name=f"labels by {name}", workspace=self.home.root)
@@ -160,15 +170,6 @@ class Labels:
             raise RadarError(
                 f"This output is not in {self.place}. Name the store's folder as `workspace`."
             )
-
-
-def _append(path: Path, row: Mapping[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        new = pl.DataFrame([row]).cast(pl.String)
-        rows = pl.concat([read_keyed(path, _LABEL), new], how="diagonal")
-        rows = rows.unique([*KEY, "judge", "route"], keep="last", maintain_order=True)
-        write_table([rows], path)
 
 
 def _default(evidence: Evidence, home: Workspace) -> Path:
