@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from radar.jobs.nightly import nightly as nightly
     from radar.jobs.plan import Plan as Plan
     from radar.jobs.plan import plan as plan
+    from radar.jobs.replay import Replay as Replay
     from radar.jobs.replay import replay as replay
     from radar.jobs.retracting import retract as retract
     from radar.jobs.sample import Sample as Sample
@@ -44,7 +45,10 @@ if TYPE_CHECKING:
     from radar.jobs.watch import watch as watch
     from radar.report import plot as plot
     from radar.selftest import run_selftest as run_selftest
+    from radar.widgets import Exploration as Exploration
+    from radar.widgets import Queue as Queue
     from radar.widgets import explore as explore
+    from radar.widgets import label_queue as label_queue
     from radar.workspace import Workspace as Workspace
     from radar.workspace import init as init
     from radar.workspace import upgrade as upgrade
@@ -56,8 +60,11 @@ _HOMES = {
     "Digest": "radar.daily.digest",
     "Evidence": "radar.evidence",
     "Evolution": "radar.jobs.evolve.result",
+    "Exploration": "radar.widgets",
     "Plan": "radar.jobs.plan",
+    "Queue": "radar.widgets",
     "RadarError": "radar.errors",
+    "Replay": "radar.jobs.replay",
     "Sample": "radar.jobs.sample",
     "Workspace": "radar.workspace",
     "ab": "radar.jobs.evolve.ab",
@@ -69,6 +76,7 @@ _HOMES = {
     "import_tables": "radar.jobs.importing",
     "init": "radar.workspace",
     "label": "radar.daily.feedback",
+    "label_queue": "radar.widgets",
     "nightly": "radar.jobs.nightly",
     "plan": "radar.jobs.plan",
     "read": "radar.io",
