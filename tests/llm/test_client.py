@@ -193,13 +193,14 @@ def test_a_key_goes_only_to_its_own_address(serve, ask, workspace, monkeypatch):
     keyed = partial(judge, api_key_env="HOUSE_KEY")
     ask(judge(keyless, "a"), keyed(echoing, "b"), keyed(moved, "c"))
     assert "secret" not in str(keyless.requests)
+    assert "authorization" not in keyless.requests[0].headers
     assert "secret-of-openai" not in str(echoing.requests)
     assert echoing.requests[0].headers["authorization"] == "Bearer secret-of-the-house"
     assert not elsewhere.requests
     assert b"secret-of" not in workspace.store_path.read_bytes()
 
 
-@pytest.mark.parametrize("path", ["/d", "/d/", "/d/chat/completions"])
+@pytest.mark.parametrize("path", ["/a%2Fd", "/a%2Fd/", "/a%2Fd/chat/completions"])
 def test_headers_and_the_query_of_an_address_are_sent(serve, ask, monkeypatch, path):
     monkeypatch.setenv("AZURE_KEY", "key-of-azure")
     server = serve(lambda asked: EIGHT)
@@ -207,7 +208,7 @@ def test_headers_and_the_query_of_an_address_are_sent(serve, ask, monkeypatch, p
     url = server.url.replace("//", "//kit:pw@") + path + "?api-version=2024-10-21&a=b%2Fc"
     assert ask(judge(server, base_url=url, headers=headers))[1] == [8]
     (asked,) = server.requests
-    assert asked.path == "/d/chat/completions?api-version=2024-10-21&a=b%2Fc"
+    assert asked.path == "/a%2Fd/chat/completions?api-version=2024-10-21&a=b%2Fc"
     sent = [asked.headers[name.lower()] for name in [*headers, "authorization"]]
     assert sent == ["key-of-azure", "v1 key-of-azure", "$5", "Basic a2l0OnB3"]
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 import openai
@@ -27,12 +28,19 @@ CONNECT_TIMEOUT = 20
 PATIENT_WAITS = 8
 FAILURES_IN_A_ROW = 20
 
+_PATH = "/chat/completions"
 _RETRIED = {"timeout", "connection", "rate_limited", "server_error"}
 # A gateway gave up on a model that may have gone on writing.
 _ABANDONED = {408, 499, 504, 524}
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
-# The openai package adds headers from OPENAI_* variables. Only these go to another address.
-_PLAIN_HEADERS = {"host", "accept", "content-type", "content-length", "user-agent"}
+
+
+class _Elsewhere(openai.AsyncOpenAI):
+    """For another address than OpenAI's, which gets no header from the OPENAI_* variables."""
+
+    @property
+    def default_headers(self) -> dict[str, Any]:
+        return {"Content-Type": "application/json", "User-Agent": self.user_agent}
 
 
 @dataclass
@@ -78,10 +86,12 @@ class Endpoint:
         self._failures = self._scattered_failures = self._answers = 0
         self._quiet_until = 0.0
         self._url = httpx2.URL(model.base_url or OPENAI_URL)
+        path = urlsplit(str(self._url)).path.rstrip("/").removesuffix(_PATH) + _PATH
+        self._target = str(self._url.copy_with(path=path, userinfo=b"", fragment=None))
         self._headers = self._credentials() | model.own_headers()
         self._http: Callable[..., httpx2.AsyncClient]
         if model.simulated is None:
-            hooks = {"request": [self._address], "response": [_read_within_limit]}
+            hooks = {"request": [self._authorize], "response": [_read_within_limit]}
             self._http = partial(network.clients_for(str(self._url)), event_hooks=hooks)
         else:
             transport = simulated.transport(model)
@@ -89,10 +99,9 @@ class Endpoint:
 
     def connect(self) -> openai.AsyncOpenAI:
         """A client for one worker: a shared pool is searched whole for every request."""
-        base = self._url.copy_with(userinfo=b"", query=None, fragment=None)
-        return openai.AsyncOpenAI(
+        return (_Elsewhere if self.model.base_url else openai.AsyncOpenAI)(
             api_key="none",
-            base_url=str(base).rstrip("/").removesuffix("/chat/completions"),
+            base_url=self._target,
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT),
             http_client=self._http(),
@@ -184,7 +193,7 @@ class Endpoint:
             # One deadline for the whole reply: a timeout per read never ends a trickle.
             async with asyncio.timeout(self.model.timeout):
                 response = await client.post(
-                    "/chat/completions", body=exchange.request, cast_to=httpx2.Response
+                    self._target, body=exchange.request, cast_to=httpx2.Response
                 )
         except openai.APIStatusError as error:
             response = error.response
@@ -235,13 +244,11 @@ class Endpoint:
         login = base64.b64encode(f"{self._url.username}:{self._url.password}".encode())
         return {"authorization": f"Basic {login.decode()}"}
 
-    async def _address(self, request: httpx2.Request) -> None:
-        if self.model.base_url:
-            for name in set(request.headers) - _PLAIN_HEADERS:
-                del request.headers[name]
-        request.headers.update(self._headers)
-        if self._url.query:
-            request.url = request.url.copy_with(query=self._url.query)
+    async def _authorize(self, request: httpx2.Request) -> None:
+        """The entry's own credentials, in place of whatever the openai package chose."""
+        request.headers.pop("authorization", None)
+        for name, value in self._headers.items():
+            request.headers[name] = value
 
 
 async def _read_within_limit(response: httpx2.Response) -> None:
