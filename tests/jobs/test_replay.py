@@ -1,13 +1,12 @@
 import datetime as dt
 import random
 
-import numpy as np
 import polars as pl
 import pytest
-from scipy import stats
 
 import radar
 from radar.jobs.seating import set_panel, show_panel
+from tests.cells import run_cells
 from tests.provider import error
 from validation import replay as simulation
 
@@ -51,31 +50,6 @@ def live(workspace, serve):
 
     server.grade = grade
     return server
-
-
-def test_summeval_agrees_with_figures_computed_here(reference_data, radar_cli):
-    path = reference_data / "gradings/summeval/gradings.csv"
-    ran = radar_cli(
-        "replay", "gpt-4o", path, "--replaces", "gemini_pro", "--task", "coherence", "--json"
-    )
-    rows = pl.read_csv(path).filter(task="coherence")
-    wide = rows.filter(judge_kind="llm").pivot("judge", index=["item", "model"], values="score")
-    people = rows.filter(judge_kind="human").group_by("item", "model").agg(pl.mean("score"))
-    wide = wide.join(people, ["item", "model"])
-    new, old = wide["gpt-4o"].to_numpy(), wide["gemini_pro"].to_numpy()
-    result, task = ran.json, ran.json["tasks"][0]
-    assert result["pairs"] == 1600
-    assert result["mean_shift"] == pytest.approx(np.mean(new - old))
-    assert result["mean_abs_difference"] == pytest.approx(np.mean(np.abs(new - old)))
-    assert result["correlation"] == pytest.approx(stats.pearsonr(new, old).statistic)
-    by_item = wide.group_by("item").agg(d=(pl.col("gpt-4o") - pl.col("gemini_pro")).mean())["d"]
-    interval = stats.ttest_1samp(by_item, 0).confidence_interval()
-    assert (task["low"], task["high"]) == pytest.approx(tuple(interval))
-    assert task["people"]["new"] == pytest.approx(stats.spearmanr(new, wide["score"]).statistic)
-    published = radar.bench(rows.filter(pl.col("judge") != "gpt-4o")).to_json()["cells"]
-    assert {c["model"]: c["before"] for c in result["cells"]} == pytest.approx(
-        {c["model"]: c["score"] for c in published}
-    )
 
 
 def test_mere_lenience_is_no_objection_and_a_taste_is_caught():
@@ -243,3 +217,193 @@ def test_a_candidate_that_scored_few_of_the_models_gets_no_recommendation(worksp
         "undetermined",
         True,
     )
+
+
+def labels(items):
+    """A person's noiseless labels on the first items."""
+    truth = [
+        {"item": i, "model": model, "score": quality + random.Random(f"{i}").gauss(0, 0.5)}
+        for i in range(items)
+        for model, quality in QUALITY.items()
+    ]
+    return pl.DataFrame(truth).with_columns(judge=pl.lit("Kit"), judge_kind=pl.lit("human"))
+
+
+def labelled(rows, items):
+    return pl.concat([rows, labels(items)], how="diagonal_relaxed")
+
+
+def careless(rows):
+    """`c` scores at random."""
+    noise = pl.col("score").shuffle(seed=1)
+    return rows.with_columns(score=pl.when(judge="c").then(noise).otherwise("score"))
+
+
+def test_a_candidate_closer_to_people_is_better_and_its_moves_are_corrections():
+    rows = labelled(careless(table()).filter(pl.col("judge") != "b"), 40)
+    result = radar.replay("new", rows, replaces="c", scale="1-10", fail_on="hold")
+    assert (result.recommendation, result.objections, result.outcome.exit_code) == ("better", [], 0)
+    assert 0 < result.cells["correction"].sum() == result.cells["caused"].sum()
+    assert "would correct" in result.outcome.headline
+    assert repr(result).startswith("Go ahead with replacing c with new")
+    assert len(repr(result)) < 1000
+
+    back = radar.replay("c", rows, replaces="new", scale="1-10", fail_on="hold,undetermined")
+    assert (back.recommendation, back.outcome.exit_code) == ("hold", 4)
+    assert "agrees less with people" in " ".join(back.objections)
+
+    by_model = rows.with_columns(pl.col("judge_kind").replace("human", "model_labelled"))
+    unvouched = radar.replay("new", by_model, replaces="c", scale="1-10")
+    assert (unvouched.recommendation, unvouched.tasks["people"].item()) == ("hold", None)
+    assert unvouched.cells["before"].equals(result.cells["before"])
+
+
+def test_labels_on_one_task_do_not_vouch_for_moves_on_another():
+    vouched = labelled(careless(table()), 40).with_columns(task=pl.lit("one"))
+    rows = pl.concat([vouched, table(taste=2).with_columns(task=pl.lit("two"))], how="diagonal")
+    result = radar.replay("new", rows, replaces="c", scale="1-10")
+    assert (result.recommendation, result.tasks["closer"].to_list()) == ("hold", [True, False])
+    assert all("on two" in objection for objection in result.objections)
+
+
+def test_where_lower_is_better_bands_and_lenience_turn_round():
+    result = radar.replay("new", table(), replaces="c", scale="1-10", lower_is_better=True)
+    assert result.cells.filter(model="m1")["band_before"].item() == "high"
+    assert "stricter than c" in " ".join(result.findings)
+
+
+def test_after_is_what_the_store_publishes_once_the_candidate_does_the_work(live):
+    live.respond = lambda asked: {"score": opinion(asked.model, *asked.parts["output"].split(), 2)}
+    live.grade(range(40))
+    cells = radar.replay("new", replaces="c").cells
+    set_panel(["a", "b", "new"], max_half_width=1)
+    # The same work under other ids: half of each score is then the old panel's, and half the new.
+    rows = [(f"again {i}", model, "?", f"{i} {model}") for i in range(40) for model in QUALITY]
+    radar.grade(pl.DataFrame(rows, ["item", "model", "input", "output"], orient="row"))
+    assert (cells["after"] - cells["before"]).max() > 0.3
+    halfway = dict(cells.select("model", (pl.col("before") + pl.col("after")) / 2).iter_rows())
+    assert scores() == pytest.approx(halfway, abs=0.01)
+
+
+def test_filters_choose_the_outputs_and_labelled_ones_are_sent_first(live):
+    live.grade(range(12))
+    radar.import_tables(labels(3), values={"task": "help"})
+    first = radar.replay("new", replaces="c", limit=6, where="model IN ('m1', 'm2')", date=DAY)
+    assert first.outputs["people"].count() == first.tally.calls == 6
+    assert first.cells["model"].to_list() == ["m1", "m2"]
+    later = radar.replay("new", replaces="c", limit=2, since=DAY + dt.timedelta(1))
+    assert (later.tally.calls, later.to_json()["pairs"]) == (2, 8)
+
+
+def test_a_file_on_another_scale_than_the_stores_is_refused_or_mapped(live, workspace):
+    live.grade(range(12))
+    own = table(12).filter(judge="new").with_columns(task=pl.lit("help"))
+    expected = radar.replay("new", own, replaces="c").to_json()["mean_shift"]
+    share = (pl.col("score") - 1) / 9
+    hundred, five = (own.with_columns(score=s) for s in (100 * share, (1 + 4 * share).round()))
+    for configured in (True, False):
+        for other in (hundred, five):
+            with pytest.raises(radar.RadarError, match="--scale"):
+                radar.replay("new", other, replaces="c")
+        for scale in ("0-100", "new=0-100"):
+            mapped = radar.replay("new", hundred, replaces="c", scale=scale)
+            assert mapped.to_json()["mean_shift"] == pytest.approx(expected)
+        if configured:
+            workspace.write("tasks", tasks={})
+    with pytest.raises(radar.RadarError, match="--set task="):
+        radar.replay("new", own.drop("task"), replaces="c")
+
+
+def test_the_notebook_given_a_table_leaves_the_demo_out(workspace, monkeypatch):
+    monkeypatch.delattr("radar.demo.throwaway")
+    passes = table(5).with_columns(score=(pl.col("score") > 6).cast(int))
+    unscored = table(4).with_columns(score=pl.when(pl.col("judge") != "new").then("score"))
+    for rows, rate in ((passes, True), (unscored, False)):
+        result = run_cells("shadow_replay", candidate="new", table=rows)["result"]
+        assert result.tasks["rate"].item() == rate
+
+
+@pytest.fixture
+def edit(live, tmp_path):
+    """A rubric file. The judges are careless under the seated rubric, and careful under this."""
+
+    def respond(asked):
+        careful = "carefully" in str(asked.body)
+        slip = random.Random(f"slip {asked.model} {asked.parts['output']}").gauss(1.5, 2)
+        score = opinion(asked.model, *asked.parts["output"].split()) + slip * (not careful)
+        return {"reason": "careful" if careful else "careless", "score": min(10, max(1, score))}
+
+    live.respond = respond
+    (path := tmp_path / "edited.txt").write_text("Is it helpful? Read it carefully.")
+    return path
+
+
+def published(workspace):
+    """Every figure that a rehearsal could disturb."""
+    with pytest.raises(radar.RadarError, match="measured") as gate:
+        set_panel(["a", "b", "c", "new"])
+    results = radar.bench(), radar.watch(), radar.plan()
+    sheet = radar.sample(8, seed=1).sheet.drop("output_id").to_dicts()
+    return [result.to_json() for result in results], sheet, str(gate.value)
+
+
+def test_a_rubric_is_rehearsed_and_no_published_figure_changes(live, edit, workspace):
+    live.grade(range(32))
+    radar.import_tables(labels(15), values={"task": "help"})
+    published(workspace)  # The watch's first run grades its anchors.
+    before, sent = published(workspace), len(live.requests)
+
+    assert radar.replay(rubric=edit, dry_run=True).tally.calls == 3 * 128
+    capped = radar.replay(rubric=edit, task="help", max_cost=0.03)
+    assert 0 < capped.tally.spent <= 0.03
+    assert capped.tally.unasked
+    assert capped.outputs["people"].null_count() == 0  # the labelled came first
+    result = run_cells("shadow_replay", workspace=".", rubric=str(edit))["result"]
+    assert len(live.requests) - sent == 3 * 128
+    assert result.recommendation == "better"
+    assert result.cells["correction"].any()
+    assert "agree better with each other" in " ".join(result.findings)
+    assert result.judges["judge"].to_list() == ["a", "b", "c"]
+    assert result.examples["old_reason", "new_reason"].row(0) == ("careless", "careful")
+    assert published(workspace) == before
+
+    # Adopted, the rubric starts with no verdict of the rehearsal's, and then gives its figures.
+    workspace.write("tasks", tasks={"help": {"scale": [1, 10], "rubric": edit.read_text()}})
+    assert radar.bench().to_json()["cells"] == before[0][0]["cells"]
+    live.grade(range(2))
+    assert radar.read().gradings.filter(pl.col("judge") != "Kit").height == 3 * 8
+    live.grade(range(32))
+    assert scores() == pytest.approx(dict(result.cells["model", "after"].iter_rows()))
+
+
+def test_a_prompt_is_rehearsed_from_yaml_on_the_command_line(live, edit, radar_cli):
+    live.grade(range(2))
+    (path := edit.with_suffix(".yaml")).write_text("prompt: 'Mark {output} carefully. {rubric}'")
+    ran = radar_cli("replay", "--rubric", path, "--json", "--fail-on", "undetermined,hold")
+    assert (ran.code, ran.json["calls"], ran.json["pairs"]) == (4, 24, 8)
+    assert "carefully. Is it helpful?" in str(live.requests[-1].body)
+
+
+def test_a_rubric_that_cannot_be_rehearsed_is_refused_unpaid(live, edit):
+    live.grade(range(1))
+    for name, text, message in (
+        ("same.txt", b"\xef\xbb\xbfIs it helpful?\r\n", "nothing to rehearse"),
+        ("empty.txt", b" ", "no rubric"),
+        ("wide.txt", "Is it kind?".encode("utf-16"), "UTF-8"),
+        ("typo.yaml", b"rubrik: Is it kind?", "Did you mean 'rubric'"),
+        ("scale.yaml", b"{rubric: Is it kind, scale: 1-5}", "changes the scale"),
+        ("blind.yaml", b"prompt: Is it kind?", "must show the judge the work"),
+        ("column.yaml", b"prompt: '{output} in {language}'", "no such column"),
+    ):
+        (path := edit.with_name(name)).write_bytes(text)
+        with pytest.raises(radar.RadarError, match=message):
+            radar.replay(rubric=path)
+    for options, message in (
+        ({"rubric": "Is it kind?"}, "takes a file"),
+        ({"rubric": edit, "candidate": "new"}, "one change"),
+        ({}, "one change"),
+        ({"rubric": edit, "fail_on": "worse"}, "fail_on"),
+    ):
+        with pytest.raises(radar.RadarError, match=message):
+            radar.replay(**options)
+    assert len(live.requests) == 12

@@ -11,7 +11,7 @@ from radar.errors import RadarError
 from radar.evidence import HUMAN, JUDGED, LIVE, PICKED, SCORED, Evidence
 from radar.evidence.columns import folded
 from radar.hashing import draw
-from radar.io.guessing import check_judges, parse_scales
+from radar.io.guessing import parse_scales
 from radar.jobs import golive, routes, scoring
 from radar.jobs.prompts import judge_version
 from radar.models import Model
@@ -116,13 +116,15 @@ def _on_stored_scale(
     if stated:
         share = (pl.col("score") - own.low) / (own.high - own.low)
         return rows.with_columns(score=(share * (theirs.high - theirs.low) + theirs.low).round(10))
-    if own != theirs or (rows["u_reason"] == "out_of_scale").sum() > MOST_OFF_SCALE * len(rows):
+    off_scale = (rows["u_reason"] == "out_of_scale").sum() > MOST_OFF_SCALE * len(rows)
+    # Scores from 1 to 5 fit a scale of 1 to 10, but not a panel that used its upper half.
+    upper = pl.col("score") > theirs.high / 2
+    panel = stored.gradings.filter(LIVE, JUDGED, upper).join(rows, "output_id", "semi")
+    narrow = rows["score"].count() and rows.filter(upper).is_empty() and not panel.is_empty()
+    if own != theirs or off_scale or (narrow and not theirs.binary):
         raise RadarError(
             f"The store's '{name}' is scored {theirs}, and {file.source} seems to be on another "
-            "scale. Give the file's scale, as in --scale 0-100 (scale=), and its scores are mapped "
+            "scale. Give the file's own, as in --scale 0-100 (scale=), and its scores are mapped "
             "onto the store's."
         )
-    panel = stored.gradings.filter(LIVE, JUDGED, task=name).select("score", judge=pl.lit("panel"))
-    tally = pl.concat([panel, rows.select(panel.columns)]).drop_nulls().group_by("judge", "score")
-    check_judges(name, tally.agg(n=pl.len()), theirs, ["panel"])
     return rows

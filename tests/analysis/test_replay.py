@@ -1,0 +1,126 @@
+"""Replay's figures against the bench, scipy and statsmodels, on real and heavily tied scores."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+import radar
+from radar.analysis.replay import Trial, compare
+from radar.evidence import JUDGED
+from radar.stats import swap
+
+
+@pytest.fixture
+def rows(reference_data):
+    return pl.read_csv(reference_data / "gradings/summeval/gradings.csv").filter(task="consistency")
+
+
+def wide(rows):
+    """A column of whole numbers for each judge and for people's sum, so that ties are exact."""
+    scores = rows.filter(judge_kind="llm").pivot("judge", index=["item", "model"], values="score")
+    people = rows.filter(judge_kind="human").group_by("item", "model").agg(people=pl.sum("score"))
+    return scores.join(people, ["item", "model"]).sort("item", "model")
+
+
+def spearman(a, b):
+    return stats.spearmanr(a, b).statistic
+
+
+def bench(rows, without):
+    judged = rows.filter(pl.col("judge") != without, judge_kind="llm")
+    return radar.bench(judged).cells.sort("model")
+
+
+def test_before_and_after_are_the_bench_of_each_table(rows):
+    cells = radar.replay("mistral-v03", rows, replaces="gpt-4o").cells
+    for side, without in (("before", "mistral-v03"), ("after", "gpt-4o")):
+        expected = bench(rows, without)
+        assert cells[side].to_list() == pytest.approx(expected["score"].to_list())
+        assert cells[f"band_{side}"].to_list() == expected["band"].to_list()
+    m11 = cells.filter(model="M11").row(0, named=True)
+    assert (m11["before"], m11["after"]) == pytest.approx((2.81, 3.286))
+    assert m11["before"] + m11["own_change"] == pytest.approx(3.09, abs=0.005)
+
+
+def test_after_is_the_bench_of_a_table_with_gaps_and_own_judges(reference_data):
+    rows = pl.read_parquet(reference_data / "gradings/play_favorites/gradings.parquet")
+    rows = rows.filter(task="faithfulness", judge_kind="llm").sample(fraction=0.97, seed=1)
+    old, new = sorted(set(rows["judge"]))[:2]
+    cells = radar.replay(new, rows, replaces=old).cells
+    assert cells["after"].to_list() == pytest.approx(bench(rows, old)["score"].to_list())
+
+
+def test_a_model_on_which_the_two_judges_agree_keeps_its_score(rows):
+    agreed = (pl.col("judge") == "gpt-4o") & pl.col("model").is_in(["M11", "M20"])
+    copied = rows.filter(pl.col("model").is_in(["M11", "M20"]), judge="mistral-v03")
+    rows = pl.concat([rows.filter(~agreed), copied.with_columns(judge=pl.lit("gpt-4o"))])
+    cells = radar.replay("gpt-4o", rows.drop("judge_lab"), replaces="mistral-v03").cells
+    same = cells.filter(pl.col("model").is_in(["M11", "M20"]))
+    assert same["after"].to_list() == pytest.approx(same["before"].to_list())
+    assert cells["moved"].any()
+    assert not same["moved"].any()
+
+
+def test_every_figure_of_a_change_of_judge_matches_a_library(rows):
+    # In tenths, sums of equal scores differ by rounding error, which must not break their ties.
+    tenths = rows.with_columns(pl.col("score") / 10)
+    result = radar.replay("gpt-4o", tenths, replaces="mistral-v03", scale="0.1-0.5")
+    table, task = wide(rows), result.tasks.row(0, named=True)
+    new, old = table["gpt-4o"].to_numpy(), table["mistral-v03"].to_numpy()
+    assert result.recommendation == "better"
+    assert task["pairs"] == 1600
+    assert task["mean_abs_difference"] == pytest.approx(np.mean(np.abs(new - old)) / 10)
+    assert task["correlation"] == pytest.approx(stats.pearsonr(new, old).statistic)
+    shift = (new - old).reshape(100, 16) / 10
+    interval = stats.ttest_1samp(shift.mean(axis=1), 0).confidence_interval()
+    assert (task["low"], task["high"]) == pytest.approx(tuple(interval))
+
+    peers = table.drop("item", "model", "people", "gpt-4o", "mistral-v03").sum_horizontal()
+    for name, target in (("people", table["people"].to_numpy()), ("peers", peers.to_numpy())):
+        found = task[name]
+        assert found["new"] == pytest.approx(spearman(new, target))
+        assert found["old"] == pytest.approx(spearman(old, target))
+
+        def gap(items, target=target):
+            a, b, t = (values.reshape(100, 16)[items].ravel() for values in (new, old, target))
+            return spearman(a, t) - spearman(b, t)
+
+        drawn = stats.bootstrap((np.arange(100),), gap, n_resamples=400, method="percentile", rng=1)
+        assert (found["low"], found["high"]) == pytest.approx(drawn.confidence_interval, abs=0.025)
+        t = (found["new"] - found["old"]) / drawn.standard_error
+        assert stats.t.isf(found["p"] / 2, 99) == pytest.approx(t, rel=0.15)
+
+    p = stats.ttest_1samp(shift - shift.mean(), 0).pvalue
+    expected = multipletests(p, method="holm")[1]
+    assert result.cells["p_adjusted"].to_list() == pytest.approx(list(expected), rel=1e-5)
+
+
+def test_every_correlation_of_a_change_of_rubric_matches_scipy(rows):
+    """Three real judges stand in for three others under an edited rubric."""
+    edited = {"gpt-4o": "llama-31", "gpt-4o-mini": "mistral-v03", "gemini_pro": "gemini_flash"}
+    evidence, table = radar.read(rows), wide(rows)
+    under_edit = pl.col("judge").is_in(list(edited))
+    new = evidence.gradings.filter(JUDGED, under_edit)
+    trial = Trial(new.with_columns(pl.col("judge").replace(edited)), evidence.reasons, rubric=True)
+    found = compare(evidence.filter(~under_edit), {"consistency": trial})
+    task = found["tasks"].row(0, named=True)
+    for side, names in (("new", list(edited)), ("old", list(edited.values()))):
+        total = table.select(names).sum_horizontal()
+        assert task["people"][side] == pytest.approx(spearman(total, table["people"]))
+        peers = [spearman(table[name], total - table[name]) for name in names]
+        assert task["peers"][side] == pytest.approx(np.mean(peers))
+        for name, judge, expected in zip(names, edited.values(), peers, strict=True):
+            own = found["judges"].filter(judge=judge).row(0, named=True)
+            assert own["peers"][side] == pytest.approx(expected)
+            assert own["people"][side] == pytest.approx(spearman(table[name], table["people"]))
+
+
+def test_a_judge_that_never_varies_has_no_correlation_and_can_be_beaten():
+    people = np.arange(60.0) % 7
+    pairs = pl.DataFrame({"new": people, "people": people}).with_columns(
+        old=0.1 + 0.2, output_id=pl.row_index(), cluster=pl.row_index().cast(pl.String)
+    )
+    found = swap.closeness([pairs], ("people", "people"))
+    assert (found["old"], found["new"], found["low"]) == (None, pytest.approx(1), pytest.approx(1))
