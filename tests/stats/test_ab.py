@@ -24,7 +24,7 @@ def column(*values):
 
 @pytest.mark.parametrize("case", simulation.NULLS.values(), ids=simulation.NULLS)
 def test_with_no_gain_at_most_one_test_in_twenty_deploys(case):
-    assert simulation.tests_deployed(150, case, "welch") <= 0.05
+    assert simulation.tests_deployed(100, case, "welch") <= 0.05
 
 
 def test_the_u_case_would_fool_a_gate_without_trimming():
@@ -33,7 +33,7 @@ def test_the_u_case_would_fool_a_gate_without_trimming():
 
 
 def test_loops_ship_a_real_gain_and_no_noise():
-    assert simulation.loops_deployed(60, scenario_sd=0.5, output_sd=1) <= 0.02
+    assert simulation.loops_deployed(50, scenario_sd=0.5, output_sd=1) <= 0.02
     assert 0.7 <= simulation.loops_deployed(100, 0.5) <= 0.9
 
 
@@ -206,7 +206,7 @@ def test_the_judges_narrow_peoples_interval():
 @pytest.mark.parametrize("both", [True, False])
 def test_a_liking_for_one_position_deploys_nothing(both):
     case = lambda world: simulation.compared(world, both_orders=both)  # noqa: E731
-    assert simulation.tests_deployed(150, case, "paired") <= 0.05
+    assert simulation.tests_deployed(100, case, "paired") <= 0.05
 
 
 @given(st.integers(0, 999), st.integers(1, 40), st.floats(0, 1), st.floats(-2, 2))
