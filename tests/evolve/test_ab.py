@@ -221,7 +221,7 @@ new, score = pl.col("model") == "new", pl.col("score")
     [
         (pl.when(~new).then(score), "Every verdict on the candidate is U"),
         (pl.when(score > 99).then(score), "Every verdict on the incumbent and"),
-        (pl.when(~new | (score > 5.5)).then(score), "U stands for"),
+        (pl.when(~new | (score > 5.5)).then(score), "went unscored"),
         (score * 0 + 3, "Zero variance"),
         ((score > 4.5).cast(int), "passes 91.7% and the incumbent 35.0%"),
         (pl.format("{}{}", "item", "model").alias("item"), "separate groups"),
