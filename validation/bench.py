@@ -10,10 +10,10 @@ import polars as pl
 from scipy import special
 
 import radar
-from radar.evidence import GRADINGS, Evidence
+from radar.evidence import GRADINGS, HUMAN, SCORED, Evidence
 from radar.stats import board, effects
 from radar.stats.fit import fit
-from radar.stats.verdicts import HUMAN, SCORED, Verdicts, counted
+from radar.stats.verdicts import Verdicts, counted
 from radar.tasks import Scale, Task
 
 TASK = Task(scale=Scale(1, 10))

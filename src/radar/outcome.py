@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import floor, log10
-from typing import Any, Protocol
 
 from radar.errors import RadarError, nearest
 
@@ -31,15 +30,6 @@ class Outcome:
 
 class Doubt(str):
     """A note on reading a table that may change the answer, and so stands beside it."""
-
-
-class Result(Protocol):
-    """What every job returns."""
-
-    @property
-    def outcome(self) -> Outcome: ...
-
-    def to_json(self) -> dict[str, Any]: ...
 
 
 def failing(fail_on: str | Sequence[str] | None, valid: Iterable[str], *found: str | None) -> int:

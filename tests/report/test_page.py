@@ -1,13 +1,15 @@
+import altair as alt
 import nbformat
 import polars as pl
 import pytest
 
-from radar import report
+import radar
+from radar import plot, report
 from radar.errors import RadarError
 from radar.jobs.publish import parameters, publish
 from radar.outcome import Outcome
-from radar.report import charts
 from radar.report.page import notebook_parts, page
+from tests import browser
 
 ATTACK = '</script><img src=x onerror="alert(1)">'
 
@@ -32,12 +34,14 @@ def test_a_report_has_no_code_and_no_empty_section():
 
 def test_hostile_text_stays_text_in_every_block(tmp_path, visit):
     frame = pl.DataFrame({"name": [ATTACK], "value": [1.0]})
-    bars = charts.data(frame).mark_bar().encode(x="value:Q", y="name:N", tooltip="name:N")
+    bars = alt.Chart(frame, title=ATTACK).mark_bar().encode(x="value", y="name", tooltip="name")
+    linked = frame.with_columns(url=pl.lit(" JavaScript:alert(1)"), text=pl.lit(ATTACK))
     parts = [
         report.opening(Outcome(ATTACK, ATTACK, "", (ATTACK,)), ATTACK, [ATTACK]).html,
-        report.fold(ATTACK, report.paragraph(ATTACK), report.figures({ATTACK: ATTACK})),
-        report.table([{ATTACK: ATTACK, "link": report.link("click", " JavaScript:alert(1)")}]),
-        charts.chart(bars, ATTACK).spec,
+        plot.fold(ATTACK, plot.paragraph(ATTACK), plot.figures({ATTACK: ATTACK})),
+        report.Html(plot.table(frame.rename({"value": ATTACK}), ATTACK)._repr_html_()),
+        plot.cards(linked, "name", ["text"], "url", prose=["text"], folded=["text"]),
+        bars._repr_mimebundle_()[plot.MIME_TYPE],
     ]
     (tmp_path / "page.html").write_text(page(ATTACK, parts))
     seen = visit(tmp_path / "page.html", 390)
@@ -71,3 +75,36 @@ def test_a_notebooks_refusal_reaches_the_command_and_its_parameters_are_checked(
     workspace.write("own", limt=2)
     with pytest.raises(RadarError, match=r"own.yaml: unknown key 'limt'. Did you mean 'limit'"):
         parameters(workspace, "own", {})
+
+
+def test_a_researchers_own_chart_is_in_the_report_and_fits_a_phone_in_the_dark(workspace, chromium):
+    code = [
+        "import altair as alt\nimport radar\nfrom radar import plot\n"
+        "rows = [{'item': n, 'judge': 'j', 'score': n % 5 + 1} for n in range(30)]\n"
+        "result = radar.bench(rows)\nresult",
+        "alt.Chart(result.cells.to_pandas(), width='container').mark_bar().encode(x='score')",
+        "plot.table(result.cells)",
+    ]
+    kernel = {"name": "python3", "language": "python", "display_name": "Python 3"}
+    cells = list(map(nbformat.v4.new_code_cell, code))
+    (workspace.root / "notebooks").mkdir()
+    notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
+    nbformat.write(notebook, workspace.root / "notebooks" / "own.ipynb")
+    publish(workspace, "own", {})
+    seen = browser.visit(chromium, workspace.outputs / "bench.html", 360, "dark")
+    assert (seen.charts, seen.errors, seen.requests, seen.overflows) == (2, [], [], False)
+    assert not seen.page.evaluate(
+        "[...document.querySelectorAll('.chart, .scroll')].some(e => e.scrollWidth > e.clientWidth)"
+    )
+    for part in ("main", ".gt_table"):
+        paper = seen.page.locator(part).evaluate("e => getComputedStyle(e).backgroundColor")
+        assert paper == "rgb(22, 22, 22)"
+
+
+def test_a_chart_can_be_saved_and_is_never_as_wide_as_its_container(tmp_path):
+    rows = [{"item": n, "judge": "j", "score": n % 5 + 1} for n in range(30)]
+    chart = plot.intervals(radar.bench(rows).cells, "score", "model").properties(width="container")
+    assert "width" not in chart._repr_mimebundle_()[plot.MIME_TYPE]
+    for suffix, start in (("svg", b"<svg"), ("pdf", b"%PDF")):
+        chart.save(tmp_path / f"chart.{suffix}")
+        assert (tmp_path / f"chart.{suffix}").read_bytes().startswith(start)

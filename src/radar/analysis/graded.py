@@ -6,10 +6,10 @@ from functools import cached_property
 
 import polars as pl
 
-from radar.evidence import Evidence, current
+from radar.evidence import HUMAN, LIVE, PICKED, SCORED, Evidence, current
 from radar.stats.fit import Fit, fit
 from radar.stats.intervals import Floats
-from radar.stats.verdicts import HUMAN, LIVE, SCORED, Verdicts, counted
+from radar.stats.verdicts import Verdicts, counted
 from radar.tasks import Task
 
 
@@ -81,8 +81,7 @@ class Graded:
     @cached_property
     def labels(self) -> pl.DataFrame:
         """People's current labels. Picked ones are no random sample, and are left out."""
-        drawn = pl.col("route") != "picked"
-        return current(self.evidence.gradings.filter(HUMAN, LIVE, SCORED, drawn))
+        return current(self.evidence.gradings.filter(HUMAN, LIVE, SCORED, ~PICKED))
 
     @cached_property
     def human(self) -> Floats:

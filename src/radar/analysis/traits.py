@@ -9,6 +9,8 @@ from radar.analysis.graded import Graded
 from radar.evidence import TEXTS, Evidence
 
 BATCH = 20_000  # texts in memory at once: about 100 MB with their inputs
+# Enough texts to know a length effect to about 0.02 points. Reading more only slows the night.
+SCANNED = 30_000
 
 _TEXT = pl.col("output")
 _DECLINES = (
@@ -35,13 +37,19 @@ _LENGTH = re.compile(
 )
 
 
-def of_scores(graded: Graded) -> pl.DataFrame:
-    """A SCHEMA row for each of `graded.outputs`, in their order. What is not known is null."""
+def of_scores(graded: Graded, most: int | None = None) -> pl.DataFrame:
+    """A SCHEMA row for each of `graded.outputs`, in their order. What is not known is null.
+
+    With `most`, only about that many texts are read: those of a fixed sample of whole items.
+    """
+    outputs = graded.outputs
+    every = -(-len(outputs) // most) if most else 1
+    read = outputs.filter(pl.col("item").hash(0) % every == 0)["output_id"]
     stated = [
         graded.rows.select("output_id", length=_number(name))
         for name in length_columns(graded.evidence.extras)
     ]
-    return _traits(graded.evidence, graded.outputs["output_id"], stated)
+    return _traits(graded.evidence, outputs["output_id"], stated, read)
 
 
 def of_comparisons(evidence: Evidence) -> pl.DataFrame:
@@ -53,9 +61,8 @@ def of_comparisons(evidence: Evidence) -> pl.DataFrame:
         for stem in length_columns(stems)
         if f"{stem}_b" in evidence.extras
     ]
-    return _traits(
-        evidence, pl.concat([rows["output_a"], rows["output_b"]]).unique().sort(), stated
-    )
+    ids = pl.concat([rows["output_a"], rows["output_b"]]).unique().sort()
+    return _traits(evidence, ids, stated, ids)
 
 
 def length_columns(names: Iterable[str]) -> list[str]:
@@ -67,13 +74,15 @@ def _number(name: str) -> pl.Expr:
     return pl.col(name).cast(pl.Float64, strict=False)
 
 
-def _traits(evidence: Evidence, ids: pl.Series, stated: list[pl.DataFrame]) -> pl.DataFrame:
+def _traits(
+    evidence: Evidence, ids: pl.Series, stated: list[pl.DataFrame], read: pl.Series
+) -> pl.DataFrame:
     """Length is in characters, unless a column knows more lengths. Units are never mixed."""
 
     def measured(texts: pl.DataFrame) -> pl.DataFrame:
         return texts.select("output_id", length=_TEXT.str.len_chars().cast(pl.Float64), **TRAITS)
 
-    batches = (ids.slice(start, BATCH).to_list() for start in range(0, len(ids), BATCH))
+    batches = (read.slice(start, BATCH).to_list() for start in range(0, len(read), BATCH))
     found = pl.concat([measured(TEXTS.to_frame()), *(measured(evidence.texts(b)) for b in batches)])
     table = (
         ids.alias("output_id").to_frame().join(found, "output_id", "left", maintain_order="left")

@@ -7,13 +7,15 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-import radar
-from radar.outcome import Outcome, Result
+from radar.outcome import Outcome
 from radar.secrets import scrub
+
+if TYPE_CHECKING:
+    from radar.result import Result
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and make no report.")]
 Date = Annotated[
@@ -31,7 +33,7 @@ MaxCost = Annotated[
 
 
 def run(
-    notebook: str, job: Callable[..., Result] | str, *, as_json: bool, **options: object
+    notebook: str, job: Callable[..., "Result"], *, as_json: bool, **options: object
 ) -> NoReturn:
     """Run a notebook, or with `--json` the `job` that it calls."""
     from radar.jobs.publish import parameters, publish
@@ -40,13 +42,13 @@ def run(
     workspace = Workspace()
     given = parameters(workspace, notebook, options, as_json=as_json)
     if as_json:
-        finish((getattr(radar, job) if isinstance(job, str) else job)(**given), as_json=True)
+        finish(job(**given), as_json=True)
     outcome = publish(workspace, notebook, given)
     tell(outcome, workspace.outputs / f"{outcome.report}.html")
     raise typer.Exit(outcome.exit_code)
 
 
-def finish(result: Result, *, as_json: bool) -> NoReturn:
+def finish(result: "Result", *, as_json: bool) -> NoReturn:
     """Print a result that has no notebook, and exit with its code."""
     outcome = result.outcome
     if as_json:

@@ -5,35 +5,23 @@ from importlib import import_module
 
 from radar.report.blocks import (
     MAX_FINDINGS,
-    Blocks,
     Html,
     Opening,
-    figures,
-    fold,
-    link,
     number,
     opening,
     paragraph,
     percent,
-    percentage_points,
-    table,
     template,
 )
 
 __all__ = [
     "MAX_FINDINGS",
-    "Blocks",
     "Html",
     "Opening",
-    "figures",
-    "fold",
-    "link",
     "number",
     "opening",
     "paragraph",
     "percent",
-    "percentage_points",
-    "table",
     "template",
 ]
 

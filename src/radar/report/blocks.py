@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,7 +15,6 @@ from markupsafe import Markup
 from radar.outcome import Outcome
 
 NO_DATA = "–"
-MAX_TABLE_ROWS = 500
 MAX_FINDINGS = 8
 
 
@@ -32,19 +31,6 @@ class Html(Markup):
 
 #: An empty table or chart. The report leaves it out, and a section that holds nothing else.
 NOTHING = Html('<p class="quiet nothing">Nothing to show for this data.</p>')
-
-
-class Blocks:
-    """Several blocks, shown in order. None is skipped, and with none at all nothing is shown."""
-
-    def __init__(self, *blocks: object) -> None:
-        self.blocks = [block for block in blocks if block is not None]
-
-    def _ipython_display_(self) -> None:
-        from IPython.display import display
-
-        for block in self.blocks:
-            display(block)  # type: ignore[no-untyped-call]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,21 +99,6 @@ def fold(summary: str, *blocks: Any) -> Html:
     return _block("fold", summary, inside) if inside else NOTHING
 
 
-def table(
-    rows: pl.DataFrame | Iterable[Mapping[str, object]], *, digits: int = 2, caption: str = ""
-) -> Html:
-    """A table headed by its keys. None is a dash, and a column of figures is set to the right."""
-    records = rows.to_dicts() if isinstance(rows, pl.DataFrame) else list(rows)
-    if not records:
-        return paragraph(f"{caption}: none." if caption else "None.", quiet=True)
-    shown = [[_cell(value, digits) for value in row.values()] for row in records[:MAX_TABLE_ROWS]]
-    numeric = [
-        all(cell[:1] in "+−–$<0123456789" and len(cell) < 32 for cell in column)
-        for column in zip(*shown, strict=True)
-    ]
-    return _block("table", list(records[0]), shown, numeric, caption, len(records) - len(shown))
-
-
 def template(package: str, name: str, /, **values: object) -> Html:
     """Render a Jinja template that lies in `package`, with every value escaped."""
     return Html(_environment(package).get_template(name).render(values))
@@ -142,10 +113,6 @@ def number(value: float | None, digits: int = 2, *, signed: bool = False) -> str
 
 def percent(share: float | None, digits: int = 0) -> str:
     return NO_DATA if share is None or share != share else f"{number(100 * share, digits)}%"
-
-
-def percentage_points(change: float, digits: int = 0, *, signed: bool = True) -> str:
-    return f"{number(100 * change, digits, signed=signed)} pp"
 
 
 def link(text: str, url: str | None) -> Html:

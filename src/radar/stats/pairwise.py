@@ -17,7 +17,7 @@ from radar.stats.within import design
 from radar.tasks import Scale
 
 SCORE = pl.col("score")
-FOR_A = pl.col("winner").replace_strict({"a": 1.0, "tie": 0.5, "b": 0.0}, default=None)
+
 PAIR = ["output_a", "output_b"]
 _SIDES = [PAIR, ["model_a", "model_b"], ["own_a", "own_b"], ["sibling_a", "sibling_b"]]
 RELATED = pl.any_horizontal(*_SIDES[2], *_SIDES[3])

@@ -6,10 +6,7 @@ import numpy as np
 import polars as pl
 
 from radar.errors import RadarError
-from radar.evidence import HUMAN as HUMAN
-from radar.evidence import JUDGED, PICKED, current
-from radar.evidence import LIVE as LIVE
-from radar.evidence import SCORED as SCORED
+from radar.evidence import JUDGED, LIVE, PICKED, SCORED, current
 from radar.stats.intervals import Flags, Floats, Ints, codes
 
 MAX_JUDGES, MAX_MODELS = 500, 2000

@@ -125,7 +125,9 @@ def _models(graded: Graded, tally: pl.DataFrame, settings: Settings) -> Parts:
 
 
 def _judges(graded: Graded, tally: pl.DataFrame, settings: Settings) -> Parts:
-    offsets, about = effects.offsets(graded.fit), traits.of_scores(graded)
+    offsets = effects.offsets(graded.fit)
+    # People's scale needs every output's length; the scan alone does not.
+    about = traits.of_scores(graded, None if len(graded.labels) else traits.SCANNED)
     yield "offsets", offsets
     yield "changes", _changes(graded, offsets)
     yield "preference", effects.preferences(graded.fit)
