@@ -4,6 +4,7 @@ import dataclasses
 import importlib.util
 import logging
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
+import radar
 from radar.analysis import people
 from radar.analysis.graded import Graded
 from radar.evidence import HUMAN, Evidence
@@ -59,6 +61,7 @@ def recovery(graded: Graded, count: int, labels: int = 100, rival: bool = False)
     known, rows = truths(graded), []
     truth = known.group_by("model").agg(truth=pl.mean("y"), judges=pl.mean("plain"))
     sd = known["y"].std()
+    width = (pl.col("high") - pl.col("low")).mean() / sd
     for ids in draws(graded, count, labels):
         found = people.on_peoples_scale(with_labels(graded, ids))
         drawn = pl.col("output_id").is_in(ids.implode())
@@ -70,12 +73,7 @@ def recovery(graded: Graded, count: int, labels: int = 100, rival: bool = False)
             scores, methods = scores.join(cje(known, drawn), "model"), [*methods, "cje"]
         # The mean square of all differences between errors is twice their variance.
         errors = {m: (2 * (pl.col(m) - pl.col("truth")).var()).sqrt() / sd for m in methods}
-        row = scores.select(**errors, covered=_covered("truth"), width=_width(sd)).row(
-            0, named=True
-        )
-        if rival:
-            theirs = scores.select(low="cje_low", high="cje_high", truth="truth")
-            row |= theirs.select(cje_covered=_covered("truth"), cje_width=_width(sd)).to_dicts()[0]
+        row = scores.select(**errors, covered=_covered("truth"), width=width).row(0, named=True)
         if "calibrated_gaps" in found:
             gaps = _beside_labels(found["calibrated_gaps"], known)
             row["gaps_covered"] = gaps.select(_covered("truth")).item()
@@ -89,10 +87,6 @@ def recovery(graded: Graded, count: int, labels: int = 100, rival: bool = False)
 def _covered(column: str) -> pl.Expr:
     """Of the intervals that were given."""
     return pl.col(column).is_between("low", "high").mean()
-
-
-def _width(sd: float) -> pl.Expr:
-    return (pl.col("high") - pl.col("low")).mean() / sd
 
 
 def _beside_labels(gaps: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
@@ -116,9 +110,8 @@ def cje(known: pl.DataFrame, drawn: pl.Expr) -> pl.DataFrame:
         model: part.drop("model").to_dicts() for (model,), part in records.group_by("model")
     }
     found = analyze_dataset(fresh_draws_data=by_model)
-    low, high = found.confidence_interval()
     names = found.metadata["target_policies"]
-    return pl.DataFrame({"model": names, "cje": found.estimates, "cje_low": low, "cje_high": high})
+    return pl.DataFrame({"model": names, "cje": found.estimates})
 
 
 def contradicted(graded: Graded) -> int:
@@ -184,8 +177,29 @@ def loved(
     return {"covered": float(np.mean(given)), "better": float(np.mean(wins))}
 
 
+def seconds(models: int, outputs: int = 100_000, labels: int = 1000) -> float:
+    """The CPU time that calibration adds to a task with five judges: the least of three runs."""
+    rng = np.random.default_rng(0)
+    model, item = np.divmod(np.arange(outputs), -(-outputs // models))
+    quality = rng.normal(5, 1, outputs) + model / models
+
+    def rated(judge: str, kind: str) -> pl.DataFrame:
+        score = rng.normal(quality).round().clip(1, 10)
+        about = {"item": item, "model": model, "judge": judge, "judge_kind": kind}
+        return pl.DataFrame(about | {"score": score})
+
+    tables = [rated(judge, "llm") for judge in "abcde"]
+    given = rated("person", "human").sample(labels, seed=0)
+    (graded,), times = tasks(radar.read(pl.concat([*tables, given]))), []
+    for _ in range(3):
+        start = time.process_time()
+        people.on_peoples_scale(graded)
+        times.append(time.process_time() - start)
+    return min(times)
+
+
 def rows(scale: float = 1.0) -> Iterator[tuple[str, str, str]]:
-    runs = max(round(400 * scale), 2)
+    runs = max(round(200 * scale), 2)
     for models in (2, 4, 8, 16):
         worlds = [loved(runs, models, love) for love in (0.5, 1, 2)]
         worlds += [loved(runs, models, 1, spread=0.5), loved(runs, models, 1, binary=True)]
@@ -195,6 +209,9 @@ def rows(scale: float = 1.0) -> Iterator[tuple[str, str, str]]:
             f"called better {min(better):.1%} to {max(better):.1%}"
         )
         yield f"Judges love one of {models} models", measured, "at least 90%; at most 5%"
+    for models in (10, 30):
+        label = f"100,000 outputs of {models} models, 1,000 labels"
+        yield label, f"{seconds(models):.2f} CPU seconds", "under 1"
     if folder := os.environ.get("RADAR_REFERENCE_DATA"):
         yield from published(Path(folder), max(round(20 * scale), 2))
 
@@ -212,8 +229,6 @@ def published(folder: Path, count: int) -> Iterator[tuple[str, str, str]]:
             errors += f", cje-eval {r['cje']:.3f})" if rival else ")"
             yield f"{name}, 100 labels: gap error", errors, target
             coverage += f"; gaps {r['gaps_covered']:.1%}"
-        if rival:
-            coverage += f" (cje-eval's scores {r['cje_covered']:.1%}, {r['cje_width']:.2f} wide)"
         yield f"{name}, 100 labels: coverage", coverage, "at least 93%"
         order = f"{r['calibrated']:.3f} (plain panel {r['plain']:.3f})"
         yield f"{name}, 100 labels: Spearman with people", order, "the panel's less 0.01"

@@ -39,6 +39,12 @@ def test_a_first_sheet_is_even_on_shared_items_and_blind(workspace):
     assert sheet.equals(sample(64, scores(tasks="tu"), seed=1, scale="1-10").sheet)
 
 
+def test_tasks_share_a_sheet_evenly_where_their_models_cannot(workspace):
+    evidence = read(scores(tasks="tu"), scale="1-10")
+    for seed in range(4):
+        assert sample(76, evidence, seed=seed).sheet["task"].unique_counts().to_list() == [38, 38]
+
+
 def test_every_output_has_the_same_chance_however_many_judges_met_it(workspace):
     rows = [{"item": n, "judge": f"j{j}", "score": 1 + n} for n in range(4) for j in range(1 + n)]
     rows += [{"item": "failed", "judge": "j0", "score": None}]

@@ -79,7 +79,7 @@ def sample(
         raise RadarError(f"{to} exists, and may hold labels. Name another file, or remove it.")
     evidence, rng = read(table, **reading), np.random.default_rng(seed)
     pool = pl.concat(_queue(graded, rng) for graded in scored_tasks(evidence, task))
-    chosen = pool.drop_nulls("turn").sort(~pl.col("urgent"), "turn", "lot").head(size)
+    chosen = pool.drop_nulls("turn").sort(~pl.col("urgent"), "turn", "queued", "lot").head(size)
     if chosen.is_empty():
         raise RadarError(f"People have labelled every output in {evidence.source} already.")
     # One item's outputs stand together, so that its input is read once and by one person.
@@ -136,7 +136,7 @@ def _queue(graded: Graded, rng: np.random.Generator) -> pl.DataFrame:
     )
     # Every model goes through the items in one order. Its repeats of an item wait for a next round.
     rows = rows.sort("lot").sort(
-        pl.col("labelled").sum().over("model", "item") + _nth("item"), "place"
+        pl.col("labelled").sum().over("model", "item") + _nth("item"), "place", maintain_order=True
     )
     weight = pl.when("open").then(1).otherwise(SETTLED)
     total = len(leaders) + SETTLED * (len(models) - len(leaders)) if unsettled else len(models)
@@ -144,7 +144,7 @@ def _queue(graded: Graded, rng: np.random.Generator) -> pl.DataFrame:
     seat = pl.col("labelled").sum().over("model") + _nth() - 0.5
     rows = rows.with_columns(turn=pl.when("free").then(seat * total / weight))
     queued = pl.col("turn").rank("ordinal") + pl.col("labelled").sum()
-    return rows.with_columns(urgent=(queued <= MIN_LABELS) | (seat < 1))
+    return rows.with_columns(queued=queued, urgent=(queued <= MIN_LABELS) | (seat < 1))
 
 
 def _nth(*within: str) -> pl.Expr:
