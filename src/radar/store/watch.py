@@ -40,13 +40,17 @@ def anchors(store: Store, task: int) -> list[int]:
 
 def anchor_candidates(store: Store, task: int, judges: Sequence[int], date: dt.date) -> list[int]:
     """The latest outputs with a text that one of these judges had scored live by `date`."""
-    sql = """SELECT DISTINCT output_id FROM gradings JOIN output_texts USING (output_id)
-             WHERE task_id = ? AND purpose = 'live' AND score IS NOT NULL AND date <= ?
-               AND judge_id IN (SELECT value FROM json_each(?))
-               AND output_id NOT IN (SELECT row_id FROM outputs_aside)
-               AND output_id NOT IN (SELECT output_id FROM anchors WHERE task_id = gradings.task_id)
-             ORDER BY output_id DESC LIMIT 10000"""
-    arguments = (task, date.isoformat(), listed(judges))
+    sql = """SELECT id FROM outputs JOIN output_texts ON output_id = id
+             WHERE task = (SELECT name FROM tasks WHERE id = :task)
+               AND EXISTS (
+                   SELECT 1 FROM gradings INDEXED BY gradings_by_output
+                   WHERE output_id = outputs.id AND task_id = :task AND purpose = 'live'
+                     AND score IS NOT NULL AND date <= :date
+                     AND judge_id IN (SELECT value FROM json_each(:judges)))
+               AND id NOT IN (SELECT row_id FROM outputs_aside)
+               AND id NOT IN (SELECT output_id FROM anchors WHERE task_id = :task)
+             ORDER BY id DESC LIMIT 10000"""
+    arguments = {"task": task, "date": str(date), "judges": listed(judges)}
     return [output for (output,) in store.db.execute(sql, arguments)]
 
 
