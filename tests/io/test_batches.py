@@ -72,6 +72,20 @@ def test_a_changed_file_corrects_its_rows_also_with_u_and_keeps_those_that_it_la
     ]
 
 
+def test_the_same_file_with_other_options_corrects_its_giver_and_else_says_that_it_adds():
+    put("l.csv", "1,m,Kit,3")
+    assert import_tables("l.csv", labelled_as="human").replaced == 1
+    assert stored("rater", "judge_mode") == [("Kit", "human")]
+    again = import_tables("l.csv", labelled_as="human", values={"judge": "Lee"})
+    assert (len(stored()), "other options" in again.outcome.attention[0]) == (2, True)
+
+
+def test_an_own_column_named_as_an_exports_survives_it():
+    put("g.csv", "1,m,j,3,x.txt", "item,model,judge,score,file")
+    found = radar.read(export("gradings", to="e.csv"))
+    assert found.gradings.select(found.extras).to_dicts() == [{"extra_file": "x.txt"}]
+
+
 def test_a_corrected_text_takes_every_judges_verdict_with_it():
     header = "item,model,judge,score,output"
     put("g.csv", "1,m,j,1,Error | 1,m,k,1,Error", header)

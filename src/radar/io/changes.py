@@ -70,6 +70,7 @@ def changes(
     about = offered.filter("answered")["about"]
     repeats = len(about) - about.n_unique()
     new, ended = lineage.corrections(_beyond_export(offered, held), held)
+    ended = pl.concat([ended[list(_ENDED)], _recast(new, held)]).unique(maintain_order=True)
     others = held.filter(
         "stands",
         pl.col("source").is_null() & pl.col("import_id").is_not_null(),
@@ -146,6 +147,14 @@ def _beyond_export(offered: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
         there = rows.unique("row_id").select(again).to_series().implode()
         offered = offered.filter(~(pl.col("exported") & again.is_in(there)))
     return offered
+
+
+def _recast(new: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+    """A file's verdicts that now come as labels, or the reverse, as when `--as` was forgotten."""
+    on = ["source", "speaker", "output"]
+    turned = new.select(*on, label=~LABEL, by="source").unique()
+    holds = held.filter("stands").with_columns(label=LABEL).filter(LABEL.n_unique().over(on) == 1)
+    return holds.join(turned, [*on, "label"])[list(_ENDED)]
 
 
 def _as_before(kind: str, offered: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:

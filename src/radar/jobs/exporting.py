@@ -9,7 +9,6 @@ from typing import overload
 import polars as pl
 
 from radar.errors import RadarError
-from radar.io.names import KNOWN
 from radar.io.writing import write_table
 from radar.store import Store
 from radar.store.export import frames, query, records
@@ -33,7 +32,7 @@ def export(
     if path and path.resolve() == home.store_path.resolve():
         raise RadarError(f"{path} is the store itself. Name another file.")
     with _opened(home) as store:
-        parts = frames(store, sql, KNOWN)
+        parts = frames(store, sql)
         if path is None:
             return pl.concat(parts, how="vertical_relaxed").cast({pl.Null: pl.String})
         if store.path is None:
@@ -45,7 +44,7 @@ def export(
 def json_lines(table: str, workspace: str | Path | None = None) -> Iterator[str]:
     sql = query(table)
     with _opened(Workspace(workspace)) as store:
-        yield from (json.dumps(record) + "\n" for record in records(store, sql, KNOWN))
+        yield from (json.dumps(record) + "\n" for record in records(store, sql))
 
 
 @contextmanager

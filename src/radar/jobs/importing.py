@@ -19,7 +19,7 @@ from radar.io.overlap import Lineage, Names
 from radar.io.reading import Format
 from radar.io.scales import Rubric, Scales
 from radar.models import Model
-from radar.outcome import Outcome, count, listing
+from radar.outcome import Doubt, Outcome, count, listing
 from radar.params import checked
 from radar.progress import progress
 from radar.result import Result
@@ -104,6 +104,14 @@ def import_tables(
             _store_verdicts(store, found, planned, listed, lineage, models)
     added = [plan.new for plan in planned.values()]
     repeats = sum(plan.repeats for plan in planned.values())
+    adding = {n for p in planned.values() if p.ended.is_empty() for n in set(p.new["source"])}
+    reread = [
+        Doubt(
+            f"{found.tables[n].name} was imported before with other options, and those rows count "
+            "too. If they were a mistake, retract the file and import it again."
+        )
+        for n in sorted(adding.intersection(lineage.unchanged))
+    ]
     return Imported(
         source=found.name,
         gradings=added[0].height,
@@ -112,7 +120,7 @@ def import_tables(
         undetermined=sum(rows["u_reason"].count() for rows in added),
         known=sum(found.rows[kind].height - plan.new.height for kind, plan in planned.items()),
         replaced=sum(p.ended.filter("stands")["row_id"].n_unique() for p in planned.values()),
-        notes=[*found.notes, *([averaged(repeats)] if repeats else [])],
+        notes=[*found.notes, *([averaged(repeats)] if repeats else []), *reread],
     )
 
 

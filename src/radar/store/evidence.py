@@ -52,11 +52,11 @@ def load(
             pair_reasons=_lookup(store, partial(_reasons, _PAIR_REASONS)),
             keys=_lookup(store, outputs.keys),
         )
-        retracted = used.group_by("judge_id").agg(pl.sum("kept")).filter(kept=0)
+        gone = used.group_by("judge_id").agg(pl.sum("rows")).filter(rows=0)
         records = Records(
             outline,
             gradings.versions(store, tasks),
-            judges(store).join(retracted, "judge_id", "anti"),
+            judges(store).join(gone, "judge_id", "anti"),
             used.filter(pl.col("rows") > 0),
             _firsts(store, used),
             view.verdicts,
@@ -69,28 +69,28 @@ def load(
 
 
 def usage(store: Store, aside: pl.DataFrame | None = None) -> pl.DataFrame:
-    """For each kind, task, purpose and judge: the `rows` that count, and those not retracted."""
+    """For each kind, task, purpose and judge: how many `rows` count."""
     aside = _aside(store) if aside is None else aside
     keys = ["kind", *list(_USAGE)[:-1]]
     counts = " UNION ALL ".join(
         f"SELECT '{kind}', task_id, purpose, judge_id, count(*) FROM {kind} GROUP BY 2, 3, 4"
         for kind in KINDS
     )
-    gone = aside.group_by(keys).agg(pl.sum("retracted"), gone=pl.len())
+    gone = aside.group_by(keys).len("gone")
     return (
         store.frame(counts, {"kind": pl.String} | _USAGE)
         .join(gone, keys, "left", maintain_order="left")
         .fill_null(0)
-        .select(*keys, pl.col("rows") - pl.col("gone"), kept=pl.col("rows") - pl.col("retracted"))
+        .select(*keys, pl.col("rows") - pl.col("gone"))
     )
 
 
 def _aside(store: Store) -> pl.DataFrame:
-    sql = """SELECT kind, row_id, state = 'retracted', coalesce(g.task_id, c.task_id),
+    sql = """SELECT kind, row_id, coalesce(g.task_id, c.task_id),
                  coalesce(g.purpose, c.purpose), coalesce(g.judge_id, c.judge_id)
              FROM aside LEFT JOIN gradings g ON kind = 'gradings' AND g.id = row_id
              LEFT JOIN comparisons c ON kind = 'comparisons' AND c.id = row_id"""
-    schema = {"kind": pl.String, "row": pl.Int64, "retracted": pl.Boolean}
+    schema = {"kind": pl.String, "row": pl.Int64}
     return store.frame(sql, schema | {name: _USAGE[name] for name in list(_USAGE)[:-1]})
 
 

@@ -4,7 +4,7 @@ A column aliased "name:bool" or "name:json" is converted, and ":extras" holds th
 """
 
 import json
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,8 @@ from radar.store.database import Store
 
 QUERIES = Path(__file__).parent / "exports"
 BATCH_ROWS = 10_000
+# What `import` takes for radar's own columns in any export.
+_BOOKKEEPING = {"call", "file", "file_hash", "input_key", "rubric"}
 
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {"bool": bool, "json": json.loads}
 
@@ -29,9 +31,9 @@ def query(table: str) -> str:
     return known[table].read_text(encoding="utf-8")
 
 
-def records(store: Store, sql: str, reserved: Collection[str] = ()) -> Iterator[dict[str, Any]]:
-    """Row by row. An own column keeps its prefix if its name is the table's, or `reserved`."""
-    for aliases, batch, own in _batches(store, sql, reserved):
+def records(store: Store, sql: str) -> Iterator[dict[str, Any]]:
+    """Row by row. An own column with one of the table's names gets the prefix `extra_`."""
+    for aliases, batch, own in _batches(store, sql):
         names, _, kinds = zip(*(alias.partition(":") for alias in aliases), strict=True)
         converted = [(n, _CONVERSIONS[kind]) for n, kind in zip(names, kinds, strict=True) if kind]
         for row, more in zip(batch, own.to_dicts() or [{}] * len(batch), strict=True):
@@ -41,23 +43,23 @@ def records(store: Store, sql: str, reserved: Collection[str] = ()) -> Iterator[
             yield record | more
 
 
-def frames(store: Store, sql: str, reserved: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+def frames(store: Store, sql: str) -> Iterator[pl.DataFrame]:
     """The same in frames, of which there is at least one. JSON stays text."""
-    for aliases, batch, own in _batches(store, sql, reserved):
+    for aliases, batch, own in _batches(store, sql):
         rows = pl.DataFrame(batch, aliases, orient="row", infer_schema_length=None)
         rows = rows.with_columns(pl.col("^.*:bool$").cast(pl.Boolean))
         yield rows.rename(lambda alias: alias.partition(":")[0]).hstack(own.get_columns())
 
 
 def _batches(
-    store: Store, sql: str, reserved: Collection[str]
+    store: Store, sql: str
 ) -> Iterator[tuple[list[str], Sequence[Sequence[Any]], pl.DataFrame]]:
     """The aliases, some rows with their secrets masked, and those rows' own columns."""
     kinds = extras.types(store)
     cursor = store.db.execute(sql)
     aliases = [column[0] for column in cursor.description if column[0] != ":extras"]
-    taken = {*reserved, *(alias.partition(":")[0] for alias in aliases)}
-    names = {EXTRA + name: name for name in kinds if name not in taken}
+    taken = {alias.partition(":")[0] for alias in aliases} | _BOOKKEEPING
+    names = {EXTRA + name: f"extra_{name}" if name in taken else name for name in kinds}
     while True:
         batch = [
             [scrub(cell) if isinstance(cell, str) else cell for cell in row]
