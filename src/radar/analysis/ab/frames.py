@@ -52,7 +52,7 @@ def by_scenario(task: str, seen: Comparison) -> pl.DataFrame:
     arms = seen.arms
     scores = dict(zip(ARMS, arms.sign * seen.numbers, strict=True))
     rows = frame(item=list(arms.items), cluster=arms.clusters, **scores, gain=seen.changes)
-    return rows.filter(pl.Series(arms.met.any(axis=0))).with_columns(
+    return rows.filter(pl.Series(np.asarray(arms.met.any(axis=0)))).with_columns(
         task=pl.lit(task), rate=arms.binary, change=arms.sign * pl.col("gain")
     )
 
