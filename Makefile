@@ -19,7 +19,7 @@ demo: setup
 	$(BIN)/radar demo
 
 lab: setup
-	$(BIN)/jupyter lab
+	$(BIN)/jupyter lab notebooks/tour.ipynb --ServerApp.root_dir=. $(if $(filter 0,$(shell id -u)),--allow-root)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """Each page's `sh` and `python` blocks run, in order, in a fresh copy of the demo workspace."""
 
+import inspect
 import os
 import re
 import shutil
@@ -8,8 +9,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import typer
 
+import radar
+from radar.cli import app
 from radar.demo import tour
+from radar.io import Reading
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -49,3 +54,29 @@ def test_the_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             slugs = {re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings}
             assert anchor in slugs, f"{path}#{anchor}"
+
+
+def test_the_reference_gives_every_function_with_its_arguments():
+    text = (ROOT / "docs" / "api.md").read_text()
+    listed = dict(re.findall(r"^\|[^|]*\| `(\w+)\((.*?)\)` \|", text, re.MULTILINE))
+    functions = {n: f for n in dir(radar) if inspect.isfunction(f := getattr(radar, n))}
+    assert set(listed) == set(functions)
+    for name, function in functions.items():
+        own = set(inspect.signature(function).parameters) - {*Reading.__annotations__, "purposes"}
+        assert set(re.findall(r"\w+", listed[name])) == own, name
+        assert function.__doc__
+
+
+def test_every_option_of_a_command_is_an_argument_of_its_function():
+    text = (ROOT / "docs" / "api.md").read_text()
+    functions = re.findall(r"^\| `([a-z]+)[^`]*` \| `(\w+)\(", text, re.MULTILINE)
+    renamed = {"files": "table", "file": "table", "accept": "judges", "rules": "mode"}
+    only_commands = {"as_json", "browser", "ip", "port"}
+    for name, command in typer.main.get_command(app).commands.items():
+        parts = getattr(command, "commands", {name: command}).values()
+        options = {option.name for part in parts for option in part.params} - only_commands
+        own = [getattr(radar, function) for known, function in functions if known == name]
+        arguments = {argument for f in own for argument in inspect.signature(f).parameters}
+        assert own, name
+        missing = {o for o in options if not {o, renamed.get(o)} & arguments}
+        assert missing <= ({"llm"} if name == "daily" else set()), name

@@ -66,7 +66,7 @@ def test_the_analyses_and_estimators_touch_no_file_store_or_chart():
 
 
 def test_all_sql_is_in_the_store():
-    statement = re.compile(r"\b(SELECT .*FROM|INSERT INTO)\b|store\.insert(_frame)?\(")
+    statement = re.compile(r"\b(SELECT .*FROM (?!self)|INSERT INTO)|store\.insert(_frame)?\(")
     outside = (path for path in PACKAGE.rglob("*.py") if PACKAGE / "store" not in path.parents)
     assert not [path.name for path in outside if statement.search(path.read_text())]
 

@@ -182,8 +182,8 @@ def _comparisons(
 ) -> Iterator[Question[Any]]:
     def record(a: int, b: int, answer: Answer[tuple[str, str | None]]) -> None:
         winner, reason = answer.value or (None, answer.detail)
-        store.insert(
-            "comparisons",
+        gradings.add_comparison(
+            store,
             **row,
             output_a=a,
             output_b=b,

@@ -3,7 +3,6 @@
 import datetime as dt
 import json
 import os
-import sqlite3
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -100,12 +99,8 @@ class Rig(Workspace):
 
     def forbids(self, table: str, row: Body, **changes: object) -> bool:
         """Whether the store refuses this row with these changes."""
-        with self.store() as store, store.transaction(keep=False):
-            try:
-                store.insert(table, **row | {"id": None} | changes)
-            except sqlite3.IntegrityError:
-                return True
-        return False
+        with self.store() as store:
+            return inspection.refuses(store, table, row | {"id": None} | changes)
 
 
 @contextmanager

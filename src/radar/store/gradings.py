@@ -70,6 +70,10 @@ def add_grading(store: Store, *, reason: str | None, **row: object) -> None:
         store.insert("reasons", grading_id=grading, reason=scrub(reason))
 
 
+def add_comparison(store: Store, *, reason: str | None, **row: object) -> None:
+    store.insert("comparisons", **row, reason=reason and scrub(reason))
+
+
 def settled(store: Store, task: int, judge: int, purpose: str, outputs: Sequence[int]) -> set[int]:
     """Those of `outputs` that this judge has scored."""
     return _graded(store, "score IS NOT NULL", [], task, judge, purpose, outputs)
