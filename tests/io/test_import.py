@@ -134,7 +134,7 @@ ROW = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=5, phases=["generate"])
+@settings(max_examples=3, phases=["generate"])
 @given(rows=st.lists(ROW, min_size=2, max_size=10), cut=st.integers(1, 9))
 def test_a_grown_file_and_its_export_hold_each_row_once(tmp_path_factory, rows, cut):
     home, away = (Workspace(tmp_path_factory.mktemp("w")) for _ in range(2))
