@@ -141,7 +141,7 @@ def test_a_failed_step_is_shown_first_and_stops_no_other(team, blog, radar_cli, 
     assert radar_cli("nightly", "--date", day(0)).code == 2
     seen = visit(team.outputs / "index.html", 390)
     assert seen.page.inner_text(".lead") == "2 things need attention on 2026-01-05."
-    attention = seen.page.inner_text(".attention")
+    attention = " ".join(seen.page.locator(".attention").all_inner_texts())
     assert "intrests" in attention
     assert "<b>notes.csv was not graded" in attention
     assert (seen.errors, seen.requests, seen.overflows) == ([], [], False)
