@@ -61,8 +61,8 @@ def _offsets(gradings: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     x = design([((judge - 1).clip(0), judge > 0)], len(judges) - 1)
     within = Within.of(x, gradings["score"].to_numpy(), dense(gradings["output_id"].to_numpy()))
     bread, _ = inverse(within.information, within.length)
-    pull = within.pull(beta := bread @ within.moment, item)
-    return beta, np.sqrt((bread @ (pull.T @ pull).toarray() @ bread).diagonal())
+    cluster_scores = within.cluster_scores(beta := bread @ within.moment, item)
+    return beta, np.sqrt((bread @ (cluster_scores.T @ cluster_scores).toarray() @ bread).diagonal())
 
 
 def against_pyfixest(verdicts: int) -> list[tuple[str, str, str]]:

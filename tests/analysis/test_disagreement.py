@@ -87,7 +87,7 @@ def test_a_contrast_is_a_clustered_regression():
     x = sm.add_constant((code[known] == 0) * 1.0)
     theirs = sm.OLS(value[known], x).fit(cov_type="cluster", cov_kwds=options)
     assert ours.estimate[0] == pytest.approx(theirs.params[1])
-    assert ours.variance[0] / (1 + 1 / ours.freedom[0]) == pytest.approx(theirs.bse[1] ** 2)
+    assert ours.variance[0] / (1 + 1 / ours.df[0]) == pytest.approx(theirs.bse[1] ** 2)
 
 
 @pytest.mark.parametrize("judges", [3, 5])

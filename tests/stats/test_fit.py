@@ -42,14 +42,16 @@ def test_the_solver_equals_least_squares_with_a_column_for_each_block():
     x = design([((v.judge - 1).clip(0), v.judge > 0)], 4)
     within = Within.of(x, v.score, v.output)
     bread, determined = inverse(within.information, within.length)
-    pull = within.pull(beta := bread @ within.moment, v.item)
+    cluster_scores = within.cluster_scores(beta := bread @ within.moment, v.item)
     dummies = np.c_[x.toarray(), np.eye(v.output.max() + 1)[v.output]]
     theirs = OLS(v.score, dummies).fit(
         cov_type="cluster", cov_kwds={"groups": v.item, "use_correction": False}
     )
     assert determined.all()
     assert beta == pytest.approx(theirs.params[:4])
-    assert bread @ (pull.T @ pull) @ bread == pytest.approx(theirs.cov_params()[:4, :4] * 25 / 24)
+    assert bread @ (cluster_scores.T @ cluster_scores) @ bread == pytest.approx(
+        theirs.cov_params()[:4, :4] * 25 / 24
+    )
 
 
 @pytest.mark.parametrize(

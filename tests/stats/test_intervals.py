@@ -35,12 +35,12 @@ def test_copies_inside_a_cluster_add_no_certainty(values, copies):
     once = mean(values)
     copied = mean(values.repeat(copies), np.arange(len(values)).repeat(copies))
     assert copied.variance == pytest.approx(once.variance)
-    assert copied.freedom == pytest.approx(len(values) - 1)
+    assert copied.df == pytest.approx(len(values) - 1)
 
 
 def test_one_huge_cluster_leaves_few_degrees_of_freedom():
     cluster = np.r_[np.zeros(200, int), np.arange(1, 25)]
-    assert mean(np.arange(224.0), cluster).freedom < 2
+    assert mean(np.arange(224.0), cluster).df < 2
 
 
 def test_constant_scores_get_the_rule_of_three():

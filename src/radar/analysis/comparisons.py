@@ -205,10 +205,10 @@ def _correlation(votes: pl.DataFrame, other: str) -> list[float]:
     r, (cluster, names) = float(np.clip(x @ y, -1, 1)), codes(votes["cluster"])
     if len(names) < 4:
         return [r, np.nan, np.nan]
-    pull = np.bincount(cluster, x * y - r * (x * x + y * y) / 2)
+    cluster_scores = np.bincount(cluster, x * y - r * (x * x + y * y) / 2)
     inner = np.clip(r, -1 + 1 / len(x), 1 - 1 / len(x))
     # On Fisher's scale, and never surer than as many independent pairs would be.
-    error = max(np.sqrt(pull @ pull) / (1 - inner**2), (len(x) - 3) ** -0.5)
+    error = max(np.sqrt(cluster_scores @ cluster_scores) / (1 - inner**2), (len(x) - 3) ** -0.5)
     half = float(quantile(np.array(len(names) - 1.0))) * error
     low, high = np.tanh(np.arctanh(inner) + np.array([-half, half]))
     return [r, min(low, r), max(high, r)]

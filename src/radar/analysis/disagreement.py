@@ -102,7 +102,7 @@ def _readings(graded: Graded) -> tuple[list[Reading], list[Reading], list[Readin
     n = np.arange(2, len(v.judges) + 2)
     c4 = np.sqrt(2 / (n - 1)) * special.poch((n - 1) / 2, 0.5)
     spread = outputs["spread"].to_numpy()[split] / c4[outputs["judged"].to_numpy()[split] - 2]
-    panel = [Reading(None, "peers", "spread", split, spread, sign=1)] * bool(len(split))
+    panel = [Reading(None, "peers", "spread", split, spread, sign=1)] if len(split) else []
     return peers, [reading for reading in people if len(reading.unit)], panel
 
 
@@ -146,8 +146,10 @@ def _sentence(row: Mapping[str, Any], unit: str) -> str:
     if "column" not in row:
         gain = "more" if up else "less"
         what = f"twice the length goes with {who} giving {amount} {gain} than {reference}"
-        what += " in its share of the win" * (row["measure"] == "wins")
-        what += " on the same item" * (row["measure"] == "score" and not row["remark"])
+        if row["measure"] == "wins":
+            what += " in its share of the win"
+        elif not row["remark"]:
+            what += " on the same item"
     elif row["measure"] == "spread":
         what = f"{_subject(row)} goes with a panel that splits more: by {amount}"
     elif row["measure"] == "score":
@@ -157,8 +159,8 @@ def _sentence(row: Mapping[str, Any], unit: str) -> str:
     else:
         way = "more" if up else "less"
         what = f"{_subject(row)} goes with {who} agreeing with {reference} {amount} {way} than "
-        what += "elsewhere" + ", beyond the change in the other judges" * row["peers"]
-    doubt = " Of two judges, either may be the odd one." * row["one_of_two"]
+        what += "elsewhere, beyond the change in the other judges" if row["peers"] else "elsewhere"
+    doubt = " Of two judges, either may be the odd one." if row["one_of_two"] else ""
     return (
         f"On {'this task' if row['task'] == 'default' else row['task']}, {what} {interval}.{doubt}"
     )

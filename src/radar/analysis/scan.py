@@ -84,11 +84,11 @@ def _slices(reading: Reading, cut: Cut, cells: Cells) -> Floats:
     """The arguments of `_rows`, with a column for each slice."""
     cell = cells.of_unit[reading.unit]
     found = contrast(cells, cell, reading.gap)
-    error, tested = np.sqrt(found.variance), np.isfinite(found.freedom)
+    error, tested = np.sqrt(found.variance), np.isfinite(found.df)
     harder = np.zeros(cells.slices, dtype=bool)
     if reading.reference is not None and (abs(found.estimate) > (MARGIN + 1) * error).any():
         level = contrast(cells, cell, reading.reference)
-        moved = level.estimate * (p_value(level.estimate, level.variance, level.freedom) < LEVEL)
+        moved = level.estimate * (p_value(level.estimate, level.variance, level.df) < LEVEL)
         harder = _explained(reading, found.estimate, error, moved, cut.code[reading.unit])
     # One odd slice shows, reversed, in all the others; it cannot move their median.
     echo = np.zeros_like(harder)
@@ -96,7 +96,7 @@ def _slices(reading: Reading, cut: Cut, cells: Cells) -> Floats:
         apart = (found.mean - np.median(found.mean[tested])) * np.sign(found.estimate)
         strength = np.nan_to_num(abs(found.estimate) / error)
         echo = (strength < strength.max()) & (apart < (MARGIN + 1) * error)
-    return np.stack([found.estimate, error, found.freedom, found.n, harder, echo])
+    return np.stack([found.estimate, error, found.df, found.n, harder, echo])
 
 
 def along(reading: Reading, x: Floats, block: Ints | None, cluster: Ints) -> pl.DataFrame:

@@ -40,7 +40,7 @@ def spearman(a: Floats, b: Floats, cluster: Ints | None = None) -> tuple[float, 
     influence = (x * y - r * (x**2 + y**2) / 2) / (1 - r**2)
     groups = np.arange(n) if cluster is None else dense(cluster[known])
     found = means(np.zeros(n, np.intp), influence, groups, (1, groups.max() + 1))
-    half = np.fmax(Z * np.sqrt(1.06 / (n - 3)), quantile(found.freedom) * np.sqrt(found.variance))
+    half = np.fmax(Z * np.sqrt(1.06 / (n - 3)), quantile(found.df) * np.sqrt(found.variance))
     low, high = np.tanh(np.arctanh(r) + half * [-1, 1])
     return float(r), float(low), float(high)
 

@@ -54,10 +54,12 @@ class Board:
         fit, value, exposure = self.fit, self.score[plus], self.exposure[plus]
         if minus is not None:
             value, exposure = value - self.score[minus], exposure - self.exposure[minus]
-        found = intervals.means(group, value, self.cluster[plus], (groups, fit.pull.shape[0]))
+        found = intervals.means(
+            group, value, self.cluster[plus], (groups, fit.cluster_scores.shape[0])
+        )
         w = sums(group, 1 / found.n[group], exposure, groups).toarray()
         # The corrections come from the same verdicts, so their error and the items' are related.
-        related = (found.errors @ fit.pull) @ fit.influence
+        related = (found.errors @ fit.cluster_scores) @ fit.influence
         variance = found.variance + ((w @ fit.covariance - 2 * related) * w).sum(axis=1)
         return found, variance.clip(0), w
 
@@ -105,7 +107,7 @@ def cells(
     half, flat = (high - low) / 2, intervals.constant(found, scale.high - scale.low)
     shown = (found.n >= min_items) & (half <= limit)
     # On a few items the t quantile is most of the width, and more items shrink it too.
-    settled = np.maximum(intervals.Z / intervals.quantile(found.freedom), found.n >= min_items)
+    settled = np.maximum(intervals.Z / intervals.quantile(found.df), found.n >= min_items)
     enough = found.n * np.where(flat, half / limit, (settled * half / limit) ** 2)
     needed = np.fmax(np.ceil(enough), min_items) - found.n
 

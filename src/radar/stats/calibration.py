@@ -213,14 +213,14 @@ class Calibration:
         variances = list(map(variance, self.fits))
         # The fits take all labels to be equally noisy. These models' own residuals may say more.
         inflation = np.fmax(ratio(weighed.variance, variances[1]), 1)
-        freedom = np.minimum(weighed.freedom, self.labels.sum() - 2)
+        df = np.minimum(weighed.df, self.labels.sum() - 2)
         low, high, p = np.empty((3, 2, groups))
-        for k, found in enumerate(replace(f, freedom=freedom) for f in (shrunk, free)):
+        for k, found in enumerate(replace(f, df=df) for f in (shrunk, free)):
             total = variances[k] * inflation
             low[k], high[k] = intervals.bounded(found, total, *ends)
             signs = intervals.against_zero(found, total, span)
             p[k] = np.where(
-                total > (1e-9 * span) ** 2, intervals.p_value(found.mean, total, freedom), signs
+                total > (1e-9 * span) ** 2, intervals.p_value(found.mean, total, df), signs
             )
         return frame(
             estimate=shrunk.mean.clip(*ends),

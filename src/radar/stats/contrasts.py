@@ -40,7 +40,7 @@ class Contrast:
     mean: Floats
     estimate: Floats
     variance: Floats
-    freedom: Floats
+    df: Floats
     n: Floats
 
 
@@ -87,14 +87,14 @@ def contrast(cells: Cells, cell: Ints, value: Floats) -> Contrast:
 
 
 def slope(x: Floats, y: Floats, cluster: Ints) -> tuple[float, float, float]:
-    """The slope of centred `y` on centred `x`, with its clustered variance and freedom."""
+    """The slope of centred `y` on centred `x`, with its clustered variance and degrees of freedom."""
     leverage = np.bincount(cluster, x * x)
     clusters, spread = np.count_nonzero(leverage > 1e-12), leverage.sum()
     if clusters < MIN_CLUSTERS:
         return np.nan, np.nan, np.nan
     found = x @ y / spread
-    pull = np.bincount(cluster, x * (y - found * x))
-    variance = max(pull @ pull / spread**2 * clusters / (clusters - 1), 1e-18)
+    cluster_scores = np.bincount(cluster, x * (y - found * x))
+    variance = max(cluster_scores @ cluster_scores / spread**2 * clusters / (clusters - 1), 1e-18)
     return found, variance, max(spread**2 / (leverage @ leverage) - 1, 1)
 
 

@@ -31,7 +31,7 @@ def offsets(fit: Fit) -> pl.DataFrame:
     unseen = 0.5 if fit.scale.binary else fit.scale.points(2)
     shared = np.bincount(v.judge[fit.shared], minlength=len(v.judges))
     variance = np.fmax(variance, ratio(np.asarray(unseen), shared) ** 2)
-    half = quantile(fit.freedom[offset]) * np.sqrt(variance)
+    half = quantile(fit.df[offset]) * np.sqrt(variance)
 
     def note(judge: int) -> str | None:
         peers = [name for name, g in zip(v.judges, fit.group, strict=True) if g == fit.group[judge]]
@@ -51,7 +51,7 @@ def offsets(fit: Fit) -> pl.DataFrame:
         low=estimate - half,
         high=estimate + half,
         tilt=tilts(v),
-        p_adjusted=holm(p_value(estimate, variance, fit.freedom[offset])),
+        p_adjusted=holm(p_value(estimate, variance, fit.df[offset])),
         shared_items=_items(v, fit.shared),
         group=fit.group.astype(int) + 1,
         note=[note(judge) for judge in range(len(v.judges))],
@@ -72,9 +72,9 @@ def preferences(fit: Solution) -> pl.DataFrame:
         estimate = np.where(known, weights @ fit.effects, np.nan)
         variance = ((weights @ fit.covariance) * weights).sum(axis=1).clip(0)
         clusters = len(np.unique(v.cluster[related]))
-        freedom = np.r_[clusters - 1 if clusters > 1 else np.nan, fit.freedom[places]]
-        half = quantile(freedom) * np.sqrt(variance)
-        p = p_value(estimate, variance, freedom)
+        df = np.r_[clusters - 1 if clusters > 1 else np.nan, fit.df[places]]
+        half = quantile(df) * np.sqrt(variance)
+        p = p_value(estimate, variance, df)
         unknown = (
             "It cannot be told apart from strictness, quality or another judge's preference. "
             "Have a judge from an unrelated lab grade this model and others on the same items."

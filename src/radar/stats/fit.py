@@ -112,8 +112,8 @@ def _first_look(v: Verdicts, scale: Scale) -> tuple[Ints, Floats, Floats, Floats
     expected = (company.T @ company).toarray()
     expected += np.diag(np.bincount(v.judge, (1 - 2 / size).clip(0)))
     pooled = within.noise(guess=scale.points(1) ** 2)
-    pulled = np.bincount(v.judge, squares) + 10 * pooled  # ten verdicts' worth of the panel's
-    noise = np.linalg.solve(expected + 10 * np.eye(judges), pulled).clip(pooled / 4)
+    padded = np.bincount(v.judge, squares) + 10 * pooled  # ten verdicts' worth of the panel's
+    noise = np.linalg.solve(expected + 10 * np.eye(judges), padded).clip(pooled / 4)
     level = _mean(v.output, score, 1 / noise[v.judge])
 
     model = v.model[representatives(v.output)]

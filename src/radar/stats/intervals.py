@@ -27,12 +27,12 @@ def ratio(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
     return top / np.where(bottom > 0, bottom, np.nan)
 
 
-def quantile(freedom: Floats) -> Floats:
-    return np.asarray(special.stdtrit(freedom, 1 - LEVEL / 2))
+def quantile(df: Floats) -> Floats:
+    return np.asarray(special.stdtrit(df, 1 - LEVEL / 2))
 
 
-def p_value(estimate: Floats, variance: Floats, freedom: Floats) -> Floats:
-    return np.asarray(2 * special.stdtr(freedom, -ratio(np.abs(estimate), np.sqrt(variance))))
+def p_value(estimate: Floats, variance: Floats, df: Floats) -> Floats:
+    return np.asarray(2 * special.stdtr(df, -ratio(np.abs(estimate), np.sqrt(variance))))
 
 
 def holm(p: Floats, tests: int | None = None) -> Floats:
@@ -44,7 +44,7 @@ def holm(p: Floats, tests: int | None = None) -> Floats:
     return adjusted
 
 
-def freedom(sizes: sparse.csr_array) -> Floats:
+def degrees_of_freedom(sizes: sparse.csr_array) -> Floats:
     """Degrees of freedom for each row of cluster sizes: a few large clusters count as few."""
     effective = ratio(sizes.sum(axis=1) ** 2, sizes.power(2).sum(axis=1))
     return np.where(np.diff(sizes.indptr) > 1, np.maximum(effective - 1, 1), np.nan)
@@ -57,8 +57,12 @@ class Means:
     mean: Floats
     n: Ints
     clusters: Ints
-    freedom: Floats
+    df: Floats
     errors: sparse.csr_array
+
+    @property
+    def freedom(self) -> Floats:
+        return self.df
 
     @property
     def variance(self) -> Floats:
@@ -74,13 +78,13 @@ def means(group: Ints, value: Floats, cluster: Ints, shape: tuple[int, int]) -> 
     clusters = np.diff(sizes.indptr)
     total = np.repeat(n, clusters).astype(float)
     errors.data /= np.sqrt(total * np.maximum(total - sizes.data, 1))
-    return Means(mean, n, clusters, freedom(sizes), errors)
+    return Means(mean, n, clusters, degrees_of_freedom(sizes), errors)
 
 
 def bounded(found: Means, variance: Floats, low: float, high: float) -> tuple[Floats, Floats]:
     """A t interval inside the scale. Constant data get the rule of three, not a width of zero."""
     centre = np.clip(found.mean, low, high)
-    half = quantile(found.freedom) * np.sqrt(variance)
+    half = quantile(found.df) * np.sqrt(variance)
     # With no exception in n clusters, a share of about 3/n may still lie anywhere on the scale.
     unseen = constant(found, high - low) * (1 - LEVEL ** ratio(np.array(1), found.clusters))
     below = np.maximum(half, unseen * (centre - low))
@@ -95,7 +99,7 @@ def constant(found: Means, span: float) -> Flags:
 def against_zero(found: Means, variance: Floats, span: float) -> Floats:
     """P-values against a mean of 0. Equal values have no spread to go by, so signs are counted."""
     signs = np.where(abs(found.mean) > 1e-9 * span, 0.5 ** (found.clusters - 1.0), 1)
-    p = np.where(constant(found, span), signs, p_value(found.mean, variance, found.freedom))
+    p = np.where(constant(found, span), signs, p_value(found.mean, variance, found.df))
     return np.where(found.clusters > 1, p, np.nan)
 
 
@@ -105,7 +109,7 @@ def wilson(found: Means, variance: Floats) -> tuple[Floats, Floats]:
     n = ratio(rate * (1 - rate) * found.n, variance * (found.n - 1))
     n = np.where(constant(found, 1) | ~(n > 0), found.clusters, n)
     # Korn and Graubard's allowance for having fewer clusters than items.
-    z2 = ratio((Z * quantile(found.freedom) / quantile(found.n - 1.0)) ** 2, n)
+    z2 = ratio((Z * quantile(found.df) / quantile(found.n - 1.0)) ** 2, n)
     half = np.sqrt(z2 * rate * (1 - rate) + z2**2 / 4)
     low, high = ((rate + z2 / 2 + side * half) / (1 + z2) for side in (-1, 1))
     return np.clip(low, 0, rate), np.clip(high, rate, 1)

@@ -17,7 +17,7 @@ from scipy.sparse.csgraph import connected_components
 
 from radar.errors import RadarError
 from radar.stats.board import ALL_PAIRS, decide
-from radar.stats.intervals import Floats, Ints, codes, frame, freedom, p_value, quantile
+from radar.stats.intervals import Floats, Ints, codes, degrees_of_freedom, frame, p_value, quantile
 from radar.stats.verdicts import MAX_JUDGES, MAX_MODELS
 from radar.stats.within import design, sums
 
@@ -39,7 +39,7 @@ class Ratings:
     group: Ints
     rating: Floats
     covariance: Floats
-    freedom: Floats
+    df: Floats
     #: Per model: how far its rating would move with a taste for first place that the fit lacks.
     exposure: Floats
     #: By model and opponent: the wins taken, and the number of clusters in which they met.
@@ -88,10 +88,12 @@ class Ratings:
         fitted, cluster = special.expit(x @ beta), cluster[inside]
         clusters, n = len(set(cluster.tolist())), int(inside.sum())
         width = int(cluster.max(initial=0)) + 1
-        pull = sums(cluster, y[inside] - fitted, x, width) if n else x
+        cluster_scores = sums(cluster, y[inside] - fitted, x, width) if n else x
         used = np.count_nonzero(x.power(2).sum(axis=0)[m:]) + m - group.max() - 1
         small_sample = clusters / max(clusters - 1, 1) * (n - 1) / max(n - used, 1)
-        covariance = influence @ (pull.T @ pull).toarray() @ influence.T * small_sample
+        covariance = (
+            influence @ (cluster_scores.T @ cluster_scores).toarray() @ influence.T * small_sample
+        )
         # Verdicts that never vary would claim no error at all.
         if covariance.diagonal().max() < 1e-12:
             covariance = plain
@@ -102,7 +104,7 @@ class Ratings:
             group=group,
             rating=np.where(known, centre @ beta[:m], np.nan),
             covariance=covariance,
-            freedom=freedom(sparse.csr_array((np.ones(2 * n), played), shape=(m, width))),
+            df=degrees_of_freedom(sparse.csr_array((np.ones(2 * n), played), shape=(m, width))),
             exposure=influence @ (x.T @ (fitted * (1 - fitted) * (ordered & ~placed)[inside])),
             wins=wins.astype(float),
             met=met + met.T,
@@ -112,8 +114,8 @@ class Ratings:
     def table(self) -> pl.DataFrame:
         """A row a model: the unbeaten first, then by group and rating, and the winless last."""
         error = np.sqrt(self.covariance.diagonal().clip(0))
-        error = np.where(np.isnan(self.rating + self.freedom), np.nan, error)
-        half = quantile(self.freedom) * error
+        error = np.where(np.isnan(self.rating + self.df), np.nan, error)
+        half = quantile(self.df) * error
         apart = (self.group[:, None] != self.group) * self.wins
         won, lost = (np.bincount(self.group, apart.sum(axis))[self.group] > 0 for axis in (1, 0))
         alone = np.bincount(self.group)[self.group] == 1
@@ -161,7 +163,7 @@ class Ratings:
         baseline = (self.met > 0).sum(axis=1) >= BASELINE_OPPONENTS
         mixed_up = (exposure > 0.6) & ~baseline[i] & ~baseline[j]
         gap = np.where(linked, self.rating[i] - self.rating[j], np.nan)
-        degrees = np.where(mixed_up, np.nan, np.minimum(self.freedom[i], self.freedom[j]))
+        degrees = np.where(mixed_up, np.nan, np.minimum(self.df[i], self.df[j]))
         doubt = UNSEEN_POSITION * exposure
         half = quantile(degrees) * np.sqrt(variance) + doubt
         # One that won every meeting has no finite gap, so its wins are counted: a sign test.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from radar.stats.intervals import Flags, Floats, Ints, freedom
+from radar.stats.intervals import Flags, Floats, Ints, degrees_of_freedom
 from radar.stats.verdicts import Verdicts
 from radar.stats.within import TOLERANCE, Within, inverse, sums
 from radar.tasks import Scale
@@ -27,14 +27,14 @@ class Solution:
     verdicts: Verdicts
     effects: Floats
     covariance: Floats
-    freedom: Floats
+    df: Floats
     #: Whether each preference is measured on its own, and whether it is subtracted at all.
     measured: Flags
     applied: Flags
     #: The weights on `effects` that give the pooled self and lab preference; NaN if none do.
     pooled: Floats
-    #: `pull @ influence` is each cluster's part in the error of the effects.
-    pull: sparse.csr_array
+    #: `cluster_scores @ influence` is each cluster's part in the error of the effects.
+    cluster_scores: sparse.csr_array
     influence: Floats
 
 
@@ -63,20 +63,20 @@ def solve(v: Verdicts, x: sparse.csr_array, block: Ints, scale: Scale, peers: Fl
         centre[term(name, v), term(name, v)] -= peers / peers.sum(axis=1, keepdims=True)
     influence = (centre @ bread).T
 
-    pull = within.pull(beta, v.cluster)
+    cluster_scores = within.cluster_scores(beta, v.cluster)
     sizes = sums(v.cluster, np.ones(len(block)), x.astype(bool)).T.tocsr()
     # A term that rests on a few clusters fits their noise, which the residuals then cannot show.
     unseen = within.information.diagonal().clip(0) / np.maximum(np.diff(sizes.indptr), 1)
-    meat = (pull.T @ pull).toarray() + noise * np.diag(unseen + prior)
+    meat = (cluster_scores.T @ cluster_scores).toarray() + noise * np.diag(unseen + prior)
     return Solution(
         verdicts=v,
         effects=centre @ beta,
         covariance=influence.T @ meat @ influence,
-        freedom=freedom(sizes)[:width],
+        df=degrees_of_freedom(sizes)[:width],
         measured=measured[:width],
         applied=applied[:width],
         pooled=pooled[:, :width],
-        pull=pull,
+        cluster_scores=cluster_scores,
         influence=influence,
     )
 

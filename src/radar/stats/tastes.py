@@ -29,7 +29,7 @@ def tastes(v: Verdicts, corrected: Floats, scale: Scale) -> Floats:
     # Median polish: against means, one judge's taste would show, reversed, in all the others.
     for axis in (1, 0, 1, 0):
         table -= np.ma.median(table, axis=axis, keepdims=True)  # type: ignore[no-untyped-call]
-    margin = stdtrit(found.freedom, 1 - LEVEL / 2 / max(known.sum(), 1)) * np.sqrt(found.variance)
+    margin = stdtrit(found.df, 1 - LEVEL / 2 / max(known.sum(), 1)) * np.sqrt(found.variance)
     size = table.filled(0)
     sure = np.abs(size) - margin.reshape(shape) > scale.points(TASTE)
     outvoted = (known.sum(0) >= FEWEST) & (known.sum(1, keepdims=True) >= FEWEST)

@@ -64,8 +64,8 @@ class Within:
             self.y - fitted + (np.bincount(self.block, fitted) / self.size)[self.block]
         )
 
-    def pull(self, beta: Floats, cluster: Ints) -> sparse.csr_array:
-        """Each cluster's pull on the coefficients; its square is the meat of the CR1 sandwich."""
+    def cluster_scores(self, beta: Floats, cluster: Ints) -> sparse.csr_array:
+        """Each cluster's score, X'e; its cross product is the meat of the CR1 sandwich."""
         clusters = cluster.max() + 1
         return sums(
             cluster, self.residuals(beta) * np.sqrt(clusters / max(clusters - 1, 1)), self.x
