@@ -87,7 +87,7 @@ def contrast(cells: Cells, cell: Ints, value: Floats) -> Contrast:
 
 
 def slope(x: Floats, y: Floats, cluster: Ints) -> tuple[float, float, float]:
-    """The slope of centred `y` on centred `x`, with its clustered variance and degrees of freedom."""
+    """The slope of centred `y` on centred `x`, its clustered variance and degrees of freedom."""
     leverage = np.bincount(cluster, x * x)
     clusters, spread = np.count_nonzero(leverage > 1e-12), leverage.sum()
     if clusters < MIN_CLUSTERS:
