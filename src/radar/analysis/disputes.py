@@ -195,7 +195,7 @@ class Disputes:
 
     def matching(self, phrase: str) -> pl.Series:
         """The units whose item, model, texts or reasons hold the phrase, in any letter case."""
-        found = pl.col("text").str.contains(f"(?i){pl.escape_regex(phrase)}")
+        found = pl.col("text").str.contains(phrase.lower(), literal=True)
         return self._searched.filter(found)["unit"]
 
     @cached_property
@@ -207,7 +207,8 @@ class Disputes:
         names = self.about.select("unit", "^(item|model|other)$")
         parts = texts.drop("output_id"), reasons.drop("row"), names
         long = (part.unpivot(index="unit", value_name="text") for part in parts)
-        return pl.concat(part["unit", "text"].drop_nulls() for part in long)
+        lower = pl.col("text").str.to_lowercase()
+        return pl.concat(part.drop_nulls("text").select("unit", lower) for part in long)
 
     def _reasons(self, rows: pl.Series) -> pl.DataFrame:
         look_up = self.evidence.pair_reasons if self.compares else self.evidence.reasons

@@ -19,6 +19,7 @@ from radar.io.files import read_table
 from radar.io.writing import unguarded, write_table
 from radar.jobs.importing import import_tables
 from radar.secrets import scrub
+from radar.store import outputs
 from radar.store.evidence import judges
 from radar.tasks import Scale
 from radar.workspace import Workspace
@@ -120,14 +121,30 @@ class Labels:
 
     def over(self, evidence: Evidence) -> Evidence:
         """The evidence with every label saved so far."""
-        rows = read_keyed(self.path, _LABEL) if self.path else pl.DataFrame(self._stored)
+        rows = (
+            read_keyed(self.path, [*_LABEL, "scale"])
+            if self.path
+            else pl.DataFrame(self._stored, infer_schema_length=None)
+        )
         if rows.is_empty():
             return evidence
-        scores = cells.scores(rows["score"].cast(pl.String))
-        score = pl.col("score").cast(pl.String).replace_strict(scores["cell"], scores["score"])
-        rows = rows.cast(pl.String).with_columns(score, pl.col("route").fill_null("imported"))
-        rows = rows.drop_nulls(["score", "judge"])
-        return laid_over(evidence, rows.unique(_SAME, keep="last", maintain_order=True))
+        rows = rows.cast(pl.String).with_columns(pl.col("route").fill_null("imported"))
+        rows = rows.drop_nulls(["score", "judge"]).filter(pl.col("task").is_in(evidence.tasks))
+        rows = rows.unique(_SAME, keep="last", maintain_order=True)
+        said = rows["task", "scale", "score"].rows()
+        read = {key: self._read(evidence, *key) for key in set(said)}
+        scores = pl.Series([read[key] for key in said], dtype=pl.Float64)
+        return laid_over(evidence, rows.with_columns(score=scores))
+
+    def _read(self, evidence: Evidence, task: str, scale: str | None, score: str) -> float:
+        """A saved score. Someone may have edited it, or be reading the task on another scale."""
+        now = evidence.tasks[task].scale
+        try:
+            if scale not in (None, str(now)):
+                raise RadarError(f"They were given on {scale}, not {now}. Name that as `scale`.")
+            return score_on(now, score)
+        except RadarError as error:
+            raise RadarError(f"Cannot use the labels of {task} in {self.place}. {error}") from None
 
     def person(self, name: str, evidence: Evidence) -> str:
         """A person's name as their earlier labels spell it. A judge's name is refused."""
@@ -165,8 +182,9 @@ class Labels:
         return f"Saved {shown} as {name}'s label, in {self.place}."
 
     def _check_store(self, output_id: int, row: Mapping[str, Any]) -> None:
-        there = self.home.evidence().keys([output_id])["output_key"].to_list()
-        if there != [row["output_key"]]:
+        with self.home.store(create=False) as store:
+            there = outputs.keys(store, [output_id])["task", "item", "model"].rows()
+        if there != [(row["task"], row["item"], row["model"])]:
             raise RadarError(
                 f"This output is not in {self.place}. Name the store's folder as `workspace`."
             )
@@ -180,7 +198,5 @@ def _default(evidence: Evidence, home: Workspace) -> Path:
         writable = file.parent.stat().st_mode & 0o222 and os.access(file.parent, os.W_OK)
         apart = home.root / "labels" / f"{file.stem}-{digest(file.resolve())[:6]}{SUFFIX}"
         places += [beside, apart] if writable else [apart, beside]
-    if not places:
-        names = sorted({*evidence.task_names, *evidence.gradings["model"].unique()})
-        places = [home.root / "labels" / f"table-{digest(names)[:6]}{SUFFIX}"]
+    places = places or [home.root / "labels" / f"table{SUFFIX}"]
     return next(filter(Path.exists, places), places[0])

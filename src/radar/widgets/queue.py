@@ -1,5 +1,6 @@
 """`radar.label_queue`: a random sample to label in JupyterLab, which outlives the kernel."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -37,7 +38,7 @@ class Queue(Result):
 
     notes: tuple[str, ...]
     sheet: pl.DataFrame = hidden(schema=SHEET)
-    #: The evidence as it was read, and a function that reads what others may have stored since.
+    #: The evidence as it was read, and a function that reads it with the labels saved since.
     opened: Evidence = hidden()
     latest: Callable[[], Evidence] = hidden()
     labels: Labels = hidden()
@@ -45,7 +46,7 @@ class Queue(Result):
 
     def evidence(self) -> Evidence:
         """The verdicts with every label saved so far, by anyone, for `radar.bench`."""
-        return self.labels.over(self.latest())
+        return self.latest()
 
     def given(self) -> pl.DataFrame:
         """A row for each label that a person has given to an output of the queue."""
@@ -77,7 +78,7 @@ class Queue(Result):
         if not self.labels.path or not self.opened.files or self.sheet.is_empty():
             return []
         files = dict.fromkeys([*self.opened.files, self.labels.path])
-        return [f"To use the labels elsewhere: `radar bench {' '.join(map(str, files))}`."]
+        return [f"To use the labels elsewhere: `radar bench {shlex.join(map(str, files))}`."]
 
     @property
     def outcome(self) -> Outcome:
@@ -127,10 +128,11 @@ def label_queue(
         [saved.clear(), *(located(saved, opened.only(n)) for n in names)], how="diagonal"
     )
     sheet, notes = stack(SHEET, [found.sort("place")]), tuple[str, ...]()
+    in_store = table is None and kept.path is None
     queue = partial(
         Queue,
         opened=opened,
-        latest=partial(read, **reading) if table is None else lambda: opened,
+        latest=partial(read, **reading) if in_store else partial(kept.over, opened),
         labels=kept,
         by=by or "",
     )
