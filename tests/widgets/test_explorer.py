@@ -140,9 +140,9 @@ def test_a_pair_shows_both_answers_and_each_verdict_with_its_reason(workspace, p
     assert [
         (v.strong.text.strip(), v.select_one(".reason").text) for v in shown(class_="verdict")
     ] == [
-        ("x", "j with x first"),
-        ("x", "j with y first"),
-        ("y", "k with x first"),
+        ("for x", "j with x first"),
+        ("for x", "j with y first"),
+        ("for y", "k with x first"),
         ("U", "k with y first"),
     ]
     assert len(found.scores(pair["output_id"], pair["other_id"])) == 4

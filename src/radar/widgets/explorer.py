@@ -9,6 +9,7 @@ import polars as pl
 from radar.analysis import columns, disagreement
 from radar.analysis.disputes import PANEL, PEOPLE, Disputes, column_name
 from radar.errors import RadarError, nearest
+from radar.evidence import LABEL
 from radar.outcome import listing
 from radar.u_reasons import explain
 from radar.widgets.panel import Fields, Panel, pieces, turns
@@ -211,7 +212,9 @@ class Explorer(Panel):
         found = view.evidence.texts([output for output, _ in sides])
         outputs = dict(found["output_id", "output"].rows())
         asked = found.select(pl.exclude("output_id", "output").first(ignore_nulls=True))
-        verdicts = view.said(row["unit"]).to_dicts()
+        said = view.said(row["unit"])
+        # A judge's verdicts in the two orders stand together.
+        verdicts = (said.sort(LABEL, "rater", "row") if view.compares else said).to_dicts()
         for verdict in verdicts:
             verdict["why"] = verdict["u_reason"] and explain(verdict["u_reason"])
             verdict["reason"] = verdict["reason"] and pieces(verdict["reason"], phrase)

@@ -35,6 +35,8 @@ class Labeller(Panel):
         self.by, self.place, self.sharing = "", 0, False
         self._mine: dict[int, tuple[float, str | None]] = {}
         self._others: set[int] = set()
+        texts = evidence.texts(self._ids).drop_nulls("output")
+        self._textless = set(self._ids).difference(texts["output_id"])
         if by:
             self.act("begin", by=by)
         self.draw()
@@ -53,10 +55,11 @@ class Labeller(Panel):
         self._advance(self.place - 1)
 
     def do_go(self, place: int, _: Fields) -> None:
-        """Past the end, go round to what was skipped."""
-        if place < len(self._ids):
-            self.place = max(place, 0)
-        else:
+        """Go to the nearest output with a text; past the end, go round to what was skipped."""
+        onward = range(place, len(self._ids)) if place > self.place else range(place, -1, -1)
+        if readable := [n for n in onward if self._ids[n] not in self._textless]:
+            self.place = readable[0]
+        elif place > self.place:
             self._advance(-1)
 
     def do_score(self, given: tuple[int, str | None], fields: Fields) -> None:
@@ -76,14 +79,14 @@ class Labeller(Panel):
         self._others = set(given.filter(~own)["output_id"])
 
     def _advance(self, after: int) -> None:
-        done = self._mine.keys() | (self._others if self.sharing else ())
+        done = self._mine.keys() | self._textless | (self._others if self.sharing else ())
         left = [n for n, output in enumerate(self._ids) if output not in done]
         self.place = min(left, key=lambda n: (n <= after, n), default=len(self._ids))
 
     def shown(self) -> dict[str, Any]:
         values = {"by": self.by, "place": self.place, "total": len(self._ids), "task": None}
         values |= {"sharing": self.sharing, "mine": len(self._mine)}
-        values |= {"others": len(self._others - self._mine.keys())}
+        values |= {"others": len(self._others - self._mine.keys()), "textless": len(self._textless)}
         if not self.by or self.place == len(self._ids):
             return values
         output, name = self._ids[self.place], self._tasks[self.place]
