@@ -86,7 +86,8 @@ def test_a_table_of_labels_that_a_spreadsheet_saved_still_meets_its_outputs(work
     saved.write_csv("ours.csv", separator=";", decimal_comma=True, include_bom=True)
     queue.label(output, 2, by="Kit")
     assert queue.given()["judge", "score"].rows() == [("Zoë", 7.5), ("Kit", 2)]
-    assert "mine" in (path := workspace.root / "ours.csv").read_text()
+    path = workspace.root / "ours.csv"
+    assert "mine" in path.read_text()
     with pytest.raises(RadarError, match="given on 1 to 10, not 0 to 10"):
         radar.explore(ROWS, scale="0-10", labels="ours.csv")
     path.write_text(path.read_text().replace(",2,", ",22,"))

@@ -79,7 +79,7 @@ class Labeller(Panel):
         self._others = set(given.filter(~own)["output_id"])
 
     def _advance(self, after: int) -> None:
-        done = self._mine.keys() | self._textless | (self._others if self.sharing else ())
+        done = self._mine.keys() | self._textless | (self._others if self.sharing else set())
         left = [n for n, output in enumerate(self._ids) if output not in done]
         self.place = min(left, key=lambda n: (n <= after, n), default=len(self._ids))
 
