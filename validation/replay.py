@@ -1,80 +1,97 @@
-"""Shadow replay against planted truth: one of five judges is swapped, over 20 models."""
+"""Shadow replay against planted truth: one of five judges is swapped, over 20 models.
+
+Scores are whole, from 1 to 10. The sd is 0.5 for models, 1 for items, 0.7 for outputs, and 1 for a
+seated judge's verdict and for a label.
+"""
 
 import numpy as np
 import polars as pl
 
-from radar.analysis.replay import Trial, compare, recommend
+from radar.analysis.replay import Trial, compare
 from radar.evidence import GRADINGS, Evidence
+from radar.stats import swap
 from validation.bench import TASK
 
-MODELS, ITEMS, JUDGES, FAVOURITE = 20, 100, 5, 7
+MODELS, ITEMS, JUDGES, FAVOURITE, LABELS = 20, 100, 5, 7, 200
+IDS = np.arange(MODELS * ITEMS)
+MODEL, ITEM = np.divmod(IDS, ITEMS)
+OUTPUTS = pl.DataFrame({"output_id": IDS, "model": MODEL, "item": ITEM, "cluster": ITEM}).cast(
+    dict.fromkeys(("model", "item", "cluster"), pl.String)
+)
 
 
-def rehearse(
-    seed: int,
-    *,
-    lenience: float = 0,
-    taste: float = 0,
-    noise: float = 1,
-    seen: float = 1,
-    labels: int = 0,
-    label_noise: float = 1,
-) -> dict[str, pl.DataFrame]:
-    """The last judge gives way to its like, but for `lenience`, `noise` and `taste` for a model.
+def quality(rng: np.random.Generator) -> np.ndarray:
+    shared = rng.normal(5.5, 0.5, MODELS)[MODEL] + rng.normal(0, 1, ITEMS)[ITEM]
+    return rng.normal(shared, 0.7)
 
-    Scores are whole, from 1 to 10. The sd is 0.5 for models, 1 for items, 0.7 for outputs and 1 for
-    a seated judge's verdict. The candidate has `seen` a share of the outputs, the labelled first.
+
+def opinion(rng: np.random.Generator, mean: np.ndarray, noise: float = 1) -> np.ndarray:
+    return rng.normal(mean, noise).round().clip(1, 10)
+
+
+def better(replicates: int, noise: float, tasks: int = 1) -> float:
+    """How often the candidate is surely closer to people on some task.
+
+    That makes it `better` here, since it leaves no U and scores every item.
     """
-    rng, ids = np.random.default_rng(seed), np.arange(MODELS * ITEMS)
-    model, item = np.divmod(ids, ITEMS)
-    truth = 5.5 + rng.normal(0, 0.5, MODELS)[model] + rng.normal(0, 1, ITEMS)[item]
-    truth += rng.normal(0, 0.7, len(ids))
-    offsets, order = rng.normal(0, 0.5, JUDGES), rng.permutation(ids)
-    outputs = pl.DataFrame({"output_id": ids, "model": model, "item": item, "cluster": item})
-    same = {"task": "quality", "purpose": "live", "route": "panel", "own": False}
-    outputs = outputs.with_columns(**{name: pl.lit(value) for name, value in same.items()})
 
-    def scored(name: str, bias: np.ndarray, sd: float, mode: str = "simulated") -> pl.DataFrame:
-        score = (truth + bias + rng.normal(0, sd, len(ids))).round().clip(1, 10)
-        who = {"judge": pl.lit(name), "rater": pl.lit(name), "judge_mode": pl.lit(mode)}
-        own = outputs.with_columns(score=score, row="output_id", **who)
+    def called(seed: int) -> bool:
+        rng, found = np.random.default_rng(seed), []
+        for truth in (quality(rng) for _ in range(tasks)):
+            new, old, people = (opinion(rng, truth, sd) for sd in (noise, 1, 1))
+            pairs = OUTPUTS.with_columns(new=new, old=old, people=people)
+            found.append(swap.closeness([pairs[rng.permutation(IDS)[:LABELS]]], ("people",) * 2))
+        return swap.closer(*(np.array([f[key] for f in found]) for key in ("low", "p"))).any()
+
+    return np.mean([called(seed) for seed in range(replicates)])
+
+
+def rehearse(seed: int, lenience: float = 0, taste: float = 0, seen: float = 1) -> pl.DataFrame:
+    """The cells when a judge gives way to its like, but for `lenience` and a model's `taste`."""
+    rng = np.random.default_rng(seed)
+    truth, offsets = quality(rng), rng.normal(0, 0.5, JUDGES)
+    same = {"task": "quality", "purpose": "live", "route": "panel", "judge_mode": "simulated"}
+
+    def scored(name: str, bias: np.ndarray) -> pl.DataFrame:
+        facts = {k: pl.lit(v) for k, v in (same | {"judge": name, "rater": name}).items()}
+        own = OUTPUTS.with_columns(score=opinion(rng, truth + bias), row=IDS, own=False, **facts)
         return pl.concat([GRADINGS.to_frame(), own], how="diagonal_relaxed")
 
-    panel = [scored(f"judge {j}", offset, 1) for j, offset in enumerate(offsets)]
-    new = scored("new", offsets[-1] + lenience + taste * (model == FAVOURITE), noise)
-    people = scored("person", np.zeros(1), label_noise, "human")[order[:labels]]
-    evidence = Evidence("the store", pl.concat([*panel, people]), tasks={"quality": TASK})
-    trial = Trial(new[order[: round(seen * len(ids))]], evidence.reasons, f"judge {JUDGES - 1}")
-    return compare(evidence, {"quality": trial})
+    panel = pl.concat(scored(f"judge {j}", offset) for j, offset in enumerate(offsets))
+    new = scored("new", offsets[0] + lenience + taste * (MODEL == FAVOURITE))
+    evidence = Evidence("the store", panel, tasks={"quality": TASK})
+    trial = Trial(new.filter(rng.random(len(IDS)) < seen), evidence.reasons, "judge 0")
+    return compare(evidence, {"quality": trial})["cells"]
 
 
 def rates(replicates: int, **candidate: float) -> dict[str, float]:
     runs = [rehearse(seed, **candidate) for seed in range(replicates)]
-    each = [run["cells"] for run in runs]
     return {
-        "blamed": np.mean([cells["caused"].any() for cells in each]),
-        "moved": np.mean([cells["moved"].sum() for cells in each]),
-        "chance": np.mean([cells["chance"].sum() for cells in each]),
-        "caught": np.mean([cells.filter(model=str(FAVOURITE))["differs"].item() for cells in each]),
-        "better": np.mean([recommend(run["tasks"], run["cells"]) == "better" for run in runs]),
+        "blamed": np.mean([cells["caused"].any() for cells in runs]),
+        "moved": np.mean([cells["moved"].sum() for cells in runs]),
+        "chance": np.mean([cells["chance"].sum() for cells in runs]),
+        "caught": np.mean([cells.filter(model=str(FAVOURITE))["differs"].item() for cells in runs]),
     }
 
 
 def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
-    n = max(1, round(200 * scale))
-    same, lenient = rates(n, labels=200), rates(n, lenience=1, seen=0.25, labels=200)
-    keener, partial = rates(n, noise=0.5, labels=200), rates(n, taste=1)
-    lenient_one = "The same, 1 point more lenient and on a quarter of the work"
+    n = max(1, round(100 * scale))
+    equal, on_four, keener = better(10 * n, 1), better(2 * n, 1, tasks=4), better(10 * n, 0.5)
+    same, lenient, partial = rates(n), rates(n, lenience=1, seen=0.25), rates(n, taste=1)
     return [
-        ("An equal candidate is called better", f"{same['better']:.1%}", "at most 5%"),
-        (lenient_one, f"{lenient['better']:.1%}", "at most 5%"),
-        ("One with half the noise is called better", f"{keener['better']:.1%}", "at least 80%"),
-        ("An equal candidate is blamed for a band move", f"{same['blamed']:.1%}", "under 5%"),
-        (lenient_one, f"{lenient['blamed']:.1%}", "under 5%"),
+        ("An equal candidate is called better", f"{equal:.1%}", "at most 5%"),
+        ("The same, on any of four tasks", f"{on_four:.1%}", "at most 5%"),
+        ("One with half the noise is called better", f"{keener:.1%}", "at least 80%"),
+        ("An equal candidate is blamed for a band move", f"{same['blamed']:.0%}", "under 5%"),
+        (
+            "The same, 1 point more lenient and on a quarter of the work",
+            f"{lenient['blamed']:.0%}",
+            "under 5%",
+        ),
         (
             "Bands that an equal candidate moves, and the number predicted by chance",
             f"{same['moved']:.2f}, {same['chance']:.2f}",
             "about equal",
         ),
-        ("A taste of 1 point for one model is named", f"{partial['caught']:.1%}", "nearly always"),
+        ("A taste of 1 point for one model is named", f"{partial['caught']:.0%}", "nearly always"),
     ]

@@ -33,15 +33,15 @@ def bench(rows, without):
     return radar.bench(judged).cells.sort("model")
 
 
-def test_before_and_after_are_the_bench_of_each_table(rows):
+def test_after_is_the_bench_of_the_swapped_table_at_the_old_zero_point(rows):
     cells = radar.replay("mistral-v03", rows, replaces="gpt-4o").cells
-    for side, without in (("before", "mistral-v03"), ("after", "gpt-4o")):
-        expected = bench(rows, without)
-        assert cells[side].to_list() == pytest.approx(expected["score"].to_list())
-        assert cells[f"band_{side}"].to_list() == expected["band"].to_list()
-    m11 = cells.filter(model="M11").row(0, named=True)
-    assert (m11["before"], m11["after"]) == pytest.approx((2.81, 3.286))
-    assert m11["before"] + m11["own_change"] == pytest.approx(3.09, abs=0.005)
+    before, swapped = (bench(rows, without) for without in ("mistral-v03", "gpt-4o"))
+    assert cells["before"].to_list() == pytest.approx(before["score"].to_list())
+    assert cells["band_before"].to_list() == before["band"].to_list()
+    shift = (swapped["score"] - before["score"]).mean()
+    assert cells["zero_shift"].to_list() == pytest.approx([shift] * 16)
+    assert cells["after"].to_list() == pytest.approx((swapped["score"] - shift).to_list())
+    assert cells.filter(model="M11")["after"].item() == pytest.approx(3.09, abs=0.005)
 
 
 def test_after_is_the_bench_of_a_table_with_gaps_and_own_judges(reference_data):
@@ -49,18 +49,18 @@ def test_after_is_the_bench_of_a_table_with_gaps_and_own_judges(reference_data):
     rows = rows.filter(task="faithfulness", judge_kind="llm").sample(fraction=0.97, seed=1)
     old, new = sorted(set(rows["judge"]))[:2]
     cells = radar.replay(new, rows, replaces=old).cells
-    assert cells["after"].to_list() == pytest.approx(bench(rows, old)["score"].to_list())
+    swapped = cells["after"] + cells["zero_shift"]
+    assert swapped.to_list() == pytest.approx(bench(rows, old)["score"].to_list())
 
 
-def test_a_model_on_which_the_two_judges_agree_keeps_its_score(rows):
-    agreed = (pl.col("judge") == "gpt-4o") & pl.col("model").is_in(["M11", "M20"])
-    copied = rows.filter(pl.col("model").is_in(["M11", "M20"]), judge="mistral-v03")
-    rows = pl.concat([rows.filter(~agreed), copied.with_columns(judge=pl.lit("gpt-4o"))])
-    cells = radar.replay("gpt-4o", rows.drop("judge_lab"), replaces="mistral-v03").cells
-    same = cells.filter(pl.col("model").is_in(["M11", "M20"]))
-    assert same["after"].to_list() == pytest.approx(same["before"].to_list())
-    assert cells["moved"].any()
-    assert not same["moved"].any()
+@pytest.mark.parametrize("stricter", [0, 1])
+def test_a_judge_that_differs_only_in_strictness_moves_no_score(rows, stricter):
+    twin = rows.filter(judge="mistral-v03").with_columns(
+        pl.col("score") - stricter, judge=pl.lit("twin")
+    )
+    result = radar.replay("twin", pl.concat([rows, twin]), replaces="mistral-v03", scale="0-5")
+    assert result.cells["after"].to_list() == pytest.approx(result.cells["before"].to_list())
+    assert (result.recommendation, result.cells["moved"].any()) == ("go", False)
 
 
 def test_every_figure_of_a_change_of_judge_matches_a_library(rows):

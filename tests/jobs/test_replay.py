@@ -103,10 +103,10 @@ def test_a_candidate_with_no_score_gives_no_figures():
 
 
 def test_simulated_candidates_are_blamed_only_for_a_taste_and_better_only_if_they_are():
-    lenient = simulation.rates(10, lenience=1, labels=200)
-    assert (lenient["blamed"], lenient["better"]) == (0, 0)
-    assert simulation.rates(5, taste=1)["caught"] == 1
-    assert simulation.rates(10, noise=0.5, labels=200)["better"] >= 0.8
+    assert simulation.rates(4, lenience=1)["blamed"] == 0
+    assert simulation.rates(2, taste=1)["caught"] == 1
+    assert simulation.better(40, noise=1) <= 0.05
+    assert simulation.better(40, noise=0.5) >= 0.8
 
 
 def test_a_refused_judge_goes_live_after_its_replay_with_the_incumbent_dead(

@@ -11,7 +11,7 @@ import polars as pl
 from radar.analysis.graded import Graded, verdicts
 from radar.evidence import HUMAN, JUDGED, LIVE, PICKED, SCORED, Evidence, Lookup, current
 from radar.result import stack
-from radar.stats import board, intervals, swap
+from radar.stats import board, swap
 from radar.stats.verdicts import representatives
 
 # Below these, a difference is not worth holding a change for.
@@ -48,9 +48,9 @@ SCHEMAS = {
     | _of(pl.Boolean, "rate closer more_u further unrelated"),
     "judges": _of(pl.String, "task judge") | _FIGURES,
     "cells": _of(pl.String, "task model")
-    | _of(pl.Float64, "before after own_change chance p_adjusted")
+    | _of(pl.Float64, "before after zero_shift chance p_adjusted")
     | _of(pl.String, "band_before band_after")
-    | _of(pl.Boolean, "shown moved by_strictness differs caused correction objection"),
+    | _of(pl.Boolean, "shown moved differs caused correction objection"),
     "outputs": _OUTPUT | _of(pl.Float64, "people") | _of(pl.String, "cluster"),
     "examples": _OUTPUT | _of(pl.String, "input output old_reason new_reason"),
 }
@@ -105,8 +105,7 @@ def unseen(cells: pl.DataFrame) -> list[str]:
 
 def _judged(tasks: pl.DataFrame) -> pl.DataFrame:
     """Whether the change is surely `closer` to people on each task, and the faults it may have."""
-    p = tasks["people"].struct["p"].to_numpy()
-    closer = pl.Series(intervals.holm(p) < intervals.LEVEL) & (pl.col("people").struct["low"] > 0)
+    closer = pl.Series(swap.closer(*(tasks["people"].struct[k].to_numpy() for k in ("low", "p"))))
     # Where people labelled, they are the better yardstick.
     versus = pl.coalesce("people", "peers").struct
     drop = versus["old"].fill_null(0) - versus["new"].fill_null(0)
@@ -132,7 +131,8 @@ def _objected(cells: pl.DataFrame, tasks: pl.DataFrame, evidence: Evidence) -> p
     closer, backed = (tasks.filter(kept)["task"].implode() for kept in ("closer", leaning))
     least = {name: task.scale.points(SCORE_CHANGE) for name, task in evidence.tasks.items()}
     limit = pl.col("task").replace_strict(least, return_dtype=pl.Float64)
-    matters = pl.col("caused") | (pl.col("differs") & (pl.col("own_change").abs() >= limit))
+    large = (pl.col("after") - pl.col("before")).abs() >= limit
+    matters = pl.col("caused") | (pl.col("differs") & large)
     return cells.with_columns(
         correction=pl.col("caused") & pl.col("task").is_in(closer),
         objection=matters.fill_null(False) & ~pl.col("task").is_in(backed),

@@ -10,7 +10,7 @@ from scipy import sparse
 from radar.stats import intervals
 from radar.stats.agreement import ranks
 from radar.stats.board import band_cuts
-from radar.stats.intervals import LEVEL, Floats, Ints, codes, ratio
+from radar.stats.intervals import LEVEL, Flags, Floats, Ints, codes, ratio
 from radar.tasks import Task
 
 EXCHANGES = 499
@@ -84,6 +84,11 @@ def closeness(parts: Sequence[pl.DataFrame], targets: tuple[str, str]) -> dict[s
     }
 
 
+def closer(low: Floats, p: Floats) -> Flags:
+    """On which tasks a gain in `closeness` is sure, allowing for the number of tasks."""
+    return np.asarray((low > 0) & (intervals.holm(p) < LEVEL))
+
+
 def _moments(cluster: Ints, clusters: int, a: pl.Series, b: pl.Series) -> Floats:
     """Each cluster's sums of 1, x, y, x², y² and xy, where x and y are the ranks of `a` and `b`."""
     x, y = ranks(a.to_numpy()), ranks(b.to_numpy())
@@ -101,9 +106,9 @@ def moves(
     or is still `due`. One that is due is taken to change as the model's redone ones did on average.
 
     `p` tests that mean change, paired by item. If `centred`, what all the models share is left
-    out of it, since that is only strictness. Where the `zero_moves` with the judges, strictness
-    shifts every score, and `own_change` is the rest. `chance` is how often the band differs when a
-    random half of the clusters stands on the other side.
+    out of it, since that is only strictness. Where the `zero_moves` with the judges, as a table's
+    does, it is put back: `zero_shift` is taken off every score after. `chance` is how often the
+    band differs when a random half of the clusters stands on the other side.
     """
     change, redone, due = pl.col("change"), pl.col("redone"), pl.col("due")
     usual = change.filter(redone).mean()
@@ -118,16 +123,15 @@ def moves(
         "model",
         maintain_order="left",
     )
-    extrapolated = (pl.col("before") + pl.col("expected")).clip(task.scale.low, task.scale.high)
+    extrapolated = pl.col("before") + pl.col("expected")
     cells = cells.with_columns(
         after=pl.when("partial").then(extrapolated).otherwise("after"),
         shown_after=pl.when("partial").then("shown").otherwise("shown_after").fill_null(False),
     )
     before, after = cells["before"].to_numpy(), cells["after"].to_numpy()
-    counted = np.isfinite(after)
-    common = zero_moves * np.average(
-        (after - before)[counted], weights=cells["entries"].filter(counted)
-    )
+    known = np.isfinite(after)
+    shift = zero_moves * np.average((after - before)[known], weights=cells["entries"].filter(known))
+    after = np.clip(after - shift, task.scale.low, task.scale.high)
 
     tested = entries.filter(redone)
     model = tested["model"].cast(pl.Enum(cells["model"])).to_physical().to_numpy().astype(np.intp)
@@ -148,17 +152,15 @@ def moves(
         return pl.when(shown).then(pl.Series(list(cuts)).gather(band(scores)))
 
     shown = (cells["shown"] & cells["shown_after"]).to_numpy()
-    moved = shown & (band(before) != band(after))
     return cells.select(
         "model",
         "shown",
         "before",
-        "after",
+        after=after,
+        zero_shift=pl.lit(shift),
         band_before=named(before, "shown"),
         band_after=named(after, "shown_after"),
-        moved=moved,
-        by_strictness=moved & (band(before) == band(after - common)),
-        own_change=after - before - common,
+        moved=shown & (band(before) != band(after)),
         chance=shown * (band(before + half) != band(before + parts.sum(axis=1) - half)).mean(0),
         p=p,
     ).fill_nan(None)
@@ -168,5 +170,5 @@ def blame(cells: pl.DataFrame) -> pl.DataFrame:
     """Over all tasks' cells: whose score `differs` beyond noise, and which moves that `caused`."""
     adjusted = pl.Series(intervals.holm(cells["p"].to_numpy()), nan_to_null=True)
     differs = (adjusted < LEVEL).fill_null(False)
-    caused = differs & pl.col("moved") & ~pl.col("by_strictness")
+    caused = differs & pl.col("moved")
     return cells.drop("p").with_columns(p_adjusted=adjusted, differs=differs, caused=caused)

@@ -63,14 +63,14 @@ class Replay(Result):
         """What speaks against the change, in sentences."""
         cells, old = self.cells.filter("objection"), self.sides["old"]
         found = [f"It would move {self._move(c)}, beyond noise." for c in self._cells("objection")]
-        tastes = cells.filter(~pl.col("caused")).sort(-pl.col("own_change").abs(), "task", "model")
+        tastes = cells.filter(~pl.col("caused")).with_columns(by=pl.col("after") - pl.col("before"))
+        tastes = tastes.sort(-pl.col("by").abs(), "task", "model")
         if len(tastes):
             changes = listing(
-                f"{c['model']} on {c['task']} ({self._score(c, 'own_change', signed=True)})"
+                f"{c['model']} on {c['task']} ({self._score(c, 'by', signed=True)})"
                 for c in tastes.to_dicts()
             )
-            apart = "Apart from its strictness, it" if self.candidate else "It"
-            found.append(f"{apart} would change the scores of {changes}.")
+            found.append(f"It would change the scores of {changes}.")
         for task in self.tasks.to_dicts():
             faults = {
                 "more_u": f"it left {task['new_u_rate']:.0%} of its verdicts U, against "
@@ -173,16 +173,11 @@ class Replay(Result):
             name, shift = task["task"], task["mean_shift"]
             kinder = (shift > 0) != self.evidence.tasks[name].lower_is_better
             size = self._score(task, "mean_shift", signed=True).lstrip("+−")
-            said = f"On {name} it is {size} {'more lenient' if kinder else 'stricter'} than "
+            manner = f"{size} {'more lenient' if kinder else 'stricter'}"
+            effect = "That alone does no harm: the bench subtracts it."
             if not self.candidate:
                 effect = "A new rubric has its own zero point, so the bench moves with it."
-            elif self.evidence.source == "the store":
-                effect = "That alone does no harm: the bench subtracts it."
-            else:
-                moved = int(self.cells.filter(task=name)["by_strictness"].sum())
-                effect = "A table's zero point is its judges' mean, so every score shifts alike"
-                effect += f", which moves {count(moved, 'band')}." if moved else "."
-            yield f"{said}{self.sides['old']}. {effect}"
+            yield f"On {name} it is {manner} than {self.sides['old']}. {effect}"
 
     def _advice(self) -> str:
         old, new = self.sides.values()
@@ -199,10 +194,9 @@ class Replay(Result):
             first = self.objections[0]
             return f"Look closer before {change}: {first[0].lower()}{first[1:]}"
         if advice == Recommendation.GO:
-            apart = " or its strictness" if self.cells["by_strictness"].any() else ""
             return (
                 f"Nothing speaks against {change}: over {count(self._pairs, 'output')} scored both "
-                f"ways, it moves no published band beyond noise{apart}."
+                f"ways, it moves no published band beyond noise."
             )
         if missed := unseen(self.cells):
             return f"No recommendation on {change}: they share no work by {listing(missed)}."
