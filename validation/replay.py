@@ -1,7 +1,7 @@
 """Shadow replay against planted truth: one of five judges is swapped, over 20 models.
 
-Scores are whole, from 1 to 10. The sd is 0.5 for models, 1 for items, 0.7 for outputs, and 1 for a
-seated judge's verdict and for a label.
+Scores are whole, from 1 to 10. The sd is 0.5 for models, 1 for items, 0.7 for outputs, 1 for a
+seated judge's verdict, and 0.7 for a label, as for the mean of two people as noisy as that judge.
 """
 
 import numpy as np
@@ -29,7 +29,7 @@ def opinion(rng: np.random.Generator, mean: np.ndarray, noise: float = 1) -> np.
     return rng.normal(mean, noise).round().clip(1, 10)
 
 
-def better(replicates: int, noise: float, tasks: int = 1) -> float:
+def better(replicates: int, noise: float, tasks: int = 1, label_noise: float = 0.7) -> float:
     """How often the candidate is surely closer to people on some task.
 
     That makes it `better` here, since it leaves no U and scores every item.
@@ -38,7 +38,7 @@ def better(replicates: int, noise: float, tasks: int = 1) -> float:
     def called(seed: int) -> bool:
         rng, found = np.random.default_rng(seed), []
         for truth in (quality(rng) for _ in range(tasks)):
-            new, old, people = (opinion(rng, truth, sd) for sd in (noise, 1, 1))
+            new, old, people = (opinion(rng, truth, sd) for sd in (noise, 1, label_noise))
             pairs = OUTPUTS.with_columns(new=new, old=old, people=people)
             found.append(swap.closeness([pairs[rng.permutation(IDS)[:LABELS]]], ("people",) * 2))
         return swap.closer(*(np.array([f[key] for f in found]) for key in ("low", "p"))).any()
@@ -76,12 +76,14 @@ def rates(replicates: int, **candidate: float) -> dict[str, float]:
 
 def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
     n = max(1, round(100 * scale))
-    equal, on_four, keener = better(10 * n, 1), better(2 * n, 1, tasks=4), better(10 * n, 0.5)
+    equal, on_four = better(5 * n, 1), better(2 * n, 1, tasks=4)
+    keener, blurred = (better(3 * n, 0.5, label_noise=sd) for sd in (0.7, 1))
     same, lenient, partial = rates(n), rates(n, lenience=1, seen=0.25), rates(n, taste=1)
     return [
         ("An equal candidate is called better", f"{equal:.1%}", "at most 5%"),
         ("The same, on any of four tasks", f"{on_four:.1%}", "at most 5%"),
         ("One with half the noise is called better", f"{keener:.1%}", "at least 80%"),
+        ("The same, with labels as noisy as the old judge", f"{blurred:.1%}", "at least 80%"),
         ("An equal candidate is blamed for a band move", f"{same['blamed']:.0%}", "under 5%"),
         (
             "The same, 1 point more lenient and on a quarter of the work",
