@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import radar
+from radar.demo import panel as demo
 from radar.jobs.seating import set_panel, show_panel
 from tests.cells import run_cells
 from tests.provider import error
@@ -269,7 +270,7 @@ def test_labels_on_one_task_do_not_vouch_for_moves_on_another():
 def test_where_lower_is_better_bands_and_lenience_turn_round():
     result = radar.replay("new", table(), replaces="c", scale="1-10", lower_is_better=True)
     assert result.cells.filter(model="m1")["band_before"].item() == "high"
-    assert "stricter than c" in " ".join(result.findings)
+    assert "points stricter" in " ".join(result.findings)
 
 
 def test_after_is_what_the_store_publishes_once_the_candidate_does_the_work(live):
@@ -388,6 +389,7 @@ def test_a_rubric_that_cannot_be_rehearsed_is_refused_unpaid(live, edit):
     live.grade(range(1))
     for name, text, message in (
         ("same.txt", b"\xef\xbb\xbfIs it helpful?\r\n", "nothing to rehearse"),
+        ("prompt.txt", b"Mark {output} from 1 to 10.", "like a prompt"),
         ("empty.txt", b" ", "no rubric"),
         ("wide.txt", "Is it kind?".encode("utf-16"), "UTF-8"),
         ("typo.yaml", b"rubrik: Is it kind?", "Did you mean 'rubric'"),
@@ -407,3 +409,13 @@ def test_a_rubric_that_cannot_be_rehearsed_is_refused_unpaid(live, edit):
         with pytest.raises(radar.RadarError, match=message):
             radar.replay(**options)
     assert len(live.requests) == 12
+
+
+def test_an_edit_that_changes_nothing_is_not_blamed_where_judges_were_drawn(workspace, tmp_path):
+    """A sample of drawn work shares too few outputs to measure the judges' corrections again."""
+    demo.seat(workspace)
+    radar.grade(demo.outputs("grounded", range(1000, 1130)), route="drawn")
+    (path := tmp_path / "edited.txt").write_text("Pass if kind.")
+    cells = radar.replay(rubric=path, limit=150).cells
+    assert not cells["differs"].any()
+    assert (cells["after"] - cells["before"]).abs().max() < 0.15

@@ -8,11 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from radar.analysis.graded import Graded, verdicts
+from radar.analysis import moves
+from radar.analysis.graded import verdicts
 from radar.evidence import HUMAN, JUDGED, LIVE, PICKED, SCORED, Evidence, Lookup, current
 from radar.result import stack
-from radar.stats import board, swap
-from radar.stats.verdicts import representatives
+from radar.stats import swap
 
 # Below these, a difference is not worth holding a change for.
 SCORE_CHANGE = 0.15  # in points of a 1-10 scale
@@ -166,8 +166,10 @@ def _one_task(evidence: Evidence, name: str, trial: Trial) -> Parts:
     yield "tasks", pl.DataFrame([figures], SCHEMAS["tasks"])
     yield "outputs", pairs
     yield "examples", _examples(met, evidence, trial)
-    if figures["pairs"]:
-        yield "cells", _moves(evidence, name, published, new, trial)
+    if figures["pairs"] and trial.rubric:
+        yield "cells", moves.of_rubric(evidence, name, published, new, pairs)
+    elif figures["pairs"]:
+        yield "cells", moves.of_judge(evidence, name, published, new, bool(trial.replaces))
 
 
 def _against_incumbent(live: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
@@ -230,73 +232,3 @@ def _examples(met: pl.DataFrame, evidence: Evidence, trial: Trial) -> pl.DataFra
         top = top.join(more, key, "left", maintain_order="left")
     # An addition is set against the panel's mean, which gave no reason.
     return top if trial.replaces or trial.rubric else top.drop("old_reason")
-
-
-def _moves(
-    evidence: Evidence, name: str, published: pl.DataFrame, new: pl.DataFrame, trial: Trial
-) -> pl.DataFrame:
-    """Make the bench as it is and as it would be, and set them side by side."""
-    first = [r for r in evidence.zero.get(name, ()) if r in published["rater"].unique()]
-    stored = evidence.source == "the store"
-    zero = {name: first or published["rater"].unique().to_list()}
-    work = published.filter(LIVE, SCORED)
-    if trial.rubric:
-        # A new rubric begins the task anew, with a zero point of its own.
-        rows = new
-    else:
-        work = work.filter("_old")
-        rows = _swapped(published, new, replaces=bool(trial.replaces), stored=stored)
-    before = Graded.of(replace(evidence, zero=zero), name, published)
-    stays = stored and not trial.rubric
-    after = Graded.of(replace(evidence, zero=zero if stays else {}), name, rows)
-    assert before and after  # Both scored some output.
-
-    (cells, entries), (cells_after, entries_after) = _bench(before), _bench(after)
-    cells_after = cells_after.select("model", after="score", shown_after="shown")
-    cells = cells.select("model", "shown", before="score").join(
-        cells_after, "model", "left", maintain_order="left"
-    )
-    seen = pl.col("output_id").is_in(new["output_id"].implode())
-    state = work.group_by("model", "item").agg(seen=seen.any())
-    entries = (
-        entries.join(entries_after, ["model", "item"], "left", suffix="_after")
-        .join(state, ["model", "item"], "left")
-        .with_columns(change=pl.col("score_after") - pl.col("score"))
-        .with_columns(
-            redone=pl.col("seen").fill_null(False) & pl.col("change").is_not_null(),
-            due=~pl.col("seen").fill_null(True),
-        )
-        .sort("model", "item")
-    )
-    judge = not trial.rubric
-    return swap.moves(cells, entries, before.task, centred=judge, zero_moves=judge and not stored)
-
-
-def _swapped(
-    published: pl.DataFrame, new: pl.DataFrame, *, replaces: bool, stored: bool
-) -> pl.DataFrame:
-    """The verdicts that count once the candidate does the work.
-
-    A table is simply rid of the incumbent. In a store its verdicts stay in the fit, where they hold
-    the zero point, and so do the candidate's on outputs that were drawn for another judge.
-    """
-    leaves = pl.col("_old") & replaces
-    if not stored:
-        return pl.concat([published.filter(~leaves), new], how="diagonal_relaxed")
-    its = published.filter(LIVE, pl.col("_old") | (pl.col("route") != "drawn"))["output_id"]
-    rows = pl.concat(
-        [
-            published.with_columns(link=leaves),
-            new.with_columns(link=~pl.col("output_id").is_in(its.implode())),
-        ],
-        how="diagonal_relaxed",
-    )
-    return rows.with_columns(purpose=pl.when("link").then(pl.lit("shadow")).otherwise("purpose"))
-
-
-def _bench(graded: Graded) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The bench's cells, and each model's score on each item."""
-    entries, v = board.Board.of(graded.fit), graded.fit.verdicts
-    named = graded.rows["item", "cluster"][representatives(v.item)[entries.item]]
-    models = pl.Series("model", v.models).gather(entries.model)
-    return board.cells(entries, graded.task), named.with_columns(models, score=entries.score)

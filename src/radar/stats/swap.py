@@ -103,7 +103,8 @@ def moves(
 
     `cells` has each `model`'s score `before` and `after`, and whether each is `shown`. `entries`
     has a row for each model and item, with its `cluster`, its `change`, and whether it was `redone`
-    or is still `due`. One that is due is taken to change as the model's redone ones did on average.
+    or is still `due`. One that is due is taken to change as the model's redone ones did on average,
+    and the score after is then the cell's `base` plus its mean change.
 
     `p` tests that mean change, paired by item. If `centred`, what all the models share is left
     out of it, since that is only strictness. Where the `zero_moves` with the judges, as a table's
@@ -123,7 +124,7 @@ def moves(
         "model",
         maintain_order="left",
     )
-    extrapolated = pl.col("before") + pl.col("expected")
+    extrapolated = pl.col("base") + pl.col("expected")
     cells = cells.with_columns(
         after=pl.when("partial").then(extrapolated).otherwise("after"),
         shown_after=pl.when("partial").then("shown").otherwise("shown_after").fill_null(False),

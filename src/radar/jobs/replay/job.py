@@ -90,14 +90,17 @@ def _of_stored(
     replaces = replaces or (candidate if renewed else None)
     _require_work(evidence, task)
     # A filter chooses the outputs. The candidate's verdicts on them count whatever their date.
-    whole = home.evidence() if reading.get("where") or reading.get("since") else evidence
+    filtered = reading.get("where") or reading.get("since")
+    whole = home.evidence() if filtered else evidence
     if not model:
         _require_judge(whole, candidate, home)
     _require_incumbent(evidence, replaces, None if renewed else candidate)
     if model:
         chosen = evidence.only(task) if task else evidence
         tally = shadow.call(calling, chosen, whole, model, replaces)
-        whole = home.evidence() if tally.judged + tally.undetermined else whole
+        if tally.judged + tally.undetermined:
+            evidence = read(**reading)
+            whole = home.evidence() if filtered else evidence
         if live := sorted(golive.replayable(home, whole)["task"].unique()):
             gate = golive.shortfalls(whole, live, model)
     rows = whole.gradings.filter(shadow.its_own(model)) if model else None

@@ -169,15 +169,19 @@ class Replay(Result):
             )
 
     def _strictness(self) -> Iterator[str]:
+        shifts = []
         for task in self.tasks.filter(pl.col("low") * pl.col("high") > 0).to_dicts():
-            name, shift = task["task"], task["mean_shift"]
-            kinder = (shift > 0) != self.evidence.tasks[name].lower_is_better
+            about = self.evidence.tasks[task["task"]]
             size = self._score(task, "mean_shift", signed=True).lstrip("+−")
-            manner = f"{size} {'more lenient' if kinder else 'stricter'}"
-            effect = "That alone does no harm: the bench subtracts it."
-            if not self.candidate:
-                effect = "A new rubric has its own zero point, so the bench moves with it."
-            yield f"On {name} it is {manner} than {self.sides['old']}. {effect}"
+            unit = "" if about.scale.binary else " points"
+            kinder = (task["mean_shift"] > 0) != about.lower_is_better
+            manner = "more lenient" if kinder else "stricter"
+            shifts.append(f"{size}{unit} {manner} on {task['task']}")
+        effect = "That alone does no harm: the bench subtracts it."
+        if not self.candidate:
+            effect = "A new rubric has its own zero point, so the bench moves with it."
+        if shifts:
+            yield f"Beside {self.sides['old']} it is {listing(shifts)}. {effect}"
 
     def _advice(self) -> str:
         old, new = self.sides.values()

@@ -4,6 +4,7 @@ Only the calls are stored, and no verdict. So nothing that reads verdicts can me
 before or after the rubric is adopted, and a second run pays for no reply that the first one got.
 """
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,11 @@ def _changes(path: Path, name: str) -> dict[str, Any]:
         text = "\0"
     if "\0" in text:
         raise RadarError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    if re.search(r"\{ *output *\}|^(rubric|prompt):", text, re.MULTILINE):
+        raise RadarError(
+            f"{path} looks like a prompt, or like YAML, and a text file is taken for the rubric. "
+            "Put it under `prompt` or `rubric` in a file whose name ends in .yaml."
+        )
     return {"rubric": text}
 
 
