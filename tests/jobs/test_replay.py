@@ -416,6 +416,8 @@ def test_an_edit_that_changes_nothing_is_not_blamed_where_judges_were_drawn(work
     demo.seat(workspace)
     radar.grade(demo.outputs("grounded", range(1000, 1130)), route="drawn")
     (path := tmp_path / "edited.txt").write_text("Pass if kind.")
-    cells = radar.replay(rubric=path, limit=150).cells
-    assert not cells["differs"].any()
-    assert (cells["after"] - cells["before"]).abs().max() < 0.15
+    result = radar.replay(rubric=path, limit=150)
+    assert not result.cells["differs"].any()
+    seen = result.outputs.group_by("model").agg((pl.col("new") - pl.col("old")).mean())
+    moved = result.cells["after"] - result.cells["before"]
+    assert moved.to_list() == pytest.approx(seen.sort("model")["new"].to_list(), abs=1e-6)
