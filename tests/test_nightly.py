@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from radar import export, read, replay
 from radar.jobs import index
 from radar.jobs.grade import grade
 from radar.jobs.nightly import folder, nightly, webhook
@@ -274,6 +275,43 @@ def test_a_file_may_go_back_to_an_earlier_content_and_a_retracted_one_stays_out(
         assert (alerts(n), outputs()) == ("", [text])
     retract("to_grade/run.csv")
     assert (alerts(3), outputs(), len(team.provider.requests)) == ("", [], 6)
+
+
+@pytest.mark.parametrize(("other", "kept"), [("0 (1).jsonl", True), ("renamed.jsonl", False)])
+def test_a_correction_replaces_after_a_copy_or_a_new_name(team, other, kept):
+    drop(team, 0)
+    path = team.root / "to_grade" / "0.jsonl"
+    if kept:
+        path.with_name(other).write_text(path.read_text())
+    else:
+        alerts(0)
+        path = path.rename(path.with_name(other))
+    alerts(1)
+    path.write_text(path.read_text().replace('"0 0"', '"mended"'))
+    assert not alerts(2)
+    assert sorted(export("outputs")["output"]) == [*(f"0 {i}" for i in range(1, 6)), "mended"]
+    assert len(team.provider.requests) == 7 * len(JUDGES)
+
+
+def test_another_files_text_for_a_graded_output_is_named_and_can_be_made_a_correction(team):
+    row = {"item": "1", "model": "m", "input": "?"}
+    grade([row | {"output": "first"}], name="one")
+    second = [row | {"output": "second"}]
+    assert "same item and model in one. Both count" in " ".join(grade(second, name="two").notes)
+    mended = grade(second, name="two", replaces="one")
+    assert (mended.replaced, mended.tally.calls) == (1, 0)
+    assert "Both count" not in " ".join(mended.notes)
+
+
+def test_a_replays_verdicts_are_not_counted_among_those_that_a_new_rubric_leaves_out(team):
+    models = [model.model_dump() for model in team.models().values()]
+    team.write("models", models=[*models, {"name": "d", "base_url": team.provider.url}])
+    drop(team, 0)
+    grade("to_grade/0.jsonl")
+    replay("d")
+    team.write("tasks", tasks={"help": {"scale": [1, 10], "rubric": "Is it kind?"}})
+    grade("to_grade/0.jsonl")
+    assert "help: left out 18 verdicts given under another rubric or scale." in read().notes
 
 
 def test_one_cap_holds_for_grading_and_anchors_together(team):

@@ -147,7 +147,7 @@ def _in_force(
     notes: list[str],
 ) -> dict[str, int]:
     """The id in force for each task in `usage`. What that leaves out is added to `notes`."""
-    rows = dict(usage.group_by("task_id").agg(pl.sum("rows")).iter_rows())
+    rows = dict(usage.group_by("task_id").agg(pl.col("rows").filter(LIVE).sum()).iter_rows())
     used: dict[str, list[int]] = {}
     for task in by_force(versions, usage):
         if task in rows:
@@ -158,8 +158,8 @@ def _in_force(
         if both and not versions[last].configured:
             stale = f"{name}: nothing is graded yet under the rubric now in params/tasks.yaml."
             notes.append(Doubt(f"{stale} These verdicts are of the earlier one."))
-        if earlier:
-            left = count(sum(rows[task] for task in earlier), "verdict")
+        if total := sum(rows[task] for task in earlier):
+            left = count(total, "verdict")
             notes.append(f"{name}: left out {left} given under another rubric or scale.")
     return {name: tasks[-1] for name, tasks in sorted(used.items())}
 

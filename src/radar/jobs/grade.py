@@ -124,7 +124,8 @@ def grade(
     def plan(store: Store) -> tuple[list[llm.Batch], int, int]:
         with store.transaction():
             lineage = Lineage.of(store, home.root, "grade", found.tables, name, replaces, repeat)
-            stored, replaced = take_in(store, found, tasks, lineage)
+            stored, replaced, beside = take_in(store, found, tasks, lineage)
+        notes.extend([] if repeat else beside)
         work = list(routes.assign(route, stored, judges, tasks))
         todo = scoring.batches(store, work, date=date, purpose="live")
         return todo, sum(map(len, work)) - sum(batch.size for batch in todo), replaced

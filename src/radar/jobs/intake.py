@@ -10,14 +10,15 @@ from radar.io.gather import Gathered, own_columns
 from radar.io.identity import Outputs
 from radar.io.names import IDS
 from radar.io.overlap import Lineage
+from radar.outcome import count, listing
 from radar.store import Store, batches, extras, imports, outputs
 from radar.tasks import Task
 
 
 def take_in(
     store: Store, found: Gathered, tasks: Mapping[str, Task], lineage: Lineage
-) -> tuple[pl.DataFrame, int]:
-    """Each output's `output_id`, ids and own columns, and how many earlier ones they replace."""
+) -> tuple[pl.DataFrame, int, list[str]]:
+    """Each output's `output_id`, ids and own columns; how many earlier ones they replace; notes."""
     rows = extras.packed(found.rows["outputs"]).with_columns(output_key=pl.lit(None, pl.String))
     known = Outputs.stored(store, [rows])
     before = known.rows
@@ -36,9 +37,9 @@ def take_in(
         said = pl.struct("output_id", "cells").hash()
         return frame.with_columns(slot=slot, place=slot, output="output_id", said=said)
 
-    held = lineage.marked(imports.graded(store, before["output_id"].to_list()))
+    held = marked(lineage.marked(imports.graded(store, before["output_id"].to_list())))
     offered = rows.unique(["source", "output_id"], keep="last", maintain_order=True)
-    new, ended = lineage.corrections(marked(offered), marked(held))
+    new, ended = lineage.corrections(marked(offered), held)
     new = lineage.beyond_twins(new.with_columns(row_id="output_id"), held)
     batch = lineage.record(store, new["source"], ended["by"])
     listed = new.select("date", "cells", "row_id", import_id=batch)
@@ -47,7 +48,21 @@ def take_in(
     work = rows.select("output_id", *IDS, *own_columns(rows)).unique(
         "output_id", maintain_order=True
     )
-    return work, ended.filter("stands", ~mine)["output_id"].n_unique()
+    others = held.filter("stands", ~mine, pl.col("source").is_null())
+    others = others.join(ended, ["row_id", "import_id"], "anti").join(new, "slot", "semi")
+    return work, ended.filter("stands", ~mine)["output_id"].n_unique(), _beside(others, lineage)
+
+
+def _beside(others: pl.DataFrame, lineage: Lineage) -> list[str]:
+    """A correction saved under a new name cannot be told from another run, so say which it was."""
+    files = lineage.history.join(others, "import_id", "semi", maintain_order="left")
+    if files.is_empty():
+        return []
+    return [
+        f"{count(others['slot'].n_unique(), 'output')} had another text for the same item and "
+        f"model in {listing(files['name'].unique(maintain_order=True), 3)}. Both count, as two "
+        "runs. For a correction, run `radar grade FILE --replaces OLD`."
+    ]
 
 
 def _shown(rows: pl.DataFrame, tasks: Mapping[str, Task]) -> pl.Series:

@@ -94,7 +94,9 @@ def _sort_out(folder: Path) -> tuple[list[Path], list[str], list[str]]:
                 passed_over.append(name)
             else:
                 files.append(path)
-    return sorted(files), sorted(passed_over), sorted(stalled)
+    # Of two with one content the first is graded, so `run.csv` comes before `run (1).csv`.
+    files.sort(key=lambda path: (path.with_suffix(""), path.suffix))
+    return files, sorted(passed_over), sorted(stalled)
 
 
 def _stalled(path: Path) -> bool:
@@ -117,9 +119,12 @@ class _Intake:
     def take(self, path: Path) -> Outcome:
         """Grade a file if its content is new. It is finished once every call has been made."""
         name, content = batches.name_of(path, self.home.root), _hash(path)
+        if name not in dict(self.finished) and any(content == h for _, h in self.finished):
+            self._finish(name, content)
         if self._known(name, content) or not self._sound(path, content):
             return skipped("it has been graded")
         options = self.settings.model_dump(include={"route", "sample"})
+        options["replaces"] = self._former_names(name)
         graded = grade(path, **options, date=self.date, workspace=self.home.root)
         tally, replaced = self.total.tally + graded.tally, self.total.replaced + graded.replaced
         self.total = Graded(tally, judges=graded.judges, replaced=replaced)
@@ -129,15 +134,25 @@ class _Intake:
                 note if path.name in note else f"{path.name}: {note}"
             )
         if not graded.tally.unasked:
-            with self.home.store() as store:
-                nightly.finish(store, name, content, self.date)
-            self.finished.append((name, content))
+            self._finish(name, content)
         return Outcome("", graded.outcome.headline, "")
 
+    def _finish(self, name: str, content: str) -> None:
+        with self.home.store() as store:
+            nightly.finish(store, name, content, self.date)
+        self.finished.append((name, content))
+
+    def _former_names(self, name: str) -> list[str]:
+        """The graded files that are gone, and whose last content this one had: it was renamed."""
+        last = dict(self.finished)
+        with self.home.store(create=False) as store:
+            graded = set(batches.history(store).filter(kind="grade")["name"])
+        same = (old for old in last if last[old] == last.get(name) and old in graded)
+        return [old for old in same if not (self.home.root / old).exists()]
+
     def _known(self, name: str, content: str) -> bool:
-        """Whether it is as last graded, a copy of a graded file, or retracted."""
-        last = dict(self.finished).get(name)
-        if content == last or (last is None and any(content == h for _, h in self.finished)):
+        """Whether it is as the night last saw it, or retracted."""
+        if content == dict(self.finished).get(name):
             return True
         with self.home.store(create=False) as store:
             return batches.is_retracted(store, name, content)
@@ -155,7 +170,7 @@ class _Intake:
         if _hash(path) != content:
             raise RadarError("It is still being written. The next night takes it.")
         if found and not by_hand:
-            advice = "Nothing was paid. Mend it, or settle it by hand with `radar grade FILE`."
+            advice = "Nothing was paid. Mend it, move it out, or settle it with `radar grade FILE`."
             raise RadarError(" ".join([*found, advice]))
         return not found
 

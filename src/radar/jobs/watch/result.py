@@ -86,12 +86,13 @@ class Watch(Result):
     @property
     def outcome(self) -> Outcome:
         alarms = self.judges["message"].drop_nulls().to_list()
+        unanswered = [f"{line} (These were the anchors.)" for line in self.tally.alerts()]
         operator = 3 if alarms or self.removed or self.rubric_changes else 0
         return Outcome(
             "Judge watch",
             self.headline,
             f"{self.date}/judge_watch",
-            (*alarms, *self.advice, *self.rubric_changes, *self.tally.alerts()),
+            (*alarms, *self.advice, *self.rubric_changes, *unanswered),
             worst_exit([self.tally.exit_code, operator]),
             any(standing.mode == "simulated" for standing in self.standings),
         ).having_read(self.notes)
