@@ -118,14 +118,14 @@ def test_pairwise_asks_one_judge_in_both_orders(panel, workspace):
     assert radar.grade(frame, route="pairwise").tally.calls == 0
 
 
-def test_a_dead_judge_costs_the_others_nothing_and_is_asked_again_for_three_nights(
+def test_a_dead_judge_costs_the_others_nothing_and_is_asked_again_until_it_is_back(
     panel, workspace
 ):
     server = panel(lambda asked: error(500, "Down") if asked.model == "c-big" else SEVEN)
     graded = radar.grade(outputs(5), date=DAY)
     assert (graded.judged, graded.tally.undetermined, graded.outcome.exit_code) == (10, 5, 0)
     nights = [DAY + dt.timedelta(n) for n in (0, 1, 1, 2, 3, 4)]
-    assert [ask_again(workspace, night).tally.calls for night in nights] == [0, 5, 0, 5, 5, 0]
+    assert [ask_again(workspace, night).tally.calls for night in nights] == [0, 5, 0, 5, 5, 5]
     server.respond = lambda asked: SEVEN
     assert radar.grade(outputs(5)).tally.calls == 5
 
