@@ -437,3 +437,13 @@ def test_model_labelled_rows_are_neither_judges_nor_people(workspace):
     result = run(rows)
     assert result.judges["judge"].to_list() == result.panel["judge"].to_list() == ["x", "y"]
     assert result.calibration.is_empty()
+
+
+@pytest.mark.parametrize(("why", "doubted"), [("server_error", []), ("refused", ["z"])])
+def test_an_outage_is_no_fault_of_the_judge(why, doubted):
+    evidence = radar.read(table(lambda i, m, j: None if j == "z" and i > 9 else fair(i, m, j)))
+    rows = evidence.gradings.with_columns(
+        u_reason=pl.when(pl.col("score").is_null()).then(pl.lit(why))
+    )
+    result = radar.bench(dataclasses.replace(evidence, gradings=rows))
+    assert result.concerns.filter("serious")["judge"].to_list() == doubted

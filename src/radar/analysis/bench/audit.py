@@ -18,11 +18,13 @@ from radar.progress import progress
 from radar.result import stack
 from radar.stats import agreement, board, effects
 from radar.tasks import Task
+from radar.u_reasons import OUTAGES
 
 Parts = Iterator[tuple[str, pl.DataFrame]]
 
 ALL_U = "Every verdict is U."
 _TALLY = {"judged": pl.col("score").count(), "undetermined": pl.col("score").null_count()}
+_OUTAGES = pl.col("u_reason").is_in(list(OUTAGES)).sum()
 _OUTPUT = {"task": pl.String, "item": pl.String, "model": pl.String}
 _OUTPUT |= dict.fromkeys(("score", "calibrated", "spread"), pl.Float64)
 
@@ -89,11 +91,12 @@ def _one_task(
 
 def _scores(evidence: Evidence, name: str, settings: Settings) -> Parts:
     rows = verdicts(evidence)
-    live = rows.select("model", "score", "purpose", judge="rater").filter(LIVE)
+    live = rows.select("model", "score", "purpose", "u_reason", judge="rater").filter(LIVE)
     if live.is_empty():
         return
     yield "work", roll.work(rows.lazy().filter(LIVE))
-    by_model, by_judge = (live.group_by(key).agg(**_TALLY).sort(key) for key in ("model", "judge"))
+    by_model = live.group_by("model").agg(**_TALLY).sort("model")
+    by_judge = live.group_by("judge").agg(**_TALLY, outages=_OUTAGES).sort("judge")
     if graded := Graded.of(evidence, name, rows):
         yield from _models(graded, by_model, settings)
         yield from _judges(graded, by_judge, settings)
@@ -161,8 +164,12 @@ def _comparisons(evidence: Evidence, name: str, settings: Settings) -> Parts:
     judged = evidence.comparisons.filter(LIVE, JUDGED)
     if judged.is_empty():
         return
-    yield "work", roll.work(judged.unique(["output_a", "output_b", "rater"], keep="last").lazy())
-    yield from comparisons.compare(evidence, name).items()
+    latest = judged.unique(["output_a", "output_b", "rater"], keep="last")
+    yield "work", roll.work(latest.lazy())
+    frames = comparisons.compare(evidence, name)
+    outages = latest.group_by(judge="rater").agg(outages=_OUTAGES)
+    frames["judges"] = frames["judges"].join(outages, "judge", "left", maintain_order="left")
+    yield from frames.items()
     if settings.by:
         yield from slices.of_comparisons(evidence, name, settings.by).items()
     yield from (("examples", example) for example in examples.compared(evidence))
@@ -187,7 +194,8 @@ def _published(standing: Standing, task: Task, settings: Settings) -> pl.DataFra
 
 
 def _described(standing: Standing, task: Task | None, labels: int) -> dict[str, object]:
-    row = {"task": standing.task, "basis": standing.basis.value, "answer": standing.sentence()}
+    answer = standing.sentence(alone=False)
+    row = {"task": standing.task, "basis": standing.basis.value, "answer": answer}
     counts = {"labels": labels, "labels_needed": standing.labels_needed}
     about: dict[str, object] = {"rubric": task and (task.rubric.strip() or task.prompt or None)}
     if task and standing.scale:

@@ -26,8 +26,10 @@ def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> p
     points = {name: task.scale.points(1) for name, task in tasks.items()}
     point = c("task").replace_strict(points, default=None, return_dtype=pl.Float64)
     sure = c("p_adjusted") < LEVEL
-    silence = c("undetermined") / (c("judged") + c("undetermined"))
-    mute = (c("undetermined") >= 5) | (c("judged") == 0)
+    # A provider's outage or an expired key is no fault of the judge, and the next run mends it.
+    unusable = c("undetermined") - c("outages")
+    silence = unusable / (c("judged") + unusable)
+    mute = (unusable >= 5) | ((c("judged") == 0) & (unusable > 0))
     # Of two judges that disagree, neither can be blamed; and people outrank peers.
     outvoted = (c("peers").count().over("task", "compares") > 2) & c("people").is_null()
     alone_in_that = (c("same_score").min().over("task") < 0.9) & (c("judged") >= MIN_OUTPUTS)

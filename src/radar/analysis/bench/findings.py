@@ -209,7 +209,7 @@ def _panel(result: Frames) -> Iterator[str]:
     point = pl.col("task").replace_strict({n: s.points(1) for n, s in scales.items()}, default=None)
     apart = (pl.col("above_people").abs() > point.cast(float) / 2) & pl.col("people").is_not_null()
     if names := tasks(apart, "above_people", lambda gap, scale: shown(gap, scale, signed=True)):
-        yield f"The panel scores above (+) or below (−) people on {names}."
+        yield f"The panel's scores differ from people's on {names}; plus is the more generous."
     graded = pl.col("task").is_in([name for name, scale in scales.items() if not scale.binary])
     crowded = graded & (pl.col("at_end") > CROWDED_END) & pl.col("alpha").is_not_null()
     if names := tasks(crowded, "at_end", lambda share, _: percent(share)):
@@ -230,9 +230,10 @@ def _limits(result: Frames) -> Iterator[str]:
     unsettled = result.labelling.filter(~pl.col("calibrated"))
     if names := listing(map(task_name, unsettled["task"])):
         more = count(int(unsettled["labels_needed"].sum()), "more label")
+        whose = f"Scores on {names}" if result.labelling["calibrated"].any() else "These scores"
         need = more if unsettled["labels"].sum() else f"{MIN_LABELS} random labels a task"
         yield (
-            f"Scores on {names} are the judges' opinion: a bias that they all share would not "
+            f"{whose} are the judges' opinion: a bias that they all share would not "
             f"show. With {need} (`radar sample`) they go on people's scale."
         )
 

@@ -71,7 +71,9 @@ class Frames(Result):
     preference: pl.DataFrame = frame(_PREFERENCE)
     tastes: pl.DataFrame = frame(_JUDGE | {"model": String, "estimate": Float64})
     agreement: pl.DataFrame = frame(people.SCHEMAS["agreement"])
-    judges: pl.DataFrame = frame({**people.SCHEMAS["judges"], **comparisons.SCHEMAS["judges"]})
+    judges: pl.DataFrame = frame(
+        {**people.SCHEMAS["judges"], **comparisons.SCHEMAS["judges"], "outages": Int64}
+    )
     swing: pl.DataFrame = frame(_JUDGE | {"model": String} | _figures("raw", "corrected"))
     changes: pl.DataFrame = frame(_JUDGE | {"since": Date, "shift": Float64})
     disagreements: pl.DataFrame = frame(disagreement.SCHEMAS["disagreements"])

@@ -72,10 +72,10 @@ class Standing:
             placed = set(self.rows.drop_nulls("score")["model"])
         return [model for model in self.rows["model"] if model in placed - self.beaten]
 
-    def sentence(self) -> str:
-        """The standing in full, with its basis and the judges' view beside it."""
+    def sentence(self, *, alone: bool) -> str:
+        """The standing in full, with the judges' view beside it. `alone` if there is no other."""
         whose = "people's scale" if self.opinion else "the judges' opinion"
-        if self.task == "default":
+        if alone and self.task == "default":
             opener = f"{'On' if self.opinion else 'In'} {whose},"
         else:
             opener = f"On {self.label} ({whose}),"
@@ -178,7 +178,7 @@ def of_comparisons(name: str, frames: Mapping[str, pl.DataFrame], min_items: int
 def ranking(every: Sequence[Standing]) -> str:
     """All the tasks' standings in a sentence."""
     if len(every) == 1 or not any(standing.leaders for standing in every):
-        return every[0].sentence()
+        return every[0].sentence(alone=len(every) == 1)
     calibrated = [standing.label for standing in every if standing.opinion]
     whose = "On people's scale" if calibrated else "In the judges' opinion"
     if 0 < len(calibrated) < len(every):
@@ -209,4 +209,4 @@ def on_task(task: str) -> str:
 
 
 def task_name(task: str) -> str:
-    return "this task" if task == "default" else task
+    return "the default task" if task == "default" else task
