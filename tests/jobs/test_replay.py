@@ -244,7 +244,7 @@ def test_a_candidate_closer_to_people_is_better_and_its_moves_are_corrections():
     rows = labelled(careless(table()).filter(pl.col("judge") != "b"), 40)
     result = radar.replay("new", rows, replaces="c", scale="1-10", fail_on="hold")
     assert (result.recommendation, result.objections, result.outcome.exit_code) == ("better", [], 0)
-    assert 0 < result.cells["correction"].sum() == result.cells["caused"].sum()
+    assert result.cells.filter("correction")["model", "band_after"].rows() == [("m1", "low")]
     assert "would correct" in result.outcome.headline
     assert repr(result).startswith("Go ahead with replacing c with new")
     assert len(repr(result)) < 1000
@@ -257,6 +257,16 @@ def test_a_candidate_closer_to_people_is_better_and_its_moves_are_corrections():
     unvouched = radar.replay("new", by_model, replaces="c", scale="1-10")
     assert (unvouched.recommendation, unvouched.tasks["people"].item()) == ("hold", None)
     assert unvouched.cells["before"].equals(result.cells["before"])
+
+
+def test_a_move_away_from_peoples_labels_is_no_correction():
+    rows = labelled(careless(table(taste=3)).filter(pl.col("judge") != "b"), 40)
+    result = radar.replay("new", rows, replaces="c", scale="1-10")
+    favoured = result.cells.filter(model="m3").row(0, named=True)
+    assert favoured["people"] == pytest.approx(QUALITY["m3"], abs=0.2)
+    assert (favoured["caused"], favoured["correction"]) == (True, False)
+    assert "do not bear out" in result.findings[0]
+    assert "published" not in result.outcome.headline
 
 
 def test_labels_on_one_task_do_not_vouch_for_moves_on_another():

@@ -48,7 +48,7 @@ SCHEMAS = {
     | _of(pl.Boolean, "rate closer more_u further unrelated"),
     "judges": _of(pl.String, "task judge") | _FIGURES,
     "cells": _of(pl.String, "task model")
-    | _of(pl.Float64, "before after zero_shift chance p_adjusted")
+    | _of(pl.Float64, "before after people zero_shift chance p_adjusted")
     | _of(pl.String, "band_before band_after")
     | _of(pl.Boolean, "shown moved differs caused correction objection"),
     "outputs": _OUTPUT | _of(pl.Float64, "people") | _of(pl.String, "cluster"),
@@ -123,8 +123,9 @@ def _judged(tasks: pl.DataFrame) -> pl.DataFrame:
 def _objected(cells: pl.DataFrame, tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     """A change beyond noise is an `objection`, unless people side with it.
 
-    They do on a task where it is surely closer to them, which makes a move a `correction`. Once
-    that holds on some task, it is enough on the others that their labels lean its way.
+    They do on a task where it is surely closer to them. Once that holds on some task, it is enough
+    on the others that their labels lean its way. To order outputs better is not to place every
+    model better, so a move is a `correction` only if it also nears the model's mean label.
     """
     people = pl.col("people").struct
     leaning = pl.col("closer").any() & (people["new"] >= people["old"].fill_null(0))
@@ -133,8 +134,9 @@ def _objected(cells: pl.DataFrame, tasks: pl.DataFrame, evidence: Evidence) -> p
     limit = pl.col("task").replace_strict(least, return_dtype=pl.Float64)
     large = (pl.col("after") - pl.col("before")).abs() >= limit
     matters = pl.col("caused") | (pl.col("differs") & large)
+    was, will = ((pl.col(side) - pl.col("people")).abs() for side in ("before", "after"))
     return cells.with_columns(
-        correction=pl.col("caused") & pl.col("task").is_in(closer),
+        correction=pl.col("caused") & pl.col("task").is_in(closer) & (will < was).fill_null(False),
         objection=matters.fill_null(False) & ~pl.col("task").is_in(backed),
     )
 
@@ -155,7 +157,8 @@ def _one_task(evidence: Evidence, name: str, trial: Trial) -> Parts:
     if met.is_empty():
         return
     labels = current(rows.filter(HUMAN, LIVE, SCORED, ~PICKED)).group_by("output_id")
-    met = met.join(labels.agg(people=pl.mean("score")), "output_id", "left")
+    labels = labels.agg(pl.first("model"), people=pl.mean("score"))
+    met = met.join(labels.drop("model"), "output_id", "left")
     met = met.sort("output_id", "new_row")
     pairs, judges = met, [met]
     if trial.rubric:
@@ -166,10 +169,14 @@ def _one_task(evidence: Evidence, name: str, trial: Trial) -> Parts:
     yield "tasks", pl.DataFrame([figures], SCHEMAS["tasks"])
     yield "outputs", pairs
     yield "examples", _examples(met, evidence, trial)
-    if figures["pairs"] and trial.rubric:
-        yield "cells", moves.of_rubric(evidence, name, published, new, pairs)
-    elif figures["pairs"]:
-        yield "cells", moves.of_judge(evidence, name, published, new, bool(trial.replaces))
+    if not figures["pairs"]:
+        return
+    if trial.rubric:
+        cells = moves.of_rubric(evidence, name, published, new, pairs)
+    else:
+        cells = moves.of_judge(evidence, name, published, new, bool(trial.replaces))
+    by_model = labels.group_by("model").agg(pl.mean("people"))
+    yield "cells", cells.join(by_model, "model", "left", maintain_order="left")
 
 
 def _against_incumbent(live: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:

@@ -38,7 +38,7 @@ def distance(pairs: pl.DataFrame) -> dict[str, float | None]:
         cluster, names = codes(both["cluster"])
         values = both.select(shift).to_series().to_numpy()
         mean = intervals.means(cluster * 0, values, cluster, (1, len(names)))
-        half = (intervals.quantile(mean.freedom) * np.sqrt(mean.variance))[0]
+        half = (intervals.quantile(mean.df) * np.sqrt(mean.variance))[0]
     found = found.with_columns(low=pl.col("mean_shift") - half, high=pl.col("mean_shift") + half)
     return found.fill_nan(None).row(0, named=True)
 

@@ -157,9 +157,15 @@ class Replay(Result):
         for task in self.tasks.to_dicts():
             name, peers = task["task"], task["peers"]
             if task["closer"]:
-                moves = [self._move(c) for c in self._cells("correction") if c["task"] == name]
-                corrects = f" It would correct {listing(moves, 3)}." if moves else ""
-                yield f"On {name} {self._agrees(task, 'people', 'better')}.{corrects}"
+                cells = [c for c in self._cells("caused") if c["task"] == name]
+                fixed = listing((self._move(c) for c in cells if c["correction"]), 3)
+                other = listing((self._move(c) for c in cells if not c["correction"]), 3)
+                said = (
+                    f"On {name} {self._agrees(task, 'people', 'better')}.",
+                    fixed and f"It would correct {fixed}.",
+                    other and f"It would move {other}, which the labels do not bear out.",
+                )
+                yield " ".join(filter(None, said))
             if peers and peers["low"] > 0 and not (self.candidate and task["people"]):
                 yield f"On {name} {self._agrees(task, 'peers', 'better')}."
         if len(self.tasks) and not self.tasks["people"].count():
@@ -187,20 +193,22 @@ class Replay(Result):
         old, new = self.sides.values()
         change = f"replacing {old} with {new}" if self.replaces or self.rubric else f"adding {new}"
         blamed, advice = len(self._cells("objection")), self.recommendation
+        # With labels the bench may publish people's bands, which no judge's scores decide.
+        band = "judges' band" if self.cells["people"].count() else "published band"
         if advice == Recommendation.BETTER:
             fixes = len(self._cells("correction"))
             closer = listing(self.tasks.filter("closer")["task"])
-            corrects = f", and would correct {count(fixes, 'published band')}" if fixes else ""
+            corrects = f", and would correct {count(fixes, band)}" if fixes else ""
             return f"Go ahead with {change}: it is closer to people on {closer}{corrects}."
         if advice == Recommendation.HOLD and blamed:
-            return f"Hold off {change}: it would move {count(blamed, 'published band')}."
+            return f"Hold off {change}: it would move {count(blamed, band)}."
         if advice == Recommendation.HOLD:
             first = self.objections[0]
             return f"Look closer before {change}: {first[0].lower()}{first[1:]}"
         if advice == Recommendation.GO:
             return (
                 f"Nothing speaks against {change}: over {count(self._pairs, 'output')} scored both "
-                f"ways, it moves no published band beyond noise."
+                f"ways, it moves no {band} beyond noise."
             )
         if missed := unseen(self.cells):
             return f"No recommendation on {change}: they share no work by {listing(missed)}."
