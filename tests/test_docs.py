@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 import typer
 
 import radar
-from radar.cli import app
+from radar.cli import app, common
 from radar.demo import tour
 from radar.io import Reading
 
@@ -24,25 +25,25 @@ def blocks(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.fixture(scope="module")
-def demo_workspace(tmp_path_factory):
-    return tour.build(tmp_path_factory.mktemp("demo") / "demo").root
-
-
-@pytest.mark.xdist_group("docs")  # One process builds the demo, once.
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, demo_workspace, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(demo_workspace, tmp_path / "copy"))
+def test_the_examples_run(page, workspace, radar_cli, tmp_path, monkeypatch):
+    shutil.copytree(tour.build(tmp_path / "demo").root, workspace.root, dirs_exist_ok=True)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    # The demo's own test makes every report, so here the commands need not.
+    run = common.run
+    monkeypatch.setattr(common, "run", lambda *job, **given: run(*job, **given | {"as_json": True}))
     names = {}
     for language, code in blocks(page):
         if language == "python":
             exec(code, names)
             continue
-        # Exit code 3 is "done, and the watch needs an operator": the demo has a drifting judge.
-        script = 'radar() { command radar "$@" || test $? = 3; }\n' + code
-        ran = subprocess.run(["bash", "-ec", script], capture_output=True, text=True)
-        assert ran.returncode == 0, f"{code}\n{ran.stderr}"
+        for line in code.splitlines():
+            if line.startswith("radar "):
+                ran = radar_cli(*shlex.split(line, comments=True)[1:])
+                # 3 is "done, and the watch needs an operator": the demo has a drifting judge.
+                assert ran.code in (0, 3), f"{line}\n{ran.err}"
+            else:
+                subprocess.run(["bash", "-ec", line], check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
