@@ -61,10 +61,6 @@ class Means:
     errors: sparse.csr_array
 
     @property
-    def freedom(self) -> Floats:
-        return self.df
-
-    @property
     def variance(self) -> Floats:
         return np.asarray(self.errors.power(2).sum(axis=1))
 
