@@ -60,6 +60,13 @@ def test_the_most_disputed_come_first_and_u_is_counted(workspace):
     assert not list(workspace.root.iterdir())
 
 
+def test_labels_split_no_panel_and_a_column_may_have_any_name(workspace):
+    labels = ROWS.filter(judge="a").with_columns(judge=pl.lit("human"), score=10)
+    found = radar.explore(pl.concat([ROWS, labels], how="vertical_relaxed").with_columns(unit=5))
+    assert found.outcome.headline.startswith("On 3 of 233 outputs")
+    assert found.outputs()["item", "unit_"].row(0) == ("split-2", 5)
+
+
 def test_each_judge_is_set_against_each_other_and_a_cell_ranks_their_outputs(workspace):
     found = radar.explore(ROWS)
     row = found.agreement.filter(judge="a", other="b").row(0, named=True)

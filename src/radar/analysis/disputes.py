@@ -27,7 +27,7 @@ _FIGURES = {
     "judged": _OF_A_JUDGE.count(),
     "undetermined": _SCORE.null_count(),
 }
-_TAKEN = {"unit", "compares", "other", "other_id", "gap", *_FIGURES}
+_TAKEN = {"unit", "compares", "other", "other_id", "gap", "split", *_FIGURES}
 AGREEMENT = pl.Schema(
     {"judge": pl.String, "other": pl.String}
     | dict.fromkeys(("distance", "lean", "same"), pl.Float64)
@@ -98,6 +98,7 @@ class Disputes:
         if not self.compares:
             labels = current(self.evidence.gradings.filter(LIVE, LABEL))
             rows = pl.concat([graded.verdicts(self.evidence).filter(LIVE), labels])
+            rows = rows.drop(self.evidence.extras)
             return rows.join(self.about["unit", "output_id"], "output_id").select(kept)
         keys = "unit", "rater", "judge_mode", "output_a"
         return self._placed.group_by(keys).agg(_SCORE.mean()).select(kept)
@@ -106,7 +107,7 @@ class Disputes:
     def _placed(self) -> pl.DataFrame:
         """Every live attempt, with its `unit`."""
         if not self.compares:
-            rows = self.evidence.gradings.filter(LIVE)
+            rows = self.evidence.gradings.filter(LIVE).drop(self.evidence.extras)
             return rows.join(self.about["unit", "output_id"], "output_id")
         ids = self.about.select("unit", output_a="output_id", output_b="other_id")
         turned = ids.with_columns(output_a="output_b", output_b="output_a")
@@ -120,9 +121,15 @@ class Disputes:
 
     @cached_property
     def units(self) -> pl.DataFrame:
-        """`about` with the figures, the most disputed first."""
+        """`about` with the figures, the most disputed first.
+
+        The judges `split` if they lie over half the scale apart, or name both sides the winner.
+        """
+        low, high, half = _OF_A_JUDGE.min(), _OF_A_JUDGE.max(), self.scale.points(9) / 2
+        apart = (low < half) & (high > half) if self.compares else high - low > half
+        split = pl.when(_OF_A_JUDGE.count() > 1).then(apart)
+        figures = self.verdicts.group_by("unit").agg(**_FIGURES, split=split)
         # Rounded, so that the order of additions cannot break a tie.
-        figures = self.verdicts.group_by("unit").agg(**_FIGURES)
         figures = figures.with_columns(pl.col(pl.Float64).round(9))
         return self.about.join(figures, "unit").sort(-pl.col("spread"), "unit", nulls_last=True)
 
@@ -189,7 +196,6 @@ class Disputes:
             # A picked label replaces the same person's earlier one.
             kept = current(rows)["row"].implode()
             rows = rows.filter(JUDGED | pl.col("row").is_in(kept))
-        rows = rows.drop("reason", strict=False)
         rows = rows.join(self._reasons(rows["row"]), "row", "left").drop("unit")
         return rows.sort(-_SCORE, "rater", "row", nulls_last=True)
 

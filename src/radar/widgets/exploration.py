@@ -61,7 +61,7 @@ class Exploration(Result):
         With a `judge`, `gap` is its score minus the other judges' mean, and ranks the rows.
         """
         views = list(self.views.values()) if task is None else [self._view(task)]
-        parts = [self.disputes.clear().drop("split")]
+        parts = [self.disputes.clear()]
         for view in views:
             rows = view.units.with_columns(task=pl.lit(view.task), compares=view.compares)
             parts.append(rows.with_columns(view.gaps(judge)[rows["unit"]]) if judge else rows)
@@ -107,20 +107,20 @@ class Exploration(Result):
 
     @property
     def outcome(self) -> Outcome:
-        rows = self.disputes.drop_nulls("spread")
+        rows = self.disputes.drop_nulls("split")
         scored, compared = (rows.filter(compares=kind)["split"] for kind in (False, True))
         said = []
         if len(scored):
             said.append(
-                f"On {scored.sum():,} of {count(len(scored), 'output')} with two scores or more, "
-                "the highest and the lowest lie over half the scale apart."
+                f"On {scored.sum():,} of {count(len(scored), 'output')} that two judges or more "
+                "scored, their highest and lowest score lie over half the scale apart."
             )
         if len(compared):
             said.append(
                 f"On {compared.sum():,} of {count(len(compared), 'pair')} with two verdicts or "
-                "more, each side is named the winner."
+                "more by judges, they name each side the winner."
             )
-        quiet = "No output has two verdicts, so there is no disagreement to see."
+        quiet = "No output has two verdicts by judges, so none can split them."
         headline = " ".join(said) or (quiet if self.views else NOTHING)
         title, evidence = "Where judges disagree", self.evidence
         told = Outcome(title, headline, report_name(evidence), simulated=evidence.simulated)
@@ -161,9 +161,7 @@ def explore(
     views = _views(evidence, kept)
     parts: dict[str, list[pl.DataFrame]] = {n: [] for n in ("disputes", "agreement", *_SCAN)}
     for view in views.values():
-        low, high, half = pl.col("lowest"), pl.col("highest"), view.scale.points(9) / 2
-        split = (low < half) & (high > half) if view.compares else high - low > half
-        own = {"disputes": view.units.with_columns(split=split), **view.scan}
+        own = {"disputes": view.units, **view.scan}
         for name, rows in (own | {"agreement": view.agreement(view.units["unit"])}).items():
             parts[name].append(rows.with_columns(task=pl.lit(view.task), compares=view.compares))
     frames = {name: stack(pl.Schema(_SCAN[name]), parts.pop(name)) for name in _SCAN}

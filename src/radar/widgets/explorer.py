@@ -1,5 +1,6 @@
 """The explorer: findings and filters, a map and a table of agreement, a list, and one output."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -154,7 +155,7 @@ class Explorer(Panel):
             rank = gap * focus.sign if focus.sign else gap.abs()
             rows = rows.sort(-rank, nulls_last=True, maintain_order=True)
         # The axes come from all the outputs, so that a filter moves no box.
-        top = rows.select(height.abs().max()).item() or scale.high - scale.low
+        top = _round_up(rows.select(height.abs().max()).item() or scale.high - scale.low)
         bottom = -top if focus.judge else 0
         rows = rows.with_columns(
             _step(pl.col("mean"), scale.low, scale.high).alias(_AT[0]),
@@ -170,7 +171,7 @@ class Explorer(Panel):
     def _list(self) -> None:
         box = self.focus.box
         inside = [
-            pl.col(axis).is_between(*box[2 * n : 2 * n + 2]) for n, axis in enumerate(_AT) if box
+            pl.col(axis).is_between(box[2 * n], box[2 * n + 1]) for n, axis in enumerate(_AT) if box
         ]
         self._listed, self.place = self._rows.filter(inside or True), 0
 
@@ -233,6 +234,12 @@ class Explorer(Panel):
 
 def _step(value: pl.Expr, low: float, high: float) -> pl.Expr:
     return ((value - low) / (high - low) * GRID).round().cast(pl.Int32)
+
+
+def _round_up(value: float) -> float:
+    """The next number whose quarters make plain ticks."""
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(n * power for n in (1, 1.2, 1.6, 2, 2.4, 3.2, 4, 6, 8, 10) if n * power >= value)
 
 
 def _slices(view: Disputes, column: str) -> list[dict[str, Any]]:
