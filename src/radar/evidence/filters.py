@@ -10,7 +10,10 @@ from radar.errors import RadarError, nearest
 _SIDED = {"model": "model_{}", "model_lab": "model_{}_lab", "own": "own_{}"}
 _SIDED |= {"output_id": "output_{}"}
 _NOBODY = {"model": "\0", "model_lab": "\0", "own": False, "output_id": 0}
-_ADVICE = "A condition looks like \"category = 'math' AND score > 3\", with text in single quotes."
+_ADVICE = (
+    "A condition looks like \"category = 'math' AND score > 3\", with text in single quotes. "
+    "Ids are text: write CAST(item AS INT) to compare them as numbers."
+)
 
 
 Condition = pl.Expr | str

@@ -169,7 +169,7 @@ class ABTest(Result):
             yield f"On people's scale, from {labels}, it is {self._interval(self.people)}."
         if n := len(self.undetermined):
             items = self.undetermined["item"].unique().sort()
-            yield f"{count(n, 'verdict')} went unscored (U), on {listing(items)}."
+            yield f"{count(n, 'verdict')} went unscored (U), on these items: {listing(items)}."
 
     def _unconfirmed(self) -> Iterator[str]:
         people = self.people
