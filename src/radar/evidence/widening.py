@@ -18,11 +18,13 @@ from radar.evidence.columns import (
 from radar.models import Model
 
 _JUDGE = ("judge", "judge_version", "judge_mode", "judge_lab", "rater")
+# What the analyses add to a frame of outputs, beside the users' own columns.
+_DERIVED = ("spread", "judged", "live", "calibrated", "undetermined", "lowest", "highest", "mean")
 
 
 def public_name(extra: str) -> str:
     """What a user's column is called in the frames, where radar's own names come first."""
-    return f"extra_{extra}" if extra in GRADINGS or extra in COMPARISONS else extra
+    return f"extra_{extra}" if extra in {*GRADINGS, *COMPARISONS, *_DERIVED} else extra
 
 
 def no_rows(schema: pl.Schema, extras: Mapping[str, pl.DataType]) -> pl.DataFrame:

@@ -143,6 +143,8 @@ class ABTest(Result):
 
     def _interval(self, found: Mapping[str, Any]) -> str:
         difference, low, high = (amount(found[k], rate=self.rate, signed=True) for k in INTERVAL)
+        if self.rate:
+            return f"{difference} percentage points ({low} to {high})".replace("%", "")
         return f"{difference} ({low} to {high})"
 
     def _guards(self) -> Iterator[str]:
