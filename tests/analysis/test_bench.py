@@ -16,6 +16,9 @@ from radar.jobs.seating import set_panel
 from tests.cells import run_cells
 from validation.bench import world
 
+# The models too are named a and b.
+PLACES = {"a": "a", "b": "b"}
+
 
 def table(score, items=30, models="ab", judges="xyz"):
     """Every judge on every output; `score(item, model, judge)` is "skip" for no row."""
@@ -35,7 +38,7 @@ def fair(i, model, judge):
 
 def run(rows, scale="1-10", **options):
     """The result, once it is known to give strict JSON, and at most eight findings."""
-    result = radar.bench(rows, scale=scale, **options)
+    result = radar.bench(rows, scale=scale, winners=PLACES, **options)
     json.dumps(result.to_json(), allow_nan=False)
     assert len(result.findings) <= 8
     return result
@@ -79,6 +82,16 @@ def test_one_judge():
     assert result.offsets["offset"][0] is None and "second judge" in result.offsets["note"][0]
     assert result.agreement["alpha"][0] is None
     assert said(result, "One judge alone")
+
+
+def test_people_who_disagree_and_judges_below_them_are_said():
+    rows = table(
+        lambda i, m, j: {"x": 2, "y": 2, "h": 6, "k": 6}[j] + (i + (j == "k")) % 3, 30, "ab", "xyhk"
+    )
+    kind = pl.when(pl.col("judge").is_in(["h", "k"])).then(pl.lit("human")).otherwise(pl.lit("llm"))
+    result = run(rows.with_columns(judge_kind=kind), ["1-10", "x=1-10", "y=1-10"])
+    assert said(result, "People agree poorly") and not said(result, "Judges agree poorly")
+    assert said(result, "The judges score below people on the default task (−4.00).")
 
 
 def test_one_model():
@@ -355,7 +368,7 @@ ODD_TABLES = {
 @pytest.mark.parametrize("name", ODD_TABLES)
 def test_every_cell_of_the_notebook_runs_on_odd_tables(name, workspace):
     scale = "binary" if "pass/fail" in name else "1-10"
-    names = run_cells("bench", table=ODD_TABLES[name](), scale=scale)
+    names = run_cells("bench", table=ODD_TABLES[name](), scale=scale, winners=PLACES)
     assert names["result"].outcome.headline
 
 

@@ -30,6 +30,7 @@ def doubts(evidence):
         (TENS, [-1] * 5, "1-10"),
         ([1, 2, 3, 4, 5] * 20, [99, 999], "1-5"),
         ([0, 1] * 50, [9], "binary"),
+        ([1, 2.5, 3, 4.5, 5] * 20, [-1, -1 / 3], "1-5"),
     ],
 )
 def test_a_stray_score_is_refused_and_the_advice_makes_it_u(usual, strays, option):

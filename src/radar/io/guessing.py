@@ -70,10 +70,10 @@ def check_strays(task: str, tally: pl.DataFrame) -> None:
 
 
 def _strays(tally: pl.DataFrame) -> list[pl.Expr]:
-    """Slips and codes for a failure: far above a usual top, or the only negative value."""
+    """Slips and codes for a failure: far above a usual top, a lone negative, or means with -1."""
     values = tally["score"].unique()
     above = [top for top in (1, 5, 10, 100) if not values.is_between(top, 2 * top, "right").any()]
-    coded = (values < 0).sum() == 1 and (values >= 4).any()
+    coded = ((values < 0).sum() == 1 or (values >= -1).all()) and (values >= 4).any()
     return [top < _SCORE for top in above] + [_SCORE < 0] * coded
 
 

@@ -113,7 +113,7 @@ def _provenance(rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.DataFra
         judge_version=version,
         purpose=pl.when(purpose.is_in(_PURPOSES)).then(purpose).otherwise(pl.lit("live")),
     )
-    return rows, [f"Took {listing(people)} for human, by name."] * bool(people)
+    return rows, [f"Took the rows of {listing(people)} for people's, by name."] * bool(people)
 
 
 def _scores(rows: pl.DataFrame, notes: list[str], top: float | None) -> pl.DataFrame:

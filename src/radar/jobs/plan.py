@@ -122,6 +122,8 @@ class Plan(Result):
                 count(round(row["cost"]), "call") if self.unit == "calls" else dollars(row["cost"])
             )
             labels = f", and {row['labels']:,} labels" if row["labels"] else ", in the judges' view"
+            if row["labels"] and row["labels"] >= 2 * row["items"]:
+                labels += ": one for every output, so the judges save none"
             yield (
                 f"To settle a gap of {row['gap']:.2g} on {row['task']} takes {row['items']:,} "
                 f"items, graded by {count(row['size'], 'judge')} ({cost}){labels}."

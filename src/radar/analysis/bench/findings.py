@@ -165,7 +165,7 @@ def _tastes(result: Frames) -> Iterator[str]:
         for task, judge, model, size in result.tastes.sort(-pl.col("estimate").abs()).rows()
     ]
     if cases:
-        yield f"Against the other judges, {listing(cases, 4)}. Such a taste stays in the score."
+        yield f"Against its peers, {listing(cases, 4)}. Such a taste stays in the judges' score."
     partial = result.concerns.filter(pl.col("kind").str.ends_with("_wins"))
     swayed = (pl.col("win_rate") - pl.col("unrelated_rate")).abs() > FAVOUR_IN_WINS
     for row in result.win_rates.filter(swayed).join(partial, "task", "semi")[:2].to_dicts():
@@ -204,12 +204,15 @@ def _panel(result: Frames) -> Iterator[str]:
     weak = pl.col("people_high") < WEAK
     if names := tasks(weak, "people", lambda value, _: f"rank correlation {number(value)}"):
         yield f"Even the whole panel barely follows people on {names}: trust the labels, not it."
-    if names := tasks(pl.col("alpha") < POOR_ALPHA, "alpha", lambda a, _: f"alpha {number(a)}"):
-        yield f"Judges agree poorly on single outputs on {names}, so one verdict says little."
+    for alpha, who, one in (("alpha", "Judges", "verdict"), ("human_alpha", "People", "label")):
+        if names := tasks(pl.col(alpha) < POOR_ALPHA, alpha, lambda a, _: f"alpha {number(a)}"):
+            yield f"{who} agree poorly on single outputs on {names}, so one {one} says little."
     point = pl.col("task").replace_strict({n: s.points(1) for n, s in scales.items()}, default=None)
     apart = (pl.col("above_people").abs() > point.cast(float) / 2) & pl.col("people").is_not_null()
-    if names := tasks(apart, "above_people", lambda gap, scale: shown(gap, scale, signed=True)):
-        yield f"The panel's scores differ from people's on {names}; plus is the more generous."
+    for side, sign in (("above", 1), ("below", -1)):
+        lies = pl.col("above_people").sign() == sign
+        if names := tasks(apart & lies, "above_people", lambda gap, s: shown(gap, s, signed=True)):
+            yield f"The judges score {side} people on {names}."
     graded = pl.col("task").is_in([name for name, scale in scales.items() if not scale.binary])
     crowded = graded & (pl.col("at_end") > CROWDED_END) & pl.col("alpha").is_not_null()
     if names := tasks(crowded, "at_end", lambda share, _: percent(share)):
@@ -221,7 +224,7 @@ def _limits(result: Frames) -> Iterator[str]:
     groups = result.offsets.drop_nulls("group").group_by("task")
     linked = groups.agg(pl.len(), groups=pl.col("group").n_unique()).sort("task")
     if names := listing(map(task_name, linked.filter(len=1)["task"])):
-        yield f"One judge alone scored {names}, so its strictness and tastes are in every score."
+        yield f"One judge alone scored {names}, so the judges' score has its strictness and tastes."
     if names := listing(map(task_name, linked.filter(pl.col("groups") > 1)["task"])):
         yield (
             f"On {names}, some judges share no output with the rest, so their strictness stays in "
