@@ -42,6 +42,13 @@ def test_a_stray_score_is_refused_and_the_advice_makes_it_u(usual, strays, optio
     assert "off the scale" in doubts(evidence)[0]
 
 
+def test_the_scale_advised_for_a_reward_model_holds_all_its_scores():
+    rows = scored(narrow=[-1.5, 0.2, 1.5] * 40 + [-3.2, 3.4], wide=[-12, 3, 24] * 40)
+    with pytest.raises(RadarError, match="--scale 'narrow=-4-4'"):
+        radar.read(rows)
+    assert radar.read(rows, scale="narrow=-4-4").gradings["score"].null_count() == 0
+
+
 @pytest.mark.parametrize("stated", [None, "1-10"])
 @pytest.mark.parametrize(
     ("tens", "fives"),

@@ -86,7 +86,7 @@ def check_judges(task: str, tally: pl.DataFrame, scale: Scale, stated: list[str]
     judges = (
         tally.sort("score")
         .group_by("judge")
-        .agg(pl.sum("n"), low=low, high=high, top=_SCORE.max(), at_top=at_top)
+        .agg(pl.sum("n"), low=low, high=high, bottom=_SCORE.min(), top=_SCORE.max(), at_top=at_top)
         .filter(pl.col("n") >= _ENOUGH, pl.col("high") > pl.col("low").clip(0))
         .sort("high", "judge")
         .to_dicts()
@@ -102,6 +102,8 @@ def check_judges(task: str, tally: pl.DataFrame, scale: Scale, stated: list[str]
         own = guess(judge["low"], judge["high"], False)
         if own.high >= scale.high:
             continue
+        if (own.low, own.high) not in _USUAL + _RARER:
+            own = guess(judge["bottom"], judge["top"], False)  # With no known ends, none is a slip.
         advice = (
             f"Pass --scale '{name}={own.low:g}-{own.high:g}' to map its scores onto the task's "
             f"scale, or --scale '{name}={scale.low:g}-{scale.high:g}' if it is only strict."
