@@ -154,7 +154,7 @@ def _all_clear(result: Frames) -> Iterator[str]:
     checked = judges["peers"].count() + position["consistent_rate"].count()
     opposed = judges.filter(pl.col("peers_high") < WEAK).height
     faults = result.concerns["kind"].is_in([*SERIOUS, "taste"]).sum() + len(result.changes)
-    found = result.disagreements["found"].sum() + result.length["found"].sum()
+    found = result.disagreements["found"].any() or result.length["found"].any()
     if checked and not (opposed or faults or found):
         yield "No judge shows a fault that correction cannot repair."
 
