@@ -460,3 +460,32 @@ def test_an_outage_is_no_fault_of_the_judge(why, doubted):
     )
     result = radar.bench(dataclasses.replace(evidence, gradings=rows))
     assert result.concerns.filter("serious")["judge"].to_list() == doubted
+
+
+def test_a_small_table_crowns_no_model_for_one_sure_win():
+    """On 12 items, a surely beats c. b is as good on average, and too erratic to beat either."""
+
+    def score(i, model, judge):
+        return {"a": 6 + i % 2, "b": 3 + 7 * (i % 3 > 0), "c": 5 + (i % 4 > 1) / 2}[model]
+
+    result = run(table(score, items=12, models="abc", judges="x"))
+    assert result.gaps["better"].drop_nulls().to_list() == ["a"]
+    assert set(result.leaders["model"]) == {"a", "b"}
+
+    rows = table(score, items=12, models="abc", judges="x")
+    result = run(rows.filter((pl.col("model") != "b") | pl.col("item").is_in(["i0", "i1"])))
+    assert "a leads, and is better than 1 of 2 other models (1 more cannot" in result.ranking
+
+
+def test_slices_take_apart_the_turns_that_a_score_averages():
+    turns = pl.concat(
+        table(lambda i, m, j, turn=turn: fair(i, m, j) - turn).with_columns(turn=turn)
+        for turn in (0, 2)
+    )
+    slices = run(turns, by="turn").slices
+    assert slices["value", "model", "items"].rows() == [(t, m, 30) for t in "02" for m in "ab"]
+    assert slices["score"].to_list() == pytest.approx([7, 5, 5, 3])
+
+    # Nor is an output scanned under its last turn.
+    uneven = turns.filter((pl.col("turn") == 0) | (pl.col("item") < "i2"))
+    assert "turn" not in run(uneven).disagreements["column"]

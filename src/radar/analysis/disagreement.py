@@ -17,7 +17,7 @@ from radar.analysis.traits import length_columns
 from radar.result import stack
 from radar.stats.intervals import LEVEL, Floats, Ints, holm
 from radar.stats.solve import term
-from radar.stats.verdicts import representatives
+from radar.stats.verdicts import dense, representatives
 
 # Sizes that matter, in points of a 1-10 scale. A true half point must pass nearly always.
 MATTERS = 0.3
@@ -51,7 +51,8 @@ def of_scores(graded: Graded, traits: pl.DataFrame) -> dict[str, pl.DataFrame]:
     one = representatives(v.output)
     item, cluster = v.item[one], v.cluster[one]
     peers, people, spread = _readings(graded)
-    names = columns.steady(graded.rows, v.output, graded.evidence.extras)
+    given = graded.repeats()
+    names = columns.steady(given, dense(given["output_id"].to_numpy()), graded.evidence.extras)
     names += traits.drop("output_id", *graded.outputs.columns, strict=False).columns
     cuts = columns.cuts(columns.described(graded, traits), names)
     slices = scan.over_slices([*peers, *people, *spread], cuts, cluster)

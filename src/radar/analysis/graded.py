@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from radar.evidence import HUMAN, LIVE, PICKED, SCORED, Evidence, current
+from radar.evidence import HUMAN, JUDGED, LIVE, PICKED, SCORED, Evidence, current
 from radar.stats.fit import Fit, fit
 from radar.stats.intervals import Floats
 from radar.stats.verdicts import Verdicts, counted
@@ -77,6 +77,13 @@ class Graded:
             )
             .sort("output_id")
         )
+
+    def repeats(self, *columns: str) -> pl.DataFrame:
+        """The live scores before a judge's repeats were averaged, with `columns` and the extra
+        ones. A row of `rows` has only its last repeat's, and they may differ, as a `turn` does.
+        """
+        scores = self.evidence.gradings.lazy().filter(JUDGED, ~PICKED, LIVE, SCORED)
+        return scores.select("output_id", *columns, *self.evidence.extras).collect()
 
     @cached_property
     def labels(self) -> pl.DataFrame:

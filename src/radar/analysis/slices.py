@@ -42,14 +42,19 @@ def check(evidence: Evidence, by: Sequence[str]) -> None:
 def of_scores(graded: Graded, by: Sequence[str]) -> dict[str, pl.DataFrame]:
     """Each model's corrected score in each slice. A model `leads` if no other surely beats it."""
     fit, v, task = graded.fit, graded.fit.verdicts, graded.task
-    rows, parts = graded.rows, []
+    rows, parts = graded.repeats("row", "rater", "score"), []
+    last = rows.select(pl.col("row").max().over("output_id", "rater")).to_series()
+    at = last.replace_strict(graded.rows["row"], np.arange(len(v.score))).to_numpy()
     if not set(by) <= set(graded.evidence.extras):
         about = traits.of_scores(graded).drop(rows.columns, strict=False)
-        rows = rows.hstack(about[v.output])
+        rows = rows.hstack(about[v.output[at]])
     for labels, inside in _slices(rows, by):
-        if not (live := v.live & inside).any():
+        if not inside.any():
             continue
-        entries = board.Board.of(replace(fit, verdicts=replace(v, live=live)))
+        n = np.bincount(at, inside, len(v.score))
+        score = np.bincount(at, inside * rows["score"].to_numpy(), len(n)) / np.maximum(n, 1)
+        within = replace(v, live=n > 0, score=np.where(n > 0, score, v.score))
+        entries = board.Board.of(replace(fit, verdicts=within))
         cells = board.cells(entries, task)
         cells = cells.sort(
             pl.col("score").round(10), descending=not task.lower_is_better, maintain_order=True

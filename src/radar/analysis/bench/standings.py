@@ -32,7 +32,7 @@ def shown(value: float | None, scale: Scale | None, *, signed: bool = False) -> 
 class Standing:
     """One task's models, by scores or (with no scale) by comparisons.
 
-    `rows` are the models, best first, with a `score` and whether they met `enough` items.
+    `rows` are the models, best first, with a `score` and whether they were well `tried`.
     On people's scale, `opinion` is what the judges alone say.
     """
 
@@ -67,7 +67,7 @@ class Standing:
             # People cannot unseat the judges' favourite without having seen its work.
             placed |= set(self.opinion.leaders)
         if self.beaten:
-            placed &= {*self.rows.filter("enough")["model"], *tested["better"]}
+            placed &= {*self.rows.filter("tried")["model"], *tested["better"]}
         if len(self.rows) == 1:
             placed = set(self.rows.drop_nulls("score")["model"])
         return [model for model in self.rows["model"] if model in placed - self.beaten]
@@ -98,15 +98,17 @@ class Standing:
             evidence = "labels" if self.opinion else "data"
             return f"the {evidence} cannot tell {listing(leaders, 4)} apart"
         others = rows["score"].count() - 1
+        left = others + 1 - len(leaders) - len(beaten)
+        untested = f" ({left} more cannot be placed yet)" if left > 0 else ""
         if len(leaders) > 1:
-            left = others + 1 - len(leaders) - len(beaten)
             behind = f"{min(beaten)} is" if len(beaten) == 1 else f"{len(beaten)} others are"
-            untested = f" ({left} more cannot be placed yet)" if left > 0 else ""
             return f"{listing(leaders, 5)} lead and cannot be told apart; {behind} behind{untested}"
         won = self.pairs.filter(better=leaders[0]).height
         if won == others:
             return f"{leaders[0]} is better than {'every other model' if won > 1 else min(beaten)}"
         rest = count(others, "other model")
+        if untested:
+            return f"{leaders[0]} leads, and is better than {won} of {rest}{untested}"
         return f"{leaders[0]} leads: it alone is unbeaten, and is better than {won} of {rest}"
 
     def _alone(self) -> str:
@@ -142,26 +144,32 @@ class Standing:
             yield "Settling it takes more items."
 
 
+def _tried(min_items: int) -> pl.Expr:
+    """Where every model met few items, that sets none of them aside."""
+    items = pl.col("items")
+    return ((items >= min_items) | (items > items.max() / 2)).alias("tried")
+
+
 def of_scores(
     name: str, task: Task, frames: Mapping[str, pl.DataFrame], min_items: int
 ) -> Standing:
     """From one task's frames: on people's scale if it has one."""
     order = ~pl.col("enough"), pl.col("score") * (1 if task.lower_is_better else -1)
-    cells = frames["cells"].with_columns(enough=pl.col("items") >= min_items)
+    cells = frames["cells"].with_columns(_tried(min_items), enough=pl.col("items") >= min_items)
     cells = cells.sort(order, nulls_last=True, maintain_order=True)
     needed = next(frames["labelling"]["labels_needed", "labels_to_narrow"].iter_rows(), ())
     people = frames["calibration"]
     opinion = Standing(name, task.scale, cells, frames["gaps"], None, *needed)
     if not people["score"].count():
         return opinion
-    rows = cells.select("model", "enough").join(people, "model", "left", maintain_order="left")
+    rows = cells["model", "enough", "tried"].join(people, "model", "left", maintain_order="left")
     rows = rows.sort(order, nulls_last=True, maintain_order=True)
     return Standing(name, task.scale, rows, frames["calibrated_gaps"], opinion, *needed)
 
 
 def of_comparisons(name: str, frames: Mapping[str, pl.DataFrame], min_items: int) -> Standing:
     """Ordered by rating, so that a weak opponent flatters no one; `score` is the win rate."""
-    rates = frames["win_rates"].with_columns(score="win_rate", enough=pl.col("items") >= min_items)
+    rates = frames["win_rates"].with_columns(_tried(min_items), score="win_rate")
 
     def ordered(ratings: pl.DataFrame) -> pl.DataFrame:
         places = ratings.select("model").with_row_index("place")
