@@ -215,3 +215,23 @@ def test_outputs_to_grade():
         (None, "8", "unknown", "Q", ""),
     ]
     assert "1 empty output" in notes[1]
+
+
+@pytest.mark.parametrize("name", ["*", "^x$", "^.*$"])
+def test_a_header_is_never_a_pattern(name, tmp_path):
+    rows = [row | {name: "kept"} for row in scored(1, 5)]
+    (path := tmp_path / "odd.csv").write_text(f"item,judge,score,{name}\n0,a,1,kept\n1,a,5,kept\n")
+    for source in (rows, pl.DataFrame(rows), path):
+        assert radar.read(source).gradings[f"({name})"].to_list() == ["kept", "kept"]
+
+
+def test_a_task_that_is_filtered_out_takes_its_warning_along():
+    rows = [row | {"task": task} for row, task in zip(scored(1, 5, 77), "abb", strict=True)]
+    for task in "ab":
+        notes = radar.read(rows, scale="1-5", where=f"task = '{task}'").notes
+        assert any("off the scale" in note for note in notes) == (task == "b")
+
+
+def test_a_column_that_only_sounds_alike_is_not_proposed():
+    with pytest.raises(RadarError, match="--column item=COLUMN"):
+        radar.read([{"system": "a", "judge": "j", "score": 1}])

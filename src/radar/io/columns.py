@@ -203,7 +203,8 @@ def _lengthen(frame: pl.DataFrame, scores: pl.DataFrame, name: str) -> pl.DataFr
 def _missing(name: str, headers: Sequence[str], spare: Sequence[str], scored: Sequence[str]) -> str:
     likely = [header for header in spare if name in ("item", "score") or header not in scored]
     ids = [h for h in likely if name == "item" and re.search("(^|[_.])(id|idx)$", names.plain(h))]
-    guess = [*ids, *get_close_matches(name, likely, 1, 0.5), "COLUMN"][0]
+    holding = [header for header in likely if name in names.plain(header)]
+    guess = [*ids, *holding, *get_close_matches(name, likely, 1, 0.7), "COLUMN"][0]
     advice = f"Say which holds it with --column {name}={guess}"
     if name in ("judge", "model_a", "model_b"):
         advice += f", or give one for all rows with --set {name}=NAME"

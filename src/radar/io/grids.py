@@ -14,7 +14,7 @@ import polars as pl
 
 from radar.errors import RadarError
 from radar.io import limits
-from radar.io.names import KNOWN, plain
+from radar.io.names import KNOWN, literal, plain
 from radar.outcome import listing
 
 TOP_ROWS = 50
@@ -169,7 +169,7 @@ def _headed(body: pl.DataFrame, header: Sequence[str | None]) -> pl.DataFrame:
     """Name the columns. A blank header is `column_N`, and a second `x` is `x (2)`."""
     columns, seen = [], Counter[str]()
     for n, (column, cell) in enumerate(zip(body, header, strict=False), 1):
-        name = (cell or "").strip()
+        name = literal((cell or "").strip())
         if name or (column.str.strip_chars() != "").any():
             seen[name := name or f"column_{n}"] += 1
             columns.append(column.alias(name if seen[name] == 1 else f"{name} ({seen[name]})"))

@@ -36,3 +36,8 @@ KNOWN = frozenset((*GRADINGS, *COMPARISONS))
 def plain(header: str) -> str:
     """A header as radar spells it: "Judge Kind" is `judge_kind`."""
     return re.sub(r"[\s_-]+", "_", header.strip().lower())
+
+
+def literal(header: str) -> str:
+    """`*` and `^…$` are put in brackets, as polars would take them for patterns."""
+    return f"({header})" if re.fullmatch(r"\*|\^.*\$", header.strip(), re.DOTALL) else header

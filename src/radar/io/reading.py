@@ -84,13 +84,13 @@ def read(
             evidence = stored.load(store, home.tasks(), home.models(), purposes, since)
     else:
         evidence = table if isinstance(table, Evidence) else _tables(table, reading, home, purposes)
-        evidence = evidence.filter(pl.col("date") >= since) if since else evidence
+        evidence = _narrowed(evidence, pl.col("date") >= since) if since else evidence
     if reading.get("same_items"):
         evidence = evidence.same_items()
     if reading.get("lower_is_better"):
         evidence = evidence.each(_turned)
     if where := reading.get("where"):
-        evidence = evidence.filter(where)
+        evidence = evidence.filter(where) if table is None else _narrowed(evidence, where)
     if (where or since) and not evidence.task_names:
         asked = [f"where={where!r}"] * bool(where) + [f"since={since}"] * bool(since)
         raise RadarError(
@@ -116,6 +116,13 @@ def outputs_to_grade(table: Any, reading: Columns, known: Mapping[str, Sequence[
         rows={"outputs": rows.with_columns(pl.col("output").fill_null(""))},
         notes=[*found.notes, *([f"Kept {count(empty, 'empty output')}."] if empty else [])],
     )
+
+
+def _narrowed(evidence: Evidence, condition: pl.Expr | str) -> Evidence:
+    """The rows that meet the condition, without the doubts about tasks that have none left."""
+    kept = evidence.filter(condition)
+    gone = tuple(f"{name}: " for name in set(evidence.task_names) - set(kept.task_names))
+    return kept.each(lambda e: replace(e, notes=[n for n in e.notes if not n.startswith(gone)]))
 
 
 def _date(given: dt.date | str | None) -> dt.date | None:

@@ -10,7 +10,7 @@ import polars as pl
 
 from radar.errors import RadarError
 from radar.io import chats, limits
-from radar.io.names import TEXTS, plain
+from radar.io.names import TEXTS, literal, plain
 
 _BATCH = 50_000
 # An object with more keys than this is keyed by data, such as documents' ids, and not by fields.
@@ -43,7 +43,7 @@ def from_frame(frame: Any) -> pl.DataFrame:
         frame = frame.collect()
     columns = frame.get_columns() if isinstance(frame, pl.DataFrame) else _from_pandas(frame)
     flat: dict[str, pl.Series] = {}
-    for column in columns:
+    for column in (column.alias(literal(column.name)) for column in columns):
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration, pl.Binary):
             cells = [{column.name: value} for value in column.to_list()]
             flat |= {name: _column(name, values) for name, values in _flatten(cells, "", {})}
@@ -93,7 +93,7 @@ def _flatten(
             if not keyed.setdefault(name, len(set[str]().union(*inner)) > _FIELDS):
                 yield from _flatten(inner, f"{name}.", keyed)
                 continue
-        yield name, values
+        yield literal(name), values
 
 
 def _column(name: str, values: list[Any]) -> pl.Series:
