@@ -295,7 +295,7 @@ def test_a_model_that_was_always_shown_first_is_not_called_better():
 
 
 def test_hundreds_of_models_give_a_bounded_number_of_gaps():
-    result = run(world(0, 25, judges=3, models=120).evidence, None)
+    result = radar.bench(world(0, 25, judges=3, models=120).evidence)
     assert len(result.cells) == 120
     assert len(result.gaps) == 30 * 29 / 2 + 2 * 90
 
