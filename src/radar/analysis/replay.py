@@ -111,7 +111,7 @@ def _judged(tasks: pl.DataFrame) -> pl.DataFrame:
     drop = versus["old"].fill_null(0) - versus["new"].fill_null(0)
     rise = pl.col("new_u_rate") - pl.col("old_u_rate")
     unrelated = (pl.col("correlation").fill_null(0) < MIN_CORRELATION) & (pl.col("sd") > 0)
-    flags = {
+    flags: dict[str, pl.Expr | pl.Series] = {
         "closer": closer,
         "more_u": rise > pl.max_horizontal(U_RISE, MORE_U / pl.col("outputs")),
         "further": (versus["high"] < 0) & (drop > AGREEMENT_DROP),
@@ -156,8 +156,8 @@ def _one_task(evidence: Evidence, name: str, trial: Trial) -> Parts:
     met = _by_judge(live, new) if trial.rubric else _against_incumbent(live, new)
     if met.is_empty():
         return
-    labels = current(rows.filter(HUMAN, LIVE, SCORED, ~PICKED)).group_by("output_id")
-    labels = labels.agg(pl.first("model"), people=pl.mean("score"))
+    labels = current(rows.filter(HUMAN, LIVE, SCORED, ~PICKED))
+    labels = labels.group_by("output_id").agg(pl.first("model"), people=pl.mean("score"))
     met = met.join(labels.drop("model"), "output_id", "left")
     met = met.sort("output_id", "new_row")
     pairs, judges = met, [met]

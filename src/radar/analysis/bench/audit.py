@@ -25,7 +25,7 @@ Parts = Iterator[tuple[str, pl.DataFrame]]
 ALL_U = "Every verdict is U."
 _TALLY = {"judged": pl.col("score").count(), "undetermined": pl.col("score").null_count()}
 _OUTAGES = pl.col("u_reason").is_in(list(OUTAGES)).sum()
-_OUTPUT = {"task": pl.String, "item": pl.String, "model": pl.String}
+_OUTPUT: dict[str, type[pl.DataType]] = {"task": pl.String, "item": pl.String, "model": pl.String}
 _OUTPUT |= dict.fromkeys(("score", "calibrated", "spread"), pl.Float64)
 
 

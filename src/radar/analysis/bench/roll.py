@@ -13,12 +13,12 @@ _SEAT = dict.fromkeys(("judge", "version", "model", "lab", "mode"), pl.String)
 
 def work(verdicts: pl.LazyFrame) -> pl.DataFrame:
     """What each judge did for each model, from gradings or comparisons."""
-    facts = {name: f"judge_{name}" for name in ("version", "lab", "mode")}
+    facts = [pl.col(f"judge_{name}").alias(name) for name in ("version", "lab", "mode")]
     compared = "model_a" in verdicts.collect_schema()
     route = pl.lit("pairwise") if compared else pl.col("route")
     return pl.concat(
         verdicts.group_by(
-            "judge", **facts, route=route, model=f"model{side}", model_lab=f"model{side}_lab"
+            "judge", *facts, route=route, model=f"model{side}", model_lab=f"model{side}_lab"
         ).agg(
             first=pl.col("date").min(),
             last=pl.col("date").max(),
