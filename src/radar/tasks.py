@@ -46,13 +46,10 @@ class Scale:
         return "pass/fail" if self.binary else f"{self.low:g} to {self.high:g}"
 
 
-ScaleLike = Annotated[Scale, BeforeValidator(Scale.parse)]
-
-
 class Task(Params):
     """`bands` maps each band's name to its lowest score; the default is five equal parts."""
 
-    scale: ScaleLike
+    scale: Annotated[Scale, BeforeValidator(Scale.parse)]
     rubric: str = ""
     #: The team's own judge prompt, with `{output}` and any of `{input}`, `{rubric}` or a column.
     prompt: str = ""

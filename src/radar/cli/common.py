@@ -63,7 +63,7 @@ def finish(result: "Result", *, as_json: bool) -> NoReturn:
 def tell(outcome: Outcome, report: Path | None = None) -> None:
     for note in outcome.notes:
         say(note)
-    say(f"{'(Simulated) ' * outcome.simulated}{outcome.headline}", result=True)
+    say(f"(Simulated) {outcome.headline}" if outcome.simulated else outcome.headline, result=True)
     for line in outcome.attention:
         say(f"  ! {line}", result=True)
     if report:

@@ -44,9 +44,7 @@ def label(
     date: common.Date = None,
 ) -> None:
     """Record a signal's value, to measure the judge by."""
-    from radar.daily import feedback
-
-    title = feedback.label(signal, value, by, labeller, date=date)  # type: ignore[arg-type]
+    title = radar.label(signal, value, by, labeller, date=date)  # type: ignore[arg-type]
     common.say(f"Labelled {value.upper()} by {by} ({labeller}): {title}", result=True)
 
 
@@ -57,9 +55,7 @@ def selftest(
     ] = False,
 ) -> None:
     """Check radar's rules on this installation, offline. The exit code is the verdict."""
-    from radar.selftest import run_selftest
-
-    result, lines = run_selftest(llm), []
+    result, lines = radar.run_selftest(llm), []
     for (rule,), checks in result.checks.group_by("rule", maintain_order=True):
         lines += [
             rule,

@@ -77,6 +77,4 @@ def rollback(
     as_json: common.Json = False,
 ) -> None:
     """Make the prompt before the live one live again."""
-    from radar.jobs.evolve import live
-
-    common.finish(live.rollback(name), as_json=as_json)
+    common.finish(radar.rollback(name), as_json=as_json)

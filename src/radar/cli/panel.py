@@ -43,9 +43,7 @@ def grade(
 @panel.command()
 def show(as_json: common.Json = False) -> None:
     """Show the panel and its history."""
-    from radar.jobs.seating import show_panel
-
-    _print(show_panel(), as_json)
+    _print(radar.show_panel(), as_json)
 
 
 @panel.command("set")
@@ -62,11 +60,9 @@ def set_(
     as_json: common.Json = False,
 ) -> None:
     """Seat exactly these judges. A new one must have been measured, by `radar replay`."""
-    from radar.jobs.seating import set_panel
-
     gate = {"min_shared_items": min_shared_items, "max_half_width": max_half_width}
     given: dict[str, Any] = {"reason": reason, "date": date, **gate}
-    _print(set_panel(names, **given), as_json)
+    _print(radar.set_panel(names, **given), as_json)
 
 
 def _print(shown: "Panel", as_json: bool) -> None:

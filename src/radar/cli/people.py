@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+import radar
 from radar.cli import common
 from radar.cli.reading import reads
 
@@ -28,9 +29,7 @@ def sample(
     **reading: Any,
 ) -> None:
     """Write a random sheet of outputs for people to label, which `import` and `bench` read back."""
-    from radar.jobs.sample import sample
-
-    drawn = sample(size, files or None, to=to, task=task, seed=seed, **reading)
+    drawn = radar.sample(size, files or None, to=to, task=task, seed=seed, **reading)
     common.finish(drawn, as_json=as_json)
 
 
@@ -47,7 +46,5 @@ def plan(
     **reading: Any,
 ) -> None:
     """Find the cheapest panel that loses nothing that matters, and the work that settles a gap."""
-    from radar.jobs.plan import plan
-
-    table = [str(path) for path in files] if files else None
-    common.run("panel_plan", plan, as_json=as_json, table=table, task=task, gap=gap, **reading)
+    options = {"table": files or None, "task": task, "gap": gap}
+    common.run("panel_plan", radar.plan, as_json=as_json, **options, **reading)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+import radar
 from radar.cli import common
 from radar.cli.reading import reads
 from radar.errors import RadarError
@@ -40,12 +41,10 @@ def import_(
 
     A file that comes back changed corrects its earlier rows.
     """
-    from radar.jobs.importing import import_tables
-
     if labelled_as not in (None, "human", "model"):
         raise RadarError(f"--as is human or model, not '{labelled_as}'.")
     options: dict[str, Any] = reading | {"labelled_as": labelled_as, "replaces": replaces}
-    common.finish(import_tables(files, repeat=repeat, **options), as_json=as_json)
+    common.finish(radar.import_tables(files, repeat=repeat, **options), as_json=as_json)
 
 
 @app.command()
@@ -55,9 +54,7 @@ def retract(
     as_json: common.Json = False,
 ) -> None:
     """Have a file's rows count nowhere. Nothing is deleted."""
-    from radar.jobs import retracting
-
-    common.finish(retracting.retract(files, undo=undo), as_json=as_json)
+    common.finish(radar.retract(files, undo=undo), as_json=as_json)
 
 
 @app.command()

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+import radar
 from radar.cli import common
 from radar.errors import RadarError
 
@@ -27,10 +28,8 @@ def watch(
     """Check whether a judge has changed. Exits with 3 when that needs an operator."""
     if task and not accept:
         raise RadarError("--task goes with --accept JUDGE. The watch always covers every task.")
-    from radar.jobs import watch as job
-
     if accept:
         where: dict[str, Any] = {"task": task, "date": date}
-        job.accept(accept, **where)
+        radar.accept(accept, **where)
     options = {"date": date, "anchors": anchors, "max_cost": max_cost}
-    common.run("judge_watch", job.watch, as_json=as_json, **options)
+    common.run("judge_watch", radar.watch, as_json=as_json, **options)

@@ -98,7 +98,6 @@ def ask_afresh(
     *,
     date: dt.date,
     purpose: str,
-    max_cost: float | None = None,
 ) -> Tally:
     """Ask about stored snapshots with no reuse. The calls are stored, but no verdict is."""
     questions = [
@@ -106,7 +105,7 @@ def ask_afresh(
         for old in signals.with_snapshots(store, hashes)
     ]
     batch = Batch(model, questions, len(questions))
-    return llm.ask(store, [batch], date=date, purpose=purpose, max_cost=max_cost)
+    return llm.ask(store, [batch], date=date, purpose=purpose)
 
 
 def _system(profile: Profile) -> str:

@@ -41,9 +41,9 @@ def export(
         return path
 
 
-def json_lines(table: str, workspace: str | Path | None = None) -> Iterator[str]:
+def json_lines(table: str) -> Iterator[str]:
     sql = query(table)
-    with _opened(Workspace(workspace)) as store:
+    with _opened(Workspace()) as store:
         yield from (json.dumps(record) + "\n" for record in records(store, sql))
 
 

@@ -143,7 +143,7 @@ def grade(
     return Graded(tally, earlier, judges, dry_run, notes, replaced=replaced)
 
 
-def ask_again(home: Workspace, date: dt.date, max_cost: float | None = None) -> Graded:
+def ask_again(home: Workspace, date: dt.date) -> Graded:
     """Ask the seated judges about their open U rows, each on at most three later nights."""
     with home.lock("grade"), home.store() as store:
         judges = roster.live_judges(home, store)
@@ -159,18 +159,12 @@ def ask_again(home: Workspace, date: dt.date, max_cost: float | None = None) -> 
                     work.append(scoring.Pairing(judge, name, task, pairs))
         before = sum(gradings.given_up(store, *ids, RETRY_NIGHTS) for ids in seats)
         # An earlier rubric's U may be of a route that the task's own prompt does not fit.
-        batches = scoring.batches(store, filter(_fits, work), date=date, purpose="live")
-        tally = llm.ask(store, batches, date=date, purpose="live", max_cost=max_cost)
+        work = [one for one in work if one.task.gradable and scoring.fits_its_route(one)]
+        batches = scoring.batches(store, work, date=date, purpose="live")
+        tally = llm.ask(store, batches, date=date, purpose="live")
         left = sum(gradings.given_up(store, *ids, RETRY_NIGHTS) for ids in seats)
     note = f"Given up on {count(left, 'earlier U verdict')}: `radar grade FILE` asks again."
     return Graded(tally, judges=judges, notes=[note] if left else [], given_up=left - before)
-
-
-def _fits(work: scoring.Assignment | scoring.Pairing) -> bool:
-    shown = {column.lower() for column in work.task.columns}
-    return work.task.gradable and (
-        not shown or ("output_a" in shown) == isinstance(work, scoring.Pairing)
-    )
 
 
 def _with_tasks(frame: pl.DataFrame, tasks: Mapping[str, Task]) -> pl.DataFrame:

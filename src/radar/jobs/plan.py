@@ -159,7 +159,7 @@ def plan(
     )
     options = planning.judged(options, leaders)
     chosen = options.filter("enough").sort("cost", "size")["judges"][0].to_list()
-    seats = ["--"] * any(name.startswith("-") for name in chosen) + chosen
+    seats = ["--", *chosen] if any(name.startswith("-") for name in chosen) else chosen
     settle = settle.join(options["size", "cost"], "size", maintain_order="left")
     return Plan(
         options=options,

@@ -112,11 +112,15 @@ def unrecorded(store: Store, assigned: Assignment, record: Recorder) -> Batch:
     return Batch(assigned.judge, questions, len(assigned))
 
 
-def _require_its_route(assigned: Assignment | Pairing) -> None:
+def fits_its_route(assigned: Assignment | Pairing) -> bool:
     """A prompt for scores cannot compare, and radar's own would not be the task's prompt."""
     shown = {name.lower() for name in assigned.task.columns}
-    if shown and ("output_a" in shown) != isinstance(assigned, Pairing):
-        wanted = "{output}" if "output_a" in shown else "{output_a} and {output_b}"
+    return not shown or ("output_a" in shown) == isinstance(assigned, Pairing)
+
+
+def _require_its_route(assigned: Assignment | Pairing) -> None:
+    if not fits_its_route(assigned):
+        wanted = "{output_a} and {output_b}" if isinstance(assigned, Pairing) else "{output}"
         raise RadarError(
             f"The prompt of the task '{assigned.task_name}' does not fit this route, which needs "
             f"{wanted}. Use another --route, or another task in params/tasks.yaml."

@@ -1,6 +1,6 @@
 """The one client that every job uses to ask a model, and the reading of its replies."""
 
-from radar.llm.budgets import Budget, budget
+from radar.llm.budgets import budget
 from radar.llm.client import ask, estimate
 from radar.llm.prompts import ReplyFormat, fence
 from radar.llm.questions import Answer, Batch, Question, Tally
@@ -9,7 +9,6 @@ from radar.llm.replies import Unusable
 __all__ = [
     "Answer",
     "Batch",
-    "Budget",
     "Question",
     "ReplyFormat",
     "Tally",

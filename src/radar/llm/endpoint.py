@@ -170,12 +170,8 @@ class Endpoint:
             self.allowance.settle(self.forecast, held, 0)
             return False
         exchange.attempts += 1
-        exchange.request, exchange.status, exchange.raw, exchange.failure = (
-            request,
-            None,
-            None,
-            None,
-        )
+        exchange.request = request
+        exchange.status = exchange.raw = exchange.failure = None
         started, billed = time.monotonic(), 0.0
         reached_the_model = await self._post(client, exchange)
         exchange.latency = time.monotonic() - started

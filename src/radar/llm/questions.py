@@ -35,8 +35,8 @@ class Question(Generic[T]):
 
     `parse` gets the reply's JSON object (with no `reply` format, `{"text": …}`), and raises
     `Unusable` if it holds no verdict. `record` stores the answer: it runs in the transaction that
-    stores the call, so a crash keeps both or neither. With `unfit`,
-    nothing is sent and that is its U.
+    stores the call, so a crash keeps both or neither. With `unfit`, nothing is sent and that is
+    its U.
     """
 
     system: str
@@ -130,7 +130,7 @@ class Tally:
     @property
     def exit_code(self) -> int:
         """2 when a key, a model or a setting was rejected, which running again will not mend."""
-        return 2 * any(reason in _WRONG_ENTRY for _, reason in self.failures)
+        return 2 if any(reason in _WRONG_ENTRY for _, reason in self.failures) else 0
 
     def problems(self) -> list[str]:
         """A sentence for each judge and reason for U, each changed request, and the cost cap."""

@@ -75,9 +75,9 @@ def cards(
     facts = [name for name in frame.columns if name not in (title, link, *texts, *prose, *folded)]
     rows = [
         {
-            "title": _cell(row[title], 2),
+            "title": _cell(row[title]),
             "url": link and row[link],
-            "facts": {name: _cell(row[name], 2) for name in facts if row[name] is not None},
+            "facts": {name: _cell(row[name]) for name in facts if row[name] is not None},
             "texts": {name: row[name] for name in texts if row[name]},
             "prose": [row[name] for name in prose if row[name]],
             "folded": {name: row[name] for name in folded if row[name]},
@@ -89,7 +89,7 @@ def cards(
 
 def figures(values: Mapping[str, object]) -> Html:
     """A row of large figures, each under its label."""
-    return _block("figures", {label: _cell(value, 2) for label, value in values.items()})
+    return _block("figures", {label: _cell(value) for label, value in values.items()})
 
 
 def fold(summary: str, *blocks: Any) -> Html:
@@ -131,11 +131,11 @@ def asset(name: str) -> str:
     return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
-def _cell(value: object, digits: int) -> str:
+def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if value is None or isinstance(value, int | float):
-        return number(value, 0 if isinstance(value, int) else digits)
+        return number(value, 0 if isinstance(value, int) else 2)
     return value if isinstance(value, str) else str(value)
 
 

@@ -7,8 +7,8 @@ from typing import final
 import numpy as np
 from scipy import special
 
-from radar.stats.arms import MIN_CLUSTERS, MIN_SCENARIOS, by_cluster, cluster_means
-from radar.stats.intervals import Floats, Ints
+from radar.stats.arms import MIN_CLUSTERS, MIN_SCENARIOS, by_cluster
+from radar.stats.intervals import Floats, Ints, known_mean_by
 
 ALPHA = 0.05
 # A spread or a change below this is rounding error.
@@ -110,7 +110,7 @@ def on_peoples_scale(judged: Floats, labels: Floats, clusters: Ints, *, binary: 
     """
     labelled = np.isfinite(judged + labels)
     given = np.where(labelled, labels, np.nan), np.where(labelled, judged, np.nan), judged
-    arms = [np.array([cluster_means(arm, clusters) for arm in values]) for values in given]
+    arms = [np.array([known_mean_by(clusters, arm) for arm in values]) for values in given]
     n = int(np.isfinite(arms[0]).sum(axis=1).min())
     if n < MIN_CLUSTERS:
         return People(int(labelled.sum()))

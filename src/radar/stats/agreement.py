@@ -5,7 +5,17 @@ import polars as pl
 from scipy import sparse, special
 
 from radar.stats.fit import Fit
-from radar.stats.intervals import LEVEL, Floats, Ints, Z, frame, means, quantile, ratio
+from radar.stats.intervals import (
+    LEVEL,
+    Floats,
+    Ints,
+    Z,
+    frame,
+    known_mean_by,
+    means,
+    quantile,
+    ratio,
+)
 from radar.stats.solve import term
 from radar.stats.verdicts import Verdicts, dense, representatives
 from radar.tasks import Scale
@@ -117,14 +127,14 @@ def judges(fit: Fit, human: Floats) -> pl.DataFrame:
     peers = np.full(len(v.score), np.nan)
     peers[v.live] = others(v.output[v.live], levelled(fit)[v.live])
     model = v.model[representatives(v.output)]
-    theirs = _by_model(model, human, len(v.models))
+    theirs = known_mean_by(model, human, len(v.models))
     twins, rows = _twins(v), []
     for j in np.unique(v.judge[v.live]):
         own = np.flatnonzero(v.live & (v.judge == j))
         score, people = v.score[own], human[v.output[own]]
         correlation = spearman(score, people, v.cluster[own])
         # On the labelled outputs alone, so that both orders rest on the same work.
-        mine = _by_model(v.model[own], np.where(np.isnan(people), np.nan, score), len(v.models))
+        mine = known_mean_by(v.model[own], np.where(np.isnan(people), np.nan, score), len(v.models))
         labelled = int(np.isfinite(people).sum())
         row = {
             "judge": v.judges[j],
@@ -147,11 +157,6 @@ def judges(fit: Fit, human: Floats) -> pl.DataFrame:
 
 def _interval(name: str, found: tuple[float, float, float]) -> dict[str, float]:
     return dict(zip((name, f"{name}_low", f"{name}_high"), found, strict=True))
-
-
-def _by_model(model: Ints, value: Floats, models: int) -> Floats:
-    known = np.isfinite(value)
-    return ratio(np.bincount(model[known], value[known], models), np.bincount(model, known, models))
 
 
 def _twins(v: Verdicts) -> list[str | None]:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from radar.stats.intervals import Flags, Floats, Ints, codes, ratio
+from radar.stats.intervals import Flags, Floats, Ints, codes, known_mean_by, ratio
 from radar.tasks import Task
 
 # With fewer, a t test leans too hard on the scores' being normal.
@@ -182,15 +182,9 @@ def order_allowance(verdicts: pl.DataFrame, candidate: str) -> float:
     return float(by_judge.select(pl.col("allowance").mean()).item() or 0)
 
 
-def cluster_means(values: Floats, clusters: Ints) -> Floats:
-    """The mean of each cluster, or NaN for one that has no value."""
-    known = np.isfinite(values)
-    return ratio(np.bincount(clusters, np.where(known, values, 0)), np.bincount(clusters, known))
-
-
 def by_cluster(values: Floats, clusters: Ints) -> Floats:
     """The mean of each cluster that has a value."""
-    means = cluster_means(values, clusters)
+    means = known_mean_by(clusters, values)
     return means[np.isfinite(means)]
 
 

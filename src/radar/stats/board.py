@@ -147,10 +147,14 @@ def cells(
     )
 
 
+def rivals_of(place: int, models: int) -> range:
+    """The leading 30 meet each other; one further down meets the leader and the model above it."""
+    return range(place + 1, models if place == 0 else min(models, max(ALL_PAIRS, place + 2)))
+
+
 def gaps(board: Board, ranked: list[str], lower_is_better: bool = False) -> pl.DataFrame:
     """`model` less `other` on the items that both met, for two or more models ranked best first.
 
-    The leading 30 meet each other; one further down meets the leader and the model above it.
     P-values are adjusted for every possible pair, since the ranking chose among them.
     """
     fit, v = board.fit, board.fit.verdicts
@@ -160,7 +164,7 @@ def gaps(board: Board, ranked: list[str], lower_is_better: bool = False) -> pl.D
     entries = [np.arange(starts[place[name]], starts[place[name] + 1]) for name in ranked]
     tables = []
     for i, name in enumerate(ranked[:-1]):
-        rivals = range(i + 1, len(ranked) if i == 0 else min(len(ranked), max(ALL_PAIRS, i + 2)))
+        rivals = rivals_of(i, len(ranked))
         mine = np.full(v.item.max() + 1, -1)
         mine[board.item[entries[i]]] = entries[i]
         theirs = np.concatenate([entries[j] for j in rivals])

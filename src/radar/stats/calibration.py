@@ -14,7 +14,7 @@ import polars as pl
 from scipy import sparse
 
 from radar.stats import intervals
-from radar.stats.board import ALL_PAIRS
+from radar.stats.board import rivals_of
 from radar.stats.intervals import LEVEL, Floats, Ints, frame, ratio
 from radar.stats.predictors import Predictors
 from radar.stats.shrinkage import Posterior, regress
@@ -147,9 +147,7 @@ class Calibration:
         for i, own in enumerate(entries[:-1]):
             mine = np.full(self.item.max() + 1, -1)
             mine[self.item[own]] = own
-            for j in range(
-                i + 1, len(ranked) if i == 0 else min(len(ranked), max(ALL_PAIRS, i + 2))
-            ):
+            for j in rivals_of(i, len(ranked)):
                 met = mine[self.item[entries[j]]]
                 sides.append((i, j))
                 plus.append(met[met >= 0])

@@ -5,7 +5,17 @@ import polars as pl
 
 from radar.outcome import listing
 from radar.stats.fit import Fit
-from radar.stats.intervals import Flags, Floats, Ints, frame, holm, p_value, quantile, ratio
+from radar.stats.intervals import (
+    Flags,
+    Floats,
+    Ints,
+    frame,
+    holm,
+    mean_by,
+    p_value,
+    quantile,
+    ratio,
+)
 from radar.stats.solve import MODELS_FOR_SLOPES, Solution, columns, term
 from radar.stats.verdicts import Verdicts
 
@@ -15,9 +25,8 @@ _WHOSE = {"self": "its own model", "lab": "another model of its lab"}
 
 def tilts(v: Verdicts) -> Floats:
     """The usual measure of strictness: each judge's mean live score less the mean of all."""
-    judge, score, judges = v.judge[v.live], v.score[v.live], len(v.judges)
-    means = ratio(np.bincount(judge, score, judges), np.bincount(judge, minlength=judges))
-    return means - (score.mean() if len(score) else np.nan)
+    score = v.score[v.live]
+    return mean_by(v.judge[v.live], score, len(v.judges)) - (score.mean() if len(score) else np.nan)
 
 
 def offsets(fit: Fit) -> pl.DataFrame:

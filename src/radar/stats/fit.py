@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from radar.stats.intervals import Flags, Floats, Ints, means, ratio
+from radar.stats.intervals import Flags, Floats, Ints, mean_by, means
 from radar.stats.solve import MODELS_FOR_SLOPES, TERMS, Solution, columns, solve, term
 from radar.stats.tastes import tastes
 from radar.stats.verdicts import Verdicts, dense, representatives
@@ -91,7 +91,7 @@ def _step_variance(v: Verdicts, shared: Flags, level: Floats, blur: Floats) -> F
     """The average output is known only from a sample, and blurred levels understate a stretch."""
     cluster = v.cluster[representatives(v.output)]
     average = means(np.zeros_like(cluster), level, cluster, (1, cluster.max() + 1))
-    step = _mean(v.judge, level[v.output], shared * 1.0)
+    step = mean_by(v.judge, level[v.output], weight=shared * 1.0)
     understated = blur.mean() / max(level.var() - blur.mean(), blur.mean())
     return np.asarray(average.variance + (step * understated) ** 2)
 
@@ -104,7 +104,7 @@ def _first_look(v: Verdicts, scale: Scale) -> tuple[Ints, Floats, Floats, Floats
     _, group = connected_components(np.abs(within.information) > 1e-6)
     offset = inverse(within.information, within.length)[0] @ within.moment
     score = v.score - offset[v.judge]
-    score -= _mean(group[v.judge], score)[group[v.judge]]
+    score -= mean_by(group[v.judge], score)[group[v.judge]]
 
     # Judges are weighed by their precision; otherwise a noisy one would seem to stretch the scale.
     size, squares = within.size[v.output], within.residuals(offset) ** 2
@@ -114,16 +114,11 @@ def _first_look(v: Verdicts, scale: Scale) -> tuple[Ints, Floats, Floats, Floats
     pooled = within.noise(guess=scale.points(1) ** 2)
     padded = np.bincount(v.judge, squares) + 10 * pooled  # ten verdicts' worth of the panel's
     noise = np.linalg.solve(expected + 10 * np.eye(judges), padded).clip(pooled / 4)
-    level = _mean(v.output, score, 1 / noise[v.judge])
+    level = mean_by(v.output, score, weight=1 / noise[v.judge])
 
     model = v.model[representatives(v.output)]
-    level -= _mean(model, level)[model]
+    level -= mean_by(model, level)[model]
     # A model's relatives count only where nobody else graded it.
-    strength = _mean(v.model, score, np.where(v.own | v.sibling, 1e-12, 1))
+    strength = mean_by(v.model, score, weight=np.where(v.own | v.sibling, 1e-12, 1))
     strength = (strength - strength[model].mean()) * (len(v.models) >= MODELS_FOR_SLOPES)
     return group, strength, level, 1 / np.bincount(v.output, 1 / noise[v.judge])
-
-
-def _mean(group: Ints, value: Floats, weight: Floats | None = None) -> Floats:
-    total = np.bincount(group, value if weight is None else value * weight)
-    return ratio(total, np.bincount(group, weight))

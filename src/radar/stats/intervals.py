@@ -27,6 +27,18 @@ def ratio(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
     return top / np.where(bottom > 0, bottom, np.nan)
 
 
+def mean_by(group: Ints, value: Floats, groups: int = 0, weight: Floats | None = None) -> Floats:
+    """Each group's mean, or NaN for one with no weight. There are at least `groups`."""
+    total = np.bincount(group, value if weight is None else value * weight, groups)
+    return ratio(total, np.bincount(group, weight, groups))
+
+
+def known_mean_by(group: Ints, value: Floats, groups: int = 0) -> Floats:
+    """The same, of the values that are not NaN."""
+    known = np.isfinite(value)
+    return mean_by(group, np.where(known, value, 0), groups, known * 1.0)
+
+
 def quantile(df: Floats) -> Floats:
     return np.asarray(special.stdtrit(df, 1 - LEVEL / 2))
 

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from radar.stats.intervals import Flags, Floats, Ints, codes, ratio
+from radar.stats.intervals import Flags, Floats, Ints, codes, mean_by
 from radar.stats.shrinkage import FLAT
 
 # Prior sds, in sds of the noise. Of several, the labels choose. That of the judges is shared
@@ -60,16 +60,16 @@ class Predictors:
 
         output, judge = scores["output"].to_numpy(), scores["rater"].to_numpy()
         z = _unit(scores["score"].to_numpy())
-        mean = _mean(output, z, n)
+        mean = mean_by(output, z, n)
         panel, known = _unit(mean), np.isfinite(mean)
 
         voted, person = labels["output"].to_numpy(), labels["rater"].to_numpy()
-        human = _mean(voted, labels["score"].to_numpy(), n)
+        human = mean_by(voted, labels["score"].to_numpy(), n)
         columns = {
             "intercept": np.ones(n),
             "panel": panel,
-            "strength": _unit(_mean(model[known], panel[known], len(models))[model]),
-            "ease": _unit(_mean(item, panel, 0)[item]) * (len(models) > 1),
+            "strength": _unit(mean_by(model[known], panel[known], len(models))[model]),
+            "ease": _unit(mean_by(item, panel)[item]) * (len(models) > 1),
             "length": _unit(np.log(outputs["length"].to_numpy())).clip(-3, 3),
             "unjudged": 1.0 * ~known,
         }
@@ -100,10 +100,6 @@ class Predictors:
         shared = np.where(names == "judge", counts**-0.5, 1)
         grid = itertools.product(*(PRIORS[name] for name in names))
         return [(np.array(sds) * shared)[place] for sds in grid]
-
-
-def _mean(group: Ints, value: Floats, groups: int) -> Floats:
-    return ratio(np.bincount(group, value, groups), np.bincount(group, minlength=groups))
 
 
 def _unit(values: Floats) -> Floats:

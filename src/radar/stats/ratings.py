@@ -74,8 +74,8 @@ class Ratings:
         shown = (judge * m + a) * m + b
         turned = np.isin((judge * m + b) * m + a, shown[ordered]) & ordered
         mixed = ordered & (np.bincount(judge, turned)[judge] > 0)
-        choices = [ordered, mixed] * (len(judges) <= MAX_JUDGES) + [np.zeros_like(ordered)]
-        for placed in choices:
+        choices = [ordered, mixed] if len(judges) <= MAX_JUDGES else []
+        for placed in (*choices, np.zeros_like(ordered)):
             terms = [(a, np.ones(len(y))), (b, -np.ones(len(y))), (m + 1 + judge * placed, placed)]
             terms += [] if length is None else [(np.full(len(y), m), length)]
             x = design(terms, m + 2 + (judge * placed).max())[inside]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -14,13 +13,9 @@ from radar.evidence.assembly import KINDS, Records, assemble
 from radar.models import Model
 from radar.store import extras, gradings, outputs, panels, watch
 from radar.store.database import Store, listed
+from radar.store.imports import OWN
 from radar.tasks import Task
 
-_OWN: dict[str, dict[str, Any]] = {
-    "gradings": {"output_id": pl.Int64, "route": pl.String, "score": pl.Float64},
-    "comparisons": {"output_a": pl.Int64, "output_b": pl.Int64, "winner": pl.String}
-    | {"share_a": pl.Float64, "ordered": pl.Boolean},
-}
 _VERDICT = {"id": pl.Int64, "judge_id": pl.Int32, "date": pl.Date, "u_reason": pl.String}
 _ORIGIN = {"import_id": pl.Int64, "extras_id": pl.Int64}
 _USAGE = {"task_id": pl.Int64, "purpose": pl.String, "judge_id": pl.Int32, "rows": pl.Int64}
@@ -129,7 +124,7 @@ class _View:
     since: dt.date | None
 
     def verdicts(self, kind: str, tasks: Sequence[int], purposes: Sequence[str]) -> pl.DataFrame:
-        schema = _VERDICT | _OWN[kind] | (_ORIGIN if self.extras else {})
+        schema = _VERDICT | OWN[kind] | (_ORIGIN if self.extras else {})
         rows = f"""{kind} INDEXED BY {kind}_by_task
                    WHERE task_id IN (SELECT value FROM json_each(?)) AND purpose = ? AND id <= ?"""
         if self.since:

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from radar.store.database import Store
+from radar.store.database import Store, listed
 
 VERDICTS = pl.Schema(
     {"output_id": pl.Int64, "rater": pl.String, "score": pl.Float64, "reason": pl.String}
@@ -111,7 +111,7 @@ def add_proposal(
 def add_look(store: Store, now: Round, hashes: Sequence[str]) -> int:
     """Count one more look at these scenarios, and return its number."""
     k = looks_at(store, hashes) + 1
-    store.insert("looks", round_id=now.id, look=k, scenarios=json.dumps(list(hashes)))
+    store.insert("looks", round_id=now.id, look=k, scenarios=listed(hashes))
     return k
 
 
@@ -149,7 +149,7 @@ def looks_at(store: Store, hashes: Sequence[str]) -> int:
     """The looks so far at any of these scenarios, so adding or renaming some resets nothing."""
     sql = """SELECT count(DISTINCT round_id) FROM looks, json_each(scenarios)
              WHERE value IN (SELECT value FROM json_each(?))"""
-    return int(store.value(sql, (json.dumps(list(hashes)),)))
+    return int(store.value(sql, (listed(hashes),)))
 
 
 def deployments(store: Store, name: str) -> list[Deployment]:
@@ -167,7 +167,7 @@ def arm_outputs(store: Store, arm: str, items: Sequence[str]) -> pl.DataFrame:
     sql = """SELECT task, item, id FROM outputs
              WHERE item IN (SELECT value FROM json_each(?)) AND model = ? ORDER BY id"""
     schema = {"task": pl.String, "item": pl.String, "output_id": pl.Int64}
-    return store.frame(sql, schema, (json.dumps(list(items)), arm))
+    return store.frame(sql, schema, (listed(items), arm))
 
 
 def verdicts(store: Store, outputs: Sequence[int]) -> pl.DataFrame:
@@ -177,5 +177,5 @@ def verdicts(store: Store, outputs: Sequence[int]) -> pl.DataFrame:
              LEFT JOIN reasons ON grading_id = gradings.id
              WHERE output_id IN (SELECT value FROM json_each(?)) AND purpose = 'evolution'
              ORDER BY gradings.id"""
-    attempts = store.frame(sql, VERDICTS, (json.dumps(list(outputs)),))
+    attempts = store.frame(sql, VERDICTS, (listed(outputs),))
     return attempts.unique(["output_id", "rater"], keep="last", maintain_order=True)

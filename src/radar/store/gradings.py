@@ -17,11 +17,15 @@ def task_hash(name: str, task: Task | None) -> str:
     return digest(name, *task.identity)
 
 
+def known_task(store: Store, hashed: str) -> int | None:
+    task: int | None = store.value("SELECT id FROM tasks WHERE hash = ?", (hashed,))
+    return task
+
+
 def task_id(store: Store, name: str, task: Task | None, hashed: str | None = None) -> int:
     """The id of this name, rubric and scale, added if new. An import may know only the hash."""
     hashed = hashed or task_hash(name, task)
-    known: int | None = store.value("SELECT id FROM tasks WHERE hash = ?", (hashed,))
-    return known or store.insert(
+    return known_task(store, hashed) or store.insert(
         "tasks",
         name=name,
         hash=hashed,

@@ -12,7 +12,8 @@ from radar.store.database import Store, listed
 
 _VERDICT = {"task_id": pl.Int64, "judge_id": pl.Int64, "judge_mode": pl.String}
 _VERDICT |= {"date": pl.Date, "purpose": pl.String, "u_reason": pl.String}
-_OWN: dict[str, dict[str, Any]] = {
+#: The columns that only one kind of verdict has.
+OWN: dict[str, dict[str, Any]] = {
     "gradings": {"output_id": pl.Int64, "route": pl.String, "score": pl.Float64},
     "comparisons": {"output_a": pl.Int64, "output_b": pl.Int64, "winner": pl.String}
     | {"share_a": pl.Float64, "ordered": pl.Boolean},
@@ -59,7 +60,7 @@ def verdicts(
     A verdict has a row for each batch that holds it, which says whether that hold `stands`, and
     the hash of the file that first brought it as its `origin`.
     """
-    columns = _VERDICT | _OWN[kind]
+    columns = _VERDICT | OWN[kind]
     reason = (
         "(SELECT reason FROM reasons WHERE grading_id = v.id)" if kind == "gradings" else "reason"
     )
@@ -128,7 +129,7 @@ def add_verdicts(store: Store, kind: str, rows: pl.DataFrame) -> None:
         id=pl.int_range(start, start + pl.len()),
         extras_id=extras.ids(store, rows["cells"]),
     )
-    columns = ["id", *_VERDICT, *_OWN[kind], "import_id", "extras_id"]
+    columns = ["id", *_VERDICT, *OWN[kind], "import_id", "extras_id"]
     if kind == "comparisons":
         store.insert_frame(kind, rows.select(*columns, "reason"))
     else:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from radar.store.database import Store
+from radar.store.database import Store, listed
 
 #: Each row's cells, by the row's name and then the column's.
 Board = dict[str, dict[str, str]]
@@ -112,7 +112,7 @@ def current_edition(store: Store, signal: str) -> Edition | None:
 def with_snapshots(store: Store, hashes: Sequence[str]) -> list[Edition]:
     """An edition for each of these snapshots."""
     among = "hash IN (SELECT value FROM json_each(?)) GROUP BY hash"
-    return _editions(store, among, json.dumps(list(hashes)))
+    return _editions(store, among, listed(hashes))
 
 
 def with_url(store: Store, url: str) -> list[str]:

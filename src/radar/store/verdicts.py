@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, fields
 
-from radar.store.database import Store
+from radar.store.database import Store, listed
 from radar.store.signals import EDITION, WITH_TEXT, Edition
 from radar.u_reasons import UNUSABLE
 
@@ -94,8 +94,7 @@ def unsettled(store: Store, since: str, date: str) -> list[Unsettled]:
             GROUP BY e.id
             HAVING opened <= :date AND NOT count(*) FILTER (WHERE v.value_level != 'U')
         ) JOIN editions e USING (id) {WITH_TEXT} ORDER BY e.id"""
-    unusable = json.dumps(list(UNUSABLE))
-    rows = store.db.execute(sql, {"since": since, "date": date, "unusable": unusable})
+    rows = store.db.execute(sql, {"since": since, "date": date, "unusable": listed(UNUSABLE)})
     return [Unsettled(Edition(*row[:_WIDTH]), *row[_WIDTH:]) for row in rows]
 
 

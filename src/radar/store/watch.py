@@ -67,11 +67,6 @@ def anchor_nights(store: Store, since: dt.date) -> list[dt.date]:
     return _dates(store, sql, {"since": str(since)})
 
 
-def known_task(store: Store, hashed: str) -> int | None:
-    task: int | None = store.value("SELECT id FROM tasks WHERE hash = ?", (hashed,))
-    return task
-
-
 def add_alert(store: Store, date: dt.date, *told: str) -> None:
     """`told` is the judge, its version, the task, the status and the message."""
     sql = "INSERT INTO alerts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"

@@ -35,14 +35,8 @@ def calendar(store: Store) -> pl.DataFrame:
     return store.frame(sql, {"table": pl.String} | ids | {"purpose": pl.String, "rows": pl.Int64})
 
 
-def aside(store: Store) -> dict[str, pl.Series]:
-    """By table, the ids of the verdicts that count nowhere."""
-    rows = store.frame("SELECT kind, row_id FROM aside", {"kind": pl.String, "id": pl.Int64})
-    return {table: rows.filter(kind=table)["id"] for table in _SIDES}
-
-
 def attempts(
-    store: Store, tasks: Mapping[str, int], gone: Mapping[str, pl.Series], dates: Sequence[dt.date]
+    store: Store, tasks: Mapping[str, int], gone: pl.DataFrame, dates: Sequence[dt.date]
 ) -> pl.DataFrame:
     """These nights' attempts, in order. `tasks` gives a task's id for each table.
 
@@ -59,7 +53,8 @@ def attempts(
                    FROM {table} INDEXED BY {table}_by_night
                    WHERE date IN (SELECT value FROM json_each(?)) AND task_id = ? AND {_WATCHED})"""
         rows = store.columns(sql, schema, (listed(dates), task))
-        parts.append(rows.filter(~pl.col("id").is_in(gone[table].implode())).sort("id"))
+        aside = gone.filter(kind=table)["row_id"].implode()
+        parts.append(rows.filter(~pl.col("id").is_in(aside)).sort("id"))
     rows = pl.concat(parts)
     outputs = rows["output_id"].unique() if rows["u_reason"].count() else ()
     sql = "outputs WHERE id IN (SELECT value FROM json_each(?))"

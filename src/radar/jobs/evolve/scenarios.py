@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from radar.errors import RadarError
+from radar.evidence.columns import EXTRA
 from radar.hashing import digest, draw
 from radar.io.files import read_table
 from radar.io.names import plain
@@ -62,7 +63,7 @@ def _columns(path: Path) -> pl.DataFrame:
         for name in _COLUMNS
     )
     extras = [name for name in table.columns if plain(name) not in _COLUMNS]
-    frame = frame.select(*_COLUMNS, *(table[name].alias(f"extra:{name}") for name in extras))
+    frame = frame.select(*_COLUMNS, *(table[name].alias(EXTRA + name) for name in extras))
     if empty := (frame["item"].is_null() | frame["input"].is_null()).arg_true().to_list():
         raise RadarError(f"{path}: scenario {empty[0] + 1} needs both an item and an input.")
     distinct = frame.unique(["item", "input"], maintain_order=True)

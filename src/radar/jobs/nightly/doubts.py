@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from radar.evidence.columns import EXTRA
 from radar.io import read_outputs
 from radar.outcome import Doubt, count, listing
 from radar.tasks import Task
@@ -28,7 +29,7 @@ def _missing(rows: pl.DataFrame, tasks: Mapping[str, Task], asked: Set[str]) -> 
     """Texts that a judge should see, and that are absent or under another name."""
     named = set(tasks) if rows["task"].has_nulls() else set(rows["task"]) & set(tasks)
     shown = {column.lower() for name in named for column in tasks[name].columns}
-    extras = [c.removeprefix("extra:") for c in rows.columns if c.startswith("extra:")]
+    extras = [c.removeprefix(EXTRA) for c in rows.columns if c.startswith(EXTRA)]
     unseen = [name for name in extras if name.lower() not in shown and not _FAILURE.search(name)]
     for text in ("output", "input"):
         blank = rows[text].fill_null("") == ""
@@ -38,7 +39,7 @@ def _missing(rows: pl.DataFrame, tasks: Mapping[str, Task], asked: Set[str]) -> 
         if blank.all():
             instead = [name for name in unseen if text == "input" and _QUESTION.fullmatch(name)]
         else:
-            instead = [n for n in unseen if (rows[f"extra:{n}"].is_not_null() == blank).all()]
+            instead = [n for n in unseen if (rows[EXTRA + n].is_not_null() == blank).all()]
         if instead:
             yield f"{lacking}, where it has {listing(instead)}: rename that to {text}."
         elif text == "output" and blank.mean() >= 0.5:  # type: ignore[operator]

@@ -65,7 +65,7 @@ def _frozen(
     store: Store, name: str, task: Task, judges: list[int], date: dt.date, size: int
 ) -> list[int]:
     """The task's anchors, drawn now if it has too few to be read and enough outputs are scored."""
-    known = watch.known_task(store, gradings.task_hash(name, task))
+    known = gradings.known_task(store, gradings.task_hash(name, task))
     if known is None:
         return []
     if len(frozen := watch.anchors(store, known)) < min(size, READABLE):

@@ -12,7 +12,7 @@ from radar.evidence.assembly import by_force
 from radar.evidence.columns import lab_of
 from radar.outcome import Doubt, count, listing
 from radar.stats.drift import Limits
-from radar.store import Store, gradings, watch, watch_history
+from radar.store import Store, batches, gradings, watch, watch_history
 from radar.workspace import Workspace
 
 # Pairs of judges are followed in matrices, whose cost grows with the square.
@@ -24,7 +24,8 @@ class Histories:
 
     def __init__(self, home: Workspace, store: Store, date: dt.date) -> None:
         self.store, self.date, self.tasks = store, date, home.tasks()
-        self.versions, self.gone = gradings.versions(store, self.tasks), watch_history.aside(store)
+        self.versions = gradings.versions(store, self.tasks)
+        self.gone = batches.verdicts_aside(store)
         lab = pl.coalesce("judge_lab", lab_of("judge", home.models()))
         self.judges = watch_history.judges(store).with_columns(judge_lab=lab)
         calendar = watch_history.calendar(store).join(self.judges, "judge_id")
