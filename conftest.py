@@ -1,5 +1,7 @@
 import pytest
 
+import radar.report  # noqa: F401  Before nbformat and Altair, which then load faster.
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):

@@ -58,7 +58,7 @@ def test_every_output_has_the_same_chance_however_many_judges_met_it(workspace):
 @pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
 def test_a_sheet_of_a_file_without_texts_calibrates_it_and_its_import(workspace, radar_cli, name):
     scores().write_csv("scores.csv")
-    drew = radar_cli("sample", 40, "scores.csv", "--to", name, "--scale", "1-10")
+    drew = radar_cli("sample", 40, "scores.csv", "--to", name, "--scale", "1-10", "--seed", 1)
     assert drew.code == 0 and "40 outputs have no text" in drew.out
     assert radar_cli("sample", 40, "scores.csv", "--to", name).code == 2
     # As a spreadsheet saves it: 001 is 1.
