@@ -41,6 +41,8 @@ def replay(
     **reading: Any,
 ) -> None:
     """Rehearse a new judge or rubric on past work, and see what it would do to the bench."""
+    if rubric:  # The parameter file's candidate is for another rehearsal.
+        candidate, replaces = candidate or "", replaces or ""
     common.run(
         "shadow_replay",
         radar.replay,

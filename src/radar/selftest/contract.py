@@ -224,7 +224,8 @@ def notebooks(_: Rig) -> Checks:
         cells = json.loads(path.read_bytes())["cells"]
         tagged = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
         default = re.search(r"^workspace = None\b", "".join(next(tagged)["source"]), re.M)
-        yield f"{path.stem} opens on a throwaway demo", bool(default) and "demo." in str(cells)
+        fictional = re.search(r"demo\.|simulated", str(cells))
+        yield f"{path.stem} opens on a throwaway demo", bool(default and fictional)
     pointed = (read_yaml(shipped("params") / f"{path.stem}.yaml") for path in paths)
     yield (
         "their parameter files name the real workspace",
