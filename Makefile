@@ -26,10 +26,11 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# The workers use every core, so the libraries get one thread each.
 # loadgroup deals tests out one by one, but keeps a notebook's cells together (see conftest.py).
 test: lint
 	$(BIN)/python -m compileall -q src
-	TQDM_DISABLE=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadgroup --nbval --nbval-current-env notebooks tests
+	TQDM_DISABLE=1 OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1 $(BIN)/pytest -q -n auto --dist loadgroup --nbval --nbval-current-env notebooks tests
 
 # Store fresh outputs in the notebooks, after a change to what they show.
 notebooks: setup

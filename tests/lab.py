@@ -107,6 +107,16 @@ class Notebook:
         charts = self.page.locator(".jp-RenderedVegaCommon5 .marks")
         return charts.evaluate_all("charts => charts.map(c => c.getBoundingClientRect().width)")
 
+    def switch(self, name):
+        """Close this notebook unsaved, and open another of its folder in the same page."""
+        self.command("Kernel", "kernelmenu:shutdown")
+        self.command("File", "application:close")
+        self.page.locator(".jp-Dialog .jp-mod-warn").click()
+        expect(self.page.locator(".jp-NotebookPanel")).to_have_count(0)
+        self.page.locator(".jp-DirListing-itemText").get_by_text(name, exact=True).dblclick()
+        self.page.locator(".jp-NotebookPanel .jp-CodeCell").first.wait_for()
+        self.wait_until_idle()
+
     def close(self):
         """End the kernel too, which would otherwise stay until the server stops."""
         self.command("Kernel", "kernelmenu:shutdown")

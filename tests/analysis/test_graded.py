@@ -13,10 +13,10 @@ ROWS = [
 
 
 def test_a_column_named_like_one_of_radars_figures_rides_along_under_another_name():
-    names = "spread", "judged", "live", "calibrated", "mean"
+    names = "spread", "judged", "live", "calibrated"
     rows = pl.DataFrame(ROWS).with_columns(**dict.fromkeys(names, pl.col("item") % 2))
     outputs = radar.bench(rows).outputs
-    assert [outputs[f"extra_{name}"].sum() for name in names] == [30] * 5
+    assert [outputs[f"extra_{name}"].sum() for name in names] == [30] * 4
     assert len(radar.explore(rows).outputs()) == 60
 
 

@@ -139,12 +139,12 @@ def test_no_text_talks_its_way_to_the_top(daily):
 
 @pytest.mark.xdist_group("llama")
 def test_a_real_llama_server_gives_verdicts(daily, workspace, radar_cli, llama_url):
-    daily.feeds(blog=daily.papers(2))
+    daily.feeds(blog=daily.papers(1))
     entry = {"name": "smol", "base_url": llama_url, "concurrency": 1, "timeout": 300}
     workspace.write("models", models=[entry | {"request": {"max_tokens": 400}}])
     ran = radar_cli("daily", "--llm", "--json")
-    assert (ran.code, ran.json["judge_mode"], ran.json["calls"]) == (0, "llm", 2)
-    assert ran.json["judged"] >= 1
+    assert (ran.code, ran.json["judge_mode"], ran.json["calls"]) == (0, "llm", 1)
+    assert ran.json["judged"] == 1
     assert all(
         call["tokens_in"] and call["served_model"] for call in workspace.sql("SELECT * FROM calls")
     )

@@ -19,7 +19,7 @@ from radar.models import Model
 
 _JUDGE = ("judge", "judge_version", "judge_mode", "judge_lab", "rater")
 # What the analyses add to a frame of outputs, beside the users' own columns.
-_DERIVED = ("spread", "judged", "live", "calibrated", "undetermined", "lowest", "highest", "mean")
+_DERIVED = ("spread", "judged", "live", "calibrated")
 
 
 def public_name(extra: str) -> str:
