@@ -14,8 +14,8 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 # A part may import only the parts before it.
 LAYERS = """errors dates secrets saving hashing outcome progress u_reasons params tasks models seats
-report result evidence stats store workspace io analysis llm daily jobs widgets selftest demo cli
-__main__"""
+schemas report result evidence stats store workspace io analysis llm daily jobs widgets selftest
+demo cli __main__"""
 
 
 def imported(path):

@@ -13,7 +13,7 @@ import polars as pl
 from scipy import stats
 
 import radar
-from radar.analysis import people
+from radar.analysis import leaders, people
 from radar.analysis.graded import Graded
 from radar.evidence import HUMAN, Evidence
 from radar.stats.calibration import Calibration
@@ -121,7 +121,7 @@ def contradicted(graded: Graded) -> int:
         return 0
     gaps = _beside_labels(gaps, truths(graded))
     p = 2 * stats.t.sf(gaps["t"].abs(), gaps["items"] - 1)
-    beaten = gaps.filter(p * len(gaps) < 0.05).filter(pl.col("other").is_in(people.leaders(gaps)))
+    beaten = gaps.filter(p * len(gaps) < 0.05, ~pl.col("other").is_in(leaders.beaten(gaps)))
     return len(beaten) + int(((gaps["gap"] - gaps["truth"]).abs() > 1e-6).sum())
 
 
@@ -170,8 +170,9 @@ def loved(
         given = pl.DataFrame({"output": drawn, "rater": 0, "score": y[drawn]})
         data = Predictors.of(outputs, verdicts.with_columns(score=score.ravel()), given)
         found = Calibration.of(data, scale)
-        covered.append(found.scores()[0].select(pl.lit(truth).is_between("low", "high")).item())
-        better = found.gaps(names, False).filter(better="m00")["other"]
+        scores = found.scores()
+        covered.append(scores[0].select(pl.lit(truth).is_between("low", "high")).item())
+        better = leaders.beaten(found.gaps(scores, False).filter(better="m00"))
         wins.append(any(level[names.index(other)] == level[0] for other in better))
     given = [inside for inside in covered if inside is not None]
     return {"covered": float(np.mean(given)), "better": float(np.mean(wins))}

@@ -59,7 +59,7 @@ def rehearse(seed: int, lenience: float = 0, taste: float = 0, seen: float = 1) 
 
     panel = pl.concat(scored(f"judge {j}", offset) for j, offset in enumerate(offsets))
     new = scored("new", offsets[0] + lenience + taste * (MODEL == FAVOURITE))
-    evidence = Evidence("the store", panel, tasks={"quality": TASK})
+    evidence = Evidence("the store", panel, tasks={"quality": TASK}, stored=True)
     trial = Trial(new.filter(rng.random(len(IDS)) < seen), evidence.reasons, "judge 0")
     return compare(evidence, {"quality": trial})["cells"]
 

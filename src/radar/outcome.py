@@ -1,5 +1,6 @@
 """What a job tells the command line, the nightly index and the webhook about its run."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import floor, log10
@@ -30,6 +31,11 @@ class Outcome:
 
 class Doubt(str):
     """A note on reading a table that may change the answer, and so stands beside it."""
+
+
+def report_name(notebook: str, *subjects: str) -> str:
+    """A report's file name, without a suffix. Any text may be a subject."""
+    return re.sub(r"[^\w.-]+", "-", "-".join([notebook, *subjects]))[:120]
 
 
 def failing(fail_on: str | Sequence[str] | None, valid: Iterable[str], *found: str | None) -> int:

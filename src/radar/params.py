@@ -80,6 +80,16 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def read_text(path: Path) -> str:
+    """A small file that someone typed, such as a prompt or a rubric."""
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise RadarError(f"{path} is over 1 MB, the limit for such a file.")
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text or "\N{REPLACEMENT CHARACTER}" in text:
+        raise RadarError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return text
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """The keys of a YAML file; none for a file that holds only comments."""
     if not path.is_file():

@@ -2,12 +2,23 @@
 
 import os
 import sys
-from typing import NoReturn
+from collections.abc import Collection, Iterator
+from typing import NoReturn, TypeVar
 
 from tqdm import tqdm
 
 # Set in a notebook's kernel whose standard error goes to a log.
 LOGGED = "RADAR_LOGGED"
+
+T = TypeVar("T")
+
+
+def tracked(label: str, things: Collection[T], unit: str) -> Iterator[T]:
+    """The things in turn, under a bar."""
+    with progress(label, len(things), unit) as bar:
+        for thing in things:
+            yield thing
+            bar.update()
 
 
 def progress(label: str, total: int | None, unit: str) -> "tqdm[NoReturn]":

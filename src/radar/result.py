@@ -1,13 +1,14 @@
 """What every job returns: frames with declared schemas, an outcome, JSON and a display."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from radar import report
 from radar.outcome import Outcome
+from radar.schemas import stack
 
 
 def frame(schema: Mapping[str, Any]) -> Any:
@@ -21,14 +22,6 @@ def hidden(**options: Any) -> Any:
     if schema := options.pop("schema", None):
         options["default_factory"] = (schema := pl.Schema(schema)).to_frame
     return dataclasses.field(**options, metadata={"schema": schema, "hidden": True})
-
-
-def stack(schema: pl.Schema, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """The parts as one frame of this schema; a column that a part lacks is null."""
-    stacked = pl.concat([schema.to_frame(), *parts], how="diagonal_relaxed")
-    # Rounding error would show 7 as 6.999999999999999, and order equal scores by chance.
-    tidy = pl.col(pl.Float64).exclude("^(.*_)?p(_.*)?$").fill_nan(None).round(10) + 0.0
-    return stacked.select(schema.names()).cast(schema).with_columns(tidy)
 
 
 class Result:

@@ -234,7 +234,7 @@ def test_the_scan_finds_a_judge_that_turns_round_in_one_category():
     frames = compared(evidence, share_a=pl.when(odd).then(1 - c("share_a")).otherwise("share_a"))
     table = disagreement.settle(frames["disagreements"], frames["length"])["disagreements"]
     assert table.filter("found").drop_nulls("judge")["judge", "value"].rows() == [("j00", "c1")]
-    by = slices.of_comparisons(evidence, "quality", ["category"])["slices"]
+    by = slices.of_comparisons(evidence, "quality", ["category"])
     assert by.filter("leads")["value", "model", "items"].rows() == [
         (f"c{k}", "m0", 50) for k in range(4)
     ]

@@ -237,7 +237,7 @@ def test_slices_have_their_own_leaders_and_one_correction(lower):
     evidence = replace(evidence, tasks={"quality": task}).filter(
         (c("rater") != "j0") | (c("language") == "de")
     )
-    table = slices.of_scores(Graded.of(evidence, "quality"), ["language"])["slices"]
+    table = slices.of_scores(Graded.of(evidence, "quality"), ["language"])
     leaders = dict(table.filter("leads")["value", "model"].rows())
     assert table["leads"].sum() == 5
     assert (leaders["de"], leaders["en"]) == (("m1", "m0") if lower else ("m0", "m1"))

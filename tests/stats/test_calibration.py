@@ -6,6 +6,7 @@ from scipy import stats
 from radar import read
 from radar.analysis import people
 from radar.analysis.graded import Graded
+from radar.analysis.leaders import beaten
 from radar.stats.shrinkage import CLUSTER_VARIANCES, regress
 from validation.people import loved
 
@@ -84,7 +85,7 @@ def test_lower_is_better_turns_the_claims_round_and_keeps_the_scores():
     tables = judge(rows, rng), labels(rows, 90)
     usual, turned = calibrate(*tables), calibrate(*tables, lower_is_better=True)
     assert usual["calibration"].equals(turned["calibration"])
-    assert [people.leaders(f["calibrated_gaps"]) for f in (usual, turned)] == [["a"], ["c"]]
+    assert [beaten(f["calibrated_gaps"]) for f in (usual, turned)] == [{"b", "c"}, {"a", "b"}]
 
 
 def test_the_labels_teach_which_judge_to_believe():

@@ -120,7 +120,7 @@ class Standing:
             return f"{RATES[check].format(percent(reading.size))}{usual}{shared}"
         if check in SCATTERS:
             return f"scattered {size:.1f} times as widely as usual around {SCATTERS[check]}"
-        amount = f"{number(abs(size), 0)} pp" if unit == "pp" else number(abs(size))
+        amount = f"{abs(size):.0f} percentage points" if unit == "pp" else number(abs(size))
         stricter = (size > 0) == bool(self.rubric and self.rubric.lower_is_better)
         alike = [c for c, r in self.checks.items() if r.level and (r.size or 0) * size > 0]
         where = " and ".join(place for seen, place in SHIFTS.items() if seen in alike)

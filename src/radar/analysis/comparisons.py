@@ -8,36 +8,32 @@ import polars as pl
 from radar.analysis import columns, disagreement, scan, traits
 from radar.analysis.scan import Reading
 from radar.evidence import SCORED, Evidence
-from radar.result import stack
+from radar.schemas import bools, floats, ints, stack, strings
 from radar.stats import pairwise
-from radar.stats.agreement import MIN_OUTPUTS
-from radar.stats.intervals import LEVEL, Floats, Ints, codes, quantile, ratio
+from radar.stats.agreement import MIN_OUTPUTS, kendall
+from radar.stats.intervals import LEVEL, Floats, Ints, codes, mean_by, quantile, ratio
 from radar.stats.pairwise import PAIR, RELATED, SCORE
 from radar.stats.ratings import Ratings
 
-
-def _schema(**kinds: str) -> pl.Schema:
-    types = {"text": pl.String, "real": pl.Float64, "whole": pl.Int64, "flag": pl.Boolean}
-    named = {name: types[kind] for kind, names in kinds.items() for name in names.split()}
-    note = {"note": pl.String}
-    return pl.Schema({"task": pl.String} | named | note)
-
-
-_RATINGS = _schema(
-    text="model", real="rating low high error rating_at_equal_length", whole="group judged"
+_RATINGS = (
+    strings("task", "model")
+    | floats("rating", "low", "high", "error", "rating_at_equal_length")
+    | ints("group", "judged")
+    | strings("note")
 )
-_GAPS = _schema(text="model other better", real="gap low high p_adjusted", whole="items")
+_GAPS = strings("task", "model", "other", "better") | floats("gap", "low", "high", "p_adjusted")
+_GAPS |= ints("items") | strings("note")
 SCHEMAS = {
     "ratings": _RATINGS,
     "rating_gaps": _GAPS,
     "people_ratings": _RATINGS,
     "people_rating_gaps": _GAPS,
-    "judges": _schema(
-        text="judge",
-        whole="judged undetermined shared labelled",
-        real="peers peers_low peers_high people people_low people_high agreement kappa ranking",
-        flag="compares",
-    ),
+    "judges": strings("task", "judge")
+    | ints("judged", "undetermined", "shared", "labelled")
+    | floats("peers", "peers_low", "peers_high", "people", "people_low", "people_high")
+    | floats("agreement", "kappa", "ranking")
+    | bools("compares")
+    | strings("note"),
     **disagreement.SCHEMAS,
 }
 HUMAN = pl.col("human")
@@ -219,8 +215,7 @@ def _ranking(judge: pl.DataFrame, people: pl.DataFrame) -> float | None:
     both = judge.join(people, "model").drop_nulls(["rating", "rating_right"])
     if len(both) < 3 or both.n_unique(["group", "group_right"]) > 1:
         return None
-    x, y = (np.sign((r[:, None] - r).round(6)) for r in both["rating", "rating_right"].to_numpy().T)
-    return float(ratio((x * y).sum(), np.sqrt((x * x).sum() * (y * y).sum())))
+    return kendall(*both["rating", "rating_right"].to_numpy().T.round(6))
 
 
 def _scan(
@@ -266,5 +261,5 @@ def _scan(
 
 def _by_unit(unit: Ints, value: Floats) -> tuple[Ints, Floats]:
     """The units that occur, and the mean value of each."""
-    n = np.bincount(unit)
-    return np.flatnonzero(n), np.bincount(unit, value)[n > 0] / n[n > 0]
+    units = np.unique(unit)
+    return units, mean_by(unit, value)[units]

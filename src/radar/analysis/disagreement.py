@@ -14,7 +14,7 @@ from radar.analysis import columns, scan
 from radar.analysis.graded import Graded
 from radar.analysis.scan import Reading
 from radar.analysis.traits import length_columns
-from radar.result import stack
+from radar.schemas import floats, stack
 from radar.stats.intervals import LEVEL, Floats, Ints, holm
 from radar.stats.solve import term
 from radar.stats.verdicts import dense, representatives
@@ -31,7 +31,7 @@ _TEST = {
     "against": pl.String,
     # score, or spread (of the panel's scores); for comparisons, agreement or wins
     "measure": pl.String,
-    **dict.fromkeys(("estimate", "low", "high", "p", "p_adjusted"), pl.Float64),
+    **floats("estimate", "low", "high", "p", "p_adjusted"),
     "outputs": pl.Int64,
     "found": pl.Boolean,
     "sentence": pl.String,

@@ -11,6 +11,7 @@ import polars as pl
 
 from radar.analysis import comparisons, disagreement, graded, traits
 from radar.evidence import HUMAN, JUDGED, LABEL, LIVE, SCORED, Evidence, current
+from radar.schemas import floats
 from radar.stats.intervals import Floats, ratio
 from radar.tasks import Scale
 
@@ -30,7 +31,7 @@ _FIGURES = {
 _TAKEN = {"unit", "compares", "other", "other_id", "gap", "split", *_FIGURES}
 AGREEMENT = pl.Schema(
     {"judge": pl.String, "other": pl.String}
-    | dict.fromkeys(("distance", "lean", "same"), pl.Float64)
+    | floats("distance", "lean", "same")
     | {"shared": pl.Int64}
 )
 

@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from radar.analysis.alarms import RATES, STATUS, Standing, in_units, leading_shift
+from radar.schemas import floats, strings
 from radar.stats.drift import SEVERE, Checks, Limits, Night, Reading, Shared, TaskWatch
 from radar.stats.drift.alarm import RECENT, Array
 from radar.stats.drift.peers import WINDOW
 from radar.stats.drift.rates import design_effect
-from radar.stats.intervals import ratio
+from radar.stats.intervals import mean_by
 from radar.tasks import Task
 from radar.u_reasons import OUTAGES
 
@@ -24,8 +25,8 @@ BLOCK = 30
 #: A measurement, between the `low` and `high` that chance usually gives.
 NIGHTS = pl.Schema(
     {"date": pl.Date}
-    | dict.fromkeys(("task", "judge", "judge_version", "check", "status", "unit"), pl.String)
-    | dict.fromkeys(("value", "low", "high"), pl.Float64)
+    | strings("task", "judge", "judge_version", "check", "status", "unit")
+    | floats("value", "low", "high")
 )
 _ATTEMPT = ["judge_id", "output_id", "versus", "anchor"]
 
@@ -231,8 +232,7 @@ def _matrix(rows: pl.DataFrame | None, judges: int, outputs: Array | None = None
     output, judge, points = (rows[name].to_numpy() for name in ("output_id", "judge", "points"))
     outputs = np.unique(output) if outputs is None else outputs
     cell = outputs.searchsorted(output) * judges + judge
-    total = np.bincount(cell, points, len(outputs) * judges)
-    return ratio(total, np.bincount(cell, minlength=len(total))).reshape(-1, judges)
+    return mean_by(cell, points, len(outputs) * judges).reshape(-1, judges)
 
 
 def _calls(rows: pl.DataFrame, nights: int, judges: int) -> Array:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from radar.evidence import HUMAN, JUDGED, LIVE, PICKED, SCORED, Evidence, current
+from radar.evidence import JUDGED, LIVE, PICKED, SAMPLED, SCORED, Evidence, current
 from radar.stats.fit import Fit, fit
 from radar.stats.intervals import Floats
 from radar.stats.verdicts import Verdicts, counted
@@ -88,7 +88,7 @@ class Graded:
     @cached_property
     def labels(self) -> pl.DataFrame:
         """People's current labels. Picked ones are no random sample, and are left out."""
-        return current(self.evidence.gradings.filter(HUMAN, LIVE, SCORED, ~PICKED))
+        return current(self.evidence.gradings.filter(SAMPLED))
 
     @cached_property
     def human(self) -> Floats:

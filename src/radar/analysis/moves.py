@@ -23,7 +23,7 @@ def of_judge(
     """The candidate does the work of the rows marked `_old`, in their place if it `replaces`."""
     before, leaves = _published(evidence, name, published), pl.col("_old") & replaces
     base = _entries(before)
-    if stored := evidence.source == "the store":
+    if evidence.stored:
         # The incumbent's verdicts stay in the fit, where they hold the zero point. So do the
         # candidate's on outputs that were drawn for another judge.
         its = published.filter(LIVE, pl.col("_old") | (pl.col("route") != "drawn"))["output_id"]
@@ -44,7 +44,7 @@ def of_judge(
     )
     entries = _with_progress(entries, before.rows.filter(LIVE, "_old"), new)
     cells = _cells(before, after, entries)
-    return swap.moves(cells, entries, before.task, centred=True, zero_moves=not stored)
+    return swap.moves(cells, entries, before.task, centred=True, zero_moves=not evidence.stored)
 
 
 def of_rubric(

@@ -8,9 +8,10 @@ from scipy import special
 
 from radar.analysis import traits
 from radar.analysis.graded import Graded
+from radar.analysis.leaders import beaten
 from radar.evidence import JUDGED, LIVE, PICKED, SCORED
 from radar.outcome import count
-from radar.result import stack
+from radar.schemas import floats, ints, stack, strings
 from radar.stats import agreement
 from radar.stats.calibration import MIN_LABELS, Calibration
 from radar.stats.effects import BRIDGE
@@ -22,36 +23,26 @@ EPSILON = 0.2  # the alt-test's allowance for a judge being cheaper; its authors
 CENSUS = 10  # a task with fewer outputs than MIN_LABELS needs a label on each, and this many
 UNLIKE = 4  # standard errors, by which no random sample differs from the rest
 
-_TEXT, _REAL, _COUNT = pl.String, pl.Float64, pl.Int64
-_PEOPLE = dict.fromkeys(("people", "people_low", "people_high"), _REAL)
+_PEOPLE = floats("people", "people_low", "people_high")
 SCHEMAS = {
-    "agreement": pl.Schema(
-        {"task": _TEXT, "alpha": _REAL, "human_alpha": _REAL, **_PEOPLE}
-        | dict.fromkeys(("human_peers", "human_kappa", "above_people"), _REAL)
-        | {"labelled": _COUNT, "at_end": _REAL, "note": _TEXT}
-    ),
-    "judges": pl.Schema(
-        {"task": _TEXT, "judge": _TEXT, "judged": _COUNT, "undetermined": _COUNT}
-        | {"mean": _REAL, "same_score": _REAL, "peers": _REAL}
-        | {"peers_low": _REAL, "peers_high": _REAL, "shared": _COUNT}
-        | {**_PEOPLE, "labelled": _COUNT}
-        | dict.fromkeys(("kappa", "ranking", "advantage", "winning_rate"), _REAL)
-        | {"false_pass": _REAL, "false_fail": _REAL, "twin": _TEXT}
-    ),
-    "calibration": pl.Schema(
-        {"task": _TEXT, "model": _TEXT, "score": _REAL, "low": _REAL, "high": _REAL}
-        | {"labels": _COUNT, "note": _TEXT}
-    ),
-    "calibrated_gaps": pl.Schema(
-        {"task": _TEXT, "model": _TEXT, "other": _TEXT}
-        | dict.fromkeys(("gap", "low", "high", "p_adjusted"), _REAL)
-        | {"better": _TEXT, "items": _COUNT, "note": _TEXT}
-    ),
-    "labelling": pl.Schema(
-        {"task": _TEXT, "calibrated": pl.Boolean}
-        | dict.fromkeys(("labels", "labels_needed", "labels_to_narrow"), _COUNT)
-    ),
-    "outputs": pl.Schema({"task": _TEXT, "output_id": _COUNT, "calibrated": _REAL}),
+    "agreement": strings("task")
+    | floats("alpha", "human_alpha", *_PEOPLE, "human_peers", "human_kappa", "above_people")
+    | {"labelled": pl.Int64, "at_end": pl.Float64, "note": pl.String},
+    "judges": strings("task", "judge")
+    | ints("judged", "undetermined")
+    | floats("mean", "same_score", "peers", "peers_low", "peers_high")
+    | {"shared": pl.Int64, **_PEOPLE, "labelled": pl.Int64}
+    | floats("kappa", "ranking", "advantage", "winning_rate", "false_pass", "false_fail")
+    | strings("twin"),
+    "calibration": strings("task", "model")
+    | floats("score", "low", "high")
+    | {"labels": pl.Int64, "note": pl.String},
+    "calibrated_gaps": strings("task", "model", "other")
+    | floats("gap", "low", "high", "p_adjusted")
+    | {"better": pl.String, "items": pl.Int64, "note": pl.String},
+    "labelling": {"task": pl.String, "calibrated": pl.Boolean}
+    | ints("labels", "labels_needed", "labels_to_narrow"),
+    "outputs": {"task": pl.String, "output_id": pl.Int64, "calibrated": pl.Float64},
 }
 
 
@@ -61,12 +52,8 @@ def against_people(
     """One task's frames, by the names of SCHEMAS. `lengths` is `traits.of_scores`, if at hand."""
     parts = {"agreement": _panel(graded), "judges": _judges(graded, epsilon)}
     parts |= on_peoples_scale(graded, lengths)
-    return {
-        name: stack(schema, [parts.get(name, schema.to_frame())]).with_columns(
-            task=pl.lit(graded.name)
-        )
-        for name, schema in SCHEMAS.items()
-    }
+    frames = {name: stack(s, [parts.get(name, pl.DataFrame())]) for name, s in SCHEMAS.items()}
+    return {name: rows.with_columns(task=pl.lit(graded.name)) for name, rows in frames.items()}
 
 
 def population(graded: Graded) -> pl.DataFrame:
@@ -125,7 +112,7 @@ def on_peoples_scale(
         "labelling": _row(calibrated=True, labels=labels, labels_needed=0),
     }
     if len(scores) > 1:
-        gaps = ranked_gaps(found, scores, task.lower_is_better)
+        gaps = found.gaps(scores, task.lower_is_better)
         parts["calibrated_gaps"] = gaps.with_columns(
             note=pl.when(items=0)
             .then(pl.lit("They share no item. Run both on the same items."))
@@ -136,28 +123,13 @@ def on_peoples_scale(
     return parts
 
 
-def ranked_gaps(found: Calibration, scores: pl.DataFrame, lower_is_better: bool) -> pl.DataFrame:
-    """The gaps between the models, in the order of their `scores`, best first."""
-    ranked = scores.sort(
-        pl.col("score").round(10), descending=not lower_is_better, maintain_order=True
-    )
-    return found.gaps(ranked["model"].to_list(), lower_is_better)
-
-
-def leaders(gaps: pl.DataFrame) -> list[str]:
-    """The models that no other surely beats, best first."""
-    loser = pl.when(pl.col("better") == pl.col("model")).then("other").otherwise("model")
-    beaten = set(gaps.drop_nulls("better").select(loser).to_series())
-    return [m for m in dict.fromkeys([*gaps["model"], *gaps["other"]]) if m not in beaten]
-
-
 def _labels_needed(found: Calibration, gaps: pl.DataFrame) -> dict[str, Any]:
     """The labels that would part the first model from all other leaders, and from one of them.
 
     The gaps are taken to stay as they look. It is None where labelling every output would not do.
     """
     models, first = found.data.models, gaps["model"][0]
-    tied = gaps.filter(pl.col("other").is_in(leaders(gaps)), model=first)
+    tied = gaps.filter(~pl.col("other").is_in(beaten(gaps)), model=first)
     if tied.is_empty():
         return {"labels_needed": 0}
     top, rivals = models.index(first), np.searchsorted(models, tied["other"].to_list())
@@ -236,7 +208,7 @@ def _judges(graded: Graded, epsilon: float) -> pl.DataFrame:
         )
         kappa = agreement.kappa(judged, label, graded.task.scale)
         rows.append((judge, kappa, *agreement.alt_test(judged, label, rest, person, epsilon)))
-    names = {"judge": _TEXT} | dict.fromkeys(("kappa", "advantage", "winning_rate"), _REAL)
+    names = strings("judge") | floats("kappa", "advantage", "winning_rate")
     return table.join(
         pl.DataFrame(rows, names, orient="row"), "judge", "left", maintain_order="left"
     )

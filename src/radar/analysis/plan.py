@@ -10,10 +10,11 @@ from scipy import special
 
 from radar.analysis import people, traits
 from radar.analysis.graded import Graded
+from radar.analysis.leaders import leaders
 from radar.stats import board
 from radar.stats.agreement import levelled
 from radar.stats.calibration import MIN_LABELS, Calibration
-from radar.stats.intervals import Z, codes, ratio
+from radar.stats.intervals import Z, codes, mean_by
 from radar.stats.selection import Chooser, Scores
 
 LOSS = 0.02  # in rank correlation with people: a quarter of its standard error on 100 labels
@@ -56,10 +57,8 @@ def scores(graded: Graded, judges: Sequence[str]) -> Scores:
     place = graded.rows["judge"].replace_strict(judges, range(len(judges)), default=-1).to_numpy()
     own, shape = v.live & (place >= 0), (len(graded.outputs), len(judges))
     cell = (v.output * len(judges) + place)[own]
-    total, n = (
-        np.bincount(cell, x, np.prod(shape)) for x in (value[own] - value[own].mean(), None)
-    )
-    return Scores(ratio(total, n).reshape(shape), graded.human, codes(graded.outputs["cluster"])[0])
+    means = mean_by(cell, value[own] - value[own].mean(), shape[0] * shape[1])
+    return Scores(means.reshape(shape), graded.human, codes(graded.outputs["cluster"])[0])
 
 
 def options(
@@ -108,16 +107,18 @@ def outlook(
     for panel in panels:
         live = v.live & graded.rows["judge"].is_in(panel).to_numpy()
         alone = replace(graded, fit=replace(graded.fit, verdicts=replace(v, live=live)))
-        gaps, variance = _by_judges(alone)
-        items = max(variance / allowed, board.MIN_ITEMS)
+        cells, gaps, variance = _by_judges(alone)
+        leading = leaders(cells, gaps)
         row: dict[str, Any] = {"size": len(panel), "gap": gap}
-        work.append(dict(row, basis="judges", items=items))
+        work.append(dict(row, basis="judges", items=max(variance / allowed, board.MIN_ITEMS)))
         if calibrated:
             data = people.predictors(alone, people.population(graded), lengths)
-            gaps, needs = _by_people(Calibration.of(data, task.scale), graded, allowed)
-            work.append(row | {"basis": "people"} | needs)
-        leaders = [] if gaps is None else people.leaders(gaps)
-        standings.append({"size": len(panel), "models": leaders})
+            found = Calibration.of(data, task.scale)
+            cells = board.best_first(found.scores(), task.lower_is_better)
+            gaps = found.gaps(cells, task.lower_is_better) if len(cells) > 1 else gaps
+            leading = leaders(cells, gaps, favourites=leading)
+            work.append(row | {"basis": "people"} | _by_people(found, cells, gaps, allowed))
+        standings.append({"size": len(panel), "models": leading})
     now = standings[-1]["models"]
     for standing in standings:
         then = standing["models"]
@@ -134,37 +135,34 @@ def outlook(
     )
 
 
-def _by_judges(graded: Graded) -> tuple[pl.DataFrame | None, float]:
-    """The judges' gaps, and a usual gap's variance on one item."""
+def _by_judges(graded: Graded) -> tuple[pl.DataFrame, pl.DataFrame, float]:
+    """The judges' scores and gaps, and a usual gap's variance on one item."""
     entries, lower = board.Board.of(graded.fit), graded.task.lower_is_better
-    cells = board.cells(entries, graded.task)
-    ranked = cells.sort(pl.col("score").round(10), descending=not lower, maintain_order=True)
-    gaps = board.gaps(entries, ranked["model"].to_list(), lower) if len(cells) > 1 else None
-    return gaps, _on_one_item(gaps, cells, ((pl.col("high") - pl.col("low")) / 2 / Z) ** 2)
+    cells = board.best_first(board.cells(entries, graded.task), lower)
+    gaps = board.gaps(entries, cells["model"].to_list(), lower)
+    return cells, gaps, _on_one_item(gaps, cells, ((pl.col("high") - pl.col("low")) / 2 / Z) ** 2)
 
 
 def _by_people(
-    found: Calibration, graded: Graded, allowed: float
-) -> tuple[pl.DataFrame | None, dict[str, float]]:
-    """People's gaps, and the N items and 2n labels for which predicted/N + 2σ²/n is `allowed`."""
-    cells = found.scores()
-    gaps = people.ranked_gaps(found, cells, graded.task.lower_is_better) if len(cells) > 1 else None
+    found: Calibration, cells: pl.DataFrame, gaps: pl.DataFrame, allowed: float
+) -> dict[str, float]:
+    """The N items and 2n labels for which predicted/N + 2σ²/n is `allowed`."""
     noise = 2 * found.fits[1].noise
     predicted = max(_on_one_item(gaps, cells, pl.col("least_variance")) - noise, 0)
     each = np.ceil(max(noise / (1 - ITEMS_SHARE) / allowed, MIN_LABELS / 2))
-    return gaps, {"items": max(predicted / ITEMS_SHARE / allowed, each), "labels": 2 * each}
+    return {"items": max(predicted / ITEMS_SHARE / allowed, each), "labels": 2 * each}
 
 
-def _on_one_item(gaps: pl.DataFrame | None, cells: pl.DataFrame, variance: pl.Expr) -> float:
+def _on_one_item(gaps: pl.DataFrame, cells: pl.DataFrame, variance: pl.Expr) -> float:
     """The median over pairs. With no pair to go by, two models are taken to be unrelated."""
     usual = (variance * pl.col("items")).filter(pl.col("items") > 1).median()
-    paired = None if gaps is None else gaps.select(usual).item()
+    paired = gaps.select(usual).item() if len(gaps) else None
     return float(2 * (cells.select(usual).item() or np.nan) if paired is None else paired)
 
 
-def judged(options: pl.DataFrame, leaders: pl.DataFrame) -> pl.DataFrame:
+def judged(options: pl.DataFrame, standings: pl.DataFrame) -> pl.DataFrame:
     """The options, with whether their leaders change and whether they lose nothing that matters."""
-    moves = leaders.group_by("size").agg(pl.any("matters"), leaders_change=pl.any("changed"))
+    moves = standings.group_by("size").agg(pl.any("matters"), leaders_change=pl.any("changed"))
     enough = (pl.col("loss") <= LOSS) & pl.col("diverse") & ~pl.col("matters").fill_null(False)
     whole = pl.col("size") == pl.max("size")
     return options.join(moves, "size", "left", maintain_order="left").with_columns(

@@ -10,8 +10,8 @@ import polars as pl
 
 from radar.analysis import moves
 from radar.analysis.graded import verdicts
-from radar.evidence import HUMAN, JUDGED, LIVE, PICKED, SCORED, Evidence, Lookup, current
-from radar.result import stack
+from radar.evidence import JUDGED, LIVE, SAMPLED, Evidence, Lookup, current
+from radar.schemas import bools, floats, ints, stack, strings
 from radar.stats import swap
 
 # Below these, a difference is not worth holding a change for.
@@ -30,29 +30,23 @@ class Recommendation(StrEnum):
     UNDETERMINED = "undetermined"
 
 
-def _of(kind: Any, names: str) -> dict[str, Any]:
-    return dict.fromkeys(names.split(), kind)
-
-
-_VERSUS = pl.Struct(_of(pl.Int64, "outputs") | _of(pl.Float64, "new old low high p"))
+_VERSUS = pl.Struct(ints("outputs") | floats("new", "old", "low", "high", "p"))
 _FIGURES = (
-    _of(pl.Int64, "outputs pairs items")
-    | _of(pl.Float64, "mean_shift sd mean_abs_difference correlation low high")
-    | _of(pl.Float64, "new_u_rate old_u_rate")
-    | _of(_VERSUS, "people peers")
+    ints("outputs", "pairs", "items")
+    | floats("mean_shift", "sd", "mean_abs_difference", "correlation", "low", "high")
+    | floats("new_u_rate", "old_u_rate")
+    | {"people": _VERSUS, "peers": _VERSUS}
 )
-_OUTPUT = _of(pl.String, "task item model") | _of(pl.Float64, "old new")
+_OUTPUT = strings("task", "item", "model") | floats("old", "new")
 SCHEMAS = {
-    "tasks": _of(pl.String, "task")
-    | _FIGURES
-    | _of(pl.Boolean, "rate closer more_u further unrelated"),
-    "judges": _of(pl.String, "task judge") | _FIGURES,
-    "cells": _of(pl.String, "task model")
-    | _of(pl.Float64, "before after people zero_shift chance p_adjusted")
-    | _of(pl.String, "band_before band_after")
-    | _of(pl.Boolean, "shown moved differs caused correction objection"),
-    "outputs": _OUTPUT | _of(pl.Float64, "people") | _of(pl.String, "cluster"),
-    "examples": _OUTPUT | _of(pl.String, "input output old_reason new_reason"),
+    "tasks": strings("task") | _FIGURES | bools("rate", "closer", "more_u", "further", "unrelated"),
+    "judges": strings("task", "judge") | _FIGURES,
+    "cells": strings("task", "model")
+    | floats("before", "after", "people", "zero_shift", "chance", "p_adjusted")
+    | strings("band_before", "band_after")
+    | bools("shown", "moved", "differs", "caused", "correction", "objection"),
+    "outputs": _OUTPUT | floats("people") | strings("cluster"),
+    "examples": _OUTPUT | strings("input", "output", "old_reason", "new_reason"),
 }
 Parts = Iterator[tuple[str, pl.DataFrame]]
 
@@ -79,7 +73,7 @@ def compare(evidence: Evidence, trials: Mapping[str, Trial]) -> dict[str, Any]:
             parts[key].append(part.with_columns(task=pl.lit(name)))
     if parts["cells"]:
         parts["cells"] = [swap.blame(pl.concat(parts["cells"]))]
-    frames = {key: stack(pl.Schema(schema), parts[key]) for key, schema in SCHEMAS.items()}
+    frames = {key: stack(schema, parts[key]) for key, schema in SCHEMAS.items()}
     tasks = _judged(frames["tasks"])
     # In turn from each task, or a pass/fail task would fill the list.
     examples = frames["examples"].sort(pl.int_range(pl.len()).over("task"), maintain_order=True)
@@ -156,7 +150,7 @@ def _one_task(evidence: Evidence, name: str, trial: Trial) -> Parts:
     met = _by_judge(live, new) if trial.rubric else _against_incumbent(live, new)
     if met.is_empty():
         return
-    labels = current(rows.filter(HUMAN, LIVE, SCORED, ~PICKED))
+    labels = current(rows.filter(SAMPLED))
     labels = labels.group_by("output_id").agg(pl.first("model"), people=pl.mean("score"))
     met = met.join(labels.drop("model"), "output_id", "left")
     met = met.sort("output_id", "new_row")

@@ -1,7 +1,7 @@
 """Setting each judge against its peers or people: in every slice, and along length."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,17 @@ import polars as pl
 
 from radar.analysis.columns import Cut
 from radar.stats.contrasts import Cells, contrast, slope, stretches
-from radar.stats.intervals import LEVEL, Flags, Floats, Ints, frame, p_value, quantile, ratio
+from radar.stats.intervals import (
+    LEVEL,
+    Flags,
+    Floats,
+    Ints,
+    frame,
+    mean_by,
+    p_value,
+    quantile,
+    ratio,
+)
 
 # What is left after a rival explanation must be this many standard errors from zero. The test
 # that counts all that was tried comes on top.
@@ -105,26 +115,15 @@ def along(reading: Reading, x: Floats, block: Ints | None, cluster: Ints) -> pl.
     unit = reading.unit[known]
 
     def centred(values: Floats) -> Floats:
-        if block is None:
-            return values
-        return (
-            values - ratio(np.bincount(block[unit], values), np.bincount(block[unit]))[block[unit]]
-        )
+        return values if block is None else values - mean_by(block[unit], values)[block[unit]]
 
     x, harder = centred(x[unit]), np.zeros(1, dtype=bool)
     estimate, variance, degrees = np.array([slope(x, centred(reading.gap[known]), cluster[unit])]).T
     if reading.reference is not None and reading.blur is not None and estimate**2 > variance:
         score, reference = reading.score[known], reading.reference[known]
         moved = slope(x, centred(reference), cluster[unit])[0]
-        rest = Reading(
-            None,
-            "",
-            "",
-            unit,
-            score - (estimate + moved) * x,
-            reference - moved * x,
-            reading.blur[known],
-        )
+        left = score - (estimate + moved) * x, reference - moved * x
+        rest = replace(reading, score=left[0], reference=left[1], blur=reading.blur[known])
         harder = _explained(rest, estimate, np.sqrt(variance), np.array([moved, 0]), unit % 2)[:1]
     table = _rows(estimate, np.sqrt(variance), degrees, np.array([len(unit)]), harder, [False])
     return _labels([reading]).hstack(table)

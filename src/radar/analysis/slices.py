@@ -8,24 +8,21 @@ import polars as pl
 
 from radar.analysis import columns, comparisons, traits
 from radar.analysis.graded import Graded
+from radar.analysis.leaders import beaten, leaders
 from radar.errors import RadarError
 from radar.evidence import Evidence
 from radar.outcome import listing
-from radar.result import stack
+from radar.schemas import floats, stack, strings
 from radar.stats import board, pairwise
 from radar.stats.intervals import Flags
 
 MAX_SLICES = 100
-_NAMES = dict.fromkeys(("task", "column", "value", "model"), pl.String)
-_FIGURES = dict.fromkeys(("score", "low", "high"), pl.Float64)
-SCHEMAS = {
-    "slices": pl.Schema(
-        _NAMES
-        | _FIGURES
-        | {"items": pl.Int64, "leads": pl.Boolean, "measure": pl.String, "note": pl.String}
-        | dict.fromkeys(("least", "most"), pl.Float64)
-    )
-}
+SCHEMA = (
+    strings("task", "column", "value", "model")
+    | floats("score", "low", "high")
+    | {"items": pl.Int64, "leads": pl.Boolean, "measure": pl.String, "note": pl.String}
+    | floats("least", "most")
+)
 
 
 def check(evidence: Evidence, by: Sequence[str]) -> None:
@@ -39,7 +36,7 @@ def check(evidence: Evidence, by: Sequence[str]) -> None:
             )
 
 
-def of_scores(graded: Graded, by: Sequence[str]) -> dict[str, pl.DataFrame]:
+def of_scores(graded: Graded, by: Sequence[str]) -> pl.DataFrame:
     """Each model's corrected score in each slice. A model `leads` if no other surely beats it."""
     fit, v, task = graded.fit, graded.fit.verdicts, graded.task
     rows, parts = graded.repeats("row", "rater", "score"), []
@@ -55,17 +52,14 @@ def of_scores(graded: Graded, by: Sequence[str]) -> dict[str, pl.DataFrame]:
         score = np.bincount(at, inside * rows["score"].to_numpy(), len(n)) / np.maximum(n, 1)
         within = replace(v, live=n > 0, score=np.where(n > 0, score, v.score))
         entries = board.Board.of(replace(fit, verdicts=within))
-        cells = board.cells(entries, task)
-        cells = cells.sort(
-            pl.col("score").round(10), descending=not task.lower_is_better, maintain_order=True
-        )
-        gaps = board.gaps(entries, cells["model"].to_list()) if len(cells) > 1 else None
-        table = cells.with_columns(*labels, leads=_leads(gaps, task.lower_is_better))
+        cells = board.best_first(board.cells(entries, task), task.lower_is_better)
+        gaps = board.gaps(entries, cells["model"].to_list(), task.lower_is_better)
+        table = cells.with_columns(*labels, leads=_leads(cells, gaps))
         parts.append(table.with_columns(task=pl.lit(graded.name), measure=pl.lit("score")))
-    return {"slices": stack(SCHEMAS["slices"], parts)}
+    return stack(SCHEMA, parts)
 
 
-def of_comparisons(evidence: Evidence, name: str, by: Sequence[str]) -> dict[str, pl.DataFrame]:
+def of_comparisons(evidence: Evidence, name: str, by: Sequence[str]) -> pl.DataFrame:
     """Each model's rating in each slice, as its `score`. Each slice has a fit of its own."""
     evidence = evidence.only(name)
     rows, parts = evidence.comparisons, []
@@ -82,9 +76,9 @@ def of_comparisons(evidence: Evidence, name: str, by: Sequence[str]) -> dict[str
                 pairwise.both_sides(games).group_by(model="model_a").agg(items=pl.n_unique("item"))
             )
             table = ratings.join(items, "model", maintain_order="left").rename({"rating": "score"})
-            table = table.with_columns(*labels, leads=_leads(gaps, lower_is_better=False))
+            table = table.with_columns(*labels, leads=_leads(table, gaps))
             parts.append(table.with_columns(task=pl.lit(name), measure=pl.lit("rating")))
-    return {"slices": stack(SCHEMAS["slices"], parts)}
+    return stack(SCHEMA, parts)
 
 
 def _slices(rows: pl.DataFrame, by: Sequence[str]) -> Iterator[tuple[list[pl.Expr], Flags]]:
@@ -103,18 +97,7 @@ def _slices(rows: pl.DataFrame, by: Sequence[str]) -> Iterator[tuple[list[pl.Exp
             yield named, np.asarray(cut.code == k)
 
 
-def _leads(gaps: pl.DataFrame | None, lower_is_better: bool) -> pl.Expr:
+def _leads(models: pl.DataFrame, gaps: pl.DataFrame) -> pl.Expr:
     """Whether a model is unbeaten; null if that may be for want of tests or of items."""
-    if gaps is None:
-        return pl.lit(None, pl.Boolean)
-    tested, decided = gaps.drop_nulls("p_adjusted"), gaps.drop_nulls("better")
-    won = (pl.col("gap") < 0) if lower_is_better else (pl.col("better") == pl.col("model"))
-    won = pl.when(pl.col("gap").is_null()).then(pl.col("better") == pl.col("model")).otherwise(won)
-    beaten = decided.select(pl.when(won).then("other").otherwise("model")).to_series().to_list()
-    model = pl.col("model")
-    well_tried = (pl.col("items") >= pl.col("items").max() / 2) | model.is_in(
-        [*beaten, *decided["model"], *decided["other"]]
-    )
-    return pl.when(model.is_in([*tested["model"], *tested["other"]]) & well_tried).then(
-        ~model.is_in(beaten)
-    )
+    leading = pl.col("model").is_in(leaders(models, gaps))
+    return pl.when(leading | pl.col("model").is_in(beaten(gaps))).then(leading)

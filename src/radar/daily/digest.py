@@ -11,33 +11,25 @@ from radar.daily.feedback import Accuracy
 from radar.llm import Tally
 from radar.outcome import Outcome, count
 from radar.result import Result, frame, hidden
+from radar.schemas import floats, ints, strings
 
 U_MEANS = (
     "U means that no judge gave a usable answer. It is not bad, good or zero, and it is left out "
     "of every figure."
 )
 
-
-def _texts(*names: str) -> dict[str, Any]:
-    return dict.fromkeys(names, pl.String)
-
-
-SOURCES = _texts("source", "fetch_status", "error_code", "detail") | {
-    "entries": pl.Int64,
-    "new": pl.Int64,
-    "weight": pl.Float64,
-    "weighed": pl.Int64,
-}
+SOURCES = strings("source", "fetch_status", "error_code", "detail") | ints("entries", "new")
+SOURCES |= floats("weight") | ints("weighed")
 VERDICTS: dict[str, Any] = (
-    _texts("signal", "kind", "source", "title", "url", "truth_level", "value_level", "decision")
-    | _texts("reason", "u_reason", "quote", "quote_status", "action", "q1")
+    strings("signal", "kind", "source", "title", "url", "truth_level", "value_level", "decision")
+    | strings("reason", "u_reason", "quote", "quote_status", "action", "q1")
     | {"q2": pl.Boolean, "q3": pl.String, "matched": pl.List(pl.String)}
-    | {"gates": pl.Struct(_texts("source", "claim", "evidence", "checkable"))}
-    | _texts("section", "revision", "snapshot_hash")
+    | {"gates": pl.Struct(strings("source", "claim", "evidence", "checkable"))}
+    | strings("section", "revision", "snapshot_hash")
 )
-CARDS = _texts(*(field.name for field in fields(Card)))
-NEXT_IN_LINE = _texts("signal", "kind", "title", "url", "source", "matches")
-RETRACTED = _texts("signal", "title", "url", "shown")
+CARDS = strings(*(field.name for field in fields(Card)))
+NEXT_IN_LINE = strings("signal", "kind", "title", "url", "source", "matches")
+RETRACTED = strings("signal", "title", "url", "shown")
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

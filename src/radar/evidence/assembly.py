@@ -82,11 +82,9 @@ def assemble(
     configured: Mapping[str, Task],
     models: Mapping[str, Model],
     purposes: Sequence[str],
-    *,
-    stored: bool,
 ) -> Evidence:
-    """The verdicts of these purposes under each task's rubric in force; if `stored`, deferred."""
-    judges = _judges(records.judges, models)
+    """The verdicts of these purposes under each task's rubric in force; a store's, deferred."""
+    judges, stored = _judges(records.judges, models), records.outline.stored
     usage = records.usage.join(judges.select("judge_id", "judge_mode"), "judge_id")
     notes = list(records.outline.notes)
     if not stored and (others := usage.filter(~pl.col("purpose").is_in(purposes))).height:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from radar.models import Model
+from radar.schemas import ints, strings
 
 _JUDGE = {
     "judge": pl.String,
@@ -58,16 +59,13 @@ COMPARISONS = pl.Schema(
     }
 )
 
-TEXTS = pl.Schema(
-    {"output_id": pl.Int64} | dict.fromkeys(("input", "output", "context", "reference"), pl.String)
-)
+IDS = ("task", "item", "model")
+TEXT_FIELDS = ("input", "output", "context", "reference")
+TEXTS = pl.Schema(ints("output_id") | strings(*TEXT_FIELDS))
 REASONS = pl.Schema({"row": pl.Int64, "reason": pl.String})
 # What a label must carry to meet its output again, in `import` or beside the file.
 KEYS = pl.Schema(
-    {"output_id": pl.Int64}
-    | dict.fromkeys(
-        ("task", "item", "model", "scale", "task_version", "output_key", "input_key"), pl.String
-    )
+    ints("output_id") | strings(*IDS, "scale", "task_version", "output_key", "input_key")
 )
 
 # A judge that the watch found to have changed on a task, and from when.
@@ -75,18 +73,19 @@ CHANGES = pl.Schema({"task": pl.String, "rater": pl.String, "since": pl.Date})
 
 # Before the name of a user's own column, until it reaches `Evidence`.
 EXTRA = "extra:"
-LABEL_MODES = ("human", "model_labelled")
 
 #: A person's label.
 HUMAN = pl.col("judge_mode") == "human"
 #: A label, by a person or by a model outside the pipeline. No label is a judge's verdict.
-LABEL = pl.col("judge_mode").is_in(LABEL_MODES)
+LABEL = pl.col("judge_mode").is_in(["human", "model_labelled"])
 #: A judge's verdict.
 JUDGED = ~LABEL
 #: A label that someone chose to give, and so is no part of a random sample.
 PICKED = pl.col("route") == "picked"
 LIVE = pl.col("purpose") == "live"
 SCORED = pl.col("score").is_not_null()
+#: A person's score that may be part of a random sample, and so can calibrate.
+SAMPLED = HUMAN & LIVE & SCORED & ~PICKED
 #: a's share of the win, where a comparison gives only its winner.
 SHARE_A = pl.coalesce(
     "share_a", pl.col("winner").replace_strict({"a": 1.0, "b": 0.0, "tie": 0.5}, default=None)

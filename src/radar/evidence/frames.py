@@ -20,7 +20,7 @@ from radar.evidence.columns import (
 )
 from radar.evidence.filters import meeting
 from radar.evidence.items import Pooled, Split, merged, pooled
-from radar.outcome import count, listing
+from radar.outcome import count, listing, report_name
 from radar.seats import Snapshot
 from radar.tasks import Task
 
@@ -57,6 +57,8 @@ class Evidence:
     extras: Sequence[str] = ()
     #: The files that were read; none for the store or a frame.
     files: Sequence[Path] = ()
+    #: Whether it comes from a workspace's store.
+    stored: bool = False
     #: The store's panels, oldest first, and a CHANGES frame.
     panels: Sequence[Snapshot] = ()
     changes: pl.DataFrame = field(default_factory=CHANGES.to_frame)
@@ -71,6 +73,10 @@ class Evidence:
         """Whether a simulated judge gave any of the verdicts."""
         frames = self.gradings, self.comparisons
         return any((rows["judge_mode"] == "simulated").any() for rows in frames)
+
+    def report_name(self, notebook: str) -> str:
+        """What this notebook's report on it is called."""
+        return report_name(notebook, *(path.stem for path in self.files[:1]))
 
     def only(self, task: str) -> "Evidence":
         """One task's evidence. Going task by task keeps a large store out of memory."""
@@ -89,10 +95,12 @@ class Evidence:
 
         def narrowed(part: Evidence) -> Evidence:
             gradings, comparisons = meeting(conditions, part.gradings, part.comparisons)
+            kept = replace(part, gradings=gradings, comparisons=comparisons)
             notes = [note for note in part.notes if not isinstance(note, Pooled)]
             if len(notes) < len(part.notes):
                 notes += pooled(gradings, comparisons, part.extras)
-            return replace(part, gradings=gradings, comparisons=comparisons, notes=notes)
+            gone = tuple(f"{name}: " for name in set(part.task_names) - set(kept.task_names))
+            return replace(kept, notes=[note for note in notes if not note.startswith(gone)])
 
         return self.each(narrowed, narrows=True)
 

@@ -9,9 +9,8 @@ import polars as pl
 from radar.errors import RadarError
 from radar.evidence import LABEL, PICKED
 from radar.evidence.assembly import SIDES, Version
-from radar.evidence.columns import SHARE_A
+from radar.evidence.columns import IDS, SHARE_A
 from radar.io.gather import Gathered, answer, nth, speaker
-from radar.io.names import IDS
 from radar.io.overlap import Lineage
 from radar.io.scales import Rubric
 from radar.outcome import count, listing

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from radar.errors import RadarError, nearest
+from radar.evidence.columns import EXTRA, TEXT_FIELDS
 from radar.io import cells, limits, names, winners
 from radar.io.guessing import parse_scales
 from radar.io.records import as_text, at_path
@@ -20,7 +21,7 @@ _REQUIRED = {
     "comparisons": ("item", "model_a", "model_b", "judge", "winner"),
     "outputs": ("item", "output"),
 }
-_KEPT_AS_WRITTEN = (*names.TEXTS, "output_a", "output_b", "reason")
+_KEPT_AS_WRITTEN = (*TEXT_FIELDS, "output_a", "output_b", "reason")
 _MAY_BE_TYPED = ("score", "winner", "share_a", "date")
 # What radar's own exports and label sheets add for the reader's sake.
 _BOOKKEEPING = ("call", "rubric")
@@ -62,7 +63,7 @@ class Layout:
 
 def named(table: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, dict[str, str]]:
     """The table, with a column for each path in `--column`, and the header for each known name."""
-    spelled = {names.plain(h.removeprefix(names.EXTRA)): h for h in reversed(table.columns)}
+    spelled = {names.plain(h.removeprefix(EXTRA)): h for h in reversed(table.columns)}
     found = {}
     for name, wanted in (layout.columns or {}).items():
         # Of several files, only some may need the option.
@@ -131,10 +132,8 @@ def arrange(
     frame = frame.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
     note = f"{count(frame.height, 'row')} of {kind}, with {listing(told, 40)}."
     if own:
-        note += f" Also kept: {listing((name.removeprefix(names.EXTRA) for name in own), 12)}."
-    ignored = [
-        h.removeprefix(names.EXTRA) for h in spare if h not in own.values() and table[h].count()
-    ]
+        note += f" Also kept: {listing((name.removeprefix(EXTRA) for name in own), 12)}."
+    ignored = [h.removeprefix(EXTRA) for h in spare if h not in own.values() and table[h].count()]
     if ignored:
         note += f" Ignored: {listing(ignored, 12)}."
     return kind, frame[[*names.COLUMNS[kind], *own]], note
@@ -147,13 +146,13 @@ def _own_columns(
     exported = not {"output_key", "output_key_a"}.isdisjoint(found)
     own: dict[str, str] = {}
     for header in spare:
-        name = names.plain(header.removeprefix(names.EXTRA))
+        name = names.plain(header.removeprefix(EXTRA))
         if not (_numbers_the_rows(header) or (exported and name in _BOOKKEEPING)):
             # A tool's metadata, or a column that --column passed over, may bear a known name.
             name = f"file_{name}" if name in names.KNOWN else name
             if table[header].count() and len(own) < MAX_EXTRAS:
-                twin = names.EXTRA + name in own
-                own[names.EXTRA + (header.removeprefix(names.EXTRA) if twin else name)] = header
+                twin = EXTRA + name in own
+                own[EXTRA + (header.removeprefix(EXTRA) if twin else name)] = header
     return own
 
 
@@ -184,7 +183,7 @@ def _kind(columns: set[str]) -> str:
 
 def _holds_scores(column: pl.Series) -> bool:
     """Whether most cells that are filled are scores."""
-    if _numbers_the_rows(column.name) or column.name.startswith(names.EXTRA):
+    if _numbers_the_rows(column.name) or column.name.startswith(EXTRA):
         return False
     if column.dtype != pl.String:
         return column.dtype.is_numeric() and column.count() > 0

@@ -8,7 +8,7 @@ import polars as pl
 
 from radar.evidence import LABEL
 from radar.evidence.assembly import SIDES
-from radar.evidence.columns import EXTRA, plain_id, spellings
+from radar.evidence.columns import EXTRA, TEXT_FIELDS, plain_id, spellings
 from radar.io import identity, loading, names, verdicts
 from radar.io.loading import Loaded
 from radar.io.scales import Rubric, Scales
@@ -82,7 +82,7 @@ def placed(found: Gathered, outputs: identity.Outputs) -> Gathered:
     n, m = gradings.height, comparisons.height
     a, b = ids[n : n + m], ids[n + m :]
     rows = {
-        "gradings": gradings.with_columns(ids[:n]).drop(names.TEXTS),
+        "gradings": gradings.with_columns(ids[:n]).drop(TEXT_FIELDS),
         "comparisons": comparisons.with_columns(
             output_a=a["output_id"], output_b=b["output_id"], pinned=a["pinned"] | b["pinned"]
         ),

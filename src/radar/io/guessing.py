@@ -74,7 +74,7 @@ def _strays(tally: pl.DataFrame) -> list[pl.Expr]:
     values = tally["score"].unique()
     above = [top for top in (1, 5, 10, 100) if not values.is_between(top, 2 * top, "right").any()]
     coded = ((values < 0).sum() == 1 or (values >= -1).all()) and (values >= 4).any()
-    return [top < _SCORE for top in above] + [_SCORE < 0] * coded
+    return [top < _SCORE for top in above] + ([_SCORE < 0] if coded else [])
 
 
 def check_judges(task: str, tally: pl.DataFrame, scale: Scale, stated: list[str]) -> list[str]:

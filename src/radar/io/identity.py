@@ -9,10 +9,11 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from radar.evidence import LABEL
+from radar.evidence.columns import IDS, TEXT_FIELDS
 from radar.hashing import input_hash
 from radar.io import questions
-from radar.io.names import IDS, TEXTS
 from radar.outcome import Doubt, count
+from radar.schemas import strings
 from radar.store import Store, imports
 from radar.store.outputs import OUTPUTS, of_items, text_hash
 
@@ -34,7 +35,7 @@ class Outputs:
     ) -> None:
         """Begin with the store's outputs and their `uses`; number new ones after `last`."""
         self.rows = OUTPUTS.to_frame() if stored is None else stored
-        self.texts = pl.DataFrame(schema=dict.fromkeys((*TEXTS, "hash"), pl.String))
+        self.texts = pl.DataFrame(schema=strings(*TEXT_FIELDS, "hash"))
         self._last = last
         if uses is None:
             uses = pl.DataFrame(schema={"output_id": pl.Int64, "date": pl.Date, "stands": bool})
@@ -131,11 +132,11 @@ class Outputs:
     def _hashes(self, rows: pl.DataFrame) -> pl.Series:
         if not rows["output"].count():
             return pl.repeat(None, rows.height, dtype=pl.String, eager=True)
-        texts = rows.select(TEXTS).drop_nulls("output").unique(maintain_order=True)
+        texts = rows.select(TEXT_FIELDS).drop_nulls("output").unique(maintain_order=True)
         texts = texts.with_columns(hash=pl.Series(map(text_hash, texts.iter_rows(named=True))))
         self.texts = pl.concat([self.texts, texts]).unique("hash", maintain_order=True)
-        found = rows.select(TEXTS).join(
-            texts, TEXTS, "left", nulls_equal=True, maintain_order="left"
+        found = rows.select(TEXT_FIELDS).join(
+            texts, TEXT_FIELDS, "left", nulls_equal=True, maintain_order="left"
         )
         return found["hash"]
 

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from radar.errors import RadarError, nearest
+from radar.evidence.columns import EXTRA
 from radar.io import files, names, verdicts
 from radar.io.columns import Layout, arrange, named
 
@@ -42,7 +43,7 @@ def load(
         opened = files.open_table(path or source, layout.encoding, verdicts=kind != "outputs")
         with _about(path):
             frame, found = named(opened.frame, layout)
-        headers |= {*(h.removeprefix(names.EXTRA) for h in frame.columns), *opened.fields}
+        headers |= {*(h.removeprefix(EXTRA) for h in frame.columns), *opened.fields}
         tables.append((path, replace(opened, frame=frame), found))
     # A value that is set replaces a column only if it would otherwise have no gap to fill.
     replacing = [

@@ -2,10 +2,6 @@
 
 import re
 
-IDS = ("task", "item", "model")
-TEXTS = ("input", "output", "context", "reference")
-# Typed rows keep a user's own column under this prefix.
-EXTRA = "extra:"
 # From an adapter: what a verdict grades within its task, and the prompt or solver of the run.
 ASPECT, SETTINGS = "task:aspect", "extra:settings"
 

@@ -1,6 +1,5 @@
 """What a file adds to the store, and what it corrects. Where a row came from decides."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from radar.errors import RadarError, nearest
-from radar.hashing import digest
+from radar.hashing import digest, file_hash
 from radar.io.gather import nth
 from radar.io.loading import Loaded
 from radar.outcome import listing
@@ -178,5 +177,4 @@ def _versions(history: pl.DataFrame, name: str | None, hashed: str) -> pl.DataFr
 def _hash(table: Loaded) -> str:
     if table.path is None:
         return digest(table.rows.columns, table.rows.hash_rows().sum())
-    with table.path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return file_hash(table.path)

@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack
 import polars as pl
 
 from radar.errors import RadarError
-from radar.evidence import LIVE, REASONS, SCORED, TEXTS, Evidence, Lookup
+from radar.evidence import HUMAN, LIVE, REASONS, SCORED, TEXTS, Evidence, Lookup
 from radar.evidence.assembly import KINDS, Records, Version, assemble
 from radar.evidence.columns import EXTRA
 from radar.io import loading
@@ -18,13 +18,20 @@ from radar.io.gather import Gathered, gather, judges_of, on_scales, own_columns,
 from radar.io.identity import Outputs
 from radar.io.scales import Scales
 from radar.models import Model
-from radar.outcome import count, listing
+from radar.outcome import Doubt, count, listing
 from radar.params import checked
 from radar.store import evidence as stored
 from radar.store.gradings import task_hash
 from radar.store.outputs import keyed
 from radar.tasks import Task
 from radar.workspace import Workspace
+
+#: Labels that are given in JupyterLab lie beside their file, under its name with this ending.
+LABELS_SUFFIX = ".labels.csv"
+
+
+class UnreadLabels(Doubt):
+    """A note that such labels were left out."""
 
 
 class Columns(TypedDict, total=False):
@@ -84,15 +91,16 @@ def read(
             evidence = stored.load(store, home.tasks(), home.models(), purposes, since)
     else:
         evidence = table if isinstance(table, Evidence) else _tables(table, reading, home, purposes)
-        evidence = _narrowed(evidence, pl.col("date") >= since) if since else evidence
+        evidence = evidence.filter(pl.col("date") >= since) if since else evidence
     if reading.get("same_items"):
         evidence = evidence.same_items()
     if reading.get("lower_is_better"):
         evidence = evidence.each(_turned)
     if where := reading.get("where"):
-        evidence = evidence.filter(where) if table is None else _narrowed(evidence, where)
+        evidence = evidence.filter(where)
     if (where or since) and not evidence.task_names:
-        asked = [f"where={where!r}"] * bool(where) + [f"since={since}"] * bool(since)
+        given = {"where": where and repr(where), "since": since}
+        asked = (f"{name}={value}" for name, value in given.items() if value)
         raise RadarError(
             f"No verdict in {evidence.source} meets {listing(asked)}. Text is compared exactly, "
             "and a row with no date is not since any."
@@ -116,13 +124,6 @@ def outputs_to_grade(table: Any, reading: Columns, known: Mapping[str, Sequence[
         rows={"outputs": rows.with_columns(pl.col("output").fill_null(""))},
         notes=[*found.notes, *([f"Kept {count(empty, 'empty output')}."] if empty else [])],
     )
-
-
-def _narrowed(evidence: Evidence, condition: pl.Expr | str) -> Evidence:
-    """The rows that meet the condition, without the doubts about tasks that have none left."""
-    kept = evidence.filter(condition)
-    gone = tuple(f"{name}: " for name in set(evidence.task_names) - set(kept.task_names))
-    return kept.each(lambda e: replace(e, notes=[n for n in e.notes if not n.startswith(gone)]))
 
 
 def _date(given: dt.date | str | None) -> dt.date | None:
@@ -156,7 +157,18 @@ def _tables(table: Any, reading: Reading, home: Workspace, purposes: Sequence[st
             f"{found.name} holds no verdicts. {' '.join(found.notes)} If a column holds scores, "
             "name it with --column score=COLUMN, or pass --wide judges or --wide tasks for several."
         )
-    return assemble(_records(found, outputs, tasks, models), tasks, models, purposes, stored=False)
+    if not any(found.rows[kind].select(HUMAN.any()).item() for kind in KINDS):
+        found = replace(found, notes=[*found.notes, *_unread_labels(found)])
+    return assemble(_records(found, outputs, tasks, models), tasks, models, purposes)
+
+
+def _unread_labels(found: Gathered) -> list[str]:
+    beside = (table.path.with_suffix(LABELS_SUFFIX) for table in found.tables if table.path)
+    return [
+        UnreadLabels(f"People's labels in {path.name} were not read. Name it after the file.")
+        for path in beside
+        if path.is_file()
+    ]
 
 
 def _records(

@@ -9,8 +9,9 @@ from typing import Any
 import polars as pl
 
 from radar.errors import RadarError
+from radar.evidence.columns import TEXT_FIELDS
 from radar.io import chats, limits
-from radar.io.names import TEXTS, literal, plain
+from radar.io.names import literal, plain
 
 _BATCH = 50_000
 # An object with more keys than this is keyed by data, such as documents' ids, and not by fields.
@@ -88,7 +89,7 @@ def _flatten(
     """Each column's name and values. `keyed` remembers which objects stay whole."""
     for key in dict.fromkeys(key for one in objects for key in one):
         name, values = f"{prefix}{key}", [one.get(key) for one in objects]
-        if set(map(type, values)) - {type(None)} == {dict} and plain(name) not in TEXTS:
+        if set(map(type, values)) - {type(None)} == {dict} and plain(name) not in TEXT_FIELDS:
             inner = [value or {} for value in values]
             if not keyed.setdefault(name, len(set[str]().union(*inner)) > _FIELDS):
                 yield from _flatten(inner, f"{name}.", keyed)

@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from radar.errors import RadarError, nearest
+from radar.evidence import LABEL
 from radar.io import guessing
-from radar.io.verdicts import LABELS
 from radar.outcome import Doubt, count, listing
 from radar.store.gradings import task_hash
 from radar.tasks import Scale, Task
@@ -177,7 +177,7 @@ def _groups(rows: pl.DataFrame, mapped: list[str]) -> pl.DataFrame:
     """What each task's rows say of its scale. The `mapped` judges have a scale of their own."""
     facts = {
         "scale": pl.col("scale").drop_nulls().unique(maintain_order=True),
-        "labels": pl.col("judge_mode").is_in(LABELS).all(),
+        "labels": LABEL.all(),
     }
     if "score" in rows.columns:
         score, word = (pl.col(c).filter(~pl.col("judge").is_in(mapped)) for c in ("score", "word"))

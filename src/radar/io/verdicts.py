@@ -3,11 +3,10 @@
 import polars as pl
 
 from radar.errors import RadarError
+from radar.evidence import LABEL
 from radar.io import cells, winners
 from radar.io.columns import Layout
 from radar.outcome import Doubt, count, listing
-
-LABELS = ("human", "model_labelled")
 
 # Only a call that this workspace made is `llm`: any other model's verdict is `imported`.
 _MODES = (
@@ -48,7 +47,7 @@ def typed(
     rows, notes = _provenance(rows, labelled_as)
     answers = ("score",) if kind == "gradings" else ("winner", "share_a")
     empty = pl.all_horizontal(pl.col(*answers, "u_reason").is_null())
-    skipped = pl.col("judge_mode").is_in(LABELS) & empty
+    skipped = LABEL & empty
     rows = rows.with_columns(pl.col("task").fill_null("default"), skipped=skipped)
     require(rows, "item", "judge", *(("model_a", "model_b") if kind == "comparisons" else ()))
     if kind == "gradings":
@@ -113,7 +112,7 @@ def _provenance(rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.DataFra
         judge_version=version,
         purpose=pl.when(purpose.is_in(_PURPOSES)).then(purpose).otherwise(pl.lit("live")),
     )
-    return rows, [f"Took the rows of {listing(people)} for people's, by name."] * bool(people)
+    return rows, [f"Took the rows of {listing(people)} for people's, by name."] if people else []
 
 
 def _scores(rows: pl.DataFrame, notes: list[str], top: float | None) -> pl.DataFrame:

@@ -1,13 +1,13 @@
 """Writing tables, so that a spreadsheet shows text as text and radar reads the same text back."""
 
 import io
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
 
 from radar.errors import RadarError
+from radar.saving import replacing
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 EXCEL_ROWS = 1_048_575
@@ -21,21 +21,15 @@ def write_table(parts: Iterable[pl.DataFrame], path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise RadarError(f"Cannot write {path}: end its name in one of {', '.join(SUFFIXES)}.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as stream:
-            if suffix == ".xlsx":
-                stream.write(_workbook(parts))
-            elif suffix == ".parquet":
-                whole = pl.concat(parts, how="vertical_relaxed")
-                whole.cast({pl.Null: pl.String}).write_parquet(stream)
-            else:
-                for n, part in enumerate(parts):
-                    stream.write(_lines(part, suffix, first=n == 0).encode())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as stream:
+        if suffix == ".xlsx":
+            stream.write(_workbook(parts))
+        elif suffix == ".parquet":
+            whole = pl.concat(parts, how="vertical_relaxed")
+            whole.cast({pl.Null: pl.String}).write_parquet(stream)
+        else:
+            for n, part in enumerate(parts):
+                stream.write(_lines(part, suffix, first=n == 0).encode())
 
 
 def unguarded(table: pl.DataFrame) -> pl.DataFrame:

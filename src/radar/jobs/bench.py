@@ -1,16 +1,14 @@
 """`radar bench`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated, Any, Unpack
 
 from pydantic import Field
 
 from radar.analysis.bench.audit import Settings, audit
 from radar.analysis.bench.result import FAIL_ON, Bench
-from radar.evidence import HUMAN, Evidence
 from radar.io import Reading, read
-from radar.outcome import Doubt, failing
+from radar.outcome import failing
 from radar.params import checked
 
 
@@ -36,13 +34,4 @@ def bench(
     failing(fail_on, FAIL_ON)
     columns = [by] if isinstance(by, str) else list(by or ())
     settings = Settings(columns, epsilon, min_items, max_half_width, fail_on)
-    return audit(_noting_labels(read(table, **reading)), settings)
-
-
-def _noting_labels(evidence: Evidence) -> Evidence:
-    """Labels given in JupyterLab lie beside their file. Say so if they were left out."""
-    beside = [path.with_suffix(".labels.csv") for path in evidence.files[:1]]
-    if not (beside and beside[0].is_file()) or evidence.gradings.select(HUMAN.any()).item():
-        return evidence
-    note = Doubt(f"People's labels in {beside[0].name} were not read. Name it after the file.")
-    return replace(evidence, notes=[*evidence.notes, note])
+    return audit(read(table, **reading), settings)

@@ -36,7 +36,7 @@ _OTHER_NAMES = {
 
 
 @dataclass(frozen=True, repr=False)
-class Graded(Result):
+class Grading(Result):
     """`earlier` verdicts were settled before this run; `tally` is what the run did, or would do."""
 
     tally: Tally
@@ -101,7 +101,7 @@ def grade(
     name: str | None = None,
     workspace: str | Path | None = None,
     **reading: Unpack[Columns],
-) -> Graded:
+) -> Grading:
     """Have the panel grade a file or frame of outputs. What is already settled costs nothing.
 
     An output that names no task is graded on every task in `params/tasks.yaml`. A file that comes
@@ -140,10 +140,10 @@ def grade(
             tally = llm.ask(store, todo, date=date, purpose="live", max_cost=max_cost)
     if tally.cost is None:
         notes.append("A cost needs each judge's `price` in models.yaml, and its token counts.")
-    return Graded(tally, earlier, judges, dry_run, notes, replaced=replaced)
+    return Grading(tally, earlier, judges, dry_run, notes, replaced=replaced)
 
 
-def ask_again(home: Workspace, date: dt.date) -> Graded:
+def ask_again(home: Workspace, date: dt.date) -> Grading:
     """Ask the seated judges about their open U rows, each on at most three later nights."""
     with home.lock("grade"), home.store() as store:
         judges = roster.live_judges(home, store)
@@ -164,7 +164,7 @@ def ask_again(home: Workspace, date: dt.date) -> Graded:
         tally = llm.ask(store, batches, date=date, purpose="live")
         left = sum(gradings.given_up(store, *ids, RETRY_NIGHTS) for ids in seats)
     note = f"Given up on {count(left, 'earlier U verdict')}: `radar grade FILE` asks again."
-    return Graded(tally, judges=judges, notes=[note] if left else [], given_up=left - before)
+    return Grading(tally, judges=judges, notes=[note] if left else [], given_up=left - before)
 
 
 def _with_tasks(frame: pl.DataFrame, tasks: Mapping[str, Task]) -> pl.DataFrame:

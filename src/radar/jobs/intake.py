@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from radar.evidence.columns import EXTRA
+from radar.evidence.columns import EXTRA, IDS
 from radar.hashing import digest
 from radar.io.gather import Gathered, own_columns
 from radar.io.identity import Outputs
-from radar.io.names import IDS
 from radar.io.overlap import Lineage
 from radar.outcome import count, listing
 from radar.store import Store, batches, extras, imports, outputs

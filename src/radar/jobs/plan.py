@@ -11,6 +11,7 @@ from pydantic import Field
 
 from radar.analysis import plan as planning
 from radar.analysis.bench.concerns import WEAK
+from radar.analysis.bench.standings import shown
 from radar.analysis.graded import Graded
 from radar.errors import RadarError
 from radar.evidence import JUDGED, LIVE, Evidence
@@ -18,13 +19,14 @@ from radar.io import Reading, read
 from radar.jobs.sample import scored_tasks
 from radar.outcome import Outcome, count, dollars, listing
 from radar.params import checked
-from radar.progress import progress
+from radar.progress import tracked
 from radar.result import Result, frame, hidden
+from radar.schemas import bools, floats, ints, strings
 from radar.stats.calibration import MIN_LABELS
 from radar.store import calls
 from radar.workspace import Workspace
 
-_TEXT, _REAL, _COUNT, _NAMES = pl.String, pl.Float64, pl.Int64, pl.List(pl.String)
+_NAMES = pl.List(pl.String)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -37,29 +39,27 @@ class Plan(Result):
     """
 
     options: pl.DataFrame = frame(
-        {"size": _COUNT, "judges": _NAMES, "labs": _COUNT}
-        | dict.fromkeys(("cost", "people", "low", "high", "whole", "loss"), _REAL)
-        | {"leaders_change": pl.Boolean, "enough": pl.Boolean}
+        {"size": pl.Int64, "judges": _NAMES, "labs": pl.Int64}
+        | floats("cost", "people", "low", "high", "whole", "loss")
+        | bools("leaders_change", "enough")
     )
     recommended: Sequence[str] = ()
     command: str | None = None
     unit: Literal["dollars", "calls"] = "calls"
     leaders: pl.DataFrame = frame(
-        {"task": _TEXT, "size": _COUNT, "basis": _TEXT, "models": _NAMES, "changed": pl.Boolean}
+        strings("task") | ints("size") | strings("basis") | {"models": _NAMES} | bools("changed")
     )
     settle: pl.DataFrame = frame(
-        {"task": _TEXT, "basis": _TEXT, "gap": _REAL, "size": _COUNT}
-        | {"items": _COUNT, "labels": _COUNT, "cost": _REAL}
+        strings("task", "basis") | floats("gap") | ints("size", "items", "labels") | floats("cost")
     )
     #: The tasks and the labels that the plan rests on.
-    tasks: pl.DataFrame = frame({"task": _TEXT, "outputs": _COUNT, "labels": _COUNT})
+    tasks: pl.DataFrame = frame(strings("task") | ints("outputs", "labels"))
     notes: Sequence[str] = ()
     evidence: Evidence = hidden()
 
     @property
     def outcome(self) -> Outcome:
-        stem = "".join(f"-{path.stem}" for path in self.evidence.files[:1])
-        name = "".join(c if c.isalnum() or c in "._-" else "-" for c in f"panel_plan{stem}")[:90]
+        name = self.evidence.report_name("panel_plan")
         told = Outcome("The panel plan", self._headline(), name, simulated=self.evidence.simulated)
         seat = [f"To seat the recommended judges: {self.command}"] if self.command else []
         return told.having_read([*self.evidence.notes, *seat])
@@ -124,8 +124,9 @@ class Plan(Result):
             labels = f", and {row['labels']:,} labels" if row["labels"] else ", in the judges' view"
             if row["labels"] and row["labels"] >= 2 * row["items"]:
                 labels += ": one for every output, so the judges save none"
+            gap = shown(row["gap"], self.evidence.tasks[row["task"]].scale, signed=True)[1:]
             yield (
-                f"To settle a gap of {row['gap']:.2g} on {row['task']} takes {row['items']:,} "
+                f"To settle a gap of {gap} on {row['task']} takes {row['items']:,} "
                 f"items, graded by {count(row['size'], 'judge')} ({cost}){labels}."
             )
 
@@ -146,14 +147,10 @@ def plan(
     evidence = read(table, **reading)
     seated = [seat.name for panel in evidence.panels[-1:] for seat in panel.seats]
     tasks, judges, notes = _comparable(evidence, task, seated)
-    stored = table is None or bool(evidence.panels)
-    prices = _prices(judges, Workspace(reading.get("workspace"))) if stored else None
+    prices = _prices(judges, Workspace(reading.get("workspace"))) if evidence.stored else None
     options = planning.options(tasks, judges, prices or dict.fromkeys(judges, 1.0))
-    outlooks = []
-    with progress("Plan", len(tasks), "tasks") as bar:
-        for graded in tasks:
-            outlooks.append(planning.outlook(graded, options["judges"].to_list(), gap))
-            bar.update()
+    panels = options["judges"].to_list()
+    outlooks = [planning.outlook(one, panels, gap) for one in tracked("Plan", tasks, "tasks")]
     leaders, settle = (
         pl.concat(parts, how="diagonal_relaxed") for parts in zip(*outlooks, strict=True)
     )

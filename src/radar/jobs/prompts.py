@@ -7,12 +7,11 @@ from functools import cache
 from typing import Any
 
 from radar.errors import RadarError, nearest
-from radar.evidence.columns import EXTRA
+from radar.evidence.columns import EXTRA, TEXT_FIELDS
 from radar.hashing import version
 from radar.jobs.transcripts import readable
 from radar.llm import ReplyFormat, Unusable, fence
 from radar.models import Model
-from radar.store.outputs import TEXT_FIELDS
 from radar.tasks import Scale, Task
 
 _MATERIAL = (

@@ -15,13 +15,11 @@ def callable_as(workspace: Workspace, name: str, version: str) -> Model | None:
 
 def live_judges(workspace: Workspace, store: Store, *, keys: bool = True) -> list[Model]:
     """The panel in force, ready to be called: configured as it was seated, with its keys."""
-    history = panels.history(store)
-    if not history:
+    if not (seats := panels.seated(store)):
         raise RadarError(
             "There is no panel yet. Describe your judges in params/models.yaml, then run "
             "`radar panel set NAME NAME …`."
         )
-    seats = history[-1].seats
     judges = []
     for seat in seats:
         judge = callable_as(workspace, seat.name, seat.version)

@@ -11,14 +11,16 @@ from pydantic import Field
 
 from radar.analysis import people
 from radar.analysis.graded import Graded
+from radar.analysis.leaders import beaten
 from radar.errors import RadarError, nearest
 from radar.evidence import HUMAN, SCORED, Evidence
+from radar.evidence.columns import TEXT_FIELDS
 from radar.io import Reading, read
-from radar.io.names import TEXTS
 from radar.io.writing import write_table
 from radar.outcome import Outcome, count, listing
 from radar.params import checked
 from radar.result import Result, frame, hidden
+from radar.schemas import ints
 from radar.stats.calibration import MIN_LABELS
 
 # What a beaten model or a settled task gets, for each label of an open one. It is not nothing,
@@ -35,7 +37,7 @@ class Sample(Result):
 
     drawn: pl.DataFrame = frame(
         {"task": pl.String, "model": pl.String, "open": pl.Boolean}
-        | dict.fromkeys(("outputs", "labels", "drawn"), pl.Int64)
+        | ints("outputs", "labels", "drawn")
     )
     notes: tuple[str, ...]
     path: Path | None
@@ -74,7 +76,7 @@ def sample(
     share them evenly until labels show where the answer is still open. `to` is a new file for the
     sheet, such as `sheet.xlsx`, and a `seed` repeats a draw.
     """
-    path = None if to is None else Path(to)
+    path = None if to is None else Path(to).expanduser()
     if path and path.exists():
         raise RadarError(f"{to} exists, and may hold labels. Name another file, or remove it.")
     evidence, rng = read(table, **reading), np.random.default_rng(seed)
@@ -123,7 +125,7 @@ def _queue(graded: Graded, rng: np.random.Generator) -> pl.DataFrame:
     outputs = people.population(graded)
     items, models = (outputs[name].unique().sort() for name in ("item", "model"))
     gaps = people.on_peoples_scale(graded).get("calibrated_gaps")
-    leaders = models.to_list() if gaps is None else people.leaders(gaps)
+    leaders = set(models) - (set() if gaps is None else beaten(gaps))
     unsettled = gaps is None or len(leaders) > 1
     given = graded.evidence.gradings.filter(HUMAN, SCORED)["output_id"]
     rows = outputs.with_columns(
@@ -163,7 +165,7 @@ def _sheet(evidence: Evidence, ids: pl.Series) -> pl.DataFrame:
         "output_id",
         "task",
         "item",
-        *(name for name in (*TEXTS, "rubric") if rows[name].count()),
+        *(name for name in (*TEXT_FIELDS, "rubric") if rows[name].count()),
         "scale",
         *(blank.alias(name) for name in ("score", "reason", "judge")),
         pl.lit("human").alias("judge_kind"),

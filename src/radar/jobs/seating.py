@@ -85,8 +85,7 @@ def show_panel(workspace: str | Path | None = None) -> Panel:
     """The panel in force, its history, and any change that a provider forced on its requests."""
     home = Workspace(workspace)
     with home.store(create=False) as store:
-        history = panels.history(store)
-        seats = history[-1].seats if history else ()
+        history, seats = panels.history(store), panels.seated(store)
         judges = filter(None, (roster.callable_as(home, s.name, s.version) for s in seats))
         told = [
             changes.describe(judge.name, *change)

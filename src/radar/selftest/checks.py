@@ -10,7 +10,7 @@ from radar.daily.judge import choose
 from radar.llm import Tally
 from radar.outcome import Outcome, worst_exit
 from radar.params import checked, read_yaml
-from radar.progress import progress
+from radar.progress import tracked
 from radar.result import Result, frame, hidden
 from radar.selftest import calling, contract, probe, screening
 from radar.selftest.rig import Checks, Rig, rig
@@ -68,11 +68,7 @@ def run_selftest(llm: bool = False, workspace: str | Path | None = None) -> Self
     settings = home.params / "daily_radar.yaml"
     name = read_yaml(settings).get("judge") if llm and settings.exists() else None
     model = choose(home, name) if llm else None
-    rows = []
-    with progress("checking", len(RULES), "rules") as bar:
-        for rule in RULES:
-            rows += [(rule, *done) for done in check(rule)]
-            bar.update()
+    rows = [(rule, *done) for rule in tracked("checking", RULES, "rules") for done in check(rule)]
     probes, tally = probe.ask(home, model) if model else (pl.DataFrame(), Tally())
     checks = pl.DataFrame(rows, CHECKS, orient="row")
     return SelfTest(checks=checks, judge=model.name if model else None, probes=probes, tally=tally)

@@ -12,6 +12,7 @@ from radar.stats.intervals import (
     Z,
     frame,
     known_mean_by,
+    mean_by,
     means,
     quantile,
     ratio,
@@ -192,7 +193,7 @@ def panel(fit: Fit, human: Floats) -> dict[str, float | None]:
 def output_means(fit: Fit) -> Floats:
     """Each output's mean corrected live score."""
     v = fit.verdicts
-    return ratio(np.bincount(v.output, fit.corrected * v.live), np.bincount(v.output, v.live))
+    return mean_by(v.output, fit.corrected, weight=v.live * 1.0)
 
 
 def swing(fit: Fit) -> pl.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from radar.schemas import floats, ints, strings
 from radar.stats import intervals
 from radar.stats.effects import tilts
 from radar.stats.fit import Fit
@@ -21,6 +22,7 @@ MIN_ITEMS = 20
 MAX_HALF_WIDTH = 0.5  # in points of a 1-10 scale
 RATE_HALF_WIDTH = 0.1  # what that default means for a pass rate
 ALL_PAIRS = 30
+_GAPS = strings("model", "other") | floats("gap", "low", "high", "p") | ints("items")
 
 
 @dataclass(frozen=True)
@@ -147,13 +149,19 @@ def cells(
     )
 
 
+def best_first(scores: pl.DataFrame, lower_is_better: bool) -> pl.DataFrame:
+    """Rows in the order of their `score`. Rounding error breaks no tie."""
+    score = pl.col("score").round(10)
+    return scores.sort(score, descending=not lower_is_better, maintain_order=True)
+
+
 def rivals_of(place: int, models: int) -> range:
     """The leading 30 meet each other; one further down meets the leader and the model above it."""
     return range(place + 1, models if place == 0 else min(models, max(ALL_PAIRS, place + 2)))
 
 
 def gaps(board: Board, ranked: list[str], lower_is_better: bool = False) -> pl.DataFrame:
-    """`model` less `other` on the items that both met, for two or more models ranked best first.
+    """`model` less `other` on the items that both met, for models ranked best first.
 
     P-values are adjusted for every possible pair, since the ranking chose among them.
     """
@@ -162,7 +170,7 @@ def gaps(board: Board, ranked: list[str], lower_is_better: bool = False) -> pl.D
     starts = np.searchsorted(board.model, np.arange(len(v.models) + 1))
     place = {name: m for m, name in enumerate(v.models)}
     entries = [np.arange(starts[place[name]], starts[place[name] + 1]) for name in ranked]
-    tables = []
+    tables = [pl.DataFrame(schema=_GAPS)]
     for i, name in enumerate(ranked[:-1]):
         rivals = rivals_of(i, len(ranked))
         mine = np.full(v.item.max() + 1, -1)
@@ -185,7 +193,8 @@ def gaps(board: Board, ranked: list[str], lower_is_better: bool = False) -> pl.D
                 items=found.n,
             )
         )
-    return decide(pl.concat(tables), math.comb(len(ranked), 2), lower_is_better).with_columns(
+    pairs = pl.concat(tables)
+    return decide(pairs, math.comb(len(ranked), 2), lower_is_better).with_columns(
         note=pl.when(pl.col("items") == 0)
         .then(pl.lit("They share no item. Run both on the same items."))
         .when(pl.col("gap").is_null())

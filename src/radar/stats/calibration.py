@@ -14,11 +14,12 @@ import polars as pl
 from scipy import sparse
 
 from radar.stats import intervals
-from radar.stats.board import rivals_of
+from radar.stats.board import best_first, rivals_of
 from radar.stats.intervals import LEVEL, Floats, Ints, frame, ratio
 from radar.stats.predictors import Predictors
 from radar.stats.shrinkage import Posterior, regress
 from radar.stats.verdicts import dense, representatives
+from radar.stats.within import adder
 from radar.tasks import Scale
 
 MIN_LABELS = 30
@@ -63,7 +64,7 @@ class Calibration:
         least = (2 if scale.binary else same * (scale.high - scale.low) ** 2 / 4) / len(y)
         centre = y.mean()
         fits = regress(x, y - centre, cluster, data.priors(), data.columns("model"), least)
-        totals = _adder(cluster, np.ones(len(y))) @ x
+        totals = adder(cluster, np.ones(len(y))) @ x
 
         def predict(fit: Posterior) -> tuple[Floats, Floats]:
             plain = centre + data.x @ fit.coefficients
@@ -82,9 +83,7 @@ class Calibration:
         share, one = 1 / np.bincount(entry)[entry], representatives(entry)
         # A label stands as it was given, so who gave it is part of its error.
         people = sparse.diags_array(1.0 * data.columns("person"))
-        exposure = (
-            _adder(entry, share * ~labelled) @ data.x - _adder(entry, share) @ data.x @ people
-        )
+        exposure = adder(entry, share * ~labelled) @ data.x - adder(entry, share) @ data.x @ people
         return cls(
             data=data,
             scale=scale,
@@ -94,7 +93,7 @@ class Calibration:
             model=data.model[one],
             item=data.item[one],
             cluster=data.cluster[one],
-            values=np.asfortranarray(_adder(entry, share) @ values),
+            values=np.asfortranarray(adder(entry, share) @ values),
             exposure=sparse.csr_array(exposure),
             unlabelled=np.asarray(np.bincount(entry, share * ~labelled), float),
             noisy=np.asarray(np.bincount(entry, share**2 * ~labelled), float),
@@ -138,8 +137,9 @@ class Calibration:
             labels=pl.Series(self.labels),
         )
 
-    def gaps(self, ranked: list[str], lower_is_better: bool) -> pl.DataFrame:
-        """`model` less `other` on the items that both met, for the same pairs as `board.gaps`."""
+    def gaps(self, scores: pl.DataFrame, lower_is_better: bool) -> pl.DataFrame:
+        """For two or more models' `scores`: `model` less `other`, in the pairs of `board.gaps`."""
+        ranked = best_first(scores, lower_is_better)["model"].to_list()
         starts = np.searchsorted(self.model, np.arange(len(self.labels) + 1))
         order = np.searchsorted(self.data.models, ranked)
         entries = [np.arange(starts[m], starts[m + 1]) for m in order]
@@ -229,8 +229,3 @@ class Calibration:
             items=sizes,
             least_variance=spread + self.fits[0].noise * noisy,
         )
-
-
-def _adder(group: Ints, weight: Floats) -> sparse.csr_array:
-    """The matrix that gives each group's weighted sum of rows."""
-    return sparse.csr_array((weight, (group, np.arange(len(group)))))

@@ -39,6 +39,14 @@ def known_mean_by(group: Ints, value: Floats, groups: int = 0) -> Floats:
     return mean_by(group, np.where(known, value, 0), groups, known * 1.0)
 
 
+def standardised(values: Floats) -> Floats:
+    """In standard deviations from the mean, which also stands in for NaN."""
+    known = values[np.isfinite(values)]
+    if not len(known) or known.std() < 1e-9:
+        return np.zeros(len(values))
+    return np.asarray(np.nan_to_num((values - known.mean()) / known.std()))
+
+
 def quantile(df: Floats) -> Floats:
     return np.asarray(special.stdtrit(df, 1 - LEVEL / 2))
 

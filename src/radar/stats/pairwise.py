@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from radar.evidence import HUMAN, JUDGED, LIVE, SCORED
+from radar.schemas import strings
 from radar.stats import intervals
 from radar.stats.board import ALL_PAIRS, decide
 from radar.stats.effects import preferences
@@ -155,7 +156,7 @@ def _indirect(items: pl.DataFrame, ranked: list[str]) -> pl.DataFrame:
     sides = pl.concat([items, swapped])
     met = set(sides["model_a", "model_b"].unique().rows())
     pairs = [pair for pair in combinations(ranked, 2) if pair not in met]
-    strangers = pl.DataFrame(pairs, dict.fromkeys(("model", "other"), pl.String), orient="row")
+    strangers = pl.DataFrame(pairs, strings("model", "other"), orient="row")
     sides = sides.filter(pl.col("model_a").is_in([name for pair in pairs for name in pair]))
     keys = ["model", "other"]
     gaps = (

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from radar.stats.intervals import Flags, Floats, Ints, codes, mean_by
+from radar.stats.intervals import Flags, Floats, Ints, codes, mean_by, standardised
 from radar.stats.shrinkage import FLAT
 
 # Prior sds, in sds of the noise. Of several, the labels choose. That of the judges is shared
@@ -59,18 +59,18 @@ class Predictors:
             cluster = codes(outputs.select(pl.col("cluster").min().over("item")).to_series())[0]
 
         output, judge = scores["output"].to_numpy(), scores["rater"].to_numpy()
-        z = _unit(scores["score"].to_numpy())
+        z = standardised(scores["score"].to_numpy())
         mean = mean_by(output, z, n)
-        panel, known = _unit(mean), np.isfinite(mean)
+        panel, known = standardised(mean), np.isfinite(mean)
 
         voted, person = labels["output"].to_numpy(), labels["rater"].to_numpy()
         human = mean_by(voted, labels["score"].to_numpy(), n)
         columns = {
             "intercept": np.ones(n),
             "panel": panel,
-            "strength": _unit(mean_by(model[known], panel[known], len(models))[model]),
-            "ease": _unit(mean_by(item, panel)[item]) * (len(models) > 1),
-            "length": _unit(np.log(outputs["length"].to_numpy())).clip(-3, 3),
+            "strength": standardised(mean_by(model[known], panel[known], len(models))[model]),
+            "ease": standardised(mean_by(item, panel)[item]) * (len(models) > 1),
+            "length": standardised(np.log(outputs["length"].to_numpy())).clip(-3, 3),
             "unjudged": 1.0 * ~known,
         }
         blocks = {name: sparse.csr_array(x[:, None]) for name, x in columns.items() if x.any()}
@@ -100,14 +100,6 @@ class Predictors:
         shared = np.where(names == "judge", counts**-0.5, 1)
         grid = itertools.product(*(PRIORS[name] for name in names))
         return [(np.array(sds) * shared)[place] for sds in grid]
-
-
-def _unit(values: Floats) -> Floats:
-    """In standard deviations from the mean, which also stands in for NaN."""
-    known = values[np.isfinite(values)]
-    if not len(known) or known.std() < 1e-9:
-        return np.zeros(len(values))
-    return np.asarray(np.nan_to_num((values - known.mean()) / known.std()))
 
 
 def _spread(row: Ints, column: Ints, value: Floats, rows: int) -> sparse.csr_array:

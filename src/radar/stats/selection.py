@@ -12,7 +12,7 @@ import numpy as np
 
 from radar.stats.agreement import ranks, spearman
 from radar.stats.calibration import MIN_LABELS, WEAKEST
-from radar.stats.intervals import Floats, Ints, ratio
+from radar.stats.intervals import Floats, Ints, ratio, standardised
 from radar.stats.verdicts import dense
 
 FOLDS = 10
@@ -143,17 +143,13 @@ def _target(task: Scores, labelled: Ints, rows: Ints) -> Floats:
 
     x = terms(rows)
     if not len(labelled) or not (spread := x[:, 0].std()) > 0:
-        return _standard(x[:, 0])
+        return standardised(x[:, 0])
     own = terms(labelled) / spread
     own -= own.mean(axis=0)
     penalty = np.diag(np.r_[1, np.full(judges, judges / WEIGHTS**2)])
     weights = np.linalg.solve(own.T @ own + penalty, own.T @ ranks(task.human[labelled]))
     weights[0] = max(weights[0], WEAKEST)
-    return _standard(x @ weights)
-
-
-def _standard(values: Floats) -> Floats:
-    return np.asarray((values - values.mean()) / (values.std() or 1))
+    return standardised(x @ weights)
 
 
 def _some(outputs: int) -> Ints:

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from radar.stats.intervals import Flags, Floats, Ints
+from radar.stats.within import adder
 
 FLAT = 100.0  # a prior sd that leaves a term free
 CLUSTER_VARIANCES = (0.0, 0.1, 0.4, 1.6, 6.4)  # λ, for intraclass correlations from 0 to 0.86
@@ -43,7 +43,7 @@ def regress(
     """
     both = np.column_stack([x, y])
     sizes = np.bincount(cluster)
-    totals = sparse.csr_array((np.ones(len(y)), (cluster, np.arange(len(y))))) @ both
+    totals = adder(cluster, np.ones(len(y))) @ both
     products = both.T @ both
 
     gains = [variance / (1 + variance * sizes) for variance in CLUSTER_VARIANCES]

@@ -23,9 +23,14 @@ def design(terms: Sequence[tuple[Ints, Floats | Flags]], width: int) -> sparse.c
     return matrix
 
 
+def adder(group: Ints, weight: Floats, groups: int = 0) -> sparse.csr_array:
+    """The matrix that gives each group's weighted sum of rows."""
+    return design([(group, weight)], groups or group.max() + 1).T.tocsr()
+
+
 def sums(group: Ints, weight: Floats, x: sparse.csr_array, groups: int = 0) -> sparse.csr_array:
     """The weighted sum of the rows of `x` in each group."""
-    return design([(group, weight)], groups or group.max() + 1).T.tocsr() @ x
+    return adder(group, weight, groups) @ x
 
 
 def inverse(information: Floats, length: Floats) -> tuple[Floats, Flags]:

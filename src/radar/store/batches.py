@@ -7,12 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
+from radar.schemas import strings
 from radar.store import extras
 from radar.store.database import Store, listed
 
 BATCHES = pl.Schema(
     {"import_id": pl.Int64}
-    | dict.fromkeys(("name", "hash", "kind"), pl.String)
+    | strings("name", "hash", "kind")
     | {"retracted": pl.Int64, "bare": pl.Boolean}
 )
 

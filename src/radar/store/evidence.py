@@ -11,6 +11,7 @@ import polars as pl
 from radar.evidence import REASONS, Evidence, Lookup
 from radar.evidence.assembly import KINDS, Records, assemble
 from radar.models import Model
+from radar.schemas import strings
 from radar.store import extras, gradings, outputs, panels, watch
 from radar.store.database import Store, listed
 from radar.store.imports import OWN
@@ -41,6 +42,7 @@ def load(
         view = _View(store.path, last, aside, extras.types(store), since)
         outline = Evidence(
             "the store",
+            stored=True,
             panels=panels.history(store),
             texts=_lookup(store, outputs.texts),
             reasons=_lookup(store, partial(_reasons, _REASONS)),
@@ -59,7 +61,7 @@ def load(
             view.extras,
             watch.changes(store),
         )
-    evidence = assemble(records, tasks, models, purposes, stored=True)
+    evidence = assemble(records, tasks, models, purposes)
     return evidence if since is None else evidence.filter(pl.col("date") >= since)
 
 
@@ -93,7 +95,7 @@ def judges(store: Store) -> pl.DataFrame:
     names = ("judge", "judge_version", "judge_mode", "judge_model", "judge_lab")
     return store.frame(
         "SELECT id, name, version, mode, model, lab FROM judges",
-        {"judge_id": pl.Int32} | dict.fromkeys(names, pl.String),
+        {"judge_id": pl.Int32} | strings(*names),
     )
 
 

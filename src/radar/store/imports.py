@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from radar.evidence.assembly import SIDES
+from radar.schemas import bools, strings
 from radar.secrets import scrub
 from radar.store import extras
 from radar.store.database import Store, listed
@@ -71,7 +72,7 @@ def verdicts(
                 AND (j.name {_AMONG.format(":judges")} OR import_id {_AMONG.format(":batches")})
                 AND (date IS NULL OR date {_AMONG.format(":dates")}
                      OR judge_mode IN ('human', 'model_labelled'))"""
-    more = dict.fromkeys(("judge", "judge_version", "reason", "origin"), pl.String)
+    more = strings("judge", "judge_version", "reason", "origin")
     arguments = {"outputs": listed(outputs), "batches": listed(batches)}
     arguments |= {f"{name}s": listed(offered[name].unique()) for name in ("judge", "date")}
     rows = store.frame(sql, _HOLD | columns | more, arguments)
@@ -107,7 +108,7 @@ def _standing(store: Store, kind: str, holds: pl.DataFrame) -> pl.DataFrame:
                  WHERE s.kind = :kind AND s.row_id = ended.row_id AND old.id = ended.import_id)
              FROM ended WHERE kind = :kind AND row_id IN (SELECT value FROM json_each(:rows))"""
     hold = {"row_id": pl.Int64, "import_id": pl.Int64}
-    flags = dict.fromkeys(("stands", "moved_on"), pl.Boolean)
+    flags = bools("stands", "moved_on")
     ended = store.frame(sql, hold | flags, {"kind": kind, "rows": listed(holds["row_id"])})
     holds = holds.join(ended, list(hold), "left").sort(list(hold))
     return holds.with_columns(pl.col("stands").fill_null(True), pl.col("moved_on").fill_null(False))

@@ -6,21 +6,19 @@ from typing import Any
 
 import polars as pl
 
-from radar.evidence.columns import EXTRA, TEXTS, plain_id
+from radar.evidence.columns import EXTRA, IDS, TEXT_FIELDS, TEXTS, plain_id
 from radar.hashing import digest
+from radar.schemas import strings
 from radar.secrets import scrub
 from radar.store import extras
 from radar.store.database import Store, listed
 
-TEXT_FIELDS = ("input", "output", "context", "reference")
-_IDS = ("task", "item", "model")
 _FACTS = ("cluster", "model_lab")
 
 #: `key` tells an output from others with its ids where its text's `hash` does not. `asked` and
 #: `question` are as in the table `output_inputs`.
 OUTPUTS = pl.Schema(
-    {"output_id": pl.Int64}
-    | dict.fromkeys((*_IDS, "key", "hash", "asked", "question", *_FACTS), pl.String)
+    {"output_id": pl.Int64} | strings(*IDS, "key", "hash", "asked", "question", *_FACTS)
 )
 
 _WHOLE = f"SELECT id, {', '.join(OUTPUTS.names()[1:])} FROM whole_outputs"
@@ -48,7 +46,7 @@ def add_outputs(store: Store, rows: Iterable[Mapping[str, Any]]) -> list[int]:
             output = store.value(find, (row["item"], row["model"], row["task"], hashed, own))
             if output is None:
                 _add_text(store, hashed, *(row.get(name) for name in TEXT_FIELDS))
-                fields = {name: row.get(name) for name in (*_IDS, *_FACTS)}
+                fields = {name: row.get(name) for name in (*IDS, *_FACTS)}
                 output = store.insert("outputs", **fields, extras_id=own)
                 store.insert("output_texts", output_id=output, hash=hashed)
             ids.append(output)
@@ -63,7 +61,7 @@ def add_changed(store: Store, now: pl.DataFrame, before: pl.DataFrame, texts: pl
 
     # An output that comes with its text needs no key.
     key = pl.when(pl.col("key").ne_missing("t" + pl.col("hash"))).then("key")
-    store.insert_frame("outputs", gained("output_id").select(*_IDS, key, *_FACTS, id="output_id"))
+    store.insert_frame("outputs", gained("output_id").select(*IDS, key, *_FACTS, id="output_id"))
     texted = gained("hash").select("output_id", "hash")
     add_texts(store, texts.join(texted, "hash", "semi"))
     store.insert_frame("output_texts", texted)
@@ -129,7 +127,7 @@ def of_items(store: Store, items: pl.Series) -> pl.DataFrame:
 
 def of_tasks(store: Store, tasks: Sequence[str], own: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """What statistics need of these tasks' outputs, with their `own` columns."""
-    schema = {"id": pl.Int64} | dict.fromkeys((*_IDS, *_FACTS, "question"), pl.String)
+    schema = {"id": pl.Int64} | strings(*IDS, *_FACTS, "question")
     schema |= {"extras_id": pl.Int64} if own else {}
     found = store.columns(f"whole_outputs WHERE task {_AMONG}", schema, (listed(tasks),))
     found = extras.attached(store, found, own) if own else found

@@ -37,3 +37,8 @@ def add_panel(
         panel = store.insert("panels", effective=effective.isoformat(), reason=reason, **flags)
         for judge in judges:
             store.insert("seats", panel_id=panel, judge_id=judge)
+
+
+def seated(store: Store) -> tuple[Seat, ...]:
+    """The panel in force; none before the first."""
+    return next((panel.seats for panel in history(store)[-1:]), ())

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from radar.dates import tomorrow
+from radar.schemas import strings
 from radar.store.database import Store, listed
 
 #: A date, a judge's name, and a task or None for all.
@@ -15,8 +16,8 @@ Acceptance = tuple[dt.date, str, str | None]
 #: `since` is the judge's first night.
 SERVED = pl.Schema(
     {"judge": pl.String(), "date": pl.Date()}
-    | dict.fromkeys(("served_model", "fingerprint"), pl.String())
-    | dict.fromkeys(("model_before", "fingerprint_before"), pl.String())
+    | strings("served_model", "fingerprint")
+    | strings("model_before", "fingerprint_before")
     | {"since": pl.Date()}
 )
 

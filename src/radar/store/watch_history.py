@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from radar.evidence import JUDGED
+from radar.schemas import strings
 from radar.store.database import Store, listed
 from radar.u_reasons import OUTAGES
 
@@ -19,7 +20,7 @@ _ATTEMPT = {"judge_id": pl.Int64, "output_id": pl.Int64, "versus": pl.Int64}
 def judges(store: Store) -> pl.DataFrame:
     """Every version of every judge. Those who give labels are no judges."""
     sql = "SELECT id, name, version, mode, lower(lab) FROM judges ORDER BY name, version"
-    names = dict.fromkeys(("judge", "judge_version", "judge_mode", "judge_lab"), pl.String)
+    names = strings("judge", "judge_version", "judge_mode", "judge_lab")
     return store.frame(sql, {"judge_id": pl.Int64} | names).filter(JUDGED)
 
 

@@ -13,12 +13,14 @@ from radar.evidence import LIVE, Evidence
 from radar.io import Reading, read
 from radar.outcome import Outcome, count, listing
 from radar.params import checked
-from radar.progress import progress
-from radar.result import Result, frame, hidden, stack
+from radar.progress import tracked
+from radar.result import Result, frame, hidden
+from radar.schemas import floats, ints, stack, strings
 from radar.widgets.explorer import Explorer
-from radar.widgets.labels import Labels
+from radar.widgets.labels import Labels, as_read
 from radar.workspace import Workspace
 
+NOTEBOOK = "explore_disagreement"
 NOTHING = "There is nothing to explore yet. Run `radar grade` or `radar import`."
 _VIEW = {"task": pl.String, "compares": pl.Boolean}
 _SCAN = {name: _VIEW | dict(schema) for name, schema in disagreement.SCHEMAS.items()}
@@ -36,9 +38,9 @@ class Exploration(Result):
 
     disputes: pl.DataFrame = frame(
         _VIEW
-        | dict.fromkeys(("item", "model", "other"), pl.String)
-        | dict.fromkeys(("mean", "spread", "lowest", "highest"), pl.Float64)
-        | dict.fromkeys(("judged", "undetermined", "output_id", "other_id"), pl.Int64)
+        | strings("item", "model", "other")
+        | floats("mean", "spread", "lowest", "highest")
+        | ints("judged", "undetermined", "output_id", "other_id")
         | {"split": pl.Boolean}
     )
     agreement: pl.DataFrame = frame(_VIEW | dict(AGREEMENT))
@@ -122,9 +124,9 @@ class Exploration(Result):
             )
         quiet = "No output has two verdicts by judges, so none can split them."
         headline = " ".join(said) or (quiet if self.views else NOTHING)
-        title, evidence = "Where judges disagree", self.evidence
-        told = Outcome(title, headline, report_name(evidence), simulated=evidence.simulated)
-        return told.having_read(evidence.notes)
+        report, simulated = self.evidence.report_name(NOTEBOOK), self.evidence.simulated
+        told = Outcome("Where judges disagree", headline, report, simulated=simulated)
+        return told.having_read(self.evidence.notes)
 
     def _ipython_display_(self) -> None:
         from IPython.display import display
@@ -156,7 +158,7 @@ def explore(
     Only a label is ever written. The store's go into the store, and a file's beside it, in
     NAME.labels.csv, unless `labels` names another table. `radar.read` explains the other arguments.
     """
-    evidence = read(table, **reading)
+    evidence = as_read(read(table, **reading))
     kept = Labels.of(evidence, Workspace(reading.get("workspace")), labels)
     views = _views(evidence, kept)
     parts: dict[str, list[pl.DataFrame]] = {n: [] for n in ("disputes", "agreement", *_SCAN)}
@@ -164,25 +166,19 @@ def explore(
         own = {"disputes": view.units, **view.scan}
         for name, rows in (own | {"agreement": view.agreement(view.units["unit"])}).items():
             parts[name].append(rows.with_columns(task=pl.lit(view.task), compares=view.compares))
-    frames = {name: stack(pl.Schema(_SCAN[name]), parts.pop(name)) for name in _SCAN}
+    frames = {name: stack(_SCAN[name], parts.pop(name)) for name in _SCAN}
     frames = disagreement.settle(**frames)
     frames |= {name: pl.concat(p, how="diagonal_relaxed") for name, p in parts.items() if p}
     return Exploration(**frames, evidence=evidence, labels=kept, views=views)
 
 
-def report_name(evidence: Evidence) -> str:
-    return "-".join(["explore_disagreement", *(file.stem for file in evidence.files[:1])])
-
-
 def _views(evidence: Evidence, labels: Labels) -> dict[str, Disputes]:
-    views, names = {}, evidence.task_names
-    with progress("Exploring", len(names), "tasks") as bar:
-        for task in names:
-            own = labels.over(evidence.only(task))
-            if own.gradings.select(LIVE.any()).item():
-                views[task] = Disputes.of_scores(own, task)
-            if own.comparisons.select(LIVE.any()).item():
-                name = f"{task} (comparisons)" if task in views else task
-                views[name] = Disputes.of_comparisons(own, task)
-            bar.update()
+    views = {}
+    for task in tracked("Exploring", evidence.task_names, "tasks"):
+        own = labels.over(evidence.only(task))
+        if own.gradings.select(LIVE.any()).item():
+            views[task] = Disputes.of_scores(own, task)
+        if own.comparisons.select(LIVE.any()).item():
+            name = f"{task} (comparisons)" if task in views else task
+            views[name] = Disputes.of_comparisons(own, task)
     return dict(sorted(views.items(), key=lambda view: view[1].compares))

@@ -13,10 +13,8 @@ from radar.hashing import digest
 from radar.io import read
 from radar.jobs.publish import parameters
 from radar.saving import write_atomically
-from radar.widgets.exploration import NOTHING, report_name
+from radar.widgets.exploration import NOTEBOOK, NOTHING
 from radar.workspace import Workspace, read_notebook
-
-NOTEBOOK = "explore_disagreement"
 
 
 def prepare(files: Sequence[Path] | None, **options: Any) -> Path:
@@ -45,7 +43,7 @@ def prepare(files: Sequence[Path] | None, **options: Any) -> Path:
     made = {"for": digest(given, notebook.metadata.get("radar")), "cells": _sources(notebook)}
     notebook.metadata["radar_explore"] = made
     for n in itertools.count(1):
-        path = home.outputs / f"{report_name(evidence)}{f'-{n}' if n > 1 else ''}.ipynb"
+        path = home.outputs / f"{evidence.report_name(NOTEBOOK)}{f'-{n}' if n > 1 else ''}.ipynb"
         if not path.exists():
             break
         there = read_notebook(path)

@@ -16,6 +16,7 @@ from radar.evidence.columns import folded
 from radar.hashing import digest
 from radar.io import cells
 from radar.io.files import read_table
+from radar.io.reading import LABELS_SUFFIX, UnreadLabels
 from radar.io.writing import unguarded, write_table
 from radar.jobs.importing import import_tables
 from radar.secrets import scrub
@@ -24,7 +25,6 @@ from radar.store.evidence import judges
 from radar.tasks import Scale
 from radar.workspace import Workspace
 
-SUFFIX = ".labels.csv"
 #: What names an output in any reading of its file or store. The output's key holds its item.
 KEY = ["task", "model", "task_version", "output_key", "input_key"]
 _LABEL = ["judge", "score", "reason", "route"]
@@ -41,6 +41,13 @@ def score_on(scale: Scale, given: float | str) -> float:
         valid = "pass or fail" if scale.binary else f"a number from {scale}"
         raise RadarError(f"A label here is {valid}, so it cannot be '{given!s:.40}'.")
     return score
+
+
+def as_read(evidence: Evidence) -> Evidence:
+    """Without the note that the labels beside its file are unread, since the widgets read them."""
+    return evidence.each(
+        lambda e: replace(e, notes=[note for note in e.notes if not isinstance(note, UnreadLabels)])
+    )
 
 
 def read_keyed(path: Path, columns: Sequence[str]) -> pl.DataFrame:
@@ -111,7 +118,7 @@ class Labels:
     @classmethod
     def of(cls, evidence: Evidence, home: Workspace, path: str | Path | None) -> "Labels":
         """By default a file's labels lie beside it, and the store's are in it."""
-        if path is None and evidence.source == "the store":
+        if path is None and evidence.stored:
             return cls(home, None, [])
         return cls(home, Path(path).expanduser() if path else _default(evidence, home), [])
 
@@ -194,9 +201,9 @@ def _default(evidence: Evidence, home: Workspace) -> Path:
     """Beside the first file, unless another has labels. Else, and for a frame, in the workspace."""
     places = []
     for file in evidence.files:
-        beside = file if file.name.endswith(SUFFIX) else file.with_suffix(SUFFIX)
+        beside = file if file.name.endswith(LABELS_SUFFIX) else file.with_suffix(LABELS_SUFFIX)
         writable = file.parent.stat().st_mode & 0o222 and os.access(file.parent, os.W_OK)
-        apart = home.root / "labels" / f"{file.stem}-{digest(file.resolve())[:6]}{SUFFIX}"
+        apart = home.root / "labels" / f"{file.stem}-{digest(file.resolve())[:6]}{LABELS_SUFFIX}"
         places += [beside, apart] if writable else [apart, beside]
-    places = places or [home.root / "labels" / f"table{SUFFIX}"]
+    places = places or [home.root / "labels" / f"table{LABELS_SUFFIX}"]
     return next(filter(Path.exists, places), places[0])

@@ -11,15 +11,16 @@ import polars as pl
 from pydantic import Field
 
 from radar.errors import RadarError, nearest
-from radar.evidence import HUMAN, LIVE, PICKED, SCORED, Evidence
+from radar.evidence import SAMPLED, Evidence
 from radar.hashing import digest
 from radar.io import Reading, read
 from radar.jobs.sample import sample
 from radar.outcome import Outcome, count, listing
 from radar.params import checked
-from radar.result import Result, hidden, stack
+from radar.result import Result, hidden
+from radar.schemas import stack
 from radar.widgets.labeller import Labeller
-from radar.widgets.labels import KEY, Labels, append, located, read_keyed
+from radar.widgets.labels import KEY, Labels, append, as_read, located, read_keyed
 from radar.workspace import Workspace
 
 SHEET = pl.Schema({"output_id": pl.Int64} | dict.fromkeys([*KEY, "scope"], pl.String))
@@ -54,7 +55,7 @@ class Queue(Result):
         queued = pl.col("output_id").is_in(self.sheet["output_id"].implode())
         for task in self.sheet["task"].unique(maintain_order=True):
             own = evidence.only(task)
-            rows = own.gradings.filter(queued, HUMAN, LIVE, SCORED, ~PICKED)
+            rows = own.gradings.filter(queued, SAMPLED)
             parts.append(rows.join(own.reasons(rows["row"].to_list()), "row", "left").sort("row"))
         return stack(GIVEN, parts)
 
@@ -116,7 +117,7 @@ def label_queue(
     outputs where the answer is still open. Labels of the store go into it, and a file's beside it,
     in NAME.labels.csv, unless `labels` names another table. `radar.read` explains the rest.
     """
-    opened = read(table, **reading)
+    opened = as_read(read(table, **reading))
     if task is not None and task not in opened.task_names:
         raise RadarError(f"There is no task '{task}'. {nearest(task, opened.task_names)}")
     kept = Labels.of(opened, Workspace(reading.get("workspace")), labels)

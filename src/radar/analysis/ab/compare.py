@@ -13,8 +13,6 @@ from radar.outcome import listing
 from radar.stats.ab import ARMS, MIN_EFFECT, Gate
 from radar.stats.ab_gate import decide
 
-STORE = "the store"
-
 
 def compare(
     evidence: Evidence,
@@ -36,7 +34,7 @@ def compare(
     if absent := [arm for arm in names if arm not in by_task[task]]:
         raise RadarError(f"'{absent[0]}' was not graded on {task}.")
     # In the store an incumbent has simply been graded for longer. A table is one run of both arms.
-    missing_is_u = evidence.source != STORE and not shared_only
+    missing_is_u = not (evidence.stored or shared_only)
     contests = {
         name: found
         for name in met
@@ -88,7 +86,7 @@ def compare(
         scale=str(evidence.tasks[task].scale)
         if main.design == Design.SCORES and task in evidence.tasks
         else None,
-        report=f"ab_analysis-{evidence.files[0].stem}" if evidence.files else "ab_analysis",
+        report=evidence.report_name("ab_analysis"),
     )
 
 

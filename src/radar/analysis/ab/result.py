@@ -10,27 +10,23 @@ from radar.analysis.ab.contest import Design
 from radar.outcome import Outcome, count, listing
 from radar.report import number, percent
 from radar.result import Result, frame, hidden
+from radar.schemas import bools, floats, ints, strings
 from radar.stats.ab import ARMS, Decision, Gate, p_text
 from radar.stats.ab_tests import ALPHA
 
 LONGER = 0.05  # the share by which one arm's outputs must be longer for length to be worth a word
 
-
-def _floats(*names: str) -> dict[str, Any]:
-    return dict.fromkeys(names, pl.Float64)
-
-
-INTERVAL = _floats("difference", "low", "high")
-_SCENARIO = {"task": pl.String, "item": pl.String, "rate": pl.Boolean} | _floats(*ARMS, "change")
+INTERVAL = floats("difference", "low", "high")
+_SCENARIO = {"task": pl.String, "item": pl.String, "rate": pl.Boolean} | floats(*ARMS, "change")
 _TEXTS = "input", *(f"{arm}_{text}" for text in ("output", "verdicts") for arm in ARMS)
 _GUARD = (
     {"task": pl.String, "loses": pl.Boolean}
     | INTERVAL
-    | _floats("effect_size", "welch_p", "paired_p", "sign_p")
-    | dict.fromkeys(("scenarios", "clusters", "better", "worse"), pl.Int64)
-    | {"means": pl.Struct(_floats(*ARMS))}
-    | dict.fromkeys(("scored", "unscored"), pl.Struct(dict.fromkeys(ARMS, pl.Int64)))
-    | dict.fromkeys(("rate", "lower_is_better"), pl.Boolean)
+    | floats("effect_size", "welch_p", "paired_p", "sign_p")
+    | ints("scenarios", "clusters", "better", "worse")
+    | {"means": pl.Struct(floats(*ARMS))}
+    | dict.fromkeys(("scored", "unscored"), pl.Struct(ints(*ARMS)))
+    | bools("rate", "lower_is_better")
     | {"people": pl.Struct(INTERVAL | {"labels": pl.Int64, "overstated": pl.Boolean})}
     | {"note": pl.String}
 )
@@ -89,14 +85,12 @@ class ABTest(Result):
     )
     guards: pl.DataFrame = frame(_GUARD)
     length: pl.DataFrame = frame({"term": pl.String, **INTERVAL, "p": pl.Float64})
-    regressions: pl.DataFrame = frame(_SCENARIO | dict.fromkeys(_TEXTS, pl.String))
-    undetermined: pl.DataFrame = frame(
-        dict.fromkeys(("task", "arm", "item", "judge", "u_reason", "why"), pl.String)
-    )
+    regressions: pl.DataFrame = frame(_SCENARIO | strings(*_TEXTS))
+    undetermined: pl.DataFrame = frame(strings("task", "arm", "item", "judge", "u_reason", "why"))
     by_scenario: pl.DataFrame = hidden(
         schema=_SCENARIO
         | {"cluster": pl.Int64}
-        | _floats("gain", "incumbent_words", "candidate_words")
+        | floats("gain", "incumbent_words", "candidate_words")
     )
 
     doubts: Sequence[str] = hidden(default=())
@@ -138,24 +132,19 @@ class ABTest(Result):
         title = pl.lit("Candidate minus incumbent")
         return self.tests.select("low", "high", group=title, name="test", value="difference")
 
-    def _amount(self, value: float) -> str:
-        return amount(value, rate=self.rate)
-
     def _interval(self, found: Mapping[str, Any]) -> str:
-        difference, low, high = (amount(found[k], rate=self.rate, signed=True) for k in INTERVAL)
-        if self.rate:
-            return f"{difference} percentage points ({low} to {high})".replace("%", "")
-        return f"{difference} ({low} to {high})"
+        low, high = (_change(found[end], self.rate, unit=False) for end in ("low", "high"))
+        return f"{_change(found['difference'], self.rate)} ({low} to {high})"
 
     def _guards(self) -> Iterator[str]:
         for guard in self.guards.filter("loses").to_dicts():
-            old, new = (amount(guard["means"][arm], rate=guard["rate"]) for arm in ARMS)
+            old, new = (_level(guard["means"][arm], guard["rate"]) for arm in ARMS)
             broke = (
                 f", and is worse on {count(guard['worse'], 'scenario')}" if guard["worse"] else ""
             )
             yield f"On {guard['task']} the candidate goes from {old} to {new}{broke}."
             if (people := guard["people"]) and people["overstated"]:
-                change = amount(people["difference"], rate=guard["rate"], signed=True)
+                change = _change(people["difference"], guard["rate"])
                 yield f"On people's scale its difference on {guard['task']} is {change}."
 
     def _sizes(self) -> Iterator[str]:
@@ -163,8 +152,8 @@ class ABTest(Result):
         if self.difference is not None and old is not None and new is not None:
             verb = "averages" if not self.rate else "passes" if self.scale else "wins"
             yield (
-                f"On {self.task} the candidate {verb} {self._amount(new)} and the incumbent "
-                f"{self._amount(old)}: a difference of {self._interval(vars(self))}."
+                f"On {self.task} the candidate {verb} {_level(new, self.rate)} and the incumbent "
+                f"{_level(old, self.rate)}: a difference of {self._interval(vars(self))}."
             )
         if self.people and self.people["difference"] is not None:
             labels = count(self.people["labels"], "label")
@@ -218,11 +207,14 @@ class ABTest(Result):
             )
 
 
-def amount(value: float, *, rate: bool, signed: bool = False) -> str:
-    """A score, or a change in one. A rate is always a percentage."""
-    if rate:
-        return f"{number(100 * value, 1, signed=True)}%" if signed else percent(value, 1)
-    return number(value, signed=signed)
+def _level(score: float, rate: bool) -> str:
+    return percent(score, 1) if rate else number(score)
+
+
+def _change(value: float, rate: bool, *, signed: bool = True, unit: bool = True) -> str:
+    if not rate:
+        return number(value, signed=signed)
+    return number(100 * value, 1, signed=signed) + (" percentage points" if unit else "")
 
 
 def reach(figures: Mapping[str, Any]) -> Iterator[str]:
@@ -230,13 +222,13 @@ def reach(figures: Mapping[str, Any]) -> Iterator[str]:
     if not figures["detectable_gain"]:
         return
     rate = figures.get("rate", False)
-    detectable = amount(figures["detectable_gain"], rate=rate)
+    detectable = _change(figures["detectable_gain"], rate, signed=False)
     yield f"This test would have passed a true gain of {detectable} four times in five."
-    if (gain := figures.get("gain_to_settle")) and figures["scenarios_needed"] > figures[
-        "scenarios"
-    ]:
+    gain = figures.get("gain_to_settle")
+    if gain and figures["scenarios_needed"] > figures["scenarios"]:
+        size = _change(gain, rate, signed=False)
         which = "the one seen" if gain == abs(figures["difference"]) else "the least that deploys"
         yield (
             f"About {figures['scenarios_needed']:,} scenarios would settle a gain of "
-            f"{amount(gain, rate=rate)} ({which}): it would be significant four times in five."
+            f"{size} ({which}): it would be significant four times in five."
         )

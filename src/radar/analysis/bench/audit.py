@@ -14,8 +14,8 @@ from radar.analysis.bench.result import Bench
 from radar.analysis.bench.standings import Standing
 from radar.analysis.graded import Graded, changed_name, verdicts
 from radar.evidence import HUMAN, JUDGED, LIVE, Evidence
-from radar.progress import progress
-from radar.result import stack
+from radar.progress import tracked
+from radar.schemas import floats, stack, strings
 from radar.stats import agreement, board, effects
 from radar.tasks import Task
 from radar.u_reasons import OUTAGES
@@ -25,8 +25,7 @@ Parts = Iterator[tuple[str, pl.DataFrame]]
 ALL_U = "Every verdict is U."
 _TALLY = {"judged": pl.col("score").count(), "undetermined": pl.col("score").null_count()}
 _OUTAGES = pl.col("u_reason").is_in(list(OUTAGES)).sum()
-_OUTPUT: dict[str, type[pl.DataType]] = {"task": pl.String, "item": pl.String, "model": pl.String}
-_OUTPUT |= dict.fromkeys(("score", "calibrated", "spread"), pl.Float64)
+_OUTPUT = strings("task", "item", "model") | floats("score", "calibrated", "spread")
 
 
 @dataclass(frozen=True)
@@ -45,14 +44,11 @@ def audit(evidence: Evidence, settings: Settings) -> Bench:
     slices.check(evidence, settings.by)
     parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
     every: list[Standing] = []
-    names = evidence.task_names
-    with progress("Bench", len(names), "tasks") as bar:
-        for name in names:
-            own, found = _one_task(evidence.only(name), name, settings)
-            every += found
-            for key, part in own.items():
-                parts[key].append(part)
-            bar.update()
+    for name in tracked("Bench", evidence.task_names, "tasks"):
+        own, found = _one_task(evidence.only(name), name, settings)
+        every += found
+        for key, part in own.items():
+            parts[key].append(part)
     frames = {key: stack(schema, parts[key]) for key, schema in SCHEMAS.items()}
     frames |= disagreement.settle(frames["disagreements"], frames["length"])
     frames |= roll.publish(parts["work"], evidence.panels)
@@ -113,17 +109,14 @@ def _scores(evidence: Evidence, name: str, settings: Settings) -> Parts:
 
 def _models(graded: Graded, tally: pl.DataFrame, settings: Settings) -> Parts:
     entries, task = board.Board.of(graded.fit), graded.task
-    cells = board.cells(entries, task, settings.min_items, settings.max_half_width).sort(
-        "shown",
-        pl.col("score").round(10),
-        descending=[True, not task.lower_is_better],
-        maintain_order=True,
+    cells = board.cells(entries, task, settings.min_items, settings.max_half_width)
+    cells = board.best_first(cells, task.lower_is_better).sort(
+        ~pl.col("shown"), maintain_order=True
     )
     yield "cells", cells.join(tally.drop("judged"), "model", maintain_order="left")
-    if len(cells) > 1:
-        yield "gaps", board.gaps(entries, cells["model"].to_list(), task.lower_is_better)
+    yield "gaps", board.gaps(entries, cells["model"].to_list(), task.lower_is_better)
     if settings.by:
-        yield from slices.of_scores(graded, settings.by).items()
+        yield "slices", slices.of_scores(graded, settings.by)
     yield from (("examples", example) for example in examples.scored(graded))
 
 
@@ -171,7 +164,7 @@ def _comparisons(evidence: Evidence, name: str, settings: Settings) -> Parts:
     frames["judges"] = frames["judges"].join(outages, "judge", "left", maintain_order="left")
     yield from frames.items()
     if settings.by:
-        yield from slices.of_comparisons(evidence, name, settings.by).items()
+        yield "slices", slices.of_comparisons(evidence, name, settings.by)
     yield from (("examples", example) for example in examples.compared(evidence))
 
 

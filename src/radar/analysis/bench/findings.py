@@ -1,6 +1,7 @@
 """The result in plain sentences."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 import polars as pl
 
@@ -8,6 +9,7 @@ from radar.analysis import disagreement
 from radar.analysis.bench.concerns import FAVOUR_IN_WINS, LIKINGS, SERIOUS, WEAK
 from radar.analysis.bench.frames import Frames
 from radar.analysis.bench.standings import on_task, shown, task_name
+from radar.analysis.leaders import WORSE
 from radar.outcome import count, listing
 from radar.report import number, percent
 from radar.stats.calibration import MIN_LABELS
@@ -16,6 +18,7 @@ from radar.tasks import Scale
 
 # Of the eight findings at the top, at most this many are on single tasks, and on disagreements.
 MOST_TASKS, MOST_DISAGREEMENTS = 4, 2
+MOST_SLICES = 8  # in one sentence
 POOR_ALPHA = 0.4
 CROWDED_END = 0.15
 IN_POINTS = ("self", "lab", "lenient", "strict", "taste")
@@ -77,6 +80,7 @@ def findings(result: Frames) -> list[str]:
         *_concerns(result, SERIOUS),
         *_changes(result),
         *_reversals(result),
+        *_slices(result),
         *_limits(result),
         *why[:MOST_DISAGREEMENTS],
         *_concerns(result, mild),
@@ -178,10 +182,9 @@ def _tastes(result: Frames) -> Iterator[str]:
 
 def _reversals(result: Frames) -> Iterator[str]:
     """Where the judges are sure of one order, and people of the other."""
-    worse = pl.when(pl.col("better") == pl.col("model")).then("other").otherwise("model")
 
     def claims(*tables: pl.DataFrame) -> list[tuple[str, str, str]]:
-        sure = (t.drop_nulls("better").select("task", "better", worse=worse) for t in tables)
+        sure = (t.drop_nulls("better").select("task", "better", worse=WORSE) for t in tables)
         return pl.concat(sure).rows()
 
     judges = set(claims(result.gaps, result.rating_gaps))
@@ -189,6 +192,23 @@ def _reversals(result: Frames) -> Iterator[str]:
     turned = [f"{a} above {b}{on_task(task)}" for task, a, b in people if (task, b, a) in judges]
     if turned:
         yield f"People reverse the judges' order: they put {listing(turned, 3)}."
+
+
+def _slices(result: Frames) -> Iterator[str]:
+    """For each column to slice by: whether one model leads wherever some model is beaten."""
+    leads, keys = pl.col("leads"), ["task", "measure", "column"]
+    decided = result.slices.filter((~leads).any().over(*keys, "value"), leads)
+    for (task, _, column), rows in decided.group_by(keys, maintain_order=True):
+        by_value = dict(rows.group_by("value", maintain_order=True).agg("model").rows())
+        opener = f"By {column}{on_task(task)} (the judges' opinion),"
+        if always := sorted(set.intersection(*map(set, by_value.values()))):
+            verb = "is" if len(always) == 1 else "are"
+            yield f"{opener} {listing(always, 3)} {verb} beaten in no slice."
+        else:
+            each = (
+                f"{listing(who, 3)} on {value or 'the rest'}" for value, who in by_value.items()
+            )
+            yield f"{opener} the lead changes: {'; '.join(islice(each, MOST_SLICES))}."
 
 
 def _panel(result: Frames) -> Iterator[str]:

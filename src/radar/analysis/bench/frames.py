@@ -8,6 +8,7 @@ from polars import Boolean, Date, Float64, Int64, String
 from radar.analysis import comparisons, disagreement, people, slices
 from radar.evidence import Evidence
 from radar.result import Result, frame, hidden
+from radar.schemas import floats, strings
 
 _TASK, _NOTE = {"task": String}, {"note": String}
 _MODEL, _JUDGE = _TASK | {"model": String}, _TASK | {"judge": String}
@@ -20,14 +21,6 @@ _PREFERENCE = {**_TASK, "kind": String, "judge": String, "estimate": Float64, **
 _PREFERENCE |= {"items": Int64} | _NOTE
 
 
-def _figures(*names: str) -> dict[str, type[pl.DataType]]:
-    return dict.fromkeys(names, Float64)
-
-
-def _texts(*names: str) -> dict[str, type[pl.DataType]]:
-    return dict.fromkeys(names, String)
-
-
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Frames(Result):
     """`low` and `high` are a 95% interval. What the data cannot tell is null, with a `note`."""
@@ -37,7 +30,7 @@ class Frames(Result):
     # The answer: on people's scale wherever there is one.
     #: A row for each task's scores, and for its comparisons (with no `scale`).
     tasks: pl.DataFrame = frame(
-        _texts("task", "scale", "basis", "answer", "rubric", "bands")
+        strings("task", "scale", "basis", "answer", "rubric", "bands")
         | {"lower_is_better": Boolean, "labels": Int64, "labels_needed": Int64}
     )
     leaders: pl.DataFrame = frame(_MODEL | {"basis": String})
@@ -55,7 +48,7 @@ class Frames(Result):
         | {"items": Int64, "items_needed": Int64, **_TALLY, **_NOTE}
     )
     gaps: pl.DataFrame = frame(_MODEL | {"other": String, "gap": Float64} | _DUEL)
-    slices: pl.DataFrame = frame(slices.SCHEMAS["slices"])
+    slices: pl.DataFrame = frame(slices.SCHEMA)
 
     # What people would say.
     calibration: pl.DataFrame = frame(people.SCHEMAS["calibration"])
@@ -74,7 +67,7 @@ class Frames(Result):
     judges: pl.DataFrame = frame(
         {**people.SCHEMAS["judges"], **comparisons.SCHEMAS["judges"], "outages": Int64}
     )
-    swing: pl.DataFrame = frame(_JUDGE | {"model": String} | _figures("raw", "corrected"))
+    swing: pl.DataFrame = frame(_JUDGE | {"model": String} | floats("raw", "corrected"))
     changes: pl.DataFrame = frame(_JUDGE | {"since": Date, "shift": Float64})
     disagreements: pl.DataFrame = frame(disagreement.SCHEMAS["disagreements"])
     length: pl.DataFrame = frame(disagreement.SCHEMAS["length"])
@@ -87,15 +80,15 @@ class Frames(Result):
     people_rating_gaps: pl.DataFrame = frame(comparisons.SCHEMAS["people_rating_gaps"])
     win_rates: pl.DataFrame = frame(
         _MODEL
-        | _figures("win_rate", "low", "high", "unrelated_rate", "human_rate")
+        | floats("win_rate", "low", "high", "unrelated_rate", "human_rate")
         | {"items": Int64, **_TALLY, **_NOTE}
     )
     matchups: pl.DataFrame = frame(_MODEL | {"other": String, "win_rate": Float64} | _DUEL)
     position: pl.DataFrame = frame(
         _JUDGE
-        | _figures("first_rate", "second_rate", "consistent_rate")
+        | floats("first_rate", "second_rate", "consistent_rate")
         | {"both_orders": Int64}
-        | _figures("lean", "low", "high", "people", "people_no_ties", "people_steady")
+        | floats("lean", "low", "high", "people", "people_no_ties", "people_steady")
         | _TALLY
         | _NOTE
     )
@@ -103,20 +96,20 @@ class Frames(Result):
 
     # Who graded.
     panel: pl.DataFrame = frame(
-        _texts("judge", "version", "model", "lab", "mode")
+        strings("judge", "version", "model", "lab", "mode")
         | {"seated": Date, "routes": String, "first": Date, "last": Date, "verdicts": Int64}
     )
     panel_history: pl.DataFrame = frame(
-        {"effective": Date, **_texts("judges", "joined", "left", "reason"), "provisional": Boolean}
+        {"effective": Date, **strings("judges", "joined", "left", "reason"), "provisional": Boolean}
     )
-    families: pl.DataFrame = frame(_texts("model", "lab", "own_judges", "sibling_judges"))
+    families: pl.DataFrame = frame(strings("model", "lab", "own_judges", "sibling_judges"))
 
     # In Python only.
     #: Each output's `task`, `item`, `model`, `score`, `calibrated`, `spread` and extra columns.
     outputs: pl.DataFrame = hidden(default_factory=pl.DataFrame)
     examples: pl.DataFrame = hidden(
-        schema=_texts("task", "example", "item", "model", "verdicts")
-        | _texts("input", "output", "other_output")
+        schema=strings("task", "example", "item", "model", "verdicts")
+        | strings("input", "output", "other_output")
     )
 
 

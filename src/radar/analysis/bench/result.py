@@ -1,6 +1,5 @@
 """The bench's result: its frames, with their answer in words."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,10 +34,8 @@ class Bench(Frames):
 
     @cached_property
     def outcome(self) -> Outcome:
-        files, report = self.evidence.files, "bench"
-        if files:
-            report += "-" + re.sub(r"[^\w.-]+", "-", files[0].stem)[:80]
-            report += f"-and-{len(files) - 1}-more" if len(files) > 1 else ""
+        files, report = self.evidence.files, self.evidence.report_name("bench")
+        report += f"-and-{len(files) - 1}-more" if len(files) > 1 else ""
         serious = "serious" if self.concerns["serious"].any() else None
         return Outcome(
             title=f"The bench on {files[0].name}" if files else "The bench",

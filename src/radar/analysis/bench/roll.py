@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from radar.evidence import GRADINGS, same_model
+from radar.schemas import strings
 from radar.seats import Seat, Snapshot
 
-_SEAT = dict.fromkeys(("judge", "version", "model", "lab", "mode"), pl.String)
+_SEAT = strings("judge", "version", "model", "lab", "mode")
 
 
 def work(verdicts: pl.LazyFrame) -> pl.DataFrame:

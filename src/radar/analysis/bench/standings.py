@@ -8,6 +8,7 @@ from itertools import combinations
 
 import polars as pl
 
+from radar.analysis.leaders import beaten, leaders
 from radar.outcome import count, listing
 from radar.report import number, percent
 from radar.stats.calibration import MIN_LABELS
@@ -32,7 +33,7 @@ def shown(value: float | None, scale: Scale | None, *, signed: bool = False) -> 
 class Standing:
     """One task's models, by scores or (with no scale) by comparisons.
 
-    `rows` are the models, best first, with a `score` and whether they were well `tried`.
+    `rows` are the models, best first, each with its `score` and `items`.
     On people's scale, `opinion` is what the judges alone say.
     """
 
@@ -40,6 +41,7 @@ class Standing:
     scale: Scale | None
     rows: pl.DataFrame
     pairs: pl.DataFrame
+    min_items: int
     opinion: "Standing | None" = None
     #: The labels that would leave one leader, and those that would drop at least one.
     labels_needed: int | None = None
@@ -55,22 +57,14 @@ class Standing:
 
     @cached_property
     def beaten(self) -> set[str]:
-        loser = pl.when(pl.col("better") == pl.col("model")).then("other").otherwise("model")
-        return set(self.pairs.drop_nulls("better").select(loser).to_series())
+        return beaten(self.pairs)
 
     @cached_property
     def leaders(self) -> list[str]:
-        """The models never beaten, but not one that escaped only by having too little data."""
-        tested = self.pairs.drop_nulls("p_adjusted")
-        placed = {*tested["model"], *tested["other"]}
-        if self.opinion:
-            # People cannot unseat the judges' favourite without having seen its work.
-            placed |= set(self.opinion.leaders)
-        if self.beaten:
-            placed &= {*self.rows.filter("tried")["model"], *tested["better"]}
         if len(self.rows) == 1:
-            placed = set(self.rows.drop_nulls("score")["model"])
-        return [model for model in self.rows["model"] if model in placed - self.beaten]
+            return self.rows.drop_nulls("score")["model"].to_list()
+        favourites = self.opinion.leaders if self.opinion else ()
+        return leaders(self.rows, self.pairs, self.min_items, favourites)
 
     def sentence(self, *, alone: bool) -> str:
         """The standing in full, with the judges' view beside it. `alone` if there is no other."""
@@ -144,43 +138,37 @@ class Standing:
             yield "Settling it takes more items."
 
 
-def _tried(min_items: int) -> pl.Expr:
-    """Where every model met few items, that sets none of them aside."""
-    items = pl.col("items")
-    return ((items >= min_items) | (items > items.max() / 2)).alias("tried")
-
-
 def of_scores(
     name: str, task: Task, frames: Mapping[str, pl.DataFrame], min_items: int
 ) -> Standing:
     """From one task's frames: on people's scale if it has one."""
     order = ~pl.col("enough"), pl.col("score") * (1 if task.lower_is_better else -1)
-    cells = frames["cells"].with_columns(_tried(min_items), enough=pl.col("items") >= min_items)
+    cells = frames["cells"].with_columns(enough=pl.col("items") >= min_items)
     cells = cells.sort(order, nulls_last=True, maintain_order=True)
     needed = next(frames["labelling"]["labels_needed", "labels_to_narrow"].iter_rows(), ())
     people = frames["calibration"]
-    opinion = Standing(name, task.scale, cells, frames["gaps"], None, *needed)
+    opinion = Standing(name, task.scale, cells, frames["gaps"], min_items, None, *needed)
     if not people["score"].count():
         return opinion
-    rows = cells["model", "enough", "tried"].join(people, "model", "left", maintain_order="left")
+    rows = cells["model", "enough", "items"].join(people, "model", "left", maintain_order="left")
     rows = rows.sort(order, nulls_last=True, maintain_order=True)
-    return Standing(name, task.scale, rows, frames["calibrated_gaps"], opinion, *needed)
+    return Standing(name, task.scale, rows, frames["calibrated_gaps"], min_items, opinion, *needed)
 
 
 def of_comparisons(name: str, frames: Mapping[str, pl.DataFrame], min_items: int) -> Standing:
     """Ordered by rating, so that a weak opponent flatters no one; `score` is the win rate."""
-    rates = frames["win_rates"].with_columns(_tried(min_items), score="win_rate")
+    rates = frames["win_rates"].with_columns(score="win_rate")
 
     def ordered(ratings: pl.DataFrame) -> pl.DataFrame:
         places = ratings.select("model").with_row_index("place")
         return rates.join(places, "model", "left").sort("place", "model", nulls_last=True)
 
-    opinion = Standing(name, None, ordered(frames["ratings"]), frames["rating_gaps"])
+    opinion = Standing(name, None, ordered(frames["ratings"]), frames["rating_gaps"], min_items)
     people, gaps = frames["people_ratings"], frames["people_rating_gaps"]
     # Each comparison is counted for both of its models.
     if people["judged"].sum() < 2 * MIN_LABELS and not gaps["better"].count():
         return opinion
-    return Standing(name, None, ordered(people), gaps, opinion)
+    return Standing(name, None, ordered(people), gaps, min_items, opinion)
 
 
 def ranking(every: Sequence[Standing]) -> str:

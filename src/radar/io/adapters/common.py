@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from radar.evidence.columns import EXTRA
 from radar.hashing import digest
-from radar.io.names import EXTRA
 
 Json = dict[str, Any]
 #: An output's columns, and those of each verdict on it.

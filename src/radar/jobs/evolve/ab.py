@@ -5,7 +5,7 @@ from typing import Annotated, Any, Unpack
 
 from pydantic import Field
 
-from radar.analysis.ab.compare import STORE, compare
+from radar.analysis.ab.compare import compare
 from radar.analysis.ab.result import ABTest
 from radar.evidence import Evidence
 from radar.io import Reading, read
@@ -43,7 +43,7 @@ def ab(
     failing(fail_on, Decision)
     rounds, changes = [], []
     purposes = {"live", "evolution"}
-    if table is None or (isinstance(table, Evidence) and table.source == STORE):
+    if table is None or (isinstance(table, Evidence) and table.stored):
         with Workspace(reading.get("workspace")).store(create=False) as store:
             rounds = [evolve.round_of(store, arm or "") for arm in (incumbent, candidate)]
             changes = evolve.deployments(store, rounds[0].name) if rounds[0] else []

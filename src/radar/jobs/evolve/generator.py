@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from radar.evidence.columns import TEXT_FIELDS
 from radar.jobs.evolve.setup import MAX_PROMPT
 from radar.jobs.evolve.trial import Trial
 from radar.llm import Answer, Batch, Question, ReplyFormat, Unusable, fence
@@ -84,7 +85,7 @@ def _failures(trial: Trial, verdicts: pl.DataFrame) -> list[str]:
     failures = []
     for _, output, score, reasons in worst.iter_rows():
         text = outputs.text_of(trial.store, output)
-        shown = [f"{name}: {_cut(text[name])}" for name in outputs.TEXT_FIELDS if text[name]]
+        shown = [f"{name}: {_cut(text[name])}" for name in TEXT_FIELDS if text[name]]
         judged = [f"judge: {_cut(reason)}" for reason in reasons]
         failures.append("\n".join([*shown, f"mean score: {score:.3g}", *judged]))
     return failures

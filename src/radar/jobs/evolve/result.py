@@ -12,6 +12,7 @@ from radar.analysis.ab.result import INTERVAL, reach
 from radar.jobs.evolve import live
 from radar.outcome import Outcome, count
 from radar.result import Result, frame, hidden
+from radar.schemas import bools, floats, ints, strings
 from radar.stats.ab import ARMS, Decision
 from radar.store.evolve import Action, Deployment, Round
 
@@ -32,15 +33,15 @@ class Evolution(Result):
     notes: Sequence[str] = ()
     history: pl.DataFrame = frame(
         {"round": pl.Int64, "date": pl.Date, "calls": pl.Int64, "cost": pl.Float64}
-        | dict.fromkeys(_TEXTS, pl.String)
+        | strings(*_TEXTS)
     )
     #: A row for each round, stage (`working` or `held_out`) and task.
     tests: pl.DataFrame = frame(
         {"round": pl.Int64, "stage": pl.String, "task": pl.String}
-        | dict.fromkeys(("guard", "rate"), pl.Boolean)
-        | dict.fromkeys(ARMS, pl.Float64)
+        | bools("guard", "rate")
+        | floats(*ARMS)
         | INTERVAL
-        | dict.fromkeys(("scenarios", "unscored"), pl.Int64)
+        | ints("scenarios", "unscored")
     )
     changes: pl.DataFrame = frame({"date": pl.Date, "action": pl.String, "round": pl.Int64})
     headline: str = hidden()

@@ -14,7 +14,7 @@ from radar.jobs.evolve import scenarios
 from radar.jobs.evolve.command import Command
 from radar.jobs.prompts import judge_version
 from radar.models import Model
-from radar.params import Params, read_yaml
+from radar.params import Params, read_text, read_yaml
 from radar.stats.ab import MIN_EFFECT, Gate
 from radar.stats.arms import MIN_CLUSTERS, MIN_SCENARIOS
 from radar.store import Store, evolve
@@ -133,11 +133,7 @@ class Setup:
 def _prompt(path: Path) -> str:
     if not path.is_file():
         raise RadarError(f"{path} is missing. Write the first prompt there.")
-    try:
-        with path.open(encoding="utf-8-sig") as stream:
-            text = stream.read(MAX_PROMPT + 1)
-    except UnicodeError:
-        raise RadarError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    text = read_text(path)
     if not text.strip() or len(text) > MAX_PROMPT:
         raise RadarError(f"{path} must hold a prompt of 1 to {MAX_PROMPT:,} characters.")
     return text

@@ -1,7 +1,6 @@
 """Which files a night takes from its folder, and grading them."""
 
 import datetime as dt
-import hashlib
 import os
 import re
 import time
@@ -10,7 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from radar.errors import RadarError
-from radar.jobs.grade import Graded, ask_again, grade
+from radar.hashing import file_hash
+from radar.jobs.grade import Grading, ask_again, grade
 from radar.jobs.nightly.doubts import doubts
 from radar.jobs.nightly.steps import DEFAULTS, Settings, attempt, skipped
 from radar.outcome import Doubt, Outcome, count, listing, worst_exit
@@ -39,7 +39,7 @@ def grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome:
     folder = home.root / settings.folder
     files, passed_over, stalled = _sort_out(folder)
     with home.store(create=False) as store:
-        seated, finished = panels.history(store), nightly.finished(store)
+        seated, finished = panels.seated(store), nightly.finished(store)
     if not folder.is_dir() and settings.folder != DEFAULTS.folder:
         missing = [f"params/nightly.yaml names the folder {folder}, which does not exist."]
     elif not files and not seated:
@@ -68,7 +68,9 @@ def grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome:
         notes.append(f"Passed over as backups or unfinished: {listing(passed_over)}.")
     headline = f"Nothing was graded from {settings.folder}/."
     if intake.new or tally.calls:
-        headline = f"{count(intake.new, 'new file')} in {settings.folder}/. {whole.headline}"
+        headline = (
+            f"{count(intake.new, 'new or changed file')} in {settings.folder}/. {whole.headline}"
+        )
     codes = [whole.exit_code, 2 if missing else 0, *(o.exit_code for o in tried.values())]
     return Outcome(
         "", headline, "", tuple(alerts), worst_exit(codes), whole.simulated, notes=tuple(notes)
@@ -111,14 +113,14 @@ class _Intake:
     date: dt.date
     settings: Settings
     finished: list[tuple[str, str]]
-    total: Graded
+    total: Grading
     notes: list[str]
     warnings: list[str] = field(default_factory=list)
     new: int = 0
 
     def take(self, path: Path) -> Outcome:
         """Grade a file if its content is new. It is finished once every call has been made."""
-        name, content = batches.name_of(path, self.home.root), _hash(path)
+        name, content = batches.name_of(path, self.home.root), file_hash(path)
         if name not in dict(self.finished) and any(content == h for _, h in self.finished):
             self._finish(name, content)
         if self._known(name, content) or not self._sound(path, content):
@@ -127,7 +129,7 @@ class _Intake:
         options["replaces"] = self._former_names(name)
         graded = grade(path, **options, date=self.date, workspace=self.home.root)
         tally, replaced = self.total.tally + graded.tally, self.total.replaced + graded.replaced
-        self.total = Graded(tally, judges=graded.judges, replaced=replaced)
+        self.total = Grading(tally, judges=graded.judges, replaced=replaced)
         self.new += 1
         for note in graded.notes:
             (self.warnings if isinstance(note, Doubt) else self.notes).append(
@@ -167,14 +169,9 @@ class _Intake:
             found = doubts(path, tasks, asked)
         except RadarError as error:
             found = [str(error)]
-        if _hash(path) != content:
+        if file_hash(path) != content:
             raise RadarError("It is still being written. The next night takes it.")
         if found and not by_hand:
             advice = "Nothing was paid. Mend it, move it out, or settle it with `radar grade FILE`."
             raise RadarError(" ".join([*found, advice]))
         return not found
-
-
-def _hash(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -162,7 +162,7 @@ def _compared(
 
 def _older_self_seated(home: Workspace, model: Model) -> bool:
     with home.store(create=False) as store:
-        seats = [seat for panel in panels.history(store)[-1:] for seat in panel.seats]
+        seats = panels.seated(store)
     return any(s.name == model.name and s.version != judge_version(model) for s in seats)
 
 

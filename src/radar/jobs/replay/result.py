@@ -1,6 +1,5 @@
 """A replay's figures, with the recommendation in words."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ from radar.analysis.bench.standings import shown
 from radar.analysis.replay import MIN_ITEMS, SCHEMAS, Recommendation, recommend, unseen
 from radar.evidence import Evidence
 from radar.llm import Tally
-from radar.outcome import Outcome, count, failing, listing
+from radar.outcome import Outcome, count, failing, listing, report_name
 from radar.report import number
 from radar.result import Result, frame, hidden
 from radar.stats import swap
@@ -89,7 +88,7 @@ class Replay(Result):
         return Outcome(
             title="Shadow replay",
             headline=self.tally.forecast() if self.dry_run else self._advice(),
-            report="shadow_replay-" + re.sub(r"[^\w.-]+", "_", name)[:120],
+            report=report_name("shadow_replay", name),
             attention=tuple(self.tally.problems()),
             exit_code=self.tally.exit_code or failing(self.fail_on, Recommendation, advice),
             simulated=self.evidence.simulated,

@@ -18,7 +18,7 @@ from radar.errors import RadarError
 from radar.evidence import JUDGED, LIVE, REASONS, SCORED, Evidence
 from radar.jobs import roster, scoring
 from radar.jobs.replay import shadow
-from radar.params import MAX_FILE_BYTES, read_yaml
+from radar.params import read_text, read_yaml
 from radar.secrets import scrub
 from radar.store import Store, outputs
 from radar.tasks import Task
@@ -57,14 +57,7 @@ def _changes(path: Path, name: str) -> dict[str, Any]:
         # An edited copy of tasks.yaml will do.
         entry = tasks.get(name) if isinstance(tasks := given.get("tasks"), dict) else given
         return entry if isinstance(entry, dict) else {}
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise RadarError(f"{path} is over 1 MB, the limit for a rubric.")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise RadarError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    text = read_text(path)
     if re.search(r"\{ *output *\}|^(rubric|prompt):", text, re.MULTILINE):
         raise RadarError(
             f"{path} looks like a prompt, or like YAML, and a text file is taken for the rubric. "

@@ -8,7 +8,7 @@ import polars as pl
 
 from radar import llm
 from radar.errors import RadarError
-from radar.evidence import HUMAN, JUDGED, LIVE, PICKED, SCORED, Evidence
+from radar.evidence import JUDGED, LIVE, SAMPLED, SCORED, Evidence
 from radar.evidence.columns import folded
 from radar.hashing import draw
 from radar.io.guessing import parse_scales
@@ -41,7 +41,7 @@ class Calling:
 
 
 def labelled(evidence: Evidence) -> set[int]:
-    return set(evidence.gradings.filter(HUMAN, LIVE, SCORED, ~PICKED)["output_id"])
+    return set(evidence.gradings.filter(SAMPLED)["output_id"])
 
 
 def in_order(outputs: pl.Series, *first: Collection[int]) -> list[int]:

@@ -48,8 +48,7 @@ def grade_anchors(
 
 
 def _ask_panel(home: Workspace, store: Store, date: dt.date, size: int) -> tuple[Tally, list[str]]:
-    history = panels.history(store)
-    seats = history[-1].seats if history else ()
+    seats = panels.seated(store)
     sets = [
         (name, task, outputs)
         for name, task in (home.tasks() if seats else {}).items()

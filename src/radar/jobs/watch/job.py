@@ -13,7 +13,7 @@ from radar.jobs.watch import daily_judge, removal
 from radar.jobs.watch.result import Watch
 from radar.jobs.watch.rubrics import Histories
 from radar.params import RunDate, checked
-from radar.progress import progress
+from radar.progress import tracked
 from radar.stats.drift import DEFAULTS, Limits
 from radar.store import watch as records
 from radar.workspace import Workspace
@@ -40,10 +40,8 @@ def watch(
         with store.snapshot():
             histories, accepted = Histories(home, store, date), records.acceptances(store)
             found = {daily_judge.TASK: daily_judge.follow(store, date, accepted, limits)}
-            with progress("Watch", len(histories.names), "tasks") as bar:
-                for name in histories.names:
-                    found[name] = histories.follow(name, accepted, limits)
-                    bar.update()
+            for name in tracked("Watch", histories.names, "tasks"):
+                found[name] = histories.follow(name, accepted, limits)
         standings = [standing for task in found.values() for standing in task.standings]
         changes = {(name, *change) for name, task in found.items() for change in task.changes}
         with store.transaction():

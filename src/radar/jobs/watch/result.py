@@ -13,11 +13,12 @@ from radar.jobs.watch.removal import Decision
 from radar.llm import Tally
 from radar.outcome import Doubt, Outcome, count, listing, worst_exit
 from radar.result import Result, frame, hidden
+from radar.schemas import ints, strings
 from radar.store.watch import SERVED, Removal
 
 JUDGES = (
-    dict.fromkeys(("judge", "task", "status", "lab"), pl.String)
-    | dict.fromkeys(("judged", "undetermined", "warm_up"), pl.Int64)
+    strings("judge", "task", "status", "lab")
+    | ints("judged", "undetermined", "warm_up")
     | {"judge_version": pl.String, "last_night": pl.Date, "since": pl.Date, "message": pl.String}
 )
 REMOVALS = {"date": pl.Date, "judge": pl.String, "reason": pl.String, "since": pl.Date}
