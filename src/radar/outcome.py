@@ -69,3 +69,11 @@ def listing(names: Iterable[str], most: int = 6) -> str:
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1} more"]
     return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
+
+
+def on_task(task: str) -> str:
+    return "" if task == "default" else f" on {task}"
+
+
+def task_name(task: str) -> str:
+    return "the default task" if task == "default" else task

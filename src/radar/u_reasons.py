@@ -51,6 +51,8 @@ MEANINGS = {reason: text for reasons in _REASONS.values() for reason, text in re
 UNUSABLE = _REASONS[Fault.TEXT]
 #: The provider or the account failed, which says nothing about the judge or the text.
 OUTAGES = {reason: text for reason, text in MEANINGS.items() if reason not in UNUSABLE}
+#: An empty cell of a wide table. Its judge may never have been asked, so it is not blamed.
+BLANK = "blank_cell"
 
 
 def fault(u_reason: str) -> Fault:

@@ -11,6 +11,7 @@ from radar.evidence import SCORED, Evidence
 from radar.schemas import bools, floats, ints, stack, strings
 from radar.stats import pairwise
 from radar.stats.agreement import MIN_OUTPUTS, kendall
+from radar.stats.contrasts import MIN_CLUSTERS
 from radar.stats.intervals import LEVEL, Floats, Ints, codes, mean_by, quantile, ratio
 from radar.stats.pairwise import PAIR, RELATED, SCORE
 from radar.stats.ratings import Ratings
@@ -232,6 +233,8 @@ def _scan(
             readings += scan.by_judge(judges, judge[at], unit[at], close, against, "agreement")
             units, mean = _by_unit(unit[at], close)
             readings.append(Reading(None, against, "agreement", units, mean, sign=-1))
+    if readings and cluster.max() + 1 < MIN_CLUSTERS:
+        return disagreement.unscanned(name)
     # Two judges are always equally far from each other.
     readings = [r for r in readings if len(judges) > 2 or not (r.peers and r.against == "peers")]
     rows = evidence.comparisons

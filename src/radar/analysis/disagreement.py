@@ -14,7 +14,9 @@ from radar.analysis import columns, scan
 from radar.analysis.graded import Graded
 from radar.analysis.scan import Reading
 from radar.analysis.traits import length_columns
+from radar.outcome import listing, task_name
 from radar.schemas import floats, stack
+from radar.stats.contrasts import MIN_CLUSTERS
 from radar.stats.intervals import LEVEL, Floats, Ints, holm
 from radar.stats.solve import term
 from radar.stats.verdicts import dense, representatives
@@ -24,6 +26,7 @@ MATTERS = 0.3
 MATTERS_IN_WINS = 0.05
 PER_COLUMN = 2  # sentences, so that one column does not crowd out the others
 HIDDEN_TASTE = "Without people's labels, a taste for length that all the judges share stays hidden."
+UNSCANNED = f"It takes {MIN_CLUSTERS} independent items or clusters to scan columns and length."
 ACROSS_ITEMS = "Few items have two outputs to compare, so this is measured across items."
 
 _TEST = {
@@ -51,6 +54,8 @@ def of_scores(graded: Graded, traits: pl.DataFrame) -> dict[str, pl.DataFrame]:
     one = representatives(v.output)
     item, cluster = v.item[one], v.cluster[one]
     peers, people, spread = _readings(graded)
+    if (peers or people) and cluster.max() + 1 < MIN_CLUSTERS:
+        return unscanned(graded.name)
     given = graded.repeats()
     names = columns.steady(given, dense(given["output_id"].to_numpy()), graded.evidence.extras)
     names += traits.drop("output_id", *graded.outputs.columns, strict=False).columns
@@ -105,6 +110,12 @@ def _readings(graded: Graded) -> tuple[list[Reading], list[Reading], list[Readin
     spread = outputs["spread"].to_numpy()[split] / c4[outputs["judged"].to_numpy()[split] - 2]
     panel = [Reading(None, "peers", "spread", split, spread, sign=1)] if len(split) else []
     return peers, [reading for reading in people if len(reading.unit)], panel
+
+
+def unscanned(task: str) -> dict[str, pl.DataFrame]:
+    """The frames of a task that is too small: nothing found must not read as nothing there."""
+    row = pl.DataFrame([{"task": task, "found": False, "note": UNSCANNED}])
+    return {"length": stack(SCHEMAS["length"], [row])}
 
 
 def worded(
@@ -210,7 +221,9 @@ def findings(disagreements: pl.DataFrame, length: pl.DataFrame) -> list[str]:
         .filter(c("estimate").abs().round(8).is_first_distinct().over(column))
     )
     kept = kept.sort("p", "sentence").filter(pl.int_range(pl.len()).over(column) < PER_COLUMN)
-    return kept["sentence"].to_list()
+    small = listing(map(task_name, length.filter(note=UNSCANNED)["task"].unique().sort()))
+    skipped = [f"Why judges disagree on {small} was not looked into. {UNSCANNED}"] if small else []
+    return [*kept["sentence"], *skipped]
 
 
 def selection(row: Mapping[str, Any]) -> pl.Expr:

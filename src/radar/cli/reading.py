@@ -22,7 +22,9 @@ OPTIONS = {
     "columns": _option(
         list[str], "--column", "item=question_id", "Which of the file's columns is which."
     ),
-    "values": _option(list[str], "--set", "judge=NAME", "A value for a column the file lacks."),
+    "values": _option(
+        list[str], "--set", "judge=NAME", "A value for a column the file lacks, or JUDGE=human."
+    ),
     "wide": _option(str, "--wide", "judges|tasks", "What the score columns stand for."),
     "scale": _option(
         list[str],

@@ -97,7 +97,8 @@ def pooled(
             Pooled(
                 f"Averaged {count(told_apart, 'verdict')} with others that the same judge gave the "
                 f"same task, item and model, though they differ in {listing(sorted(telling))}. To "
-                f'keep them apart, pass --where "{first} = …", or --column task={first}.'
+                f"keep them apart, pass --column item=item+{first}, --column task={first} or "
+                f'--where "{first} = …".'
             )
         ]
     return [averaged(repeats)] if plain and repeats else []

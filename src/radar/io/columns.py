@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -37,12 +37,20 @@ class Layout:
     winners: Mapping[str, str] | None = None
     encoding: str | None = None
     top: float | None = None
+    #: Whether a judge is `human` or `llm`, by its name in lower case: `--set JUDGE=human`.
+    kinds: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, reading: Mapping[str, Any]) -> "Layout":
-        given = map(reading.get, ("columns", "values", "wide", "winners", "encoding"))
+        values, kinds = {}, {}
+        for name, value in (reading.get("values") or {}).items():
+            if names.plain(name) not in names.KNOWN and str(value).lower() in ("human", "llm"):
+                kinds[name.strip().lower()] = str(value).lower()
+            else:
+                values[name] = value
+        given = {name: reading.get(name) for name in ("columns", "wide", "winners", "encoding")}
         tops = [scale.high for scale in parse_scales(reading.get("scale")).values()]
-        return replace(cls(*given), top=max(tops, default=None))
+        return cls(**given, values=values, top=max(tops, default=None), kinds=kinds)
 
     def __post_init__(self) -> None:
         for option, given in (("--column", self.columns), ("--set", self.values)):
@@ -62,16 +70,12 @@ class Layout:
 
 
 def named(table: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, dict[str, str]]:
-    """The table, with a column for each path in `--column`, and the header for each known name."""
-    spelled = {names.plain(h.removeprefix(EXTRA)): h for h in reversed(table.columns)}
+    """The table, with each column that `--column` makes, and the header for each known name."""
     found = {}
     for name, wanted in (layout.columns or {}).items():
         # Of several files, only some may need the option.
-        header = wanted if wanted in table.columns else spelled.get(names.plain(wanted))
-        if not header and (nested := at_path(table, wanted)) is not None:
-            table, header = table.with_columns(nested), wanted
-        if header:
-            found[names.plain(name)] = header
+        if (column := _column(table, wanted)) is not None:
+            table, found[names.plain(name)] = table.with_columns(column), column.name
     taken = set(found) | set(found.values())
     for header in table.columns:
         name = names.plain(header.removesuffix(" (2)"))
@@ -82,6 +86,20 @@ def named(table: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, dict[str, 
                 )
             found[name] = header
     return table, found
+
+
+def _column(table: pl.DataFrame, wanted: str) -> pl.Series | None:
+    """What a header, a path into JSON, or several of those joined by `+` stand for."""
+    spelled = {names.plain(h.removeprefix(EXTRA)): h for h in reversed(table.columns)}
+    if header := wanted if wanted in table.columns else spelled.get(names.plain(wanted)):
+        return table[header]
+    if "+" not in wanted:
+        return at_path(table, wanted)
+    parts = [_column(table, part) for part in wanted.split("+")]
+    texts = [pl.lit(_tidy(part, "item")) for part in parts if part is not None]
+    if len(texts) < len(parts):
+        return None
+    return pl.select(pl.concat_str(texts, separator="/").alias(wanted)).to_series()
 
 
 def arrange(
@@ -160,6 +178,10 @@ def _numbers_the_rows(header: str) -> bool:
     return bool(re.fullmatch(r"column_\d+|unnamed: \d+|__index_level_0__|", header.lower()))
 
 
+def _is_id(header: str) -> bool:
+    return bool(re.search("(^|[_.])(id|idx|index)$", names.plain(header)))
+
+
 def _tidy(column: pl.Series, name: str) -> pl.Series:
     if name in _MAY_BE_TYPED and column.dtype not in (pl.String, pl.Null):
         return column.alias(name)
@@ -183,7 +205,7 @@ def _kind(columns: set[str]) -> str:
 
 def _holds_scores(column: pl.Series) -> bool:
     """Whether most cells that are filled are scores."""
-    if _numbers_the_rows(column.name) or column.name.startswith(EXTRA):
+    if _numbers_the_rows(column.name) or _is_id(column.name) or column.name.startswith(EXTRA):
         return False
     if column.dtype != pl.String:
         return column.dtype.is_numeric() and column.count() > 0
@@ -201,7 +223,7 @@ def _lengthen(frame: pl.DataFrame, scores: pl.DataFrame, name: str) -> pl.DataFr
 
 def _missing(name: str, headers: Sequence[str], spare: Sequence[str], scored: Sequence[str]) -> str:
     likely = [header for header in spare if name in ("item", "score") or header not in scored]
-    ids = [h for h in likely if name == "item" and re.search("(^|[_.])(id|idx)$", names.plain(h))]
+    ids = [header for header in likely if name == "item" and _is_id(header)]
     holding = [header for header in likely if name in names.plain(header)]
     guess = [*ids, *holding, *get_close_matches(name, likely, 1, 0.7), "COLUMN"][0]
     advice = f"Say which holds it with --column {name}={guess}"

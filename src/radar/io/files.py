@@ -171,9 +171,15 @@ def _json_records(data: bytes) -> Iterable[Any]:
     lists = [v for v in found.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) == 1 and "item" not in found:
         return lists[0]
-    if all(isinstance(column, list | dict) for column in found.values()):
-        columns = (c.values() if isinstance(c, dict) else c for c in found.values())
-        return (dict(zip(found, row, strict=True)) for row in zip(*columns, strict=True))
+    if all(isinstance(column, dict) for column in found.values()):
+        keys = list(dict.fromkeys(key for column in found.values() for key in column))
+        # pandas numbers its rows so. Any other keys name them.
+        index = "column_0" if "id" in found or keys == list(map(str, range(len(keys)))) else "id"
+        return ({index: key} | {name: c.get(key) for name, c in found.items()} for key in keys)
+    if all(isinstance(column, list) for column in found.values()):
+        if len(set(map(len, found.values()))) > 1:
+            raise RadarError("its lists differ in length, so they are no columns of one table.")
+        return (dict(zip(found, row, strict=True)) for row in zip(*found.values(), strict=True))
     return [found]
 
 

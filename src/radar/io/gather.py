@@ -11,6 +11,7 @@ from radar.evidence.assembly import SIDES
 from radar.evidence.columns import EXTRA, TEXT_FIELDS, plain_id, spellings
 from radar.io import identity, loading, names, verdicts
 from radar.io.loading import Loaded
+from radar.io.questions import reused_ids
 from radar.io.scales import Rubric, Scales
 from radar.models import Model
 from radar.outcome import count, listing
@@ -55,7 +56,7 @@ def gather(loaded: Sequence[Loaded], known: Mapping[str, Sequence[str]]) -> Gath
             notes.append(f"Took {listing(f'{one} for {other}' for one, other in odd.items())}.")
             usual = pl.selectors.by_name(columns, require_all=False).replace(odd)
             rows = {kind: part.with_columns(usual) for kind, part in rows.items()}
-    return Gathered(tables, rows, notes)
+    return Gathered(tables, rows, [*notes, *reused_ids(rows)])
 
 
 def on_scales(found: Gathered, scales: Scales) -> Gathered:

@@ -66,6 +66,10 @@ def load(
             raise RadarError(
                 f"--column {name}={header}: no such column. {nearest(header, headers)}"
             )
+    judges = (one.rows["judge"].unique() for one in loaded if layout.kinds and "judge" in one.rows)
+    met = {judge.lower() for some in judges for judge in some}
+    for judge in sorted(layout.kinds.keys() - met):
+        raise RadarError(f"--set: there is no column or judge '{judge}'. {nearest(judge, met)}")
     return _settings_apart(loaded, [bool(opened.tool) for _, opened, _ in tables])
 
 

@@ -71,7 +71,8 @@ def read(
 
     How to read a table:
         columns: which column is which, as in `{"item": "question_id"}`.
-        values: a value for a column that is missing, as in `{"judge": "gpt-4o"}`.
+        values: a value for a column that is missing, as in `{"judge": "gpt-4o"}`. With
+            `{"kim": "human"}`, the judge kim is a person.
         encoding: that of a text file that is not Unicode, such as "cp1252".
         wide: what the score columns stand for, "judges" or "tasks".
         scale: such as "1-5" or "binary". Otherwise `tasks.yaml` gives it, or else the data.

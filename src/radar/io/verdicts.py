@@ -1,5 +1,7 @@
 """From an arranged table to typed rows that say who really judged."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from radar.errors import RadarError
@@ -7,6 +9,7 @@ from radar.evidence import LABEL
 from radar.io import cells, winners
 from radar.io.columns import Layout
 from radar.outcome import Doubt, count, listing
+from radar.u_reasons import BLANK
 
 # Only a call that this workspace made is `llm`: any other model's verdict is `imported`.
 _MODES = (
@@ -15,6 +18,7 @@ _MODES = (
     | dict.fromkeys(("model_labelled", "model_labeled"), "model_labelled")
     | {"simulated": "simulated"}
 )
+_PEOPLE_LIKE = r"(?i)(^|[^a-z])(humans?|annotators?|experts?|gold|crowd|mturk|workers?)([^a-z]|$)"
 _PURPOSES = ("live", "shadow", "anchor", "evolution")
 
 
@@ -44,13 +48,17 @@ def typed(
         return rows, []
     if (aside := rows["purpose"].is_in(["replaced", "retracted"]).fill_null(False)).any():
         rows = rows.filter(~aside)
-    rows, notes = _provenance(rows, labelled_as)
+    rows, notes = _provenance(rows, labelled_as, layout.kinds)
     answers = ("score",) if kind == "gradings" else ("winner", "share_a")
     empty = pl.all_horizontal(pl.col(*answers, "u_reason").is_null())
     skipped = LABEL & empty
     rows = rows.with_columns(pl.col("task").fill_null("default"), skipped=skipped)
     require(rows, "item", "judge", *(("model_a", "model_b") if kind == "comparisons" else ()))
     if kind == "gradings":
+        if layout.wide:
+            rows = rows.with_columns(
+                u_reason=pl.when(empty).then(pl.lit(BLANK)).otherwise("u_reason")
+            )
         rows = _scores(rows, notes, layout.top)
     else:
         rows = winners.read(rows, layout.winners or {})
@@ -74,16 +82,17 @@ def bare_version() -> pl.Expr:
     return pl.col("judge_version").str.replace("^(imported|human|model_labelled)(:|$)", "")
 
 
-def _provenance(rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.DataFrame, list[str]]:
+def _provenance(
+    rows: pl.DataFrame, labelled_as: str | None, kinds: Mapping[str, str]
+) -> tuple[pl.DataFrame, list[str]]:
     recorded, kind = (
         cells.choice(rows[name], _MODES, "llm or human") for name in ("judge_mode", "judge_kind")
     )
-    judges = rows["judge"].filter(recorded.is_null() & kind.is_null()).unique().sort()
-    people = (
-        []
-        if labelled_as
-        else judges.filter(judges.str.contains(r"(?i)^humans?[-_ ]?\d*$")).to_list()
-    )
+    if kinds:
+        modes = {judge: _MODES[said] for judge, said in kinds.items()}
+        kind = rows["judge"].str.to_lowercase().replace_strict(modes, default=kind)
+    unsaid = rows["judge"].filter(recorded.is_null() & kind.is_null()).unique().sort()
+    people, notes = ([], []) if labelled_as else _people_among(unsaid)
     if labelled_as == "human" and (kind.is_not_null() & (kind != "human")).any():
         raise RadarError("its judge_kind says that models gave some rows. Leave out --as human.")
     mode = pl.coalesce(
@@ -112,7 +121,20 @@ def _provenance(rows: pl.DataFrame, labelled_as: str | None) -> tuple[pl.DataFra
         judge_version=version,
         purpose=pl.when(purpose.is_in(_PURPOSES)).then(purpose).otherwise(pl.lit("live")),
     )
-    return rows, [f"Took the rows of {listing(people)} for people's, by name."] if people else []
+    return rows, notes
+
+
+def _people_among(judges: pl.Series) -> tuple[list[str], list[str]]:
+    """The judges whose names say that they are people, and notes on those that only may be."""
+    sure = judges.str.contains(r"(?i)^humans?[-_ ]?\d*$")
+    people, maybe = judges.filter(sure), judges.filter(~sure & judges.str.contains(_PEOPLE_LIKE))
+    notes = [f"Took the rows of {listing(people)} for people's, by name."] if len(people) else []
+    if len(maybe):
+        advice = (
+            f"For people's labels pass --set '{maybe[0]}=human', or else --set '{maybe[0]}=llm'."
+        )
+        notes.append(Doubt(f"Counted {listing(maybe, 4)} among the LLM judges. {advice}"))
+    return people.to_list(), notes
 
 
 def _scores(rows: pl.DataFrame, notes: list[str], top: float | None) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from radar.errors import RadarError
 from radar.evidence import JUDGED, LIVE, Evidence
 from radar.io import Reading, read
 from radar.jobs.sample import scored_tasks
-from radar.outcome import Outcome, count, dollars, listing
+from radar.outcome import Outcome, count, dollars, listing, on_task, task_name
 from radar.params import checked
 from radar.progress import tracked
 from radar.result import Result, frame, hidden
@@ -107,12 +107,14 @@ class Plan(Result):
                 yield "The leaders would stay the same."
             if len(self.recommended) < 3:
                 yield "It takes three judges, or anchors, for the watch to tell which one drifted."
+        if self.command and not self.options["labs"][-1]:
+            yield "No judge's lab is known, so these may all be of one: add a `judge_lab` column."
         if (high := self.options["high"][-1]) is not None and high < WEAK:
             yield "Even the whole panel barely follows people: try other judges or another rubric."
         if len(few := self.tasks.filter(pl.col("labels") < MIN_LABELS)):
             yield (
-                f"With under {MIN_LABELS} labels on {listing(few['task'])}, the plan can only "
-                "imitate the whole panel there. `radar sample` draws a sheet to label."
+                f"With under {MIN_LABELS} labels on {listing(map(task_name, few['task']))}, the "
+                "plan can only imitate the whole panel there. `radar sample` draws a sheet."
             )
 
     def _work(self) -> Iterator[str]:
@@ -126,7 +128,7 @@ class Plan(Result):
                 labels += ": one for every output, so the judges save none"
             gap = shown(row["gap"], self.evidence.tasks[row["task"]].scale, signed=True)[1:]
             yield (
-                f"To settle a gap of {gap} on {row['task']} takes {row['items']:,} "
+                f"To settle a gap of {gap}{on_task(row['task'])} takes {row['items']:,} "
                 f"items, graded by {count(row['size'], 'judge')} ({cost}){labels}."
             )
 

@@ -102,7 +102,7 @@ def win_rates(rows: pl.DataFrame) -> pl.DataFrame:
             .when(pl.col("low").is_null())
             .then(pl.lit("It rests on one independent item, so it has no interval."))
             .when(pl.col("uneven") > 0.2)
-            .then(pl.lit("It met some opponents far more than others: compare head to head."))
+            .then(pl.lit("It did not meet all the others equally often: go by its rating."))
             .when(~pl.col("first").is_between(0.3, 0.7))
             .then(pl.lit("It was mostly shown in one position: judge each pair in both orders."))
         )

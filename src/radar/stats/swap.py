@@ -9,13 +9,13 @@ from scipy import sparse
 
 from radar.stats import intervals
 from radar.stats.agreement import ranks
+from radar.stats.arms import MIN_CLUSTERS
 from radar.stats.board import band_cuts
 from radar.stats.intervals import LEVEL, Flags, Floats, Ints, codes, ratio
 from radar.tasks import Task
 
 EXCHANGES = 499
-RESAMPLES = 400
-MIN_CLUSTERS = 10  # on fewer, a bootstrap says too little
+MIN_OUTPUTS = 10  # on fewer, a correlation says nothing
 # With this share of a model's work redone, its score is taken as it stands, not extrapolated.
 COMPLETE = 0.9
 
@@ -46,41 +46,42 @@ def distance(pairs: pl.DataFrame) -> dict[str, float | None]:
 def closeness(parts: Sequence[pl.DataFrame], targets: tuple[str, str]) -> dict[str, Any] | None:
     """Spearman's correlation of `new` and of `old`, each with its target, averaged over `parts`.
 
-    `low`, `high` and `p` are of new less old, from a bootstrap over clusters. Scores that never
-    vary have no correlation, and count as 0 in that difference.
+    `low`, `high` and `p` are of new less old, from a jackknife over clusters. Too few clusters can
+    prove no gain, but must hide no loss: `high` is then over outputs, and the other two are None.
+    Scores that never vary have no correlation, and count as 0 in that difference.
     """
     known = [part.drop_nulls(["new", "old", *targets]) for part in parts]
-    known = [part for part in known if part["cluster"].n_unique() >= MIN_CLUSTERS]
-    if not known:
+    if not (known := [part for part in known if len(part) >= MIN_OUTPUTS]):
         return None
     rows = pl.concat(known)
-    names, rng = pl.Enum(rows["cluster"].unique().sort()), np.random.default_rng(0)
-    size = len(names.categories)
+    clustered = rows["cluster"].n_unique() >= MIN_CLUSTERS
+    unit, units = codes(rows["cluster" if clustered else "output_id"].cast(pl.String))
+    size, ends = len(units), np.cumsum([len(part) for part in known])
     moments = np.hstack(
         [
-            _moments(part["cluster"].cast(names).to_physical().to_numpy(), size, part[x], part[y])
-            for part in known
+            _moments(own, size, part[x], part[y])
+            for part, own in zip(known, np.split(unit, ends[:-1]), strict=True)
             for x, y in zip(("new", "old"), targets, strict=True)
         ]
     )
-    draws = (moments[rng.integers(size, size=size)].sum(0) for _ in range(RESAMPLES))
-    n, x, y, xx, yy, xy = np.array([moments.sum(0), *draws]).reshape(-1, len(known), 2, 6).T
+    whole = moments.sum(0)
+    n, x, y, xx, yy, xy = np.vstack([whole, whole - moments]).reshape(-1, len(known), 2, 6).T
     spread = ((n * xx - x * x) * (n * yy - y * y)).round(9).clip(0)
-    correlations = ratio(n * xy - x * y, np.sqrt(spread))  # by side, part and draw
+    correlations = ratio(n * xy - x * y, np.sqrt(spread))  # by side, part and unit left out
     defined = [np.isfinite(side[:, 0]).any() for side in correlations]
     if not any(defined):
         return None
     new, old = np.nan_to_num(correlations).mean(axis=1)
-    gap, *gaps = (new - old).round(12)
-    low, high = np.quantile(gaps, [LEVEL / 2, 1 - LEVEL / 2])
-    p = intervals.p_value(gap, np.var(gaps, ddof=1).clip(1e-18), np.array(size - 1.0))
+    gaps, df = (new - old).round(12), np.array(size - 1.0)
+    variance = (df * gaps[1:].var()).clip(1e-18)
+    half = intervals.quantile(df) * np.sqrt(variance)
     return {
         "outputs": rows["output_id"].n_unique(),
         "new": float(new[0]) if defined[0] else None,
         "old": float(old[0]) if defined[1] else None,
-        "low": float(low),
-        "high": float(high),
-        "p": float(p),
+        "low": float(gaps[0] - half) if clustered else None,
+        "high": float(gaps[0] + half),
+        "p": float(intervals.p_value(gaps[0], variance, df)) if clustered else None,
     }
 
 

@@ -44,7 +44,8 @@ def notes(contest: Contest, seen: Comparison) -> Iterator[str]:
     if seen.clusters < seen.scenarios:
         yield f"The scenarios form {count(seen.clusters, 'cluster')}; each counts once."
     if seen.people and not seen.people.test:
-        yield f"People's scale needs random labels on {MIN_CLUSTERS} scenarios of each arm."
+        units = "clusters" if seen.clusters < seen.scenarios else "scenarios"
+        yield f"People's scale needs random labels on {MIN_CLUSTERS} {units} of each arm."
     elif seen.people:
         labels = contest.rows.filter(HUMAN, ~PICKED, SCORED)
         if not labels.select((pl.col("model").n_unique().over("rater") == 2).any()).item():

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from radar.analysis.ab.contest import Design
-from radar.outcome import Outcome, count, listing
+from radar.outcome import Outcome, count, listing, on_task, task_name
 from radar.report import number, percent
 from radar.result import Result, frame, hidden
 from radar.schemas import bools, floats, ints, strings
@@ -108,8 +108,8 @@ class ABTest(Result):
         headline = f"{advice} {self.reason}"
         if self.round:
             headline = self.round["outcome"]
-        attention = (*self.doubts, *self._unconfirmed())
-        title = f"A/B test on {self.task}"
+        attention = (*self.doubts, *self._peoples_word())
+        title = f"A/B test{on_task(self.task)}"
         told = Outcome(title, headline, self.report, attention, self.exit_code, self.simulated)
         return told.having_read(self.reading)
 
@@ -152,8 +152,8 @@ class ABTest(Result):
         if self.difference is not None and old is not None and new is not None:
             verb = "averages" if not self.rate else "passes" if self.scale else "wins"
             yield (
-                f"On {self.task} the candidate {verb} {_level(new, self.rate)} and the incumbent "
-                f"{_level(old, self.rate)}: a difference of {self._interval(vars(self))}."
+                f"On {task_name(self.task)} the candidate {verb} {_level(new, self.rate)} and the "
+                f"incumbent {_level(old, self.rate)}: a difference of {self._interval(vars(self))}."
             )
         if self.people and self.people["difference"] is not None:
             labels = count(self.people["labels"], "label")
@@ -162,11 +162,17 @@ class ABTest(Result):
             items = self.undetermined["item"].unique().sort()
             yield f"{count(n, 'verdict')} went unscored (U), on these items: {listing(items)}."
 
-    def _unconfirmed(self) -> Iterator[str]:
+    def _peoples_word(self) -> Iterator[str]:
         people = self.people
-        if self.decision != Decision.DEPLOY or not people or people["low"] is None:
+        if not people or people["low"] is None:
             return
-        if people["low"] <= 0 <= people["high"]:
+        gain = people["high"] < 0 if self.lower_is_better else people["low"] > 0
+        if gain and self.test_decision != Decision.DEPLOY and not self.guards["loses"].any():
+            yield (
+                f"People's labels show a gain, of {self._interval(people)}, but the judges decide. "
+                "To let the labels decide, pass --where \"judge_mode = 'human'\"."
+            )
+        if self.decision == Decision.DEPLOY and people["low"] <= 0 <= people["high"]:
             yield (
                 f"This win is the judges' opinion: {count(people['labels'], 'label')} neither "
                 "refute nor confirm it. Four times as many would halve people's interval."

@@ -18,13 +18,13 @@ from radar.progress import tracked
 from radar.schemas import floats, stack, strings
 from radar.stats import agreement, board, effects
 from radar.tasks import Task
-from radar.u_reasons import OUTAGES
+from radar.u_reasons import BLANK, OUTAGES
 
 Parts = Iterator[tuple[str, pl.DataFrame]]
 
 ALL_U = "Every verdict is U."
 _TALLY = {"judged": pl.col("score").count(), "undetermined": pl.col("score").null_count()}
-_OUTAGES = pl.col("u_reason").is_in(list(OUTAGES)).sum()
+_OUTAGES = pl.col("u_reason").is_in([*OUTAGES, BLANK]).sum()
 _OUTPUT = strings("task", "item", "model") | floats("score", "calibrated", "spread")
 
 

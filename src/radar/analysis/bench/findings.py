@@ -8,9 +8,9 @@ import polars as pl
 from radar.analysis import disagreement
 from radar.analysis.bench.concerns import FAVOUR_IN_WINS, LIKINGS, SERIOUS, WEAK
 from radar.analysis.bench.frames import Frames
-from radar.analysis.bench.standings import on_task, shown, task_name
+from radar.analysis.bench.standings import shown
 from radar.analysis.leaders import WORSE
-from radar.outcome import count, listing
+from radar.outcome import count, listing, on_task, task_name
 from radar.report import number, percent
 from radar.stats.calibration import MIN_LABELS
 from radar.stats.effects import BRIDGE
@@ -81,6 +81,7 @@ def findings(result: Frames) -> list[str]:
         *_changes(result),
         *_reversals(result),
         *_slices(result),
+        *_closest(result),
         *_limits(result),
         *why[:MOST_DISAGREEMENTS],
         *_concerns(result, mild),
@@ -159,7 +160,8 @@ def _all_clear(result: Frames) -> Iterator[str]:
     opposed = judges.filter(pl.col("peers_high") < WEAK).height
     faults = result.concerns["kind"].is_in([*SERIOUS, "taste"]).sum() + len(result.changes)
     found = result.disagreements["found"].any() or result.length["found"].any()
-    if checked and not (opposed or faults or found):
+    unscanned = disagreement.UNSCANNED in result.length["note"]
+    if checked and not (opposed or faults or found or unscanned):
         yield "No judge shows a fault that correction cannot repair."
 
 
@@ -209,6 +211,20 @@ def _slices(result: Frames) -> Iterator[str]:
                 f"{listing(who, 3)} on {value or 'the rest'}" for value, who in by_value.items()
             )
             yield f"{opener} the lead changes: {'; '.join(islice(each, MOST_SLICES))}."
+
+
+def _closest(result: Frames) -> Iterator[str]:
+    """The judges that follow people best and least, where their intervals do not meet."""
+    rows = result.judges.drop_nulls("people_low").sort("task", "people", "judge")
+    cases = []
+    for (task, _), own in rows.group_by("task", "compares", maintain_order=True):
+        least, best = own.row(0, named=True), own.row(-1, named=True)
+        if least["people_high"] < best["people_low"]:
+            ends = (f"{number(row['people'])} ({row['judge']})" for row in (least, best))
+            cases.append(f"from {' to '.join(ends)}{on_task(task)}")
+    if cases:
+        ranges = "; ".join(cases[:MOST_TASKS])
+        yield f"Judges differ in their rank correlation with people: {ranges}."
 
 
 def _panel(result: Frames) -> Iterator[str]:

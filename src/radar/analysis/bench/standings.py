@@ -9,7 +9,7 @@ from itertools import combinations
 import polars as pl
 
 from radar.analysis.leaders import beaten, leaders
-from radar.outcome import count, listing
+from radar.outcome import count, listing, task_name
 from radar.report import number, percent
 from radar.stats.calibration import MIN_LABELS
 from radar.tasks import Scale, Task
@@ -198,11 +198,3 @@ def ranking(every: Sequence[Standing]) -> str:
         return f"{whose}, {top[0]} leads alone on {where}."
     verb = "is" if len(top) == 1 else "are"
     return f"{whose}, {listing(top, 4)} {verb} best or tied for best on {where}."
-
-
-def on_task(task: str) -> str:
-    return "" if task == "default" else f" on {task}"
-
-
-def task_name(task: str) -> str:
-    return "the default task" if task == "default" else task

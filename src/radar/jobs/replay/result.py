@@ -10,10 +10,11 @@ from radar.analysis.bench.standings import shown
 from radar.analysis.replay import MIN_ITEMS, SCHEMAS, Recommendation, recommend, unseen
 from radar.evidence import Evidence
 from radar.llm import Tally
-from radar.outcome import Outcome, count, failing, listing, report_name
+from radar.outcome import Outcome, count, failing, listing, on_task, report_name, task_name
 from radar.report import number
 from radar.result import Result, frame, hidden
 from radar.stats import swap
+from radar.stats.arms import MIN_CLUSTERS
 
 _DISTANCE = ("mean_shift", "mean_abs_difference", "correlation")
 
@@ -66,18 +67,19 @@ class Replay(Result):
         tastes = tastes.sort(-pl.col("by").abs(), "task", "model")
         if len(tastes):
             changes = listing(
-                f"{c['model']} on {c['task']} ({self._score(c, 'by', signed=True)})"
+                f"{c['model']}{on_task(c['task'])} ({self._score(c, 'by', signed=True)})"
                 for c in tastes.to_dicts()
             )
             found.append(f"It would change the scores of {changes}.")
         for task in self.tasks.to_dicts():
+            name = task_name(task["task"])
             faults = {
                 "more_u": f"it left {task['new_u_rate']:.0%} of its verdicts U, against "
                 f"{task['old_u_rate']:.0%} for {old}",
                 "further": self._agrees(task, "people" if task["people"] else "peers", "less"),
                 "unrelated": f"its scores hardly follow those of {old}",
             }
-            found += [f"On {task['task']} {fault}." for flag, fault in faults.items() if task[flag]]
+            found += [f"On {name} {fault}." for flag, fault in faults.items() if task[flag]]
         return found
 
     @property
@@ -139,9 +141,8 @@ class Replay(Result):
 
     def _move(self, cell: Mapping[str, Any]) -> str:
         scores = f"{self._score(cell, 'before')} to {self._score(cell, 'after')}"
-        return (
-            "{model} on {task} from {band_before} to {band_after}".format(**cell) + f" ({scores})"
-        )
+        bands = f"from {cell['band_before']} to {cell['band_after']}"
+        return f"{cell['model']}{on_task(cell['task'])} {bands} ({scores})"
 
     def _agrees(self, task: Mapping[str, Any], target: str, how: str) -> str:
         versus = task[target] or {}
@@ -154,9 +155,9 @@ class Replay(Result):
 
     def _gains(self) -> Iterator[str]:
         for task in self.tasks.to_dicts():
-            name, peers = task["task"], task["peers"]
+            name, peers = task_name(task["task"]), task["peers"]
             if task["closer"]:
-                cells = [c for c in self._cells("caused") if c["task"] == name]
+                cells = [c for c in self._cells("caused") if c["task"] == task["task"]]
                 fixed = listing((self._move(c) for c in cells if c["correction"]), 3)
                 other = listing((self._move(c) for c in cells if not c["correction"]), 3)
                 said = (
@@ -165,13 +166,26 @@ class Replay(Result):
                     other and f"It would move {other}, which the labels do not bear out.",
                 )
                 yield " ".join(filter(None, said))
-            if peers and peers["low"] > 0 and not (self.candidate and task["people"]):
+            elif task["people"] and not task["further"]:
+                yield self._against_people(task)
+            if peers and (peers["low"] or 0) > 0 and not (self.candidate and task["people"]):
                 yield f"On {name} {self._agrees(task, 'peers', 'better')}."
         if len(self.tasks) and not self.tasks["people"].count():
             yield (
                 "Too few of these outputs have people's labels to tell which side is closer to "
                 "them. `radar sample` draws a sheet to label."
             )
+
+    def _against_people(self, task: Mapping[str, Any]) -> str:
+        versus, (old, new) = task["people"], self.sides.values()
+        said = (
+            f"On {task_name(task['task'])} the rank correlation with people is "
+            f"{number(versus['new'])} for {new}, and {number(versus['old'])} for {old}."
+        )
+        if versus["low"] is None:
+            return f"{said} It takes labels in {MIN_CLUSTERS} clusters to be sure of a gain."
+        low, high = (number(versus[end], signed=True) for end in ("low", "high"))
+        return f"{said} The difference lies between {low} and {high}."
 
     def _strictness(self) -> Iterator[str]:
         shifts = []
@@ -181,7 +195,7 @@ class Replay(Result):
             unit = "" if about.scale.binary else " points"
             kinder = (task["mean_shift"] > 0) != about.lower_is_better
             manner = "more lenient" if kinder else "stricter"
-            shifts.append(f"{size}{unit} {manner} on {task['task']}")
+            shifts.append(f"{size}{unit} {manner}{on_task(task['task'])}")
         effect = "That alone does no harm: the bench subtracts it."
         if not self.candidate:
             effect = "A new rubric has its own zero point, so the bench moves with it."
@@ -196,7 +210,7 @@ class Replay(Result):
         band = "judges' band" if self.cells["people"].count() else "published band"
         if advice == Recommendation.BETTER:
             fixes = len(self._cells("correction"))
-            closer = listing(self.tasks.filter("closer")["task"])
+            closer = listing(map(task_name, self.tasks.filter("closer")["task"]))
             corrects = f", and would correct {count(fixes, band)}" if fixes else ""
             return f"Go ahead with {change}: it is closer to people on {closer}{corrects}."
         if advice == Recommendation.HOLD and blamed:
