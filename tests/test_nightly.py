@@ -7,10 +7,11 @@ import sys
 import threading
 from pathlib import Path
 
+import polars as pl
 import pytest
 import yaml
 
-from radar import export, read, replay
+from radar import export, import_tables, read, replay, sample
 from radar.jobs import index
 from radar.jobs.grade import grade
 from radar.jobs.nightly import folder, nightly, webhook
@@ -311,7 +312,7 @@ def test_a_replays_verdicts_are_not_counted_among_those_that_a_new_rubric_leaves
     replay("d")
     team.write("tasks", tasks={"help": {"scale": [1, 10], "rubric": "Is it kind?"}})
     grade("to_grade/0.jsonl")
-    assert "help: left out 18 verdicts given under another rubric or scale." in read().notes
+    assert any(note.startswith("help: left out 18 verdicts given under") for note in read().notes)
 
 
 def test_one_cap_holds_for_grading_and_anchors_together(team):
@@ -414,3 +415,52 @@ def test_the_workflow_seats_a_panel_and_never_starts_a_store_unasked(workspace):
 
     assert (step(""), workspace.store_path.exists()) == ((1, 0), False)
     assert (step("a b c"), step("")) == ((0, 3), (0, 3))
+
+
+def table_with_paragraphs(workspace, name, says):
+    path = workspace.root / "to_grade" / name
+    path.parent.mkdir(exist_ok=True)
+    rows = [f'{n},m,?,"{says} {n}.\nAnd a second line."' for n in range(4)]
+    path.write_bytes("\n".join(["item,model,input,output", *rows, ""]).encode())
+    return path
+
+
+def save_as_excel_does(path):
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+
+
+@pytest.mark.parametrize("before", ["graded", "retracted", "replaced"])
+def test_a_file_saved_again_with_no_cell_changed_changes_nothing(team, before):
+    path = table_with_paragraphs(team, "run.csv", "First")
+    alerts(0)
+    if before == "retracted":
+        retract(path)
+    if before == "replaced":
+        grade(table_with_paragraphs(team, "fixed.csv", "Second"), replaces=path, date=day(0))
+    rows, calls = read().gradings, len(team.provider.requests)
+    save_as_excel_does(path)
+    assert not alerts(1)
+    assert read().gradings.equals(rows) and len(team.provider.requests) == calls
+
+
+def test_a_retracted_file_comes_back_once_its_bad_rows_are_deleted(team):
+    path = table_with_paragraphs(team, "run.csv", "First")
+    alerts(0)
+    retract(path)
+    path.write_bytes(path.read_bytes().partition(b"3,m")[0])
+    assert "brings back 3" in " ".join(nightly(date=day(1), reports=False).outcome.notes)
+    assert set(read().gradings["item"]) == {"0", "1", "2"}
+
+
+def test_labels_are_neither_graded_as_work_nor_lost_in_silence(team):
+    path = table_with_paragraphs(team, "run.csv", "First")
+    (path.parent / "README.txt").write_text("Drop outputs here.")
+    assert not alerts(0)
+    sheet = sample(3, seed=0).sheet.drop("output_id").with_columns(score=5, judge=pl.lit("Kit"))
+    sheet.write_csv(path.with_name("sheet.csv"))
+    import_tables(path.with_name("sheet.csv"))
+    table_with_paragraphs(team, "run.csv", "Second")
+    told = alerts(1)
+    assert "sheet of labels" in told and "take 3 labels by people" in told
+    texts = read().texts(read().gradings["output_id"].to_list())
+    assert texts["output"].str.starts_with("Second").all()

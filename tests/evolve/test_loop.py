@@ -7,6 +7,7 @@ import pytest
 
 import radar
 from radar.demo import evolve as demo
+from radar.jobs import index
 from radar.jobs.evolve import live
 from radar.jobs.seating import set_panel
 from tests.evolve.conftest import BETTER, FIRST
@@ -235,9 +236,13 @@ def test_too_few_scenarios_make_a_trial_run_that_cannot_deploy(desk):
 def test_rollback_walks_back_and_the_loop_does_not_redeploy(desk, radar_cli):
     desk.ideas = [BETTER, "+3 +3", BETTER]
     assert desk.decisions(2) == ["deploy", "deploy"]
+    (page := desk.file.parents[1] / "evolution.html").write_text("")
+    index.record(radar.Workspace(), radar.run_evolution(rounds=0).outcome)
+    assert "prompt is live" in page.with_name("index.html").read_text()
     for expected in (BETTER, FIRST):
         assert radar_cli("rollback", "desk", "--json").json["prompt"] == expected
         assert desk.file.read_text() == expected
+    assert "Rolled back round 1" in page.with_name("index.html").read_text()
     refused = radar_cli("rollback", "desk")
     assert (refused.code, "Nothing to roll back" in refused.err) == (2, True)
     assert "Did you mean 'desk'" in radar_cli("rollback", "deks").err

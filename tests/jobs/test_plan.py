@@ -1,10 +1,15 @@
+import datetime as dt
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
 
+import radar
 from radar import RadarError, demo
 from radar.jobs.plan import plan
+from radar.seats import Seat, Snapshot
 from radar.stats.selection import Chooser, Scores
 from tests.cells import run_cells
 
@@ -93,6 +98,15 @@ def test_judges_that_cannot_be_compared_are_left_out_or_refused(workspace):
     assert planned(pl.concat([rows, other]), task="u").options["judges"][-1].to_list() == ["x", "y"]
     with pytest.raises(RadarError, match="panel route"):
         planned(rows.sample(fraction=1, shuffle=True, seed=0).unique(["item", "model"]))
+
+
+def test_a_seated_judge_that_could_not_be_compared_is_not_dropped(workspace):
+    late = table().filter((pl.col("judge") != "wild") | (pl.col("item") < 20))
+    seats = tuple(Seat(n, name, "v", "llm", name, name) for n, name in enumerate(NOISE))
+    found = radar.plan(replace(radar.read(late), panels=[Snapshot(dt.date.min, "", False, seats)]))
+    assert found.unmeasured == ["wild"] and len(found.recommended) < len(NOISE)
+    assert "wild" in found.recommended and "wild" in found.command.split()
+    assert "Keep wild too" in found.outcome.headline
 
 
 def test_the_stores_plan_is_in_dollars_and_its_command_seats_the_panel(radar_cli, monkeypatch):

@@ -339,3 +339,26 @@ def test_a_format_1_store_keeps_the_change_behind_a_removal(workspace):
 def test_a_date_decades_ahead_is_a_slip(radar_cli):
     ran = radar_cli("watch", "--json", "--date", f"{dt.date.today().year + 36}-04-11")
     assert (ran.code, "five years ahead" in ran.err) == (2, True)
+
+
+def test_an_alarm_that_a_retraction_takes_away_is_told_until_it_is_accepted(workspace):
+    labs = {"a1": "a", "b1": "b", "c1": "c"}
+    import_tables(history(range(6), labs=labs), name="first")
+    import_tables(history(range(6, 12), {"a1": 2}, since=8, labs=labs))
+    assert statuses(watch(11)) == {"a1": "severe"}
+    retract("first")
+    import_tables(history(range(12, 15), {"a1": 2}, labs=labs))
+    for night in (13, 14):
+        found = radar.watch(date=day(night))
+        assert (found.outcome.exit_code, found.headline) == (3, "a1 needs a look.")
+        assert len(found.lost_alarms) == 1 and str(day(11)) in found.lost_alarms[0]
+    accept(["a1"])
+    assert radar.watch(date=day(14)).outcome.exit_code == 0
+
+
+def test_an_alarm_that_cleared_by_itself_is_not_told_again_after_a_retraction(workspace):
+    import_tables(history(range(12)) + history([12], {"a1": 2}) + history(range(13, 19)))
+    import_tables([{"item": "x", "judge": "a1", "score": 3, "task": "help"}], name="slip")
+    assert statuses(watch(12)) == {"a1": "alert"}
+    retract("slip")
+    assert radar.watch(date=day(18)).outcome.exit_code == 0

@@ -110,7 +110,7 @@ class Standing:
         told = sorted(c for c in alarms if c not in SHIFTS or c == leading_shift(alarms))
         said = "; it ".join(self._fault(check, alarms[check]) for check in told)
         quiet = min((reading.quiet for reading in alarms.values()), default=0)
-        return f"{said}, but has been quiet for {count(quiet, 'night')}" if quiet else said
+        return f"{said}, but has looked normal for {count(quiet, 'night')}" if quiet else said
 
     def _fault(self, check: str, reading: Reading) -> str:
         size, unit = in_units(check, reading.size or 0, self.rubric)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from radar.analysis.alarms import RATES, STATUS, Standing, in_units, leading_shift
+from radar.analysis.alarms import RATES, STATUS, Standing, Status, in_units, leading_shift
 from radar.schemas import floats, strings
 from radar.stats.drift import SEVERE, Checks, Limits, Night, Reading, Shared, TaskWatch
 from radar.stats.drift.alarm import RECENT, Array
@@ -271,3 +271,26 @@ def merge_rubrics(current: Sequence[Standing], earlier: Sequence[Standing]) -> l
         for s in merged.values()
         if not any(new.judge == s.judge and new.first > s.last for new in merged.values())
     ]
+
+
+def lost_alarms(
+    standings: Sequence[Standing],
+    nights: pl.DataFrame,
+    told: Mapping[tuple[str, str, str], dt.date],
+    accepted: Sequence[tuple[dt.date, str, str | None]],
+) -> list[tuple[Standing, dt.date]]:
+    """The calm judges whose last alarm, `told` on some date, their NIGHTS do not show.
+
+    Baselines are built anew from the verdicts that count. When some are taken out, a change can
+    slip into a baseline, and would then pass for normal.
+    """
+    lost = []
+    for s in standings:
+        if s.level or not (date := told.get((s.judge, s.version, s.task))):
+            continue
+        own = nights.filter(task=s.task, judge=s.judge, judge_version=s.version)
+        since = own.filter(pl.col("date") > date - dt.timedelta(RECENT))
+        settled = any(d >= date and j == s.judge and t in (None, s.task) for d, j, t in accepted)
+        if (own["date"] <= date).any() and (since["status"] == Status.OK).all() and not settled:
+            lost.append((s, date))
+    return lost

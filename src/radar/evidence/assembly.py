@@ -145,10 +145,10 @@ def _in_force(
     notes: list[str],
 ) -> dict[str, int]:
     """The id in force for each task in `usage`. What that leaves out is added to `notes`."""
-    rows = dict(usage.group_by("task_id").agg(pl.col("rows").filter(LIVE).sum()).iter_rows())
+    met = set(usage["task_id"])
     used: dict[str, list[int]] = {}
     for task in by_force(versions, usage):
-        if task in rows:
+        if task in met:
             used.setdefault(versions[task].name, []).append(task)
     for name, (*earlier, last) in sorted(used.items()):
         task_then, task_now = versions[last].task, configured.get(name)
@@ -156,9 +156,11 @@ def _in_force(
         if both and not versions[last].configured:
             stale = f"{name}: nothing is graded yet under the rubric now in params/tasks.yaml."
             notes.append(Doubt(f"{stale} These verdicts are of the earlier one."))
-        if total := sum(rows[task] for task in earlier):
-            left = count(total, "verdict")
-            notes.append(f"{name}: left out {left} given under another rubric or scale.")
+        old = usage.filter(LIVE, pl.col("task_id").is_in(earlier))
+        sizes = {"verdict": old.filter(JUDGED), "label": old.filter(~JUDGED)}
+        if left := listing(count(int(r["rows"].sum()), n) for n, r in sizes.items() if r.height):
+            other = "given under another rubric or scale, counting each attempt"
+            notes.append(f"{name}: left out {left} {other}.")
     return {name: tasks[-1] for name, tasks in sorted(used.items())}
 
 

@@ -116,6 +116,8 @@ def arrange(
     """
     if table.is_empty():
         raise RadarError("it holds no rows.")
+    if kind == "outputs" and {"output_key", "judge_kind"} <= found.keys():
+        raise RadarError("it is a sheet of labels, and no work to grade. Run `radar import` on it.")
     spare = [header for header in table.columns if header not in (*found.values(), names.ASPECT)]
     frame = pl.DataFrame([_tidy(table[header], name) for name, header in found.items()])
     if not frame.width:

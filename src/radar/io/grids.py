@@ -34,6 +34,9 @@ Rows = Sequence[Sequence[str | None]]
 
 def delimited(text: bytes) -> pl.DataFrame:
     """The table in UTF-8 text, whichever of the usual separators it has."""
+    # A tool that converts a file's line ends also converts those inside its cells.
+    if ending := re.search(rb"\r\n?|\n", text[:TOP_BYTES]):
+        text = text.replace(ending[0], b"\n")
     top = text[:TOP_BYTES].decode(errors="ignore")
 
     def split(separator: str) -> Any:
@@ -46,15 +49,13 @@ def delimited(text: bytes) -> pl.DataFrame:
     header = next(islice(reader, at, None))
     # Room for the cells of a later row that runs over, so that the message can show it.
     width = max(map(len, rows[at:])) + _SPARE_COLUMNS
-    end = "\n" if "\n" in top else "\r"
     # Where no cell begins with a quote, a quote is text, as in 5" nail.
-    quoted = any(f'{before}"'.encode() in text for before in (separator, end))
+    quoted = any(f'{before}"'.encode() in text for before in (separator, "\n"))
     scan = pl.scan_csv(
         text,
         has_header=False,
         separator=separator,
         quote_char='"' if quoted else None,
-        eol_char=end,
         skip_lines=reader.line_num,
         schema={str(n): pl.String for n in range(width)},
         missing_columns="insert",

@@ -15,7 +15,7 @@ from radar.evidence.columns import EXTRA
 from radar.io.overlap import Lineage, Names
 from radar.io.reading import Columns, outputs_to_grade
 from radar.jobs import roster, routes, scoring
-from radar.jobs.intake import take_in
+from radar.jobs.intake import Intake, take_in
 from radar.llm import Tally
 from radar.llm.costs import require_prices
 from radar.models import Model
@@ -47,6 +47,7 @@ class Grading(Result):
     #: Earlier outputs that these correct, and U verdicts that this run gave up on.
     replaced: int = 0
     given_up: int = 0
+    intake: Intake | None = None
 
     @property
     def judged(self) -> int:
@@ -121,26 +122,28 @@ def grade(
     found = replace(found, rows={"outputs": frame})
     notes = [*found.notes, *_warnings(frame, judges, route)]
 
-    def plan(store: Store) -> tuple[list[llm.Batch], int, int]:
+    def plan(store: Store) -> tuple[list[llm.Batch], int, Intake]:
         with store.transaction():
             lineage = Lineage.of(store, home.root, "grade", found.tables, name, replaces, repeat)
-            stored, replaced, beside = take_in(store, found, tasks, lineage)
-        notes.extend([] if repeat else beside)
-        work = list(routes.assign(route, stored, judges, tasks))
+            intake = take_in(store, found, tasks, lineage, repeat=repeat)
+        work = list(routes.assign(route, intake.work, judges, tasks))
         todo = scoring.batches(store, work, date=date, purpose="live")
-        return todo, sum(map(len, work)) - sum(batch.size for batch in todo), replaced
+        return todo, sum(map(len, work)) - sum(batch.size for batch in todo), intake
 
     if dry_run:
         with home.store() as store, store.transaction(keep=False):
-            todo, earlier, replaced = plan(store)
+            todo, earlier, intake = plan(store)
             tally = llm.estimate(store, todo, purpose="live")
     else:
         with home.lock("grade"), home.store() as store:
-            todo, earlier, replaced = plan(store)
+            todo, earlier, intake = plan(store)
             tally = llm.ask(store, todo, date=date, purpose="live", max_cost=max_cost)
+    notes += intake.notes
+    if intake.revived:
+        notes.append(f"This brings back {count(intake.revived, 'retracted or replaced output')}.")
     if tally.cost is None:
         notes.append("A cost needs each judge's `price` in models.yaml, and its token counts.")
-    return Grading(tally, earlier, judges, dry_run, notes, replaced=replaced)
+    return Grading(tally, earlier, judges, dry_run, notes, intake.replaced, intake=intake)
 
 
 def ask_again(home: Workspace, date: dt.date) -> Grading:

@@ -31,6 +31,12 @@ def record(home: Workspace, outcome: Outcome) -> None:
     _rebuild(home, _last_run(home))
 
 
+def outdate(home: Workspace, report: str, news: str) -> None:
+    """Have the page give `news` in place of the answer of a report, if there is such a report."""
+    for outcome in _read(home.outputs / f"{report}{OUTCOME}"):
+        record(home, dataclasses.replace(outcome, headline=f"{news} This report is from before."))
+
+
 def write(home: Workspace, date: dt.date, steps: Sequence[Outcome]) -> None:
     """Keep a night's steps, and rebuild the page."""
     _keep(home.outputs / str(date) / NIGHT, steps)

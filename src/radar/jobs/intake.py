@@ -1,6 +1,7 @@
 """Storing the outputs that are to be graded, as batches that can be corrected and retracted."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -9,15 +10,27 @@ from radar.hashing import digest
 from radar.io.gather import Gathered, own_columns
 from radar.io.identity import Outputs
 from radar.io.overlap import Lineage
-from radar.outcome import count, listing
+from radar.outcome import Doubt, count, listing
 from radar.store import Store, batches, extras, imports, outputs
 from radar.tasks import Task
 
 
+@dataclass(frozen=True)
+class Intake:
+    """`work` has each output's `output_id`, ids and own columns."""
+
+    work: pl.DataFrame
+    #: The earlier outputs that these correct, and the retracted or replaced ones that come back.
+    replaced: int
+    revived: int
+    #: Whether these are just the rows that the file has held before.
+    resaved: bool
+    notes: list[str]
+
+
 def take_in(
-    store: Store, found: Gathered, tasks: Mapping[str, Task], lineage: Lineage
-) -> tuple[pl.DataFrame, int, list[str]]:
-    """Each output's `output_id`, ids and own columns; how many earlier ones they replace; notes."""
+    store: Store, found: Gathered, tasks: Mapping[str, Task], lineage: Lineage, *, repeat: bool
+) -> Intake:
     rows = extras.packed(found.rows["outputs"]).with_columns(output_key=pl.lit(None, pl.String))
     known = Outputs.stored(store, [rows])
     before = known.rows
@@ -37,9 +50,13 @@ def take_in(
         return frame.with_columns(slot=slot, place=slot, output="output_id", said=said)
 
     held = marked(lineage.marked(imports.graded(store, before["output_id"].to_list())))
-    offered = rows.unique(["source", "output_id"], keep="last", maintain_order=True)
-    new, ended = lineage.corrections(marked(offered), held)
+    offers = marked(rows.unique(["source", "output_id"], keep="last", maintain_order=True))
+    new, ended = lineage.corrections(offers, held)
     new = lineage.beyond_twins(new.with_columns(row_id="output_id"), held)
+    once = held.filter(~pl.col("moved_on")).drop_nulls("source")
+    unheard = new.join(once, ["source", "slot", "said"], "anti").height
+    resaved = not unheard and _held_before(store, lineage).filter(~mine).is_empty()
+    labels = _labels_aside(store) if ended.height else 0
     batch = lineage.record(store, new["source"], ended["by"])
     listed = new.select("date", "cells", "row_id", import_id=batch)
     batches.add_listings(store, "outputs", listed)
@@ -49,7 +66,22 @@ def take_in(
     )
     others = held.filter("stands", ~mine, pl.col("source").is_null())
     others = others.join(ended, ["row_id", "import_id"], "anti").join(new, "slot", "semi")
-    return work, ended.filter("stands", ~mine)["output_id"].n_unique(), _beside(others, lineage)
+    notes = [] if repeat else _beside(others, lineage)
+    if ended.height and (lost := _labels_aside(store) - labels) > 0:
+        whose = f"{count(lost, 'label')} by people"
+        notes.append(Doubt(f"The replaced outputs take {whose} with them. Label the new texts."))
+    replaced = ended.filter("stands", ~mine)["output_id"].n_unique()
+    return Intake(work, replaced, new.height - unheard, resaved, notes)
+
+
+def _held_before(store: Store, lineage: Lineage) -> pl.DataFrame:
+    """The holds of the file's earlier versions, but for those that it has corrected itself."""
+    held = lineage.marked(imports.graded(store, batches.outputs_of(store, lineage.earlier)))
+    return held.filter(~pl.col("moved_on")).drop_nulls("source")
+
+
+def _labels_aside(store: Store) -> int:
+    return batches.live_aside(store).filter("label").height
 
 
 def _beside(others: pl.DataFrame, lineage: Lineage) -> list[str]:

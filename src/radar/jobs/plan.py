@@ -44,6 +44,8 @@ class Plan(Result):
         | bools("leaders_change", "enough")
     )
     recommended: Sequence[str] = ()
+    #: Seated judges that could not be compared with the rest, and so stay among `recommended`.
+    unmeasured: Sequence[str] = ()
     command: str | None = None
     unit: Literal["dollars", "calls"] = "calls"
     leaders: pl.DataFrame = frame(
@@ -60,7 +62,11 @@ class Plan(Result):
     @property
     def outcome(self) -> Outcome:
         name = self.evidence.report_name("panel_plan")
-        told = Outcome("The panel plan", self._headline(), name, simulated=self.evidence.simulated)
+        headline = self._headline()
+        if self.unmeasured:
+            who = listing(self.unmeasured)
+            headline += f" Keep {who} too, until there is enough shared work to compare."
+        told = Outcome("The panel plan", headline, name, simulated=self.evidence.simulated)
         seat = [f"To seat the recommended judges: {self.command}"] if self.command else []
         return told.having_read([*self.evidence.notes, *seat])
 
@@ -76,10 +82,13 @@ class Plan(Result):
     def _headline(self) -> str:
         chosen, whole = self._chosen, self.options.row(-1, named=True)
         if whole["size"] == 1:
-            return f"Only {self.recommended[0]} judges this work, so there is no panel to shrink."
+            only = whole["judges"][0]
+            return f"Only {only} judged most of this work, so there is no panel to shrink."
+        compared = " that can be compared" if self.unmeasured else ""
         if chosen == whole:
+            everyone = "both" if whole["size"] == 2 else f"all {whole['size']}"
             return (
-                f"Keep {'both' if whole['size'] == 2 else f'all {len(self.recommended)}'} judges: "
+                f"Keep {everyone} judges{compared}: "
                 "every cheaper panel loses agreement, changes the leaders or has one lab."
             )
         spent = "calls" if self.unit == "calls" else "cost"
@@ -87,20 +96,25 @@ class Plan(Result):
         if None not in (chosen["people"], whole["people"]):
             measure = f"{chosen['people']:.2f} with people, against {whole['people']:.2f} for all"
         return (
-            f"Of the {whole['size']} judges, keep {listing(self.recommended)}, for "
+            f"Of the {whole['size']} judges{compared}, keep {listing(chosen['judges'])}, for "
             f"{chosen['cost'] / whole['cost']:.0%} of the {spent}: "
             f"a rank correlation of {measure}."
         )
 
     @property
+    def size(self) -> int:
+        """That of the option which is recommended."""
+        return len(self.recommended) - len(self.unmeasured)
+
+    @property
     def _chosen(self) -> dict[str, Any]:
-        return self.options.row(by_predicate=pl.col("size") == len(self.recommended), named=True)
+        return self.options.row(by_predicate=pl.col("size") == self.size, named=True)
 
     def _advice(self) -> Iterator[str]:
         if self.command:
             known = ", once params/models.yaml has them" if self.evidence.files else ""
             yield f"To seat them{known}: {self.command}"
-            own = self.leaders.filter(size=len(self.recommended))
+            own = self.leaders.filter(size=self.size)
             if len(moved := own.filter("changed")):
                 yield f"The leaders would change a little on {listing(moved['task'])}."
             elif len(own):
@@ -118,7 +132,7 @@ class Plan(Result):
             )
 
     def _work(self) -> Iterator[str]:
-        rows = self.settle.filter(size=len(self.recommended)).drop_nulls("items")
+        rows = self.settle.filter(size=self.size).drop_nulls("items")
         for row in rows.unique("task", keep="last", maintain_order=True).iter_rows(named=True):
             cost = (
                 count(round(row["cost"]), "call") if self.unit == "calls" else dollars(row["cost"])
@@ -158,11 +172,14 @@ def plan(
     )
     options = planning.judged(options, leaders)
     chosen = options.filter("enough").sort("cost", "size")["judges"][0].to_list()
-    seats = ["--", *chosen] if any(name.startswith("-") for name in chosen) else chosen
+    unmeasured = sorted(set(seated) - set(judges)) if set(seated) & set(judges) else []
+    kept = sorted([*chosen, *unmeasured])
+    seats = ["--", *kept] if any(name.startswith("-") for name in kept) else kept
     settle = settle.join(options["size", "cost"], "size", maintain_order="left")
     return Plan(
         options=options,
-        recommended=chosen,
+        recommended=kept,
+        unmeasured=unmeasured,
         command=f"radar panel set {shlex.join(seats)}" if chosen != judges else None,
         unit="dollars" if prices else "calls",
         leaders=leaders,

@@ -15,13 +15,15 @@ from radar.workspace import Workspace
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Retracted(Result):
-    """The `batches` that changed, and how many verdicts stopped or began to count."""
+    """The `batches` that changed, and how many live verdicts stopped or began to count."""
 
     files: list[str]
     undo: bool
     batches: list[int]
     removed: int
     restored: int
+    #: The watch's anchors that left with the files.
+    anchors: int
 
     @property
     def outcome(self) -> Outcome:
@@ -38,7 +40,11 @@ class Retracted(Result):
             headline = f"Retracted {files}, and set aside {removed}."
             headline += f" That restores {restored} that it had replaced." if self.restored else ""
             headline += " `radar retract --undo` with the same name reverses this."
-        return Outcome("Retraction", headline, "")
+        lost = (
+            f"The watch loses {count(self.anchors, 'anchor')} with their baselines, and sees less "
+            "until it has new ones."
+        )
+        return Outcome("Retraction", headline, "", (lost,) if self.anchors else ())
 
 
 @checked
@@ -50,18 +56,21 @@ def retract(files: Names, *, undo: bool = False, workspace: str | Path | None = 
     """
     home = Workspace(workspace)
     with home.store(create=False) as store, store.transaction():
-        history, before = batches.history(store), batches.verdicts_aside(store)
+        history, before = batches.history(store), batches.live_aside(store)
         found = [find(history, name, home.root) for name in each(files)]
         # An undo reverses each file's last retraction, and leaves any earlier one.
         last = pl.col("retracted") == pl.max("retracted")
         wanted = last if undo else pl.col("retracted").is_null()
         ids = sorted({batch for one in found for batch in one.filter(wanted)["import_id"]})
+        anchors = batches.anchors_aside(store)
         batches.retract(store, ids, undo=undo)
-        after = batches.verdicts_aside(store)
+        anchors = max(batches.anchors_aside(store) - anchors, 0)
+        after = batches.live_aside(store)
     return Retracted(
         files=list(dict.fromkeys(one["name"][-1] for one in found)),
         undo=undo,
         batches=ids,
+        anchors=anchors,
         removed=after.join(before, after.columns, "anti").height,
         restored=before.join(after, after.columns, "anti").height,
     )

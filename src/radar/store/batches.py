@@ -78,6 +78,13 @@ def supersede(store: Store, kind: str, rows: pl.DataFrame) -> None:
     store.insert_frame("superseded", corrected.with_columns(kind=pl.lit(kind)))
 
 
+def outputs_of(store: Store, ids: Sequence[int]) -> list[int]:
+    """The outputs that these batches had graded."""
+    sql = """SELECT DISTINCT row_id FROM listings
+             WHERE kind = 'outputs' AND import_id IN (SELECT value FROM json_each(?))"""
+    return [output for (output,) in store.db.execute(sql, (listed(ids),))]
+
+
 def corrected_by(store: Store, ids: Sequence[int]) -> list[int]:
     """The batches that held a row which one of these corrected."""
     sql = (
@@ -90,6 +97,23 @@ def retract(store: Store, ids: Sequence[int], *, undo: bool) -> None:
     command = store.last_id("retractions") + 1
     for batch in ids:
         store.insert("retractions", command=command, import_id=batch, undone=undo)
+
+
+def anchors_aside(store: Store) -> int:
+    """How many anchors have left with a retracted file."""
+    sql = """SELECT count(*) FROM anchors
+             WHERE output_id IN (SELECT row_id FROM outputs_aside WHERE state = 'retracted')"""
+    return int(store.value(sql))
+
+
+def live_aside(store: Store) -> pl.DataFrame:
+    """`verdicts_aside` that were once published, each with whether it is a person's `label`."""
+    sql = " UNION ALL ".join(
+        f"""SELECT kind, id, judge_mode = 'human' FROM aside CROSS JOIN {kind} ON id = row_id
+            WHERE kind = '{kind}' AND purpose = 'live'"""
+        for kind in ("gradings", "comparisons")
+    )
+    return store.frame(sql, {"kind": pl.String, "row_id": pl.Int64, "label": pl.Boolean})
 
 
 def verdicts_aside(store: Store) -> pl.DataFrame:

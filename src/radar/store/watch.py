@@ -74,6 +74,14 @@ def add_alert(store: Store, date: dt.date, *told: str) -> None:
     store.db.execute(sql, (date.isoformat(), *told))
 
 
+def last_alerts(store: Store, date: dt.date) -> dict[tuple[str, str, str], dt.date]:
+    """By judge, version and task, the last date up to this one on which an alarm was told."""
+    sql = """SELECT judge, judge_version, task, max(date) FROM alerts WHERE date <= ?
+             GROUP BY 1, 2, 3"""
+    rows = store.db.execute(sql, (str(date),))
+    return {(judge, v, task): dt.date.fromisoformat(day) for judge, v, task, day in rows}
+
+
 def changes(store: Store) -> pl.DataFrame:
     """Each shift that the watch found in a judge's level, and the date on which it began.
 

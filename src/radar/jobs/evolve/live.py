@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from radar.errors import RadarError, nearest
+from radar.jobs import index
 from radar.outcome import Outcome
 from radar.params import checked
 from radar.result import Result, hidden
@@ -86,6 +87,7 @@ def rollback(name: str, workspace: str | Path | None = None) -> RolledBack:
                 publish(home, store, name)
                 history = evolve.deployments(store, name)
     now = lineage(history)[-1]
-    return RolledBack(
-        name=name, undone_round=history[-1].round, prompt=now.prompt, live_round=now.round
-    )
+    undone = history[-1].round
+    result = RolledBack(name=name, undone_round=undone, prompt=now.prompt, live_round=now.round)
+    index.outdate(home, "evolution", result.outcome.headline)
+    return result

@@ -4,6 +4,7 @@ import datetime as dt
 import os
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,8 +18,10 @@ from radar.outcome import Doubt, Outcome, count, listing, worst_exit
 from radar.store import batches, nightly, panels
 from radar.workspace import Workspace
 
-# What systems, editors and archivers leave in a folder.
-_HIDDEN = re.compile(r"[.~#].*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini", re.IGNORECASE)
+# What systems, editors, archivers and people leave in a folder.
+_HIDDEN = re.compile(
+    r"[.~#].*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|readme(\.(md|txt|rst))?", re.IGNORECASE
+)
 _BACKUP = re.compile(r".*(~|\.(bak|backup|old|orig|save|swp)\d*(\..*)?)", re.IGNORECASE)
 _UNFINISHED = re.compile(
     r"(.*?)\.(part|partial|filepart|crdownload|download|incomplete|tmp|temp)(\.[a-z]+)?",
@@ -47,8 +50,8 @@ def grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome:
     else:
         missing = []
     again = ask_again(home, date)
-    intake = _Intake(home, date, settings, finished, again, list(again.notes))
-    tried = {path: attempt("", partial(intake.take, path)) for path in files}
+    taken = _Folder(home, date, settings, finished, again, list(again.notes))
+    tried = {path: attempt("", partial(taken.take, path)) for path in files}
 
     alerts = missing + [
         f"{path.relative_to(folder)} was not graded: {why}"
@@ -56,20 +59,20 @@ def grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome:
         for why in outcome.attention
     ]
     alerts += [f"{name} was not graded: it was never finished." for name in stalled]
-    tally, whole = intake.total.tally, intake.total.outcome
-    alerts += [*intake.warnings, *tally.alerts()]
+    tally, whole = taken.total.tally, taken.total.outcome
+    alerts += [*taken.warnings, *tally.alerts()]
     if again.given_up:
         alerts.append(
             f"Given up on {count(again.given_up, 'U verdict')} that the judge failed on again and "
             "again. `radar export gradings` has the reasons, and `radar grade FILE` asks anew."
         )
-    notes = intake.notes + [line for line in tally.problems() if line not in alerts]
+    notes = taken.notes + [line for line in tally.problems() if line not in alerts]
     if passed_over:
         notes.append(f"Passed over as backups or unfinished: {listing(passed_over)}.")
     headline = f"Nothing was graded from {settings.folder}/."
-    if intake.new or tally.calls:
+    if taken.new or tally.calls:
         headline = (
-            f"{count(intake.new, 'new or changed file')} in {settings.folder}/. {whole.headline}"
+            f"{count(taken.new, 'new or changed file')} in {settings.folder}/. {whole.headline}"
         )
     codes = [whole.exit_code, 2 if missing else 0, *(o.exit_code for o in tried.values())]
     return Outcome(
@@ -106,7 +109,7 @@ def _stalled(path: Path) -> bool:
 
 
 @dataclass
-class _Intake:
+class _Folder:
     """What the night's files have added up to so far."""
 
     home: Workspace
@@ -127,7 +130,11 @@ class _Intake:
             return skipped("it has been graded")
         options = self.settings.model_dump(include={"route", "sample"})
         options["replaces"] = self._former_names(name)
-        graded = grade(path, **options, date=self.date, workspace=self.home.root)
+        run = partial(grade, path, **options, date=self.date, workspace=self.home.root)
+        if self._resaved(name, partial(run, dry_run=True)):
+            self._finish(name, content)
+            return skipped("no cell has changed")
+        graded = run()
         tally, replaced = self.total.tally + graded.tally, self.total.replaced + graded.replaced
         self.total = Grading(tally, judges=graded.judges, replaced=replaced)
         self.new += 1
@@ -158,6 +165,14 @@ class _Intake:
             return True
         with self.home.store(create=False) as store:
             return batches.is_retracted(store, name, content)
+
+    def _resaved(self, name: str, rehearse: Callable[[], Grading]) -> bool:
+        """Whether only its bytes are new. That must not undo a retraction or a correction."""
+        with self.home.store(create=False) as store:
+            versions = batches.history(store).filter(kind="grade", name=name)["hash"]
+        if versions.is_empty() or not (intake := rehearse().intake) or not intake.resaved:
+            return False
+        return bool(intake.revived) or (name, versions[-1]) in self.finished
 
     def _sound(self, path: Path, content: str) -> bool:
         """A doubtful file is refused, until it is mended or someone has graded it by hand."""

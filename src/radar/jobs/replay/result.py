@@ -207,21 +207,22 @@ class Replay(Result):
         change = f"replacing {old} with {new}" if self.replaces or self.rubric else f"adding {new}"
         blamed, advice = len(self._cells("objection")), self.recommendation
         # With labels the bench may publish people's bands, which no judge's scores decide.
-        band = "judges' band" if self.cells["people"].count() else "published band"
+        labelled = self.cells["people"].count()
+        band, whose = ("band", " in the judges' view") if labelled else ("published band", "")
         if advice == Recommendation.BETTER:
             fixes = len(self._cells("correction"))
             closer = listing(map(task_name, self.tasks.filter("closer")["task"]))
-            corrects = f", and would correct {count(fixes, band)}" if fixes else ""
+            corrects = f", and would correct {count(fixes, band)}{whose}" if fixes else ""
             return f"Go ahead with {change}: it is closer to people on {closer}{corrects}."
         if advice == Recommendation.HOLD and blamed:
-            return f"Hold off {change}: it would move {count(blamed, band)}."
+            return f"Hold off {change}: it would move {count(blamed, band)}{whose}."
         if advice == Recommendation.HOLD:
             first = self.objections[0]
             return f"Look closer before {change}: {first[0].lower()}{first[1:]}"
         if advice == Recommendation.GO:
             return (
                 f"Nothing speaks against {change}: over {count(self._pairs, 'output')} scored both "
-                f"ways, it moves no {band} beyond noise."
+                f"ways, it moves no {band}{whose} beyond noise."
             )
         if missed := unseen(self.cells):
             return f"No recommendation on {change}: they share no work by {listing(missed)}."

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
+import polars as pl
 from pydantic import Field
 
+from radar.analysis.drift import NIGHTS, lost_alarms
 from radar.errors import RadarError, nearest
 from radar.jobs.watch import anchors as frozen
 from radar.jobs.watch import daily_judge, removal
@@ -52,11 +54,15 @@ def watch(
             for alarm in filter(lambda standing: standing.level, current):
                 told = alarm.judge, alarm.version, alarm.task, alarm.status, alarm.message(date)
                 records.add_alert(store, date, *told)
+            rows = [row for task in found.values() for row in task.nights]
+            nights = pl.DataFrame(rows, NIGHTS, orient="row")
+            alerts = records.last_alerts(store, date) if histories.gone.height else {}
             return Watch.of(
                 date,
                 current,
                 decision,
-                nights=[row for task in found.values() for row in task.nights],
+                nights=nights,
+                lost=lost_alarms(current, nights, alerts, accepted),
                 served=records.served_changes(store, date),
                 edits=list(filter(None, map(histories.edited, histories.names))),
                 tally=tally,

@@ -11,7 +11,7 @@ from radar.analysis.alarms import STATUS, Standing, Status
 from radar.analysis.drift import NIGHTS, SHOWN
 from radar.jobs.watch.removal import Decision
 from radar.llm import Tally
-from radar.outcome import Doubt, Outcome, count, listing, worst_exit
+from radar.outcome import Doubt, Outcome, count, dollars, listing, worst_exit
 from radar.result import Result, frame, hidden
 from radar.schemas import ints, strings
 from radar.store.watch import SERVED, Removal
@@ -41,6 +41,7 @@ class Watch(Result):
     removals: pl.DataFrame = frame(REMOVALS)
     served_changes: pl.DataFrame = frame(SERVED)
     rubric_changes: Sequence[str]
+    lost_alarms: Sequence[str]
     notes: Sequence[str]
     nights: pl.DataFrame = hidden(schema=NIGHTS)
     standings: Sequence[Standing] = hidden()
@@ -54,7 +55,8 @@ class Watch(Result):
         standings: Sequence[Standing],
         decision: Decision,
         *,
-        nights: Sequence[tuple[Any, ...]],
+        nights: pl.DataFrame,
+        lost: Sequence[tuple[Standing, dt.date]],
         served: pl.DataFrame,
         edits: Sequence[str],
         tally: Tally,
@@ -68,17 +70,16 @@ class Watch(Result):
         ]
         return cls(
             date=date,
-            headline=_headline(date, standings, decision),
+            headline=_headline(date, standings, decision, [s for s, _ in lost]),
             judges=pl.DataFrame({name: [row[name] for row in judges] for name in JUDGES}, JUDGES),
             removed=[decision.removed] if decision.removed else [],
             kept_as_last_of_lab=list(decision.kept),
             removals=pl.DataFrame(list(map(asdict, decision.removals)), REMOVALS),
             served_changes=served,
             rubric_changes=edits,
+            lost_alarms=[_lost(*alarm) for alarm in lost],
             notes=notes,
-            nights=pl.DataFrame(nights, NIGHTS, orient="row").sort(
-                "task", "check", "judge", "date"
-            ),
+            nights=nights.sort("task", "check", "judge", "date"),
             standings=standings,
             advice=_advice(decision),
             tally=tally,
@@ -86,7 +87,7 @@ class Watch(Result):
 
     @property
     def outcome(self) -> Outcome:
-        alarms = self.judges["message"].drop_nulls().to_list()
+        alarms = [*self.judges["message"].drop_nulls(), *self.lost_alarms]
         unanswered = [f"{line} (These were the anchors.)" for line in self.tally.alerts()]
         operator = 3 if alarms or self.removed or self.rubric_changes else 0
         return Outcome(
@@ -119,6 +120,9 @@ class Watch(Result):
                 f"On {listing(blind)} some judges have no baseline on peers or anchors yet, so "
                 "only their rate of U is watched."
             )
+        if self.tally.calls:
+            cost = "an unknown cost" if self.tally.cost is None else dollars(self.tally.cost)
+            lines.append(f"The frozen texts took {count(self.tally.calls, 'call')}, for {cost}.")
         return lines + [note for note in self.notes if not isinstance(note, Doubt)]
 
     def to_json(self) -> dict[str, Any]:
@@ -129,7 +133,9 @@ class Watch(Result):
         return fields | paid | {"date": str(self.date), "simulated": self.outcome.simulated}
 
 
-def _headline(date: dt.date, standings: Sequence[Standing], decision: Decision) -> str:
+def _headline(
+    date: dt.date, standings: Sequence[Standing], decision: Decision, lost: Sequence[Standing]
+) -> str:
     if decision.removed and decision.seated:
         return f"{decision.removed} has changed severely, and was removed from the panel."
     if decision.removed:
@@ -139,7 +145,7 @@ def _headline(date: dt.date, standings: Sequence[Standing], decision: Decision) 
         return f"{listing(kept)} changed severely, but {stays}."
     if severe := dict.fromkeys(s.judge for s in standings if s.status == Status.SEVERE):
         return f"{listing(severe, 4)} changed severely."
-    if alarmed := list(dict.fromkeys(s.judge for s in standings if s.level)):
+    if alarmed := list(dict.fromkeys(s.judge for s in standings if s.level or s in lost)):
         if len(alarmed) == len({s.judge for s in standings}) > 1:
             return "Every judge needs a look."
         return f"{listing(alarmed, 4)} {'needs' if len(alarmed) == 1 else 'need'} a look."
@@ -169,6 +175,14 @@ def _on_the_charts(removal: Removal, date: dt.date) -> bool:
 def _gone(removal: Removal) -> str:
     since = f", having changed since {removal.since}" if removal.since else ""
     return f"{removal.judge} was removed on {removal.date}{since}: {removal.reason}."
+
+
+def _lost(standing: Standing, date: dt.date) -> str:
+    return (
+        f"{standing.judge} on {standing.task} raised an alarm on {date}, which no longer shows: "
+        "verdicts have been retracted or corrected, and its baseline may now hold the change. If "
+        f"the alarm came from those verdicts, run `radar watch --accept {standing.judge}`."
+    )
 
 
 def _serves(change: dict[str, Any]) -> str:
