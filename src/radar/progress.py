@@ -23,12 +23,13 @@ def tracked(label: str, things: Collection[T], unit: str) -> Iterator[T]:
 
 def progress(label: str, total: int | None, unit: str) -> "tqdm[NoReturn]":
     """A bar on standard error that appears only when the work is slow enough to need one."""
-    watched = sys.stderr.isatty() or ("ipykernel" in sys.modules and LOGGED not in os.environ)
+    in_a_cell = "ipykernel" in sys.modules and LOGGED not in os.environ
+    watched = in_a_cell or sys.stderr.isatty()
     return tqdm(
         desc=label,
         total=total,
         unit=f" {unit}",
-        leave=False,
+        leave=in_a_cell,  # A wiped bar would stay there as an empty red box.
         delay=1 if watched else 10,
         mininterval=0.25 if watched else 10,
     )

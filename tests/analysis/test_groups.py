@@ -121,10 +121,10 @@ def test_an_object_of_columns_is_aligned_by_its_keys(workspace):
 def test_a_wide_table_has_ids_people_and_cells_that_nobody_was_asked_to_fill():
     scores = documents(1).pivot("judge", index=["item", "model"], values="score")
     sparse = pl.when(c("item") % 3 == 0).then("keen")
-    wide = scores.with_columns(sparse, row_id=pl.int_range(240)).rename({"human": "Gold label"})
+    wide = scores.with_columns(sparse, row_id=pl.int_range(240)).rename({"human": "GoldLabel"})
     found = radar.bench(wide, wide="judges")
-    assert "--set 'Gold label=human'" in found.outcome.attention[0]
-    found = radar.bench(wide, wide="judges", values={"gold label": "human"})
+    assert "--set 'GoldLabel=human'" in found.outcome.attention[0]
+    found = radar.bench(wide, wide="judges", values={"goldlabel": "human"})
     assert set(found.judges["judge"]) == {"keen", "careless"}
     assert (found.tasks["basis"].item(), found.outcome.attention) == ("people", ())
     assert "silent" not in found.concerns["kind"]
@@ -141,3 +141,41 @@ def test_a_filter_takes_a_tasks_notes_away_with_it():
     evidence = radar.read(rows, scale="1-5")
     told = [any("off the scale" in n for n in evidence.filter(task=t).notes) for t in "xy"]
     assert told == [True, False]
+
+
+@pytest.mark.parametrize("slip", [{"model": "New "}, {"item": "x"}, {"task": "other"}])
+def test_labels_that_meet_no_judged_output_are_told_in_a_file_and_in_the_store(slip):
+    rows = documents(1).drop("cluster", "input").with_columns(c("item").cast(str), task=pl.lit("t"))
+    judged, labels = rows.filter(c("judge") != "human"), rows.filter(judge="human")
+    assert not radar.bench([judged, labels]).outcome.attention
+    lost = labels.with_columns((c(name) + text).alias(name) for name, text in slip.items())
+    radar.import_tables([judged, lost])
+    for found in (radar.bench([judged, lost]), radar.bench()):
+        assert "240 of 240 labels are about outputs that no judge" in found.outcome.attention[0]
+
+
+def test_where_lower_is_better_a_judge_that_scores_high_is_the_strict_one():
+    rows = documents(1).drop("cluster", "input").filter(c("judge") != "human")
+    rows = rows.with_columns(c("score") + 2 * (c("judge") == "keen"))
+    for lower, keen in ((False, "lenient"), (True, "strict")):
+        concerns = radar.bench(rows, scale="1-12", lower_is_better=lower).concerns
+        assert concerns.filter(judge="keen")["kind"].to_list() == [keen]
+
+
+def test_where_lower_is_better_a_false_alarm_is_a_false_fail():
+    rows = [
+        {"item": n, "judge": judge, "score": int(n % 2 or judge == "wary")}
+        for n in range(40)
+        for judge in ("wary", "human")
+    ]
+    found = radar.bench(rows, lower_is_better=True).judges
+    assert found["false_pass", "false_fail"].row(0) == (0, 1)
+
+
+def test_slices_drawn_at_random_do_not_change_the_lead():
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame({"item": np.repeat(np.arange(2000), 2), "model": ["a", "b"] * 2000})
+    rows = rows.with_columns(judge=pl.lit("j"), topic="t" + (c("item") % 100).cast(str))
+    found = radar.bench(rows.with_columns(score=rng.integers(1, 6, 4000)), by="topic")
+    assert found.slices.filter(leads=False)["model"].n_unique() == 2  # by chance
+    assert not any("the lead changes" in finding for finding in found.findings)

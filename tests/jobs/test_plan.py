@@ -120,3 +120,19 @@ def test_the_stores_plan_is_in_dollars_and_its_command_seats_the_panel(radar_cli
 @pytest.mark.parametrize("rows", [table({"x": 1}, 0, 40, (5,)), table(levels=(5,)), table()])
 def test_the_notebook_runs_with_one_judge_one_model_or_many(workspace, rows):
     assert run_cells("panel_plan", table=rows, scale="-10..20")["result"].recommended
+
+
+def test_on_pass_fail_one_judge_gains_nothing_by_its_ties(workspace):
+    rng = np.random.default_rng(0)
+    truth = rng.random(1500) < 0.6
+    rows = pl.concat(
+        pl.DataFrame(
+            {"item": range(1500), "judge": judge, "score": 1 * (truth ^ (rng.random(1500) < wrong))}
+        )
+        for judge, wrong in {"human": 0, "best": 0.04, **dict.fromkeys("abcd", 0.1)}.items()
+    )
+    found = radar.plan(rows)
+    one, whole = found.options.row(0, named=True), found.options.row(-1, named=True)
+    assert one["people"] > whole["people"] + 0.03
+    assert one["loss"] > 0.02 and len(found.recommended) > 1
+    assert "against" not in found.outcome.headline

@@ -381,9 +381,7 @@ def test_a_rubric_is_rehearsed_and_no_published_figure_changes(live, edit, works
     # Adopted, the rubric starts with no verdict of the rehearsal's, and then gives its figures.
     workspace.write("tasks", tasks={"help": {"scale": [1, 10], "rubric": edit.read_text()}})
     assert radar.bench().to_json()["cells"] == before[0][0]["cells"]
-    sent = len(live.requests)
     live.grade(range(2))
-    assert len(live.requests) - sent == 3 * 8
     assert radar.read().gradings.filter(pl.col("judge") != "Kit").height == 3 * 8
     live.grade(range(32))
     assert scores() == pytest.approx(dict(result.cells["model", "after"].iter_rows()))

@@ -13,7 +13,7 @@ from radar.tasks import Task
 SHIFTS = {"anchors": "on the frozen anchors", "peers": "beside its peers"}
 SCATTERS = {"agreement": "its peers", "consistency": "its own earlier anchor scores"}
 RATES = {
-    "no_score": "gave no usable verdict on {} of its calls",
+    "no_score": "gave no usable verdict on {} of its work",
     "invented": "invented {} of its quotes",
     "flips": "changed {} of its verdicts on frozen snapshots",
 }

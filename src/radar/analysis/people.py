@@ -191,6 +191,8 @@ def _panel(graded: Graded) -> pl.DataFrame:
 def _judges(graded: Graded, epsilon: float) -> pl.DataFrame:
     """`judged` and `undetermined` are left to the bench, which counts the U verdicts."""
     table, labels = agreement.judges(graded.fit, graded.human), graded.labels
+    if graded.task.lower_is_better:  # The pass is then the 0.
+        table = table.rename({"false_pass": "false_fail", "false_fail": "false_pass"}, strict=False)
     if labels.is_empty():
         return table
     score = labels["score"].to_numpy()

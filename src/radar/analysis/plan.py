@@ -58,7 +58,8 @@ def scores(graded: Graded, judges: Sequence[str]) -> Scores:
     own, shape = v.live & (place >= 0), (len(graded.outputs), len(judges))
     cell = (v.output * len(judges) + place)[own]
     means = mean_by(cell, value[own] - value[own].mean(), shape[0] * shape[1])
-    return Scores(means.reshape(shape), graded.human, codes(graded.outputs["cluster"])[0])
+    cluster = codes(graded.outputs["cluster"])[0]
+    return Scores(means.reshape(shape), graded.human, cluster, graded.task.scale.binary)
 
 
 def options(
@@ -78,7 +79,7 @@ def options(
     panels, figures = chooser.options()
     names = [[judges[j] for j in panel] for panel in panels]
     # The measured loss is unbiased but noisy. The expected one is steady, and runs high.
-    measured = pl.col("people").last() - pl.col("people")
+    measured = pl.col("untied").last() - pl.col("untied")
     return pl.DataFrame(figures, nan_to_null=True).with_columns(
         size=pl.Series(map(len, panels)),
         judges=pl.Series(names),

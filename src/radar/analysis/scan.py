@@ -27,7 +27,7 @@ MARGIN = 2.0
 # The bounds on a stretch are estimates themselves, so they are widened by this share.
 SLACK = 0.1
 
-HARDER = "The others move too, so a wider or narrower use of the scale may explain it."
+HARDER = "What it is set against moves too, so a wider or narrower scale may explain it."
 ECHO = "It mirrors a larger difference in another judge or slice."
 
 

@@ -14,13 +14,19 @@ from radar.evidence import Evidence
 from radar.outcome import listing
 from radar.schemas import floats, stack, strings
 from radar.stats import board, pairwise
-from radar.stats.intervals import Flags
+from radar.stats.intervals import LEVEL, Flags
 
 MAX_SLICES = 100
 SCHEMA = (
     strings("task", "column", "value", "model")
     | floats("score", "low", "high")
-    | {"items": pl.Int64, "leads": pl.Boolean, "measure": pl.String, "note": pl.String}
+    | {
+        "items": pl.Int64,
+        "leads": pl.Boolean,
+        "outdone": pl.Boolean,
+        "measure": pl.String,
+        "note": pl.String,
+    }
     | floats("least", "most")
 )
 
@@ -45,7 +51,7 @@ def of_scores(graded: Graded, by: Sequence[str]) -> pl.DataFrame:
     if not set(by) <= set(graded.evidence.extras):
         about = traits.of_scores(graded).drop(rows.columns, strict=False)
         rows = rows.hstack(about[v.output[at]])
-    for labels, inside in _slices(rows, by):
+    for labels, inside, tried in _slices(rows, by):
         if not inside.any():
             continue
         n = np.bincount(at, inside, len(v.score))
@@ -54,7 +60,7 @@ def of_scores(graded: Graded, by: Sequence[str]) -> pl.DataFrame:
         entries = board.Board.of(replace(fit, verdicts=within))
         cells = board.best_first(board.cells(entries, task), task.lower_is_better)
         gaps = board.gaps(entries, cells["model"].to_list(), task.lower_is_better)
-        table = cells.with_columns(*labels, leads=_leads(cells, gaps))
+        table = cells.with_columns(*labels, **_standing(cells, gaps, tried))
         parts.append(table.with_columns(task=pl.lit(graded.name), measure=pl.lit("score")))
     return stack(SCHEMA, parts)
 
@@ -68,7 +74,7 @@ def of_comparisons(evidence: Evidence, name: str, by: Sequence[str]) -> pl.DataF
         keys = rows.select(comparisons.PAIR_KEY)
         about = keys.join(pairs, pairwise.PAIR, "left", maintain_order="left")
         rows = rows.hstack(about.drop(rows.columns, strict=False))
-    for labels, inside in _slices(rows, by):
+    for labels, inside, tried in _slices(rows, by):
         games = comparisons.contests(pairwise.settled(rows.filter(inside)).filter(~pl.col("human")))
         if len(games):
             ratings, gaps = comparisons.rate(games)
@@ -76,13 +82,16 @@ def of_comparisons(evidence: Evidence, name: str, by: Sequence[str]) -> pl.DataF
                 pairwise.both_sides(games).group_by(model="model_a").agg(items=pl.n_unique("item"))
             )
             table = ratings.join(items, "model", maintain_order="left").rename({"rating": "score"})
-            table = table.with_columns(*labels, leads=_leads(table, gaps))
+            table = table.with_columns(*labels, **_standing(table, gaps, tried))
             parts.append(table.with_columns(task=pl.lit(name), measure=pl.lit("rating")))
     return stack(SCHEMA, parts)
 
 
-def _slices(rows: pl.DataFrame, by: Sequence[str]) -> Iterator[tuple[list[pl.Expr], Flags]]:
-    """Each slice's labels and rows. Rows with no value make a last slice, whose value is null."""
+def _slices(rows: pl.DataFrame, by: Sequence[str]) -> Iterator[tuple[list[pl.Expr], Flags, int]]:
+    """Each slice's labels and rows, and its column's number of slices.
+
+    Rows with no value make a last slice, whose value is null.
+    """
     for name in dict.fromkeys(by):
         if not rows[name].count():
             continue
@@ -94,10 +103,17 @@ def _slices(rows: pl.DataFrame, by: Sequence[str]) -> Iterator[tuple[list[pl.Exp
             )
         for k, labels in enumerate([*cut.table.to_dicts(), {}]):
             named = [pl.lit(value).alias(key) for key, value in {"column": name, **labels}.items()]
-            yield named, np.asarray(cut.code == k)
+            yield named, np.asarray(cut.code == k), len(cut.table)
 
 
-def _leads(models: pl.DataFrame, gaps: pl.DataFrame) -> pl.Expr:
-    """Whether a model is unbeaten; null if that may be for want of tests or of items."""
-    leading = pl.col("model").is_in(leaders(models, gaps))
-    return pl.when(leading | pl.col("model").is_in(beaten(gaps))).then(leading)
+def _standing(models: pl.DataFrame, gaps: pl.DataFrame, slices: int) -> dict[str, pl.Expr]:
+    """A model `leads` if it is unbeaten, which is null if that may be for want of tests or items.
+
+    It is `outdone` if it is beaten even allowing for the number of slices (Bonferroni).
+    """
+    model = pl.col("model")
+    leading, sure = model.is_in(leaders(models, gaps)), pl.col("p_adjusted") * slices < LEVEL
+    return {
+        "leads": pl.when(leading | model.is_in(beaten(gaps))).then(leading),
+        "outdone": model.is_in(beaten(gaps.filter(sure))),
+    }

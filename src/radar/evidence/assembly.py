@@ -20,7 +20,7 @@ from radar.evidence.columns import (
     spellings,
 )
 from radar.evidence.frames import Deferred, Evidence, Parts
-from radar.evidence.items import pooled, split
+from radar.evidence.items import pooled, split, unmet_labels
 from radar.evidence.widening import described, no_rows, public_name, widened
 from radar.models import Model
 from radar.outcome import Doubt, count, listing
@@ -109,6 +109,8 @@ def assemble(
         changes = records.changes.join(judges, "judge_id", maintain_order="left")
         outline = replace(outline, changes=changes.select(CHANGES.names()))
 
+    any_judged = not usage.filter(JUDGED).is_empty()
+
     def load(names: Sequence[str]) -> Evidence:
         rows = {
             kind: records.verdicts(kind, [ids[n] for n in names if n in ids], purposes)
@@ -120,6 +122,7 @@ def assemble(
             widened(rows.pop(kind), judges, outputs, records.extras, KINDS[kind]) for kind in KINDS
         )
         remarks += pooled(gradings, comparisons, outline.extras, plain=not stored)
+        remarks += unmet_labels(gradings, stored=stored) if any_judged else []
         notes = [*outline.notes, *remarks]
         return replace(outline, gradings=gradings, comparisons=comparisons, notes=notes)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from radar.evidence.columns import JUDGED, PICKED, written_id
+from radar.evidence.columns import HUMAN, JUDGED, LIVE, PICKED, written_id
 from radar.outcome import Doubt, count, listing
 
 # A column with more values than this measures a row, as a token count does, and names no kind.
@@ -97,11 +97,29 @@ def pooled(
             Pooled(
                 f"Averaged {count(told_apart, 'verdict')} with others that the same judge gave the "
                 f"same task, item and model, though they differ in {listing(sorted(telling))}. To "
-                f"keep them apart, pass --column item=item+{first}, --column task={first} or "
-                f'--where "{first} = …".'
+                f'keep them apart, pass --where "{first} = …" or --column task={first}, or join it '
+                f"to the column of items: --column item=COLUMN+{first}."
             )
         ]
     return [averaged(repeats)] if plain and repeats else []
+
+
+def unmet_labels(gradings: pl.DataFrame, *, stored: bool) -> list[str]:
+    """Say which labels are about no judged output. A store's are a doubt if none is about one."""
+    ids, notes = pl.col("output_id"), []
+    if (labels := gradings.filter(HUMAN, LIVE)).is_empty():
+        return []
+    met = gradings.lazy().filter(JUDGED, ids.is_in(labels["output_id"].implode())).select(ids)
+    labels = labels.with_columns(met=ids.is_in(met.collect()["output_id"].implode()))
+    for (task,), own in labels.sort("task", "row").group_by("task", maintain_order=True):
+        for one in (unmet := own.filter(met=False)).head(1).to_dicts():
+            note = (
+                f"{task}: {len(unmet):,} of {count(len(own), 'label')} are about outputs that no "
+                f"judge graded, such as item '{one['item']:.40}' of model '{one['model']:.40}', "
+                "and so calibrate nothing. A label needs its verdicts' task, item and model."
+            )
+            notes.append(note if stored and own["met"].any() else Doubt(note))
+    return notes
 
 
 def averaged(repeats: int) -> Pooled:

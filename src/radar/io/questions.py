@@ -24,8 +24,8 @@ def reused_ids(tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
             raise RadarError(
                 f"The item '{row['item']:.60}' lies in the clusters {listing(row['cluster'], 3)}, "
                 "and an item can lie in only one. If ids start again in each cluster, join the "
-                "two columns, as in --column item=cluster+item. If that column is no group of "
-                "items, pass --set cluster= to leave it out."
+                "two by their headers, as in --column item=cluster+item. If that column "
+                "is no group of items, pass --set cluster= to leave it out."
             )
         if kind != "outputs":
             same = pl.col("source", "task", "item", "date", "^model(_[ab])?$")

@@ -18,7 +18,9 @@ _MODES = (
     | dict.fromkeys(("model_labelled", "model_labeled"), "model_labelled")
     | {"simulated": "simulated"}
 )
-_PEOPLE_LIKE = r"(?i)(^|[^a-z])(humans?|annotators?|experts?|gold|crowd|mturk|workers?)([^a-z]|$)"
+_PEOPLE_LIKE = (
+    r"(?i)(^|[^a-z])(human[a-z]*|manual|annotators?|experts?|gold|crowd|mturk|workers?)([^a-z]|$)"
+)
 _PURPOSES = ("live", "shadow", "anchor", "evolution")
 
 
@@ -127,7 +129,8 @@ def _provenance(
 def _people_among(judges: pl.Series) -> tuple[list[str], list[str]]:
     """The judges whose names say that they are people, and notes on those that only may be."""
     sure = judges.str.contains(r"(?i)^humans?[-_ ]?\d*$")
-    people, maybe = judges.filter(sure), judges.filter(~sure & judges.str.contains(_PEOPLE_LIKE))
+    words = judges.str.replace_all("([a-z])([A-Z])", "$1 $2")
+    people, maybe = judges.filter(sure), judges.filter(~sure & words.str.contains(_PEOPLE_LIKE))
     notes = [f"Took the rows of {listing(people)} for people's, by name."] if len(people) else []
     if len(maybe):
         advice = (

@@ -1,7 +1,7 @@
 """`radar plan`: the judges' recorded prices, the plan, and what it says."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Unpack
 
@@ -91,15 +91,28 @@ class Plan(Result):
                 f"Keep {everyone} judges{compared}: "
                 "every cheaper panel loses agreement, changes the leaders or has one lab."
             )
+        share = chosen["cost"] / whole["cost"]
         spent = "calls" if self.unit == "calls" else "cost"
-        measure = f"{chosen['whole']:.2f} with the whole panel (no labels tell about people)"
-        if None not in (chosen["people"], whole["people"]):
-            measure = f"{chosen['people']:.2f} with people, against {whole['people']:.2f} for all"
         return (
             f"Of the {whole['size']} judges{compared}, keep {listing(chosen['judges'])}, for "
-            f"{chosen['cost'] / whole['cost']:.0%} of the {spent}: "
-            f"a rank correlation of {measure}."
+            f"{share:.0%} of the {spent}: {self._agreement(chosen, whole)}."
         )
+
+    def _agreement(self, chosen: Mapping[str, Any], whole: Mapping[str, Any]) -> str:
+        if None in (chosen["people"], whole["people"]):
+            measure = f"{chosen['whole']:.2f} with the whole panel (no labels tell about people)"
+        elif self._passes:
+            loss = f"{chosen['loss']:.2f}" if chosen["loss"] >= 0.005 else "nothing"
+            return f"that loses {loss} of the whole panel's rank correlation with people"
+        else:
+            measure = f"{chosen['people']:.2f} with people, against {whole['people']:.2f} for all"
+        return f"a rank correlation of {measure}"
+
+    @property
+    def _passes(self) -> bool:
+        """Whether the labels of some task are passes and fails."""
+        labelled = self.tasks.filter(pl.col("labels") >= MIN_LABELS)["task"]
+        return any(self.evidence.tasks[name].scale.binary for name in labelled)
 
     @property
     def size(self) -> int:
@@ -121,6 +134,8 @@ class Plan(Result):
                 yield "The leaders would stay the same."
             if len(self.recommended) < 3:
                 yield "It takes three judges, or anchors, for the watch to tell which one drifted."
+        if self._passes:
+            yield "On pass/fail, ties flatter a small panel's rank correlation: go by `loss`."
         if self.command and not self.options["labs"][-1]:
             yield "No judge's lab is known, so these may all be of one: add a `judge_lab` column."
         if (high := self.options["high"][-1]) is not None and high < WEAK:

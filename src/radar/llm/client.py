@@ -69,7 +69,7 @@ def estimate(store: Store, batches: Sequence[Batch], *, purpose: str) -> Tally:
             if question.unfit:
                 continue
             request = question.request(batch.model)
-            if _reused(store, question, question.reuse_key(batch.model, request), purpose):
+            if _reused(store, question, question.reuse_key(batch.model, request)):
                 tally.reused += 1
                 continue
             tally.calls += 1
@@ -78,10 +78,8 @@ def estimate(store: Store, batches: Sequence[Batch], *, purpose: str) -> Tally:
     return tally
 
 
-def _reused(
-    store: Store, question: Question[Any], key: str | None, purpose: str
-) -> Answer[Any] | None:
-    for call, reply in calls.reusable(store, key, purpose) if key else ():
+def _reused(store: Store, question: Question[Any], key: str | None) -> Answer[Any] | None:
+    for call, reply in calls.reusable(store, key) if key else ():
         with suppress(Unusable):
             return Answer(call, question.read(replies.completion(200, reply)))
     return None
@@ -152,7 +150,7 @@ class _Run:
             while question := queue.take():
                 request = question.request(model)
                 key = question.reuse_key(model, request)
-                if answer := _reused(self.store, question, key, self.purpose):
+                if answer := _reused(self.store, question, key):
                     await self._write(partial(self._record_reused, model, question, answer))
                     continue
                 unsent = question.unfit and Exchange(request, question.unfit)

@@ -30,6 +30,7 @@ class Scores:
     judged: Floats
     human: Floats
     cluster: Ints
+    binary: bool = False
 
     @property
     def labelled(self) -> Ints:
@@ -55,8 +56,9 @@ class Chooser:
         """The panels, smallest first, and for each:
 
         `whole`, its rank correlation with the whole panel; `people`, `low` and `high`, that with
-        people, cross-validated; and `expected_loss`, how much of the whole panel's correlation with
-        people the targets say that it loses. Each is a mean over the tasks.
+        people, cross-validated; `untied`, the same with no credit for ties on pass/fail; and
+        `expected_loss`, how much of the whole panel's correlation with people the targets say that
+        it loses. Each is a mean over the tasks.
         """
         shown = [_some(len(task.human)) for task in self.tasks]
         pairs = list(zip(self.tasks, shown, strict=True))
@@ -72,9 +74,9 @@ class Chooser:
                     spearman(task.mean(panels[-1], known), task.human[known])[0], WEAKEST
                 )
             loss.append(reach * (1 - follows / max(follows[-1], 1e-9)))
-        people, low, high = self._cross_validated(shown, len(panels)).T
+        people, low, high, untied = self._cross_validated(shown, len(panels)).T
         figures = {"whole": np.mean(whole, axis=0), "expected_loss": np.mean(loss, axis=0)}
-        return panels, figures | {"people": people, "low": low, "high": high}
+        return panels, figures | {"people": people, "low": low, "high": high, "untied": untied}
 
     def diverse(self, panel: Sequence[int]) -> bool:
         """Whether it spans two labs, or there are not two to span."""
@@ -84,7 +86,7 @@ class Chooser:
         """Each label is set against the panels that were chosen without its fold."""
         known = [task.labelled for task in self.tasks]
         if not any(map(len, known)):
-            return np.full((sizes, 3), np.nan)
+            return np.full((sizes, 4), np.nan)
         folds = [_folds(task.cluster[own]) for task, own in zip(self.tasks, known, strict=True)]
         scored = [np.empty((sizes, len(own))) for own in known]
         parts = list(zip(self.tasks, known, folds, shown, scored, strict=True))
@@ -98,11 +100,13 @@ class Chooser:
                     held[size, fold == k] = scale.searchsorted(score) + scale.searchsorted(
                         score, "right"
                     )
-        found = [
-            [spearman(score, task.human[own], task.cluster[own]) for score in held]
-            for task, own, _, _, held in parts
-            if len(own)
-        ]
+        found = []
+        for task, own, _, _, held in (part for part in parts if len(part[1])):
+            r = np.array([spearman(score, task.human[own], task.cluster[own]) for score in held])
+            # Against pass/fail labels, fewer judges gain by tying more outputs. A covariance of
+            # ranks gains nothing by that, and is in proportion to the area under the ROC curve.
+            spread = ratio(held.std(axis=1), held[-1].std()) if task.binary else 1
+            found.append(np.column_stack([r, r[:, 0] * spread]))
         return np.asarray(np.mean(found, axis=0))
 
     def _grow(self, targets: Sequence[Floats], shown: Sequence[Ints]) -> Iterator[list[int]]:

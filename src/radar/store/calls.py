@@ -22,14 +22,10 @@ def add(store: Store, **row: object) -> int:
     return store.insert("calls", **{k: scrub(v) if type(v) is str else v for k, v in row.items()})
 
 
-def reusable(store: Store, key: str, purpose: str) -> list[tuple[int, str]]:
-    """The id and reply of each usable call with this key, oldest first.
-
-    What was said in shadow serves only there, so that no rehearsal is ever published.
-    """
-    sql = """SELECT id, reply FROM calls
-             WHERE reuse_key = ? AND (purpose != 'shadow' OR purpose = ?) ORDER BY id"""
-    return store.db.execute(sql, (key, purpose)).fetchall()
+def reusable(store: Store, key: str) -> list[tuple[int, str]]:
+    """The id and reply of each usable call with this key, oldest first."""
+    sql = "SELECT id, reply FROM calls WHERE reuse_key = ? ORDER BY id"
+    return store.db.execute(sql, (key,)).fetchall()
 
 
 def add_change(

@@ -79,7 +79,8 @@ class Queue(Result):
         if not self.labels.path or not self.opened.files or self.sheet.is_empty():
             return []
         files = dict.fromkeys([*self.opened.files, self.labels.path])
-        return [f"To use the labels elsewhere: `radar bench {shlex.join(map(str, files))}`."]
+        command = f"radar bench {shlex.join(map(str, files))}"
+        return [f"To use the labels elsewhere: `{command}`, with the same reading options."]
 
     @property
     def outcome(self) -> Outcome:

@@ -167,7 +167,7 @@ class ABTest(Result):
         if not people or people["low"] is None:
             return
         gain = people["high"] < 0 if self.lower_is_better else people["low"] > 0
-        if gain and self.test_decision != Decision.DEPLOY and not self.guards["loses"].any():
+        if gain and self.test_decision != Decision.DEPLOY:
             yield (
                 f"People's labels show a gain, of {self._interval(people)}, but the judges decide. "
                 "To let the labels decide, pass --where \"judge_mode = 'human'\"."

@@ -36,6 +36,8 @@ def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> p
     steady = c("consistent_rate")
     flipping = (steady < 0.5) & (c("both_orders") >= MIN_OUTPUTS)
     offsets, offset = frames["offsets"], c("offset")
+    turned = c("task").is_in([name for name, task in tasks.items() if task.lower_is_better])
+    kindness = pl.when(turned).then(-offset).otherwise(offset)
 
     rules = [
         ("people", judges, c("people"), c("people_high") < WEAK),
@@ -45,8 +47,8 @@ def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> p
         ("silent", judges, silence, mute & (silence > NO_SCORE)),
         ("first", position, c("lean"), (c("lean") > LEAN) & (c("low") > 0.5)),
         ("second", position, 1 - c("lean"), (c("lean") < 1 - LEAN) & (c("high") < 0.5)),
-        ("lenient", offsets, offset, sure & (offset > OFFSET * point)),
-        ("strict", offsets, offset, sure & (offset < -OFFSET * point)),
+        ("lenient", offsets, offset, sure & (kindness > OFFSET * point)),
+        ("strict", offsets, offset, sure & (kindness < -OFFSET * point)),
         ("taste", frames["tastes"], c("estimate"), pl.lit(True)),
         ("twin", judges, pl.lit(None), c("twin").is_not_null()),
     ]

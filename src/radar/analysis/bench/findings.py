@@ -1,7 +1,6 @@
 """The result in plain sentences."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 
 import polars as pl
 
@@ -104,16 +103,26 @@ def tallies(result: Frames) -> tuple[int, int]:
 def worded(result: Frames) -> pl.DataFrame:
     """The concerns, each with what the judge `did` and its `size` in words."""
     rows = []
-    for task, kind, value in result.concerns["task", "kind", "value"].rows():
+    liked = {(task, j, size): model for task, j, model, size in result.tastes.rows()}
+    for task, judge, kind, value, _, favours in _directed(result).rows():
         size, comma, remedy = CONCERNS[kind][1].partition(",")
         figure = size.format(_figure(result, task, kind, value))
-        rows.append((_did(kind, value, 1) + comma + remedy, figure))
+        whom = f" for {liked[task, judge, value]}" if kind == "taste" else ""
+        rows.append((_did(kind, favours, 1) + comma + remedy, figure + whom))
     words = pl.DataFrame(rows, {"did": pl.String, "size": pl.String}, orient="row")
     return result.concerns.with_columns(words)
 
 
-def _did(kind: str, value: float | None, judges: int) -> str:
-    verb = "favoured" if (value or 0) > 0 else "marked down"
+def _directed(result: Frames) -> pl.DataFrame:
+    """The concerns, with whether each is a liking that `favours` its model."""
+    tasks = [name for name, task in result.evidence.tasks.items() if task.lower_is_better]
+    turned = pl.col("task").is_in(tasks) & pl.col("kind").is_in(IN_POINTS)
+    favours = pl.col("kind").is_in(LIKINGS) & ((pl.col("value") > 0) != turned)
+    return result.concerns.with_columns(favours=favours)
+
+
+def _did(kind: str, favours: bool, judges: int) -> str:
+    verb = "favoured" if favours else "marked down"
     return CONCERNS[kind][0].format(verb=verb, whose="their" if judges > 1 else "its")
 
 
@@ -128,10 +137,9 @@ def _figure(result: Frames, task: str, kind: str, value: float | None) -> str:
 
 def _concerns(result: Frames, kinds: Sequence[str]) -> Iterator[str]:
     """A sentence for each of these kinds, on all the judges that it is true of."""
-    favours = (pl.col("value") > 0) & pl.col("kind").is_in(LIKINGS)
     for kind in kinds:
-        rows = result.concerns.filter(kind=kind).sort("value", "judge", "task")
-        for _, part in rows.group_by(favours, maintain_order=True):
+        rows = _directed(result).filter(kind=kind).sort("value", "judge", "task")
+        for (favours,), part in rows.group_by("favours", maintain_order=True):
             ends = [_figure(result, t, kind, v) for t, v in part["task", "value"][[0, -1]].rows()]
             size = CONCERNS[kind][1].format(" to ".join(dict.fromkeys(ends)))
             names, on = (part[key].unique().sort() for key in ("judge", "task"))
@@ -140,7 +148,7 @@ def _concerns(result: Frames, kinds: Sequence[str]) -> Iterator[str]:
             where = f" on {listing(on, 3)}" if len(on) < result.tasks["task"].n_unique() else ""
             if len(part) < len(names) * len(on):
                 where = " on some tasks"
-            said = f"{listing(names, 5)} {_did(kind, part['value'][0], len(names))}{where}"
+            said = f"{listing(names, 5)} {_did(kind, favours, len(names))}{where}"
             yield f"{said} ({size})." if size else f"{said}."
 
 
@@ -197,20 +205,20 @@ def _reversals(result: Frames) -> Iterator[str]:
 
 
 def _slices(result: Frames) -> Iterator[str]:
-    """For each column to slice by: whether one model leads wherever some model is beaten."""
-    leads, keys = pl.col("leads"), ["task", "measure", "column"]
-    decided = result.slices.filter((~leads).any().over(*keys, "value"), leads)
-    for (task, _, column), rows in decided.group_by(keys, maintain_order=True):
-        by_value = dict(rows.group_by("value", maintain_order=True).agg("model").rows())
+    """For each column to slice by: whether some model is surely behind in none of its slices."""
+    for (task, _, column), rows in result.slices.group_by(
+        "task", "measure", "column", maintain_order=True
+    ):
+        if not rows["outdone"].any():
+            continue
         opener = f"By {column}{on_task(task)} (the judges' opinion),"
-        if always := sorted(set.intersection(*map(set, by_value.values()))):
-            verb = "is" if len(always) == 1 else "are"
-            yield f"{opener} {listing(always, 3)} {verb} beaten in no slice."
-        else:
-            each = (
-                f"{listing(who, 3)} on {value or 'the rest'}" for value, who in by_value.items()
-            )
-            yield f"{opener} the lead changes: {'; '.join(islice(each, MOST_SLICES))}."
+        if never := sorted({*rows.filter("leads")["model"]} - {*rows.filter("outdone")["model"]}):
+            yield f"{opener} no slice surely puts another model ahead of {listing(never, 3)}."
+            continue
+        decided = rows.filter(pl.col("outdone").any().over("value"), "leads")
+        by_value = decided.group_by("value", maintain_order=True).agg("model").head(MOST_SLICES)
+        each = (f"{listing(who, 3)} on {value or 'the rest'}" for value, who in by_value.rows())
+        yield f"{opener} the lead changes: {'; '.join(each)}."
 
 
 def _closest(result: Frames) -> Iterator[str]:
