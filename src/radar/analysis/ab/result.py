@@ -150,7 +150,8 @@ class ABTest(Result):
     def _sizes(self) -> Iterator[str]:
         old, new = (self.means[arm] for arm in ARMS)
         if self.difference is not None and old is not None and new is not None:
-            verb = "averages" if not self.rate else "passes" if self.scale else "wins"
+            rated = "passes" if self.scale else "wins"
+            verb = rated if self.rate and not self.lower_is_better else "averages"
             yield (
                 f"On {task_name(self.task)} the candidate {verb} {_level(new, self.rate)} and the "
                 f"incumbent {_level(old, self.rate)}: a difference of {self._interval(vars(self))}."
