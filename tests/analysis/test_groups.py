@@ -179,3 +179,28 @@ def test_slices_drawn_at_random_do_not_change_the_lead():
     found = radar.bench(rows.with_columns(score=rng.integers(1, 6, 4000)), by="topic")
     assert found.slices.filter(leads=False)["model"].n_unique() == 2  # by chance
     assert not any("the lead changes" in finding for finding in found.findings)
+
+
+def test_an_ab_test_on_a_baseline_tells_of_the_arms_own_meetings_and_counts_no_unpaired_move():
+    def met(a, b, items, wins):
+        pair = {"model_a": a, "model_b": b, "judge": "j", "ordered": False}
+        return [pair | {"item": n, "winner": "a" if n % 10 < wins else "b"} for n in items]
+
+    rows = met("old", "base", range(40), 3) + met("new", "base", range(40, 80), 8)
+    test = radar.ab(rows + met("new", "old", range(80, 90), 3), incumbent="old", candidate="new")
+    assert (test.design, test.better, test.worse) == ("baseline", None, None)
+    assert "Not counted: 10 scenarios head to head, where the candidate wins 30%." in test.notes
+
+
+def test_rows_with_no_id_can_be_numbered():
+    rows = pl.DataFrame({"keen": [1, 5, 3], "careless": [2, 2, 4]})
+    with pytest.raises(RadarError, match=r"item=\{row\}"):
+        radar.read(rows, wide="judges")
+    found = radar.read(rows, wide="judges", values={"item": "{row}"}).gradings.filter(judge="keen")
+    assert found["item", "score"].rows() == [("1", 1), ("2", 5), ("3", 3)]
+
+
+def test_a_filter_that_drops_every_label_says_so():
+    evidence = radar.read(documents(1))
+    assert "all of 240 labels" in evidence.filter(judge="keen").notes[-1]
+    assert evidence.filter("judge = 'keen' OR judge_mode = 'human'").notes == evidence.notes

@@ -1,4 +1,5 @@
 import datetime as dt
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -136,3 +137,21 @@ def test_on_pass_fail_one_judge_gains_nothing_by_its_ties(workspace):
     assert one["people"] > whole["people"] + 0.03
     assert one["loss"] > 0.02 and len(found.recommended) > 1
     assert "against" not in found.outcome.headline
+
+
+def test_folds_that_choose_different_judges_break_no_ties(workspace):
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=2000)
+    cuts = {"human": [-1, 0, 1], "a": [0.7, 3, 3], "b": [-0.7, -3, -3]}
+    scores = {j: (rng.normal(truth, 0.3)[:, None] > at).sum(1) for j, at in cuts.items()}
+    human = scores.pop("human").astype(float)
+    task = Scores(np.column_stack([*scores.values()]) * 1.0, human, np.arange(2000))
+    turns = itertools.cycle([0, 1])
+
+    class Wavering(Chooser):
+        def _grow(self, targets, shown):
+            yield from ([next(turns)], [0, 1])
+
+    found = Wavering([task], np.array([-1, -1]), np.ones(2)).options()[1]["people"][0]
+    each = [stats.spearmanr(score, human)[0] for score in scores.values()]
+    assert found == pytest.approx(np.mean(each), abs=0.02)

@@ -99,6 +99,9 @@ class Evidence:
             notes = [note for note in part.notes if not isinstance(note, Pooled)]
             if len(notes) < len(part.notes):
                 notes += pooled(gradings, comparisons, part.extras)
+            if (had := part.gradings.filter(HUMAN).height) and not gradings.filter(HUMAN).height:
+                lost = f"The filter leaves out all of {count(had, 'label')}. To keep them, add"
+                notes += [f"{lost} \"OR judge_mode = 'human'\"."] if len(gradings) else []
             gone = tuple(f"{name}: " for name in set(part.task_names) - set(kept.task_names))
             return replace(kept, notes=[note for note in notes if not note.startswith(gone)])
 

@@ -77,10 +77,9 @@ def pooled(
     telling, told_apart, repeats = set[str](), 0, 0
     for rows, models, outputs, counts in kinds if plain or extras else ():
         ids = pl.struct("task", "item", *models, "rater", "date", "purpose").hash()
-        answered = rows.lazy().filter(pl.col("u_reason").is_null(), counts)
+        answered = rows.lazy().filter(pl.col("u_reason").is_null(), JUDGED, counts)
         again = answered.filter(ids.is_duplicated()).with_columns(_ids=ids).collect()
         repeats += again.height - again.n_unique(["_ids", *outputs])
-        again = again.filter(JUDGED)
         groups = again["_ids"].n_unique()
         differing = [
             name

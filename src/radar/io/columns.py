@@ -119,12 +119,16 @@ def arrange(
     if kind == "outputs" and {"output_key", "judge_kind"} <= found.keys():
         raise RadarError("it is a sheet of labels, and no work to grade. Run `radar import` on it.")
     spare = [header for header in table.columns if header not in (*found.values(), names.ASPECT)]
-    frame = pl.DataFrame([_tidy(table[header], name) for name, header in found.items()])
+    known = [_tidy(table[header], name) for name, header in found.items()]
+    if "{row}" in (layout.values or {}).values():
+        known.append(pl.int_range(1, table.height + 1, eager=True).alias("{row}"))
+    frame = pl.DataFrame(known)
     if not frame.width:
         raise RadarError(_missing("item", table.columns, spare, ()))
     told = [name if names.plain(h) == name else f"{name} (from {h})" for name, h in found.items()]
     for name, value in (layout.values or {}).items():
         name, given = names.plain(name), pl.lit(str(value).strip() or None, pl.String)
+        given = pl.col("{row}").cast(pl.String) if value == "{row}" else given
         gaps = name in found and name not in replacing
         frame = frame.with_columns((pl.coalesce(name, given) if gaps else given).alias(name))
         told.append(f"{name} (set to {value}{' where empty' if gaps else ''})")
@@ -231,7 +235,9 @@ def _missing(name: str, headers: Sequence[str], spare: Sequence[str], scored: Se
     advice = f"Say which holds it with --column {name}={guess}"
     if name in ("judge", "model_a", "model_b"):
         advice += f", or give one for all rows with --set {name}=NAME"
-    if scored and name != "item":
+    if name == "item":
+        advice += ". If each row is an item of its own, pass --set 'item={row}'"
+    elif scored:
         advice += (
             f". If {listing(scored)} {'hold' if scored[1:] else 'holds'} scores, say what each "
             "column stands for with --wide judges or --wide tasks, or name one with --column "

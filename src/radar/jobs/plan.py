@@ -103,7 +103,7 @@ class Plan(Result):
             measure = f"{chosen['whole']:.2f} with the whole panel (no labels tell about people)"
         elif self._passes:
             loss = f"{chosen['loss']:.2f}" if chosen["loss"] >= 0.005 else "nothing"
-            return f"that loses {loss} of the whole panel's rank correlation with people"
+            return f"ties aside, that loses {loss} of the whole panel's agreement with people"
         else:
             measure = f"{chosen['people']:.2f} with people, against {whole['people']:.2f} for all"
         return f"a rank correlation of {measure}"

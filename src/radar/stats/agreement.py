@@ -16,6 +16,7 @@ from radar.stats.intervals import (
     means,
     quantile,
     ratio,
+    standardised,
 )
 from radar.stats.solve import term
 from radar.stats.verdicts import Verdicts, dense, representatives
@@ -41,26 +42,35 @@ def alpha(output: Ints, score: Floats) -> float | None:
 def spearman(a: Floats, b: Floats, cluster: Ints | None = None) -> tuple[float, float, float]:
     """The rank correlation where both are known, and its 95% interval; NaN on too few."""
     known = np.isfinite(a + b)
-    if (n := known.sum()) < MIN_OUTPUTS:
+    if known.sum() < MIN_OUTPUTS:
         return np.nan, np.nan, np.nan
-    x, y = (ranks(values[known]) for values in (a, b))
+    cluster = np.arange(len(a)) if cluster is None else cluster
+    return correlation(ranks(a[known]), ranks(b[known]), cluster[known])
+
+
+def correlation(x: Floats, y: Floats, cluster: Ints) -> tuple[float, float, float]:
+    """The same, of what `ranks` gave."""
+    n, groups = len(x), dense(cluster)
     r = float(np.mean(x * y)) if x.any() and y.any() else np.nan
     if not abs(r) < 1 - 1e-12:
         return (float(np.sign(r)),) * 3
     # On Fisher's scale. Fieller's variance, unless ties or clusters make the measured one larger.
     influence = (x * y - r * (x**2 + y**2) / 2) / (1 - r**2)
-    groups = np.arange(n) if cluster is None else dense(cluster[known])
     found = means(np.zeros(n, np.intp), influence, groups, (1, groups.max() + 1))
     half = np.fmax(Z * np.sqrt(1.06 / (n - 3)), quantile(found.df) * np.sqrt(found.variance))
     low, high = np.tanh(np.arctanh(r) + half * [-1, 1])
     return float(r), float(low), float(high)
 
 
-def ranks(values: Floats) -> Floats:
-    """Midranks with mean 0 and variance 1. Values that only rounding error parts are tied."""
+def midranks(values: Floats) -> Floats:
+    """With mean 0. Values that only rounding error parts are tied."""
     _, place, counts = np.unique(values.round(9), return_inverse=True, return_counts=True)
-    centred = (np.cumsum(counts) - counts / 2)[place] - len(values) / 2
-    return np.asarray(centred / (centred.std() or 1))
+    return np.asarray((np.cumsum(counts) - counts / 2)[place] - len(values) / 2)
+
+
+def ranks(values: Floats) -> Floats:
+    """Midranks with variance 1."""
+    return standardised(midranks(values))
 
 
 def kendall(a: Floats, b: Floats) -> float:
@@ -133,7 +143,7 @@ def judges(fit: Fit, human: Floats) -> pl.DataFrame:
     for j in np.unique(v.judge[v.live]):
         own = np.flatnonzero(v.live & (v.judge == j))
         score, people = v.score[own], human[v.output[own]]
-        correlation = spearman(score, people, v.cluster[own])
+        follows = spearman(score, people, v.cluster[own])
         # On the labelled outputs alone, so that both orders rest on the same work.
         mine = known_mean_by(v.model[own], np.where(np.isnan(people), np.nan, score), len(v.models))
         labelled = int(np.isfinite(people).sum())
@@ -143,7 +153,7 @@ def judges(fit: Fit, human: Floats) -> pl.DataFrame:
             "same_score": np.unique(score, return_counts=True)[1].max() / len(score),
             **_interval("peers", spearman(score, peers[own], v.cluster[own])),
             "shared": int(np.isfinite(peers[own]).sum()),
-            **_interval("people", correlation),
+            **_interval("people", follows),
             "labelled": labelled,
             "ranking": kendall(mine, theirs) if labelled >= MIN_OUTPUTS else np.nan,
             "twin": twins[j],
@@ -180,11 +190,11 @@ def panel(fit: Fit, human: Floats) -> dict[str, float | None]:
     output, score = v.output[v.live], v.score[v.live]
     judged = output_means(fit)
     above = (judged - human)[np.isfinite(judged - human)]
-    correlation = spearman(judged, human, v.cluster[representatives(v.output)])
+    follows = spearman(judged, human, v.cluster[representatives(v.output)])
     return {
         "alpha": alpha(output, score),
         "at_end": float(max((score == end).mean() for end in (fit.scale.low, fit.scale.high))),
-        **_interval("people", correlation),
+        **_interval("people", follows),
         "above_people": float(above.mean()) if len(above) else None,
         "labelled": len(above),
     }

@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
-from radar.stats.agreement import ranks, spearman
+from radar.stats.agreement import correlation, midranks, ranks, spearman
 from radar.stats.calibration import MIN_LABELS, WEAKEST
 from radar.stats.intervals import Floats, Ints, ratio, standardised
 from radar.stats.verdicts import dense
@@ -83,30 +83,32 @@ class Chooser:
         return len({self.labs[judge] for judge in panel} - {-1}) > 1 or bool(self.labs.max() < 1)
 
     def _cross_validated(self, shown: Sequence[Ints], sizes: int) -> Floats:
-        """Each label is set against the panels that were chosen without its fold."""
+        """Each label is set against the panels that were chosen without its fold.
+
+        A panel's ranks are standardised on their own. Ranking different folds' panels together
+        would break their ties at random, and understate them all.
+        """
         known = [task.labelled for task in self.tasks]
         if not any(map(len, known)):
             return np.full((sizes, 4), np.nan)
         folds = [_folds(task.cluster[own]) for task, own in zip(self.tasks, known, strict=True)]
-        scored = [np.empty((sizes, len(own))) for own in known]
+        scored = [np.empty((2, sizes, len(own))) for own in known]
         parts = list(zip(self.tasks, known, folds, shown, scored, strict=True))
+        labelled = [part for part in parts if len(part[1])]
         for k in np.unique(np.concatenate(folds)):
             targets = [_target(task, own[fold != k], rows) for task, own, fold, rows, _ in parts]
             for size, panel in enumerate(self._grow(targets, shown)):
-                for task, own, fold, rows, held in parts:
-                    # As midranks among all outputs, so that different folds' panels compare.
-                    scale = np.sort(task.mean(panel, rows).round(9))
-                    score = task.mean(panel, own[fold == k]).round(9)
-                    held[size, fold == k] = scale.searchsorted(score) + scale.searchsorted(
-                        score, "right"
-                    )
+                for task, own, fold, _, held in labelled:
+                    place = midranks(task.mean(panel, own))
+                    held[:, size, fold == k] = standardised(place)[fold == k], place[fold == k]
         found = []
-        for task, own, _, _, held in (part for part in parts if len(part[1])):
-            r = np.array([spearman(score, task.human[own], task.cluster[own]) for score in held])
+        for task, own, _, _, (held, places) in labelled:
+            people = ranks(task.human[own])
+            r = np.array([correlation(score, people, task.cluster[own]) for score in held])
             # Against pass/fail labels, fewer judges gain by tying more outputs. A covariance of
             # ranks gains nothing by that, and is in proportion to the area under the ROC curve.
-            spread = ratio(held.std(axis=1), held[-1].std()) if task.binary else 1
-            found.append(np.column_stack([r, r[:, 0] * spread]))
+            covariance = ratio(places @ people / len(own), places[-1].std())
+            found.append(np.column_stack([r, covariance if task.binary else r[:, 0]]))
         return np.asarray(np.mean(found, axis=0))
 
     def _grow(self, targets: Sequence[Floats], shown: Sequence[Ints]) -> Iterator[list[int]]:

@@ -58,7 +58,7 @@ def compare(
     words = frames.words(main, evidence, names[1])
     scenarios = pl.concat(frames.by_scenario(c.task, found) for c, found in tested)
     doubts = list(notes.doubts([main, *contests.values()]))
-    told = list(notes.notes(main, seen))
+    told = list(notes.notes(main, seen, names[1]))
     if unguarded := sorted(set(met) - {task, *contests}):
         told.append(f"Only one arm was graded on {listing(unguarded)}, so no loss there can show.")
     if turned := [c.task for c, _ in tested if c.arms.sign < 0]:

@@ -1,5 +1,6 @@
 """Which of a task's verdicts an A/B test counts, whether they are scores or comparisons."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -35,13 +36,17 @@ class Contest:
     rows: pl.DataFrame
     counted: pl.DataFrame
     arms: Arms
+    #: The judges' verdicts on both arms in each design that does not decide.
+    unused: Mapping[Design, pl.DataFrame]
 
     @classmethod
     def of(
         cls, evidence: Evidence, task: str, incumbent: str, candidate: str, *, missing_is_u: bool
     ) -> "Contest | None":
         """From one task's evidence; None if it holds nothing to compare the arms on."""
-        design, rows = _design(evidence, [incumbent, candidate])
+        (design, rows), *others = _designs(evidence, [incumbent, candidate])
+        judged = ((other, own.filter(JUDGED, SCORED)) for other, own in others)
+        unused = {other: own for other, own in judged if _smaller_arm(own)}
         rows = _with_absent(rows, incumbent, candidate, pl.col("purpose") == "evolution", NO_OUTPUT)
         counted = _counted(rows)
         both = counted["model"].n_unique() == 2
@@ -69,7 +74,7 @@ class Contest:
             )
         if not counted.select(HUMAN.any()).item():
             arms = arms.labelled(rows.filter(HUMAN, ~PICKED, SCORED), candidate)
-        return cls(task, design, rows, counted, arms)
+        return cls(task, design, rows, counted, arms, unused)
 
 
 def models(evidence: Evidence) -> set[str]:
@@ -78,8 +83,8 @@ def models(evidence: Evidence) -> set[str]:
     return {*scores["model"].unique(), *pairs["model_a"].unique(), *pairs["model_b"].unique()}
 
 
-def _design(evidence: Evidence, arms: list[str]) -> tuple[Design, pl.DataFrame]:
-    """The first design in which judges met both arms on enough scenarios, or else the fullest."""
+def _designs(evidence: Evidence, arms: list[str]) -> list[tuple[Design, pl.DataFrame]]:
+    """First the first in which judges met both arms on enough scenarios, or else the fullest."""
     ours, against_arm = pl.col("model").is_in(arms), pl.col("opponent").is_in(arms)
     scores = current(evidence.gradings.filter(_USED, ours))
     sides = _sides(evidence.comparisons.filter(_USED), ours)
@@ -97,8 +102,7 @@ def _design(evidence: Evidence, arms: list[str]) -> tuple[Design, pl.DataFrame]:
         judged = found[design].filter(JUDGED)
         return _smaller_arm(judged), _smaller_arm(found[design]), min(len(found[design]), 1)
 
-    best = max(found, key=strength)
-    return best, found[best].sort("row", "model")
+    return [(d, found[d].sort("row", "model")) for d in sorted(found, key=strength, reverse=True)]
 
 
 def _smaller_arm(rows: pl.DataFrame) -> int:

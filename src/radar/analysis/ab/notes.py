@@ -7,6 +7,7 @@ import polars as pl
 from radar.analysis.ab.contest import NO_ROW, Contest, Design
 from radar.evidence import HUMAN, JUDGED, PICKED, SCORED
 from radar.outcome import count, listing
+from radar.report import percent
 from radar.stats.ab import Comparison
 from radar.stats.arms import MIN_CLUSTERS, POSITION_BIAS
 
@@ -29,15 +30,27 @@ def doubts(contests: list[Contest]) -> Iterator[str]:
         yield "For want of other verdicts this rests on picked labels, which are no random sample."
 
 
-def notes(contest: Contest, seen: Comparison) -> Iterator[str]:
+def notes(contest: Contest, seen: Comparison, candidate: str) -> Iterator[str]:
+    for design, rows in contest.unused.items():
+        own = rows.filter(model=candidate)
+        met = count(own["item"].n_unique(), "scenario")
+        wins = percent(own.select(pl.mean("score")).item())
+        yield (
+            "Not counted: "
+            + {
+                Design.SCORES: f"the candidate's scores on {met}.",
+                Design.HEAD_TO_HEAD: f"{met} head to head, where the candidate wins {wins}.",
+                Design.BASELINE: "their comparisons with other models.",
+            }[design]
+        )
     yield from _raters(contest, seen)
     if contest.design == Design.BASELINE:
         opponents = listing(contest.counted["opponent"].unique().sort())
         yield f"Each arm's score is its win rate against {opponents}, which both met."
     if not seen.arms.shared:
         yield (
-            "The arms met different scenarios, so they are compared as separate groups. That is "
-            "fair only if the scenarios were dealt out at random."
+            "In the verdicts that count, the arms met different scenarios, so they are compared as "
+            "separate groups. That is fair only if the scenarios were dealt out at random."
         )
     elif dropped := int(contest.arms.met.any(axis=0).sum() - seen.arms.met.any(axis=0).sum()):
         yield f"Left out {count(dropped, 'scenario')} that only one arm met."

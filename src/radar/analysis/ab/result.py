@@ -59,8 +59,8 @@ class ABTest(Result):
     trimmed_p: float | None
     scenarios: int
     clusters: int
-    better: int
-    worse: int
+    better: int | None
+    worse: int | None
     judges: list[str]
     means: Mapping[str, float | None]
     scored: Mapping[str, int]
