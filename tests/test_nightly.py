@@ -464,3 +464,22 @@ def test_labels_are_neither_graded_as_work_nor_lost_in_silence(team):
     assert "sheet of labels" in told and "take 3 labels by people" in told
     texts = read().texts(read().gradings["output_id"].to_list())
     assert texts["output"].str.starts_with("Second").all()
+
+
+def test_a_night_says_what_all_its_calls_cost(team):
+    def cost(n):
+        return [s.headline for s in nightly(date=day(n), reports=False).steps if s.title == "Cost"]
+
+    team.write("judge_watch", anchors=6)
+    drop(team, 0)
+    assert cost(0) == [
+        "This run made 36 calls: 18 for grading and 18 for anchors. "
+        "The cost of 36 of them is not known."
+    ]
+    assert cost(0) == []
+    price = {"price": {"input": 1000, "output": 1000}}
+    team.write("models", models=[model.model_dump() | price for model in team.models().values()])
+    drop(team, 1)
+    (said,) = cost(1)
+    (total,) = team.sql("SELECT sum(cost) AS cost FROM calls")
+    assert said.startswith(f"This run made 36 calls for ${total['cost']:.2f}: $")

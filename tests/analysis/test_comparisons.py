@@ -238,3 +238,36 @@ def test_the_scan_finds_a_judge_that_turns_round_in_one_category():
     assert by.filter("leads")["value", "model", "items"].rows() == [
         (f"c{k}", "m0", 50) for k in range(4)
     ]
+
+
+def three_models(upsets):
+    """Eight items in both orders. The earlier letter wins, but for these (pair, item, order)."""
+    return pl.DataFrame(
+        {"item": item, "model_a": a, "model_b": b, "judge": "j"}
+        | {"winner": "a" if (a < b) != ((pair, item, order) in upsets) else "b"}
+        for pair in ("xy", "xz", "yz")
+        for item in range(8)
+        for order, (a, b) in enumerate([pair, pair[::-1]])
+    )
+
+
+def test_a_clean_sweep_counts_where_a_third_model_links_the_two():
+    upsets = {("xy", 2, 1), ("xy", 6, 0), ("yz", 0, 1), ("yz", 6, 0), ("yz", 6, 1)}
+    result = radar.bench(three_models(upsets))
+    swept = result.rating_gaps.row(
+        by_predicate=(c("model") == "x") & (c("other") == "z"), named=True
+    )
+    assert (swept["better"], "z" in result.leaders["model"]) == ("x", False)
+    assert swept["p_adjusted"] <= 3 * stats.binomtest(8, 8).pvalue + 1e-12
+
+
+def test_a_model_below_a_beaten_one_is_not_said_to_lead():
+    steady = {"best": [8, 7] * 12, "next": [7, 6, 7, 7] * 6, "wild": [10, 10, 1, 1, 9, 8] * 4}
+    rows = [
+        {"item": item, "model": model, "judge": "j", "score": score}
+        for model, scores in steady.items()
+        for item, score in enumerate(scores)
+    ]
+    assert radar.bench(pl.DataFrame(rows)).outcome.headline.endswith(
+        "best leads; next is behind; wild scores worse too, but cannot be ruled out yet."
+    )

@@ -278,6 +278,21 @@ def test_anchors_of_a_retracted_file_are_drawn_again(team, workspace):
     assert not any(asked.parts["output"].startswith("0-") for asked in team.server.requests)
 
 
+def test_anchors_brought_back_displace_their_stand_ins(team):
+    retract("0.csv")
+    watch(8, anchors=12)
+    retract("0.csv", undo=True)
+    team.server.requests.clear()
+    assert watch(9, anchors=12)["calls"] == 36
+    assert all(asked.parts["output"].startswith("0-") for asked in team.server.requests)
+
+
+def test_accepting_calls_no_model_and_a_night_without_anchors_is_told(team, radar_cli):
+    assert radar_cli("watch", "--accept", "a1", "--date", day(12), "--json").json["calls"] == 0
+    assert watch(10, anchors=12)["calls"] == 36
+    assert "No anchor was graded" in radar.watch(date=day(9)).outcome.attention[0]
+
+
 def test_a_whole_panel_shift_is_caught_by_anchors_which_change_no_score(team):
     cells = radar.bench().cells
     team.fault = lambda asked, score: {"score": score + 2}

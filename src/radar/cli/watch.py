@@ -31,5 +31,6 @@ def watch(
     if accept:
         where: dict[str, Any] = {"task": task, "date": date}
         radar.accept(accept, **where)
+        anchors = anchors or 0  # Accepting is no night of its own.
     options = {"date": date, "anchors": anchors, "max_cost": max_cost}
     common.run("judge_watch", radar.watch, as_json=as_json, **options)

@@ -169,13 +169,14 @@ class Ratings:
         # One that won every meeting has no finite gap, so its wins are counted: a sign test.
         # From one position they prove nothing, since a judge may always answer the same.
         played = self.wins[i, j] + self.wins[j, i]
-        one_sided = ~linked & (abs(self.first[i, j] - self.first[j, i]) > 0.6 * played)
-        swept = ~linked & (played > 0) & ~one_sided
-        p = np.where(
-            swept,
-            0.5 ** (self.met[i, j] - 1.0),
-            p_value((abs(gap) - doubt).clip(0), variance, degrees),
-        )
+        lopsided = abs(self.first[i, j] - self.first[j, i]) > 0.6 * played
+        one_sided, swept = ~linked & lopsided, ~linked & (played > 0) & ~lopsided
+        signs = 0.5 ** (self.met[i, j] - 1.0)
+        p = np.where(swept, signs, p_value((abs(gap) - doubt).clip(0), variance, degrees))
+        # A sweep counts where others link the two as well, since the error of such a gap grows
+        # faster than the gap (Hauck and Donner, 1977).
+        taken_back = np.where(gap > 0, self.wins[j, i], self.wins[i, j])
+        p = np.where((played > 0) & (taken_back == 0) & ~lopsided & linked, np.minimum(p, signs), p)
         notes: dict[str, Any] = {
             "One won every comparison of the two, so the gap has no limit.": swept,
             "No chain of wins both ways links them. Compare them directly.": played + linked == 0,

@@ -49,8 +49,16 @@ def usual_reply_tokens(store: Store, judge: str, purpose: str) -> float | None:
     return _recent_mean(store, "tokens_out", judge, purpose)
 
 
-def any_call(store: Store) -> bool:
-    return bool(store.value("SELECT 1 FROM calls LIMIT 1"))
+def last_id(store: Store) -> int:
+    return int(store.value("SELECT max(id) FROM calls") or 0)
+
+
+def spending(store: Store, after: int) -> list[tuple[str, int, float, int]]:
+    """By purpose, of the calls sent since this id: their number, cost, and unpriced replies."""
+    sql = """SELECT purpose, count(*), total(cost), sum(cost IS NULL AND reply IS NOT NULL)
+             FROM calls WHERE id > ? AND attempts > 0 AND mode = 'llm'
+             GROUP BY purpose ORDER BY min(id)"""
+    return store.db.execute(sql, (after,)).fetchall()
 
 
 def mean_cost(store: Store, judge: str, purpose: str) -> float | None:

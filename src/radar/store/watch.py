@@ -31,12 +31,15 @@ class Removal:
     since: dt.date | None
 
 
-def anchors(store: Store, task: int) -> list[int]:
-    """An anchor leaves with a retracted file. One that was corrected is still a frozen text."""
+def anchors(store: Store, task: int, size: int) -> list[int]:
+    """The first `size` that were frozen, so that those brought back displace their stand-ins.
+
+    An anchor leaves with a retracted file. One that was corrected is still a frozen text.
+    """
     sql = """SELECT output_id FROM anchors WHERE task_id = ?
              AND output_id NOT IN (SELECT row_id FROM outputs_aside WHERE state = 'retracted')
-             ORDER BY output_id"""
-    return [output for (output,) in store.db.execute(sql, (task,))]
+             ORDER BY frozen, output_id LIMIT ?"""
+    return sorted(output for (output,) in store.db.execute(sql, (task, size)))
 
 
 def anchor_candidates(store: Store, task: int, judges: Sequence[int], date: dt.date) -> list[int]:

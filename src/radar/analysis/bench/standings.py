@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, takewhile
 
 import polars as pl
 
@@ -96,7 +96,7 @@ class Standing:
         untested = f" ({left} more cannot be placed yet)" if left > 0 else ""
         if len(leaders) > 1:
             behind = f"{min(beaten)} is" if len(beaten) == 1 else f"{len(beaten)} others are"
-            return f"{listing(leaders, 5)} lead and cannot be told apart; {behind} behind{untested}"
+            return self._several(f"{behind} behind{untested}")
         won = self.pairs.filter(better=leaders[0]).height
         if won == others:
             return f"{leaders[0]} is better than {'every other model' if won > 1 else min(beaten)}"
@@ -104,6 +104,17 @@ class Standing:
         if untested:
             return f"{leaders[0]} leads, and is better than {won} of {rest}{untested}"
         return f"{leaders[0]} leads: it alone is unbeaten, and is better than {won} of {rest}"
+
+    def _several(self, behind: str) -> str:
+        """A model that scores below a beaten one is unbeaten for its doubt, and is told apart."""
+        ahead = takewhile(lambda model: model not in self.beaten, self.rows["model"])
+        front = [model for model in ahead if model in self.leaders] or self.leaders
+        lead = "lead and cannot be told apart" if len(front) > 1 else "leads"
+        said = f"{listing(front, 5)} {lead}; {behind}"
+        if rest := [model for model in self.leaders if model not in front]:
+            scores = "score" if len(rest) > 1 else "scores"
+            said += f"; {listing(rest, 3)} {scores} worse too, but cannot be ruled out yet"
+        return said
 
     def _alone(self) -> str:
         only = self.rows.drop_nulls("score").row(0, named=True)

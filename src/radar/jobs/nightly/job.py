@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime as dt
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from radar.daily.run import run_daily
 from radar.errors import RadarError
 from radar.jobs import index
 from radar.jobs.bench import bench
+from radar.jobs.nightly.bill import bill, last_call
 from radar.jobs.nightly.folder import grade_folder
 from radar.jobs.nightly.steps import DEFAULTS, Settings, attempt, failed, skipped
 from radar.jobs.nightly.webhook import Webhook
@@ -135,7 +137,7 @@ def _steps(home: Workspace, date: dt.date, reports: bool) -> Iterator[Outcome]:
 
     def watch_step() -> Outcome:
         with home.store(create=False) as store:
-            watched = gradings.any_verdict(store) or calls.any_call(store)
+            watched = gradings.any_verdict(store) or calls.last_id(store)
         return run("judge_watch", watch, date=date) if watched else no_verdicts
 
     def bench_step() -> Outcome:
@@ -149,8 +151,13 @@ def _steps(home: Workspace, date: dt.date, reports: bool) -> Iterator[Outcome]:
     except (RadarError, OSError) as error:
         yield failed("Settings", RadarError(f"No step was run, as the cap is unknown. {error}"))
         return
+    before = None
+    with suppress(RadarError, OSError, sqlite3.Error):  # Each step then fails, and says why.
+        before = last_call(home)
     with llm.budget(settings.max_cost):
         yield attempt("Daily radar", daily_step)
         yield attempt("Grading", partial(grade_folder, home, date, settings))
         yield attempt("Judge watch", watch_step)
         yield attempt("Bench", bench_step)
+    if before is not None and (cost := attempt("Cost", partial(bill, home, before))).headline:
+        yield cost

@@ -37,7 +37,7 @@ def grade_anchors(
         nights = watch.anchor_nights(store, date)
         if later := dates.following(nights, date):
             why = f"No anchor was graded for {date}: they have been graded for {later[-1]}."
-            return tally, [] if date in nights else [why]
+            return tally, [] if date in nights else [Doubt(why)]
         for ask in (_ask_panel, daily_judge.recheck):
             try:
                 asked, skipped = ask(home, store, date, anchors)
@@ -67,12 +67,12 @@ def _frozen(
     known = gradings.known_task(store, gradings.task_hash(name, task))
     if known is None:
         return []
-    if len(frozen := watch.anchors(store, known)) < min(size, READABLE):
+    if len(frozen := watch.anchors(store, known, size)) < min(size, READABLE):
         candidates = watch.anchor_candidates(store, known, judges, date)
         if len(candidates) >= min(size, FEWEST):
             drawn = sorted(candidates, key=lambda output: draw("anchor", output))
             watch.freeze(store, known, drawn[: size - len(frozen)], date)
-    return watch.anchors(store, known)
+    return watch.anchors(store, known, size)
 
 
 def _callable(home: Workspace, seats: tuple[Seat, ...]) -> tuple[list[Model], list[str]]:
