@@ -362,11 +362,9 @@ def test_own_columns_ride_through_grading_to_labels_and_exports(panel):
     assert evidence.gradings["judge", "extra_rater"].rows() == [("j", "x"), ("human", "x")]
     assert len(panel.requests) == 3
     for name in ("gradings", "outputs"):
-        assert export(name)["topic", "turn"].rows()[:3] == [
-            ("sums", 1),
-            ("sums", 2),
-            ("poems", None),
-        ]
+        # Verdicts stand in the order in which the replies came.
+        rows = export(name)["topic", "turn"].rows()[:3]
+        assert set(rows) == {("sums", 1), ("sums", 2), ("poems", None)}
 
 
 def test_a_column_that_the_prompt_shows_makes_another_output(panel, workspace):

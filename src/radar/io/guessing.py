@@ -71,10 +71,18 @@ def check_strays(task: str, tally: pl.DataFrame) -> None:
 
 def _strays(tally: pl.DataFrame) -> list[pl.Expr]:
     """Slips and codes for a failure: far above a usual top, a lone negative, or means with -1."""
-    values = tally["score"].unique()
-    above = [top for top in (1, 5, 10, 100) if not values.is_between(top, 2 * top, "right").any()]
+    values, share = tally["score"].unique(), tally["n"] / tally["n"].sum()
+
+    def stops_at(top: int) -> bool:
+        """Nothing lies just past it, or scores pile up on it and a thin tail runs far beyond."""
+        piled = share.filter(tally["score"] == top).sum() >= 0.1
+        thin = share.filter(tally["score"] > top).sum() <= 0.05 and (values > 2 * top).any()
+        return (piled and thin) or not values.is_between(top, 2 * top, "right").any()
+
     coded = ((values < 0).sum() == 1 or (values >= -1).all()) and (values >= 4).any()
-    return [top < _SCORE for top in above] + ([_SCORE < 0] if coded else [])
+    below = _SCORE.lt(0 if coded else -math.inf)
+    tops = [top for top in (1, 5, 10, 100) if stops_at(top) and (values > top).any()]
+    return [*((top < _SCORE) | below for top in tops), below]
 
 
 def check_judges(task: str, tally: pl.DataFrame, scale: Scale, stated: list[str]) -> list[str]:

@@ -89,8 +89,12 @@ class Scales:
         for rubric, source in chosen:
             sources.setdefault(f"{rubric.scale}, {source}", []).append(rubric.name)
         notes = [f"The scale of {listing(dict.fromkeys(n))} is {s}." for s, n in sources.items()]
-        for task, n in rows["task"].filter(off).value_counts().sort("task").iter_rows():
-            notes.append(Doubt(f"{task}: counted as U {count(n, 'score')} off the scale."))
+        for (task,), own_rows in (
+            rows.filter(off).sort("task").group_by("task", maintain_order=True)
+        ):
+            whose = listing(own_rows["judge"].drop_nulls().unique().sort(), 4)
+            strays = f"{count(len(own_rows), 'score')} off the scale"
+            notes.append(Doubt(f"{task}: counted as U {strays}{whose and f', from {whose}'}."))
         notes += [f"Mapped {judge}'s scores from {scale}." for judge, scale in own.items()]
         rows = rows.drop("word").with_columns(
             score=pl.when(~off).then("score"),

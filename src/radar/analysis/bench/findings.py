@@ -26,7 +26,7 @@ IN_POINTS = ("self", "lab", "lenient", "strict", "taste")
 CONCERNS = {
     "people": ("did not follow people", "rank correlation {}"),
     "peers": ("did not follow the other judges", "rank correlation {}"),
-    "constant": ("gave nearly every output the same score", "{} of outputs"),
+    "constant": ("gave nearly every output the same score", "{} of those it scored"),
     "flips": ("changed most verdicts when the answers swapped places", "{} of pairs"),
     "silent": ("often gave no usable verdict", "{} of verdicts"),
     "self": ("{verb} {whose} own model", "{}, taken out"),
