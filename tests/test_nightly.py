@@ -480,6 +480,8 @@ def test_a_night_says_what_all_its_calls_cost(team):
     price = {"price": {"input": 1000, "output": 1000}}
     team.write("models", models=[model.model_dump() | price for model in team.models().values()])
     drop(team, 1)
+    refusals = iter([error(503, "Down"), error(400, "Bad")])
+    team.provider.respond = lambda asked: next(refusals, {"score": 7})
     (said,) = cost(1)
     (total,) = team.sql("SELECT sum(cost) AS cost FROM calls")
     assert said.startswith(f"This run made 36 calls for ${total['cost']:.2f}: $")

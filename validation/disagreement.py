@@ -9,6 +9,7 @@ from scipy import special
 from radar.analysis import comparisons, disagreement, traits
 from radar.analysis.graded import Graded
 from radar.evidence import COMPARISONS, GRADINGS, Evidence
+from radar.schemas import stack
 from radar.stats import pairwise
 from radar.tasks import Scale, Task
 
@@ -97,7 +98,10 @@ def scanned(evidence: Evidence) -> dict[str, pl.DataFrame]:
     fits = (Graded.of(evidence, name) for name in evidence.task_names)
     parts = [disagreement.of_scores(g, traits.of_scores(g)) for g in fits if g]
     return disagreement.settle(
-        *(pl.concat(p[name] for p in parts) for name in disagreement.SCHEMAS)
+        *(
+            stack(schema, [p[name] for p in parts if name in p])
+            for name, schema in disagreement.SCHEMAS.items()
+        )
     )
 
 

@@ -185,7 +185,7 @@ def test_a_lone_judges_own_columns_are_told_by_their_names():
 def test_thin_or_constant_data_find_nothing(items, judges):
     plain = with_texts(world(0, items, judges=judges, models=2, idle=4), lambda i: "a" * (i + 1))
     frames = scanned(with_columns(changed(plain, pl.lit(7.0)), empty=pl.lit(None, pl.String)))
-    assert not disagreement.findings(**frames)
+    assert all("was not looked into" in said for said in disagreement.findings(**frames))
 
 
 def test_length_slopes_on_summeval_are_those_of_statsmodels(reference_data):

@@ -11,7 +11,7 @@ import radar
 from radar import RadarError, demo
 from radar.jobs.plan import plan
 from radar.seats import Seat, Snapshot
-from radar.stats.selection import Chooser, Scores
+from radar.stats.selection import Chooser, Scores, _steadiness
 from tests.cells import run_cells
 
 NOISE = {"sharp": 0.3, "keen": 0.3, "fair": 0.6, "vague": 2.5, "wild": 2.5}
@@ -155,3 +155,21 @@ def test_folds_that_choose_different_judges_break_no_ties(workspace):
     found = Wavering([task], np.array([-1, -1]), np.ones(2)).options()[1]["people"][0]
     each = [stats.spearmanr(score, human)[0] for score in scores.values()]
     assert found == pytest.approx(np.mean(each), abs=0.02)
+
+
+def test_a_judge_that_is_silent_on_one_task_is_left_out_unless_the_task_is_small(workspace):
+    other = table(task="u", items=100, seed=1).filter(pl.col("judge") != "wild")
+    found = planned(pl.concat([table(), other]))
+    assert found.tasks["task"].to_list() == ["t", "u"] and len(found.options) == 4
+    assert "Left out wild, for scoring too little of the same work on u." in found.outcome.attention
+    few = planned(pl.concat([table(), other.filter(pl.col("item") < 20)]))
+    assert few.outcome.attention[-1].startswith("Left out u: wild scored too little of it.")
+
+
+def test_where_labels_favour_no_judge_the_noisy_one_is_not_taken_for_the_one_needed():
+    rng, noise = np.random.default_rng(0), np.array([0.7, 0.8, 1.6])
+    judged = rng.normal(size=(3000, 1)) + rng.normal(size=(3000, 3)) * noise
+    judged[:40] = judged[:40, :1]
+    scores = Scores(judged, np.r_[judged[:40, 0], [np.nan] * 2960], np.arange(3000))
+    assert Chooser([scores], np.full(3, -1), np.ones(3)).options()[0][1] == [0, 1]
+    assert _steadiness(judged) == pytest.approx(noise**-2 / (noise**-2).sum(), abs=0.04)

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Annotated, Any, Literal, Unpack
 
 import numpy as np
@@ -17,7 +18,7 @@ from radar.errors import RadarError
 from radar.evidence import JUDGED, LIVE, Evidence
 from radar.io import Reading, read
 from radar.jobs.sample import scored_tasks
-from radar.outcome import Outcome, count, dollars, listing, on_task, task_name
+from radar.outcome import Doubt, Outcome, count, dollars, listing, on_task, task_name
 from radar.params import checked
 from radar.progress import tracked
 from radar.result import Result, frame, hidden
@@ -68,7 +69,7 @@ class Plan(Result):
             headline += f" Keep {who} too, until there is enough shared work to compare."
         told = Outcome("The panel plan", headline, name, simulated=self.evidence.simulated)
         seat = [f"To seat the recommended judges: {self.command}"] if self.command else []
-        return told.having_read([*self.evidence.notes, *seat])
+        return told.having_read([*self.evidence.notes, *map(Doubt, self.notes), *seat])
 
     @property
     def subtitle(self) -> str:
@@ -77,19 +78,19 @@ class Plan(Result):
 
     @property
     def findings(self) -> list[str]:
-        return [*self._advice(), *self.notes, *self._work()]
+        return [*self._advice(), *self._work()]
 
     def _headline(self) -> str:
         chosen, whole = self._chosen, self.options.row(-1, named=True)
         if whole["size"] == 1:
             only = whole["judges"][0]
             return f"Only {only} judged most of this work, so there is no panel to shrink."
-        compared = " that can be compared" if self.unmeasured else ""
+        compared = " that can be compared" if self.notes else ""
         if chosen == whole:
             everyone = "both" if whole["size"] == 2 else f"all {whole['size']}"
             return (
                 f"Keep {everyone} judges{compared}: "
-                "every cheaper panel loses agreement, changes the leaders or has one lab."
+                "no cheaper panel was found to keep the agreement, the leaders and two labs."
             )
         share = chosen["cost"] / whole["cost"]
         spent = "calls" if self.unit == "calls" else "cost"
@@ -217,15 +218,29 @@ def _comparable(
     enough = f"at least {planning.MIN_SHARED} outputs that most of the judges graded"
     if not usable:
         raise RadarError(f"To compare judges takes {enough}. Grade some by the panel route.")
-    largest, judges = max(usable, key=lambda pair: len(pair[0].rows))
-    if any(set(judges).isdisjoint(own) for _, own in usable):
+    owns = [set(own) for _, own in usable]
+    if any(one.isdisjoint(other) for one, other in combinations(owns, 2)):
         raise RadarError("The tasks have different judges. Plan one by one, with --task (task=).")
-    tasks, notes = [graded for graded, own in usable if set(judges) <= set(own)], []
-    if skipped := sorted(found.keys() - {graded.name for graded in tasks}):
+
+    def served(judges: set[str]) -> list[Graded]:
+        return [graded for graded, own in usable if judges <= set(own)]
+
+    # Either a task or a judge that it lacks must go: whichever leaves more verdicts.
+    choices = [set.intersection(*owns), *owns]
+    kept = max(choices, key=lambda own: len(own) * sum(len(g.outputs) for g in served(own)))
+    tasks, judges, notes = served(kept), sorted(kept), []
+    if skipped := sorted(name for name, pair in found.items() if not pair):
         notes.append(f"Left out {listing(skipped)}: a task needs {enough}.")
-    everyone = set(evidence.only(largest.name).gradings.filter(JUDGED, LIVE)["judge"].unique())
-    if absent := sorted((set(seated) or everyone) - set(judges)):
-        notes.append(f"Left out {listing(absent)}, for scoring too little of the same work.")
+    for graded, own in usable:
+        if lacking := sorted(kept - set(own)):
+            why = f"{listing(lacking)} scored too little of it. Plan it alone with --task"
+            notes.append(f"Left out {graded.name}: {why}.")
+    planned = pl.col("task").is_in([graded.name for graded in tasks])
+    everyone = set(seated) or set(evidence.gradings.filter(JUDGED, LIVE, planned)["judge"].unique())
+    if absent := sorted(everyone - kept):
+        short = [g.name for g, own in usable if kept <= set(own) and set(absent) - set(own)]
+        where = f" on {listing(short)}" if len(tasks) > 1 else ""
+        notes.append(f"Left out {listing(absent)}, for scoring too little of the same work{where}.")
     return tasks, judges, notes
 
 

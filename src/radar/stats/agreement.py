@@ -144,7 +144,7 @@ def judges(fit: Fit, human: Floats) -> pl.DataFrame:
         own = np.flatnonzero(v.live & (v.judge == j))
         score, people = v.score[own], human[v.output[own]]
         follows = spearman(score, people, v.cluster[own])
-        # On the labelled outputs alone, so that both orders rest on the same work.
+        # Its labelled outputs alone. People's order is the same for every judge.
         mine = known_mean_by(v.model[own], np.where(np.isnan(people), np.nan, score), len(v.models))
         labelled = int(np.isfinite(people).sum())
         row = {

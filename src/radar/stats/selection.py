@@ -19,6 +19,7 @@ FOLDS = 10
 MOST_OUTPUTS = 3000  # they fix a correlation with the target to about 0.003
 MOST_JUDGES = 50  # the largest panel that is tried, short of the whole
 WEIGHTS = 0.4  # the prior sd of all judges' own weights together, in sds of the labels
+LEAST_OWN = 0.25  # of a judge's variance is its own, so that two copies cannot take all the weight
 ALIKE = 0.01  # of judges this close in correlation with the target, the cheapest is taken
 USUAL = 0.4  # a panel's correlation with people where no label tells: the published sets' mean
 
@@ -139,23 +140,51 @@ class Chooser:
 def _target(task: Scores, labelled: Ints, rows: Ints) -> Floats:
     """On `rows`, the judges' standardised mean, with the weights that these labels teach.
 
-    It is a ridge regression of the labels' ranks on that mean and on each judge's distance from it.
+    It is a ridge regression of the labels' ranks on a mean in which steady judges weigh more, and
+    on each judge's distance from that. With no labels it is the plain mean.
     """
     judges = task.judged.shape[1]
 
+    def filled(outputs: Ints) -> Floats:
+        scores = task.judged[outputs]
+        return np.where(np.isnan(scores), task.mean(range(judges), outputs)[:, None], scores)
+
+    plain = task.mean(range(judges), rows)
+    if not len(labelled) or not plain.std() > 0:
+        return standardised(plain)
+    steady = _steadiness(filled(rows))
+
     def terms(outputs: Ints) -> Floats:
-        panel = task.mean(range(judges), outputs)[:, None]
-        return np.column_stack([panel, np.nan_to_num(task.judged[outputs] - panel)])
+        scores = filled(outputs)
+        return np.column_stack([scores @ steady, scores - (scores @ steady)[:, None]])
 
     x = terms(rows)
-    if not len(labelled) or not (spread := x[:, 0].std()) > 0:
-        return standardised(x[:, 0])
-    own = terms(labelled) / spread
+    own = terms(labelled) / x[:, 0].std()
     own -= own.mean(axis=0)
     penalty = np.diag(np.r_[1, np.full(judges, judges / WEIGHTS**2)])
     weights = np.linalg.solve(own.T @ own + penalty, own.T @ ranks(task.human[labelled]))
     weights[0] = max(weights[0], WEAKEST)
     return standardised(x @ weights)
+
+
+def _steadiness(scores: Floats) -> Floats:
+    """Each judge's weight in a one-factor model: its loading over its own variance.
+
+    In a plain mean the noisiest judge moves most, and would seem to be the one that it needs.
+    """
+    judges = scores.shape[1]
+    if judges < 3:  # It takes a third to tell which of two is the noisy one.
+        return np.full(judges, 1 / judges)
+    covariance = np.cov(scores.T)
+    total = covariance.diagonal().clip(1e-12)
+    loading = np.sqrt(total / 2)
+    for _ in range(30):
+        own = np.maximum(total - loading**2, LEAST_OWN * total)
+        shared = covariance @ loading - own * loading
+        loading = shared / np.sqrt(max(loading @ shared, 1e-12))
+        loading = np.minimum(loading.clip(0), np.sqrt(total))
+    weight = loading / own + 1e-9
+    return np.asarray(weight / weight.sum())
 
 
 def _some(outputs: int) -> Ints:

@@ -54,8 +54,11 @@ def last_id(store: Store) -> int:
 
 
 def spending(store: Store, after: int) -> list[tuple[str, int, float, int]]:
-    """By purpose, of the calls sent since this id: their number, cost, and unpriced replies."""
-    sql = """SELECT purpose, count(*), total(cost), sum(cost IS NULL AND reply IS NOT NULL)
+    """By purpose, of the calls sent since this id: their number, their cost, and how many may
+    have been billed an unknown sum. A refusal is free.
+    """
+    sql = """SELECT purpose, count(*), total(cost),
+                 sum(cost IS NULL AND coalesce(billable > 0, status = 200, 1))
              FROM calls WHERE id > ? AND attempts > 0 AND mode = 'llm'
              GROUP BY purpose ORDER BY min(id)"""
     return store.db.execute(sql, (after,)).fetchall()

@@ -106,6 +106,11 @@ class Replay(Result):
         gate = [f"Not ready to go live. {line}" for line in self.go_live_shortfalls or ()]
         if self.go_live_shortfalls == []:
             gate = ["It is measured well enough to go live with `radar panel set`."]
+        if not self.candidate and self.tasks["people"].count():
+            gate.append(
+                "Once the rubric is edited, the task's labels leave the bench with its verdicts. "
+                "`radar sample` then draws a new sheet."
+            )
         return [*self.objections, *self._gains(), *gate, *self._strictness()]
 
     def to_json(self) -> dict[str, Any]:
