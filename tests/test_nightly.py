@@ -485,3 +485,17 @@ def test_a_night_says_what_all_its_calls_cost(team):
     (said,) = cost(1)
     (total,) = team.sql("SELECT sum(cost) AS cost FROM calls")
     assert said.startswith(f"This run made 36 calls for ${total['cost']:.2f}: $")
+
+
+def test_a_text_corrected_after_an_outage_is_not_asked_about_again(team):
+    team.provider.respond = lambda asked: error(503, "Down")
+    drop(team, 0)
+    alerts(0)
+    team.provider.respond = lambda asked: {"score": 7}
+    assert "again about 18 U verdicts" in str(nightly(date=day(0), reports=False).outcome.notes)
+    path = team.root / "to_grade" / "0.jsonl"
+    path.write_text(path.read_text().replace('"0 1"', '"mended"'))
+    team.provider.requests.clear()
+    alerts(1)
+    texts = [asked.parts["output"] for asked in team.provider.requests]
+    assert (len(texts), texts.count("mended"), texts.count("0 1")) == (18, 3, 0)

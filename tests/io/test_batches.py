@@ -12,8 +12,8 @@ import radar
 from radar import RadarError
 from radar.evidence import current
 from radar.jobs.exporting import export
-from radar.jobs.grade import ask_again
 from radar.jobs.importing import import_tables
+from radar.jobs.nightly.retries import ask_again
 from radar.jobs.retracting import retract
 from radar.jobs.seating import set_panel
 from tests.provider import error

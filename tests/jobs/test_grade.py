@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 
 import radar
-from radar.jobs.grade import ask_again
+from radar.evidence import same_model
+from radar.jobs.nightly.retries import ask_again
 from radar.jobs.seating import set_panel
 from tests.provider import error
 
@@ -283,3 +284,11 @@ def test_scores_under_an_earlier_rubric_say_so(panel, workspace):
     assert radar.bench().outcome.attention == ()
     workspace.write("tasks", tasks={"help": TASKS["help"] | {"rubric": "Is it kind?"}})
     assert "of the earlier one" in radar.bench().outcome.attention[0]
+
+
+def test_a_judges_own_model_may_be_spelled_with_underscores():
+    models = pl.DataFrame({"model": ["openai/GPT-4o", "gpt-4o-mini"]})
+    assert models.select(same_model(pl.col("model"), pl.lit("gpt_4o"))).rows() == [
+        (True,),
+        (False,),
+    ]

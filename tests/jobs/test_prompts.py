@@ -9,7 +9,7 @@ import pytest
 import radar
 from radar import llm
 from radar.jobs import prompts, scoring
-from radar.jobs.grade import ask_again
+from radar.jobs.nightly.retries import ask_again
 from radar.jobs.seating import set_panel, show_panel
 from radar.jobs.transcripts import readable
 from radar.llm import Unusable

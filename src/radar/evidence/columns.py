@@ -93,8 +93,8 @@ SHARE_A = pl.coalesce(
 
 
 def _model_name(name: pl.Expr) -> pl.Expr:
-    """In lower case, and without a run's settings, as in `alpha (temperature=1.5)`."""
-    return name.str.to_lowercase().str.replace(r" \([^=]*=.*\)$", "")
+    """In lower case, with `-` for `_`, and without settings, as in `alpha (temperature=1.5)`."""
+    return name.str.to_lowercase().str.replace(r" \([^=]*=.*\)$", "").str.replace_all("_", "-")
 
 
 def folded(name: pl.Expr) -> pl.Expr:
@@ -138,7 +138,8 @@ def same_model(model: pl.Expr, *names: pl.Expr) -> pl.Expr:
 
 def lab_of(column: str, models: Mapping[str, Model]) -> pl.Expr:
     """The lab that `models.yaml` gives for the names in `column`, in lower case as all labs are."""
-    labs = {n.lower(): m.lab.lower() for m in models.values() if m.lab for n in (m.id, m.name)}
+    known = ((name, m.lab) for m in models.values() if m.lab for name in (m.id, m.name))
+    labs = {name.lower().replace("_", "-"): lab.lower() for name, lab in known}
     names = _model_name(pl.col(column))
     return names.replace_strict(labs, default=None, return_dtype=pl.String)
 

@@ -22,11 +22,9 @@ from radar.models import Model
 from radar.outcome import Outcome, count, dollars, listing
 from radar.params import RunDate, checked
 from radar.result import Result
-from radar.store import Store, gradings, imports
+from radar.store import Store, imports
 from radar.tasks import Task
 from radar.workspace import Workspace
-
-RETRY_NIGHTS = 3
 
 # What other tools call the two texts that a judge needs.
 _OTHER_NAMES = {
@@ -44,9 +42,8 @@ class Grading(Result):
     judges: Sequence[Model] = ()
     dry_run: bool = False
     notes: Sequence[str] = ()
-    #: Earlier outputs that these correct, and U verdicts that this run gave up on.
+    #: Earlier outputs that these correct.
     replaced: int = 0
-    given_up: int = 0
     intake: Intake | None = None
 
     @property
@@ -144,30 +141,6 @@ def grade(
     if tally.cost is None:
         notes.append("A cost needs each judge's `price` in models.yaml, and its token counts.")
     return Grading(tally, earlier, judges, dry_run, notes, intake.replaced, intake=intake)
-
-
-def ask_again(home: Workspace, date: dt.date) -> Grading:
-    """Ask the seated judges about their open U rows, each on at most three later nights."""
-    with home.lock("grade"), home.store() as store:
-        judges = roster.live_judges(home, store)
-        work: list[scoring.Assignment | scoring.Pairing] = []
-        seats = []
-        for name, task in home.tasks().items():
-            for judge in judges:
-                ids = gradings.task_id(store, name, task), scoring.register(store, judge)
-                seats.append(ids)
-                for route, todo in gradings.open_u(store, *ids, date, RETRY_NIGHTS).items():
-                    work.append(scoring.Assignment(judge, name, task, todo, route))
-                if pairs := gradings.open_u_pairs(store, *ids, date, RETRY_NIGHTS):
-                    work.append(scoring.Pairing(judge, name, task, pairs))
-        before = sum(gradings.given_up(store, *ids, RETRY_NIGHTS) for ids in seats)
-        # An earlier rubric's U may be of a route that the task's own prompt does not fit.
-        work = [one for one in work if one.task.gradable and scoring.fits_its_route(one)]
-        batches = scoring.batches(store, work, date=date, purpose="live")
-        tally = llm.ask(store, batches, date=date, purpose="live")
-        left = sum(gradings.given_up(store, *ids, RETRY_NIGHTS) for ids in seats)
-    note = f"Given up on {count(left, 'earlier U verdict')}: `radar grade FILE` asks again."
-    return Grading(tally, judges=judges, notes=[note] if left else [], given_up=left - before)
 
 
 def _with_tasks(frame: pl.DataFrame, tasks: Mapping[str, Task]) -> pl.DataFrame:

@@ -67,6 +67,8 @@ class Plan(Result):
         if self.unmeasured:
             who = listing(self.unmeasured)
             headline += f" Keep {who} too, until there is enough shared work to compare."
+        if (high := self.options["high"][-1]) is not None and high < WEAK:
+            headline += " But even all of them barely follow people: try other judges or rubrics."
         told = Outcome("The panel plan", headline, name, simulated=self.evidence.simulated)
         seat = [f"To seat the recommended judges: {self.command}"] if self.command else []
         return told.having_read([*self.evidence.notes, *map(Doubt, self.notes), *seat])
@@ -107,6 +109,7 @@ class Plan(Result):
             return f"ties aside, that loses {loss} of the whole panel's agreement with people"
         else:
             measure = f"{chosen['people']:.2f} with people, against {whole['people']:.2f} for all"
+            return f"expect a rank correlation of {measure}"
         return f"a rank correlation of {measure}"
 
     @property
@@ -139,8 +142,6 @@ class Plan(Result):
             yield "On pass/fail, ties flatter a small panel's rank correlation: go by `loss`."
         if self.command and not self.options["labs"][-1]:
             yield "No judge's lab is known, so these may all be of one: add a `judge_lab` column."
-        if (high := self.options["high"][-1]) is not None and high < WEAK:
-            yield "Even the whole panel barely follows people: try other judges or another rubric."
         if len(few := self.tasks.filter(pl.col("labels") < MIN_LABELS)):
             yield (
                 f"With under {MIN_LABELS} labels on {listing(map(task_name, few['task']))}, the "

@@ -41,6 +41,7 @@ THEME: Any = {
     "point": {"filled": True, "size": 70, "opacity": 1},
     "axis": _TEXT
     | {"gridColor": "#edf0f3", "domainColor": RULE, "tickColor": RULE, "titleFontWeight": 500},
+    "axisDiscrete": {"labelLimit": 300},
     "axisQuantitative": {"tickCount": 6},
     "legend": _TEXT | {"orient": "top", "titleFontWeight": 500, "labelLimit": 260},
     "header": {"labelFontSize": 13, "labelColor": INK, "labelFontWeight": 600, "title": None},

@@ -11,9 +11,11 @@ from pathlib import Path
 
 from radar.errors import RadarError
 from radar.hashing import file_hash
-from radar.jobs.grade import Grading, ask_again, grade
+from radar.jobs.grade import Grading, grade
 from radar.jobs.nightly.doubts import doubts
+from radar.jobs.nightly.retries import ask_again, given_up, waiting
 from radar.jobs.nightly.steps import DEFAULTS, Settings, attempt, skipped
+from radar.llm import Tally
 from radar.outcome import Doubt, Outcome, count, listing, worst_exit
 from radar.store import batches, nightly, panels
 from radar.workspace import Workspace
@@ -38,7 +40,7 @@ STALLED = 6 * 3600
 
 
 def grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome:
-    """Ask again about open U rows, then grade each file whose content is new."""
+    """Grade each file whose content is new, then ask again about the U rows that still count."""
     folder = home.root / settings.folder
     files, passed_over, stalled = _sort_out(folder)
     with home.store(create=False) as store:
@@ -49,9 +51,10 @@ def grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome:
         return skipped("there is no panel yet")
     else:
         missing = []
-    again = ask_again(home, date)
-    taken = _Folder(home, date, settings, finished, again, list(again.notes))
+    before, taken = given_up(home), _Folder(home, date, settings, finished, Grading(Tally()))
     tried = {path: attempt("", partial(taken.take, path)) for path in files}
+    taken.add(ask_again(home, date))
+    lost = given_up(home)
 
     alerts = missing + [
         f"{path.relative_to(folder)} was not graded: {why}"
@@ -61,12 +64,19 @@ def grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome:
     alerts += [f"{name} was not graded: it was never finished." for name in stalled]
     tally, whole = taken.total.tally, taken.total.outcome
     alerts += [*taken.warnings, *tally.alerts()]
-    if again.given_up:
+    if lost > before:
         alerts.append(
-            f"Given up on {count(again.given_up, 'U verdict')} that the judge failed on again and "
+            f"Given up on {count(lost - before, 'U verdict')} that the judge failed on again and "
             "again. `radar export gradings` has the reasons, and `radar grade FILE` asks anew."
         )
     notes = taken.notes + [line for line in tally.problems() if line not in alerts]
+    if lost:
+        notes.append(
+            f"Given up on {count(lost, 'earlier U verdict')}: `radar grade FILE` asks again."
+        )
+    if not tally.calls and (due := waiting(home, date)):
+        said = f"The next night asks again about {count(due, 'U verdict')}"
+        notes.append(f"{said}; `radar grade FILE` asks now.")
     if passed_over:
         notes.append(f"Passed over as backups or unfinished: {listing(passed_over)}.")
     headline = f"Nothing was graded from {settings.folder}/."
@@ -117,7 +127,7 @@ class _Folder:
     settings: Settings
     finished: list[tuple[str, str]]
     total: Grading
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     new: int = 0
 
@@ -135,8 +145,7 @@ class _Folder:
             self._finish(name, content)
             return skipped("no cell has changed")
         graded = run()
-        tally, replaced = self.total.tally + graded.tally, self.total.replaced + graded.replaced
-        self.total = Grading(tally, judges=graded.judges, replaced=replaced)
+        self.add(graded)
         self.new += 1
         for note in graded.notes:
             (self.warnings if isinstance(note, Doubt) else self.notes).append(
@@ -145,6 +154,10 @@ class _Folder:
         if not graded.tally.unasked:
             self._finish(name, content)
         return Outcome("", graded.outcome.headline, "")
+
+    def add(self, graded: Grading) -> None:
+        tally, replaced = self.total.tally + graded.tally, self.total.replaced + graded.replaced
+        self.total = Grading(tally, judges=graded.judges, replaced=replaced)
 
     def _finish(self, name: str, content: str) -> None:
         with self.home.store() as store:

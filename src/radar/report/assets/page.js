@@ -11,6 +11,9 @@ async function draw(place) {
   if (room < PHONE) {
     set("legend", {columns: 2, labelLimit: 120, titleLimit: 200, gradientLength: 160});
     set("axis", {labelLimit: 105, labelFontSize: 11, titleLimit: 230});
+    // Names such as provider/family-70B differ at their ends.
+    const label = "indexof(datum.label, '/') < 0 ? datum.label : truncate(datum.label, 16, 'left')";
+    set("axisDiscrete", {labelLimit: 105, labelExpr: label});
     set("axisQuantitative", {tickCount: 4});
     set("header", {labelLimit: 230, labelFontSize: 12, labelExpr: "split('' + datum.label, ': ')"});
     set("title", {limit: room - 20});
