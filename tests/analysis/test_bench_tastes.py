@@ -80,3 +80,13 @@ def test_models_that_met_one_reference_are_compared_through_it(orders):
 def test_models_that_nothing_links_are_not_called_equal():
     result = radar.bench(duels({("top", "second"): 0.8, ("third", "worst"): 0.9}))
     assert "not all were compared" in result.outcome.headline
+
+
+@pytest.mark.parametrize(("outputs", "blamed"), [(24, []), (240, ["easy"])])
+def test_passing_a_short_run_of_outputs_is_not_called_constant(workspace, outputs, blamed):
+    rows = [
+        {"item": item, "judge": judge, "score": int(judge == "easy" or item % 8 > 0)}
+        for item in range(outputs)
+        for judge in ("easy", "one", "two")
+    ]
+    assert radar.bench(rows).concerns.filter(kind="constant")["judge"].to_list() == blamed

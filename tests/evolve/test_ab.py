@@ -259,3 +259,11 @@ def test_the_report_keeps_text_as_text_and_fits_a_phone(workspace, radar_cli, vi
     shown = visit(workspace.outputs / "ab_analysis-ours.html", 360)
     assert (shown.charts, shown.errors, shown.requests, shown.overflows) == (3, [], [], False)
     assert f"{HOSTILE} new" in shown.text
+
+
+def test_a_guard_blocks_the_win_without_any_one_judge_and_people_are_not_said_to_differ(workspace):
+    labels = gradings(judges=["ana"], judge_kind="human")
+    rows = pl.concat([gradings(), gradings(-1, task="safe"), labels], how="diagonal")
+    test = radar.ab(rows, task="help", **ARMS)
+    assert test.by_judge["decision_without", "decisive"].rows() == [("worse", False)] * 2
+    assert test.people["low"] > 0 and "the judges decide" not in words(test)

@@ -385,3 +385,9 @@ def test_nothing_is_paid_for_a_text_under_another_name(panel):
     assert not panel.requests
     graded("1,m,Q,A1", header="item,model,prompt,output", values={"input": ""})
     assert len(panel.requests) == 1
+
+
+def test_a_retraction_says_how_many_labels_leave_and_return():
+    put("g.csv", "1,m,j,2 | 2,m,j,3 | 1,m,human,4")
+    assert "set aside 2 verdicts and 1 label by people." in retract("g.csv").outcome.headline
+    assert "with 2 verdicts and 1 label by people." in retract("g.csv", undo=True).outcome.headline

@@ -22,6 +22,8 @@ class Retracted(Result):
     batches: list[int]
     removed: int
     restored: int
+    #: How many of those that left, or with `undo` came back, are people's labels.
+    labels: int
     #: The watch's anchors that left with the files.
     anchors: int
 
@@ -29,6 +31,11 @@ class Retracted(Result):
     def outcome(self) -> Outcome:
         files = listing(self.files)
         removed, restored = (count(n, "verdict") for n in (self.removed, self.restored))
+        if self.labels:
+            others = (self.restored if self.undo else self.removed) - self.labels
+            parts = [count(others, "verdict")] if others else []
+            both = listing([*parts, f"{count(self.labels, 'label')} by people"])
+            removed, restored = (removed, both) if self.undo else (both, restored)
         if not self.batches:
             headline = (
                 f"Nothing changed: {files} {'is not' if self.undo else 'is already'} retracted."
@@ -66,11 +73,16 @@ def retract(files: Names, *, undo: bool = False, workspace: str | Path | None = 
         batches.retract(store, ids, undo=undo)
         anchors = max(batches.anchors_aside(store) - anchors, 0)
         after = batches.live_aside(store)
+    left, back = (
+        after.join(before, after.columns, "anti"),
+        before.join(after, after.columns, "anti"),
+    )
     return Retracted(
         files=list(dict.fromkeys(one["name"][-1] for one in found)),
         undo=undo,
         batches=ids,
         anchors=anchors,
-        removed=after.join(before, after.columns, "anti").height,
-        restored=before.join(after, after.columns, "anti").height,
+        removed=left.height,
+        restored=back.height,
+        labels=int((back if undo else left)["label"].sum()),
     )

@@ -74,7 +74,7 @@ def compare(
         notes=[*doubts, *told],
         words={arm: words.select(pl.mean(f"{arm}_words")).item() for arm in ARMS},
         tests=frames.tests(seen),
-        by_judge=frames.by_judge(seen),
+        by_judge=frames.by_judge(ruling),
         length=frames.length(seen, words),
         regressions=pl.concat(frames.regressions(*pair, evidence, names) for pair in broken),
         undetermined=pl.concat(frames.undetermined(*pair, names[1]) for pair in tested),

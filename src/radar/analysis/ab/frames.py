@@ -8,7 +8,7 @@ from radar.analysis.ab.contest import Contest, Design
 from radar.evidence import SCORED, Evidence
 from radar.report import percent
 from radar.stats.ab import ARMS, Comparison
-from radar.stats.ab_gate import decide
+from radar.stats.ab_gate import Ruling, decide
 from radar.stats.ab_tests import at_equal_length
 from radar.stats.intervals import frame
 
@@ -31,18 +31,24 @@ def tests(seen: Comparison) -> pl.DataFrame:
     )
 
 
-def by_judge(seen: Comparison) -> pl.DataFrame:
-    """Each judge alone, and whether this task's decision would change without it."""
+def by_judge(ruling: Ruling) -> pl.DataFrame:
+    """Each judge alone on the deciding task, and the decision without it on any task."""
+    seen, rows = ruling.primary, []
     arms, judges = seen.arms, seen.arms.counted
     if not seen.test or len(judges) > MAX_JUDGES:
         return pl.DataFrame()
-    whole, rows = decide(arms, seen.gate, min_effect=seen.min_effect).decision, []
     for judge in judges:
         it = np.array(arms.judges) == judge
         alone, without = seen.of(arms.only(it)), None
         if len(judges) > 1:
-            without = decide(arms.only(~it), seen.gate, min_effect=seen.min_effect).decision
-        rest = {"decision_without": without and str(without), "decisive": without != whole}
+            guards = {
+                task: guard.arms.only(np.array(guard.arms.judges) != judge)
+                for task, guard in ruling.guards.items()
+                if guard.arms.counted != [judge]
+            }
+            without = decide(arms.only(~it), seen.gate, guards, seen.min_effect).decision
+        decisive = without != ruling.decision
+        rest = {"decision_without": without and str(without), "decisive": decisive}
         rows.append({"judge": judge, **alone.shown(alone.test), "p": alone.p, **rest})
     return pl.DataFrame(rows)
 

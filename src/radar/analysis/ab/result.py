@@ -163,12 +163,18 @@ class ABTest(Result):
             items = self.undetermined["item"].unique().sort()
             yield f"{count(n, 'verdict')} went unscored (U), on these items: {listing(items)}."
 
+    def _gains(self, found: Mapping[str, Any]) -> bool:
+        """Whether this interval lies wholly on the better side."""
+        if found["low"] is None:
+            return False
+        return bool(found["high"] < 0 if self.lower_is_better else found["low"] > 0)
+
     def _peoples_word(self) -> Iterator[str]:
         people = self.people
         if not people or people["low"] is None:
             return
-        gain = people["high"] < 0 if self.lower_is_better else people["low"] > 0
-        if gain and self.test_decision != Decision.DEPLOY:
+        missed = self._gains(people) and not self._gains(vars(self))
+        if missed and self.test_decision != Decision.DEPLOY:
             yield (
                 f"People's labels show a gain, of {self._interval(people)}, but the judges decide. "
                 "To let the labels decide, pass --where \"judge_mode = 'human'\"."
@@ -199,15 +205,14 @@ class ABTest(Result):
             yield f"{self.judges[0]} is the only judge, so the win rests on it alone."
         elif self.test_decision == Decision.DEPLOY and decisive:
             who = f"any one of {listing(decisive)}" if len(decisive) > 1 else decisive[0]
-            yield f"The result on this task would change without {who}."
+            yield f"The decision would change without {who}."
 
     def _length(self) -> Iterator[str]:
         old, new = (self.words[arm] for arm in ARMS)
         if self.test_decision != Decision.DEPLOY or self.length.is_empty() or not (old and new):
             return
         even = self.length.row(0, named=True)
-        stands = even["high"] < 0 if self.lower_is_better else even["low"] > 0
-        if new > old * (1 + LONGER) and not stands:
+        if new > old * (1 + LONGER) and not self._gains(even):
             yield (
                 f"The candidate writes {new:,.0f} words to the incumbent's {old:,.0f}, and that "
                 f"may be all of its lead: at equal length the difference is {self._interval(even)}."

@@ -33,6 +33,9 @@ def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> p
     # Of two judges that disagree, neither can be blamed; and people outrank peers.
     outvoted = (c("peers").count().over("task", "compares") > 2) & c("people").is_null()
     alone_in_that = (c("same_score").min().over("task") < 0.9) & (c("judged") >= MIN_OUTPUTS)
+    # Where most outputs pass, a judge like the others passes a short run of them by chance.
+    usual = c("same_score").filter(c("same_score") <= 0.99).mean().over("task")
+    alone_in_that &= usual ** c("judged") < 0.001
     steady = c("consistent_rate")
     flipping = (steady < 0.5) & (c("both_orders") >= MIN_OUTPUTS)
     offsets, offset = frames["offsets"], c("offset")

@@ -82,8 +82,8 @@ class Histories:
             return None
         return (
             f"The rubric, prompt or scale of {name} has changed. Its earlier verdicts and labels "
-            "leave the bench, and its baselines and anchors start again; standing alarms stand. If "
-            "that was not meant, restore params/tasks.yaml to the letter, and they come back."
+            "leave the bench, and its baselines and anchors start again; alarms of drift stand. "
+            "If that was not meant, restore params/tasks.yaml to the letter, and they come back."
         )
 
     def _used(self, name: str, table: str) -> list[int]:
