@@ -1,5 +1,8 @@
 """Replay's figures against the bench, scipy and statsmodels, on real and heavily tied scores."""
 
+import datetime as dt
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -124,3 +127,28 @@ def test_a_judge_that_never_varies_has_no_correlation_and_can_be_beaten():
     )
     found = swap.closeness([pairs], ("people", "people"))
     assert (found["old"], found["new"], found["low"]) == (None, pytest.approx(1), pytest.approx(1))
+
+
+def test_a_sample_predicts_the_whole_regrading_also_after_a_judge_has_drifted():
+    rng, since = np.random.default_rng(0), dt.date(2026, 1, 2)
+    rows = pl.DataFrame(
+        {"item": item, "model": model, "judge": judge}
+        | {"date": since - dt.timedelta(item < 90)}
+        | {"score": level + item % 3 + rng.normal(0, 0.1) - 2 * (judge == "b" and item >= 90)}
+        for item in range(100)
+        for model, level in (("m", 5), ("n", 6))
+        for judge in "abc"
+    )
+    changes = pl.DataFrame({"task": ["default"], "rater": ["b"], "since": [since]})
+    evidence = replace(radar.read(rows, scale="1-10"), changes=changes)
+    still_to_drift = (pl.col("judge") == "b") & (pl.col("date") < since)
+    new = evidence.gradings.with_columns(pl.col("score") - 1 - 2 * still_to_drift, date=since)
+
+    def after(regraded):
+        trial = Trial(regraded, evidence.reasons, rubric=True)
+        return compare(evidence, {"default": trial})["cells"]["after"].to_list()
+
+    assert after(new) == pytest.approx([5 - 2 / 3, 6 - 2 / 3], abs=0.05)
+    assert after(new.filter(pl.col("item").cast(int) % 4 == 0)) == pytest.approx(
+        after(new), abs=0.05
+    )

@@ -11,7 +11,7 @@ import polars as pl
 
 from radar.analysis.graded import Graded
 from radar.evidence import LIVE, SCORED, Evidence
-from radar.stats import board, effects, swap
+from radar.stats import board, swap
 from radar.stats.verdicts import representatives
 
 _ENTRY = ["model", "item"]
@@ -53,12 +53,13 @@ def of_rubric(
     """`pairs` has each output's mean score under both rubrics, by the same judges."""
     before = _published(evidence, name, published)
     after = _fitted(replace(evidence, zero={}), name, new)
-    # A new rubric begins the task anew, so its zero point is that of the judges who are seated.
-    seated = before.rows.filter(pl.col("judge").is_in(new["judge"].implode()))["rater"]
-    offsets = effects.offsets(before.fit).filter(pl.col("judge").is_in(seated.implode()))
     changes = pairs.group_by(_ENTRY).agg(change=(pl.col("new") - pl.col("old")).mean())
     entries = _entries(before).join(changes, _ENTRY, "left")
-    entries = entries.with_columns(pl.col("score") + (offsets["offset"].mean() or 0))
+    # A new rubric begins the task anew, with a zero point and corrections of its own. The regraded
+    # entries show how far those move a model beyond the change in its raw scores.
+    entries = entries.join(_entries(after).select(*_ENTRY, anew="score"), _ENTRY, "left")
+    beyond = (pl.col("anew") - pl.col("score") - pl.col("change")).mean().over("model")
+    entries = entries.with_columns(pl.col("score") + beyond.fill_null(0)).drop("anew")
     entries = _with_progress(entries, published.filter(LIVE, SCORED), new)
     cells = _cells(before, after, entries)
     return swap.moves(cells, entries, before.task, centred=False, zero_moves=False)
