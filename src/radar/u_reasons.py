@@ -22,7 +22,7 @@ _REASONS = {
         "refusal": "the model refused",
         "content_filter": "the provider's filter blocked it",
         "empty_reply": "the reply was empty",
-        "no_json": "the reply held no readable JSON object",
+        "no_json": "the reply held no JSON object with an answer",
         "no_verdict": "the reply's object held no valid verdict",
         "out_of_scale": "the score was outside the scale",
         "ambiguous": "the reply held two different verdicts",

@@ -12,6 +12,7 @@ from statsmodels.stats.multitest import multipletests
 import radar
 from radar.analysis.replay import Trial, compare
 from radar.evidence import JUDGED
+from radar.seats import Seat, Snapshot
 from radar.stats import swap
 
 
@@ -152,3 +153,24 @@ def test_a_sample_predicts_the_whole_regrading_also_after_a_judge_has_drifted():
     assert after(new.filter(pl.col("item").cast(int) % 4 == 0)) == pytest.approx(
         after(new), abs=0.05
     )
+
+
+@pytest.mark.parametrize("regraded", [20, 100])
+def test_a_rubrics_zero_point_is_the_seated_judges_whichever_the_sample_reached(regraded):
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame(
+        {"item": item, "model": model, "judge": judge}
+        | {"score": level + item % 3 + lenience + rng.normal(0, 0.1)}
+        for item in range(100)
+        for model, level in (("m", 5), ("n", 6))
+        for judge, lenience in (("a", 0), ("b", -1), ("newcomer", 1))
+    )
+    seats = tuple(Seat(0, name, "v", "llm", name, name) for name in ("a", "b", "newcomer"))
+    evidence = replace(
+        radar.read(rows, scale="1-10"), panels=[Snapshot(dt.date.min, "", False, seats)]
+    )
+    new = evidence.gradings.filter(
+        pl.col("judge") != "newcomer", pl.col("item").cast(int) < regraded
+    )
+    cells = compare(evidence, {"default": Trial(new, evidence.reasons, rubric=True)})["cells"]
+    assert cells["after"].to_list() == pytest.approx(cells["before"].to_list(), abs=0.05)

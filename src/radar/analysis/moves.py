@@ -11,7 +11,7 @@ import polars as pl
 
 from radar.analysis.graded import Graded
 from radar.evidence import LIVE, SCORED, Evidence
-from radar.stats import board, swap
+from radar.stats import board, effects, swap
 from radar.stats.verdicts import representatives
 
 _ENTRY = ["model", "item"]
@@ -55,13 +55,23 @@ def of_rubric(
     after = _fitted(replace(evidence, zero={}), name, new)
     changes = pairs.group_by(_ENTRY).agg(change=(pl.col("new") - pl.col("old")).mean())
     entries = _entries(before).join(changes, _ENTRY, "left")
-    # A new rubric begins the task anew, with a zero point and corrections of its own. The regraded
-    # entries show how far those move a model beyond the change in its raw scores.
-    entries = entries.join(_entries(after).select(*_ENTRY, anew="score"), _ENTRY, "left")
-    beyond = (pl.col("anew") - pl.col("score") - pl.col("change")).mean().over("model")
-    entries = entries.with_columns(pl.col("score") + beyond.fill_null(0)).drop("anew")
+    # A new rubric begins the task anew, so its zero point is that of the seated judges as they are
+    # now, whichever of them the sample reached.
+    offsets = effects.offsets(before.fit).select("offset", rater="judge")
+    old = before.rows.join(offsets, "rater").sort("date", "row")
+    now = old.group_by("judge").agg(now=pl.last("offset"))
+    reached = now.join(new, "judge", "semi")["now"]
+    seats = [seat.name for panel in evidence.panels[-1:] for seat in panel.seats]
+    seated = now.filter(pl.col("judge").is_in([*seats, *new["judge"].unique()]))["now"]
+    zero, sampled = (pl.select(pl.lit(own).mean()).item() or 0 for own in (seated, reached))
+    # What a judge has drifted since is in that zero point, and in the change too.
+    drifts = old.join(new, ["output_id", "judge"], "semi").join(now, "judge")
+    drifts = drifts.group_by(_ENTRY).agg(drift=(pl.col("now") - pl.col("offset")).mean())
+    entries = entries.join(drifts, _ENTRY, "left").with_columns(
+        pl.col("score") + zero - pl.col("drift").mean().over("model").fill_null(0)
+    )
     entries = _with_progress(entries, published.filter(LIVE, SCORED), new)
-    cells = _cells(before, after, entries)
+    cells = _cells(before, after, entries).with_columns(pl.col("after") + zero - sampled)
     return swap.moves(cells, entries, before.task, centred=False, zero_moves=False)
 
 
