@@ -1,6 +1,11 @@
+import gc
+
 import pytest
 
 import radar.report  # noqa: F401  Before nbformat and Altair, which then load faster.
+
+# With so many libraries loaded, collecting at the usual pace takes 5% of the tests' time.
+gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(tryfirst=True)
