@@ -160,21 +160,33 @@ def test_a_token_limit_is_renamed_and_that_is_told_and_kept(serve, ask):
     assert [asked.body["max_completion_tokens"] for asked in server.requests] == [64]
 
 
-@pytest.mark.parametrize("name", ["max_tokens", "thinking_budget"])
-def test_a_limit_that_cannot_be_kept_stops_the_judge(serve, ask, name):
+@pytest.mark.parametrize("name", ["max_tokens", "thinking_budget", "provider", "temperature"])
+def test_a_users_setting_that_is_refused_stops_the_judge(serve, ask, name):
     server = serve(refusing(name, "max_completion_tokens"))
     tally, got = ask(judge(server, request={name: 64}, concurrency=1), n=3)
     assert (got, tally.exit_code) == (["bad_setting"] * 3, 2)
     assert all(64 in asked.body.values() for asked in server.requests)
 
 
-def test_a_limit_that_an_earlier_release_dropped_is_sent_again(serve, ask, workspace):
+@pytest.mark.parametrize("name", ["max_tokens", "provider", "temperature"])
+def test_a_setting_that_an_earlier_release_dropped_is_sent_again(serve, ask, workspace, name):
     server = serve(lambda asked: EIGHT)
-    model = judge(server, request={"max_tokens": 64})
+    model = judge(server, request={name: 1})
     with workspace.store() as store:
-        calls.add_change(store, model, "2026-01-01", "max_tokens", None, "refused")
+        calls.add_change(store, model, "2026-01-01", name, None, "refused")
     ask(model)
-    assert server.requests[0].body["max_tokens"] == 64
+    assert server.requests[0].body[name] == 1
+
+
+def test_openrouters_wrapper_is_no_refusal_of_the_provider_setting(serve, ask):
+    def respond(asked):
+        if "temperature" not in asked.body:
+            return EIGHT
+        return error(400, "Provider returned error", metadata={"raw": "temperature is deprecated"})
+
+    server = serve(respond)
+    assert ask(judge(server, request={"provider": {"zdr": True}}), n=3)[1] == [8] * 3
+    assert all(asked.body["provider"] == {"zdr": True} for asked in server.requests)
 
 
 def test_a_change_that_mends_nothing_is_not_kept(serve, ask):

@@ -90,7 +90,7 @@ def show_panel(workspace: str | Path | None = None) -> Panel:
         told = [
             changes.describe(judge.name, *change)
             for judge in judges
-            for change in changes.in_force(calls.changes(store, judge)).items()
+            for change in changes.in_force(calls.changes(store, judge), judge.request).items()
         ]
     return Panel(history=history, changes=told)
 

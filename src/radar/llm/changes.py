@@ -1,7 +1,7 @@
-"""Changing a request that a provider refuses for its form, without ever losing a token limit."""
+"""Changing a request that a provider refuses for its form, without dropping a user's setting."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from radar.llm.faults import NO_SYSTEM_ROLE, Error
@@ -12,17 +12,18 @@ Changes = Mapping[str, str | None]
 
 SYSTEM = "system role"
 RENAMED = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+#: The parameters that radar adds to a request, unless the entry sets them.
+ADDED = ("temperature", "response_format")
 
-_LIMIT = re.compile("token|budget|predict")
 _UNKNOWN = (
     r"unsupported|(not|n't) (currently |yet )?(be )?(support|allow|permit|accept|available|enabled)"
     r"|unknown|unrecogni[sz]ed|unexpected|unavailable|deprecated|extra (input|field|forbidden)"
 )
 
 
-def in_force(stored: Changes) -> dict[str, str | None]:
-    """The stored changes, less any that would drop a limit."""
-    return {name: new for name, new in stored.items() if new or not _LIMIT.search(name)}
+def in_force(stored: Changes, own: Container[str]) -> dict[str, str | None]:
+    """The stored changes, less any that would drop one of the entry's `own` settings."""
+    return {name: new for name, new in stored.items() if new or _added(name, own)}
 
 
 def apply(changes: Changes, request: dict[str, Any]) -> dict[str, Any]:
@@ -33,23 +34,34 @@ def apply(changes: Changes, request: dict[str, Any]) -> dict[str, Any]:
     return changed
 
 
-def answer_to(error: Error, sent: dict[str, Any], made: Changes) -> Changes:
-    """The changes that this refusal asks for, if any. A limit that must go is `Unusable`."""
+def answer_to(error: Error, sent: dict[str, Any], made: Changes, own: Container[str]) -> Changes:
+    """The changes that this refusal asks for, if any. `own` names the entry's own settings.
+
+    Only what radar added may be dropped. A refusal of one of the entry's is `Unusable`.
+    """
     if SYSTEM not in made and error.says(NO_SYSTEM_ROLE):
         return {SYSTEM: "user"}
-    wanted: dict[str, str | None] = {}
-    for name in sent.keys() - {"model", "messages"}:
-        spelled = re.escape(name.lower()).replace("_", " ")
-        if name == "response_format":
-            spelled += "|json (schema|mode)|structured output"
-        named = error.param.split(".")[0] == name or error.says(rf"\b({spelled})\b")
-        # radar's own two may go for any objection. What an entry asks for goes only if unknown.
-        if not named or not (name in ("temperature", "response_format") or error.says(_UNKNOWN)):
-            continue
-        if _LIMIT.search(name) and (name not in RENAMED or name in made.values()):
-            raise Unusable("bad_setting", f"{name} is refused, and is a limit: {error.message}")
-        wanted[name] = RENAMED.get(name)
+    named = [name for name in sorted(sent.keys() - {"model", "messages"}) if _names(error, name)]
+    wanted: dict[str, str | None] = {name: None for name in named if _added(name, own)}
+    unknown = [name for name in named if name not in wanted and error.says(_UNKNOWN)]
+    wanted |= {
+        name: RENAMED[name] for name in unknown if name in RENAMED and name not in made.values()
+    }
+    refused = unknown or [name for name in named if name in ADDED]
+    if refused and not wanted:
+        raise Unusable("bad_setting", f"{refused[0]} is refused: {error.message}")
     return wanted
+
+
+def _added(name: str, own: Container[str]) -> bool:
+    return name in ADDED and name not in own
+
+
+def _names(error: Error, name: str) -> bool:
+    spelled = re.escape(name.lower()).replace("_", " ")
+    if name == "response_format":
+        spelled += "|json (schema|mode)|structured output"
+    return error.param.split(".")[0] == name or error.says(rf"\b({spelled})\b")
 
 
 def describe(judge: str, name: str, replacement: str | None) -> str:

@@ -78,7 +78,7 @@ class Endpoint:
         scatter: Callable[[], None],
     ) -> None:
         self.model, self.forecast, self.allowance = model, forecast, allowance
-        self.changes = changes.in_force(made)
+        self.changes = changes.in_force(made, model.request)
         #: Why nothing more is sent, and the failure that showed it.
         self.stopped: Unusable | None = None
         self.cause: Unusable | None = None
@@ -124,7 +124,9 @@ class Endpoint:
                 break
             if failure.u_reason == "bad_request" and failure.error:
                 try:
-                    wanted = changes.answer_to(failure.error, exchange.request, made)
+                    wanted = changes.answer_to(
+                        failure.error, exchange.request, made, self.model.request
+                    )
                 except Unusable as refused:
                     exchange.failure, wanted = refused, {}
                 if wanted:

@@ -136,7 +136,7 @@ class Error:
         codes = " ".join(str(part[name]) for part in inner for name in fields if part.get(name))
         message = str(given.get("message") or given.get("detail") or "")
         if isinstance(metadata, dict) and metadata.get("raw"):  # OpenRouter passes it on.
-            message += f": {metadata['raw']}"
+            message = f"{message.removeprefix('Provider returned error')} {metadata['raw']}".strip()
         message = _ECHO_STARTS.split(message[:5000])[0]
         said = [f"retry in {detail.get('retryDelay')}" for detail in details]
         delay = _delay(headers, " ".join([*said, message if status in (429, 503) else ""]))
