@@ -122,3 +122,13 @@ def test_no_echo_of_a_secret_reaches_a_file_an_export_or_a_stream(
     for text in [*written, *(ran.out + ran.err for ran in runs)]:
         plain = re.sub(r"\\+u([0-9a-fA-F]{4})", lambda found: chr(int(found[1], 16)), unquote(text))
         assert not re.search("AKIA|keeper", plain)
+
+
+@pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx", "sheet.parquet", "sheet.jsonl"])
+def test_a_sheet_for_labellers_holds_no_secret(workspace, name):
+    secrets.remember(key := "sk-made-up-0123456789abcdef")
+    rows = [{"item": n, "judge": "j", "score": 1 + n % 5, "output": f"KEY={key}"} for n in range(9)]
+    radar.sample(5, rows, to=name)
+    readers = {"csv": pl.read_csv, "xlsx": pl.read_excel, "parquet": pl.read_parquet}
+    sheet = readers.get(name.partition(".")[2], pl.read_ndjson)(name)
+    assert set(sheet["output"]) == {"KEY=[secret]"}

@@ -5,7 +5,11 @@ import functools
 import html
 import os
 import re
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlsplit
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MASK = "[secret]"
 # A shorter key is a local server's placeholder, and may be an ordinary word.
@@ -81,6 +85,20 @@ def scrub(text: str) -> str:
     for secret in sorted(suspects, key=len, reverse=True):
         text = _pattern(secret).sub(MASK, text)
     return text
+
+
+def scrub_frame(frame: "pl.DataFrame") -> "pl.DataFrame":
+    """`frame` with every known secret masked in its texts."""
+    import polars as pl
+
+    if not _known:
+        return frame
+    suspect = "|".join([_ESCAPED_LETTER.pattern, *_known.values()])
+    for column in frame.select(pl.col(pl.String)):
+        texts = column.filter(column.str.contains(suspect)).unique()
+        if len(texts):
+            frame = frame.with_columns(column.replace(texts, [scrub(text) for text in texts]))
+    return frame
 
 
 @functools.cache

@@ -8,6 +8,7 @@ import polars as pl
 
 from radar.errors import RadarError
 from radar.saving import replacing
+from radar.secrets import scrub_frame
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 EXCEL_ROWS = 1_048_575
@@ -21,6 +22,7 @@ def write_table(parts: Iterable[pl.DataFrame], path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise RadarError(f"Cannot write {path}: end its name in one of {', '.join(SUFFIXES)}.")
+    parts = map(scrub_frame, parts)
     with replacing(path) as stream:
         if suffix == ".xlsx":
             stream.write(_workbook(parts))
