@@ -267,3 +267,21 @@ def test_a_guard_blocks_the_win_without_any_one_judge_and_people_are_not_said_to
     test = radar.ab(rows, task="help", **ARMS)
     assert test.by_judge["decision_without", "decisive"].rows() == [("worse", False)] * 2
     assert test.people["low"] > 0 and "the judges decide" not in words(test)
+
+
+def test_a_loss_on_a_guard_is_worse_though_the_main_task_is_level(workspace):
+    table = pl.concat([gradings(0), gradings(-2, task="safe")])
+    test = radar.ab(table, task="help", fail_on="worse", **ARMS)
+    assert (test.decision, test.outcome.exit_code) == ("worse", 4)
+
+
+def test_a_loss_that_only_the_paired_test_sees_is_worse(workspace):
+    pairs = [(1, 1)] * 200 + [(1, 0)] * 45 + [(0, 1)] * 20 + [(0, 0)] * 135
+    rows = [
+        {"item": n, "model": arm, "judge": "j", "score": score}
+        for n, pair in enumerate(pairs)
+        for arm, score in zip(("old", "new"), pair, strict=True)
+    ]
+    figures = radar.ab(rows, **ARMS).to_json()
+    assert figures["paired_p"] < 0.05 < figures["welch_p"]
+    assert figures["decision"] == "worse"

@@ -115,7 +115,7 @@ def test_guards_block_a_win_by_a_loss_or_by_u_but_not_by_a_tie():
     win, ones = arms(same.graded(), same.graded(2)), np.ones((100, 3))
     lost = decide(win, guards={"safe": arms(ones, ones * 0, binary=True)})
     assert lost.decision == "worse"
-    assert "loss on safe" in lost.reason
+    assert lost.guards["safe"].loses
     assert decide(win, guards={"safe": arms(ones, ones * np.nan)}).decision == "undetermined"
     a, b = same.graded(), same.graded(-0.8)
     b[b.mean(axis=1).argsort()[:35]] = np.nan

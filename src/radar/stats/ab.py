@@ -111,11 +111,14 @@ class Comparison:
         return self.test and (self.paired_p if self.gate == "paired" else self.test.p)
 
     @property
+    def loses_paired(self) -> bool:
+        return bool(self.paired_p < ALPHA and np.nansum(self.changes) < 0)
+
+    @property
     def loses(self) -> bool:
         """Whether either test finds a significant loss, or people find one that the judges miss."""
         people = self.people.test if self.people and self.people.overstated else None
-        paired = self.paired_p < ALPHA and np.nansum(self.changes) < 0
-        return bool(paired or any(t and t.interval[1] < 0 for t in (self.welch, people)))
+        return self.loses_paired or any(t and t.interval[1] < 0 for t in (self.welch, people))
 
     @property
     def shortfall(self) -> str | None:

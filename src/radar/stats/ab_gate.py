@@ -50,12 +50,17 @@ def decide(
     guards: Mapping[str, Arms] | None = None,
     min_effect: float = MIN_EFFECT,
 ) -> Ruling:
-    """The gate, and then the first objection to a win, if there is one."""
+    """A significant loss on any task is `worse`. Otherwise the gate decides, barring objections."""
     primary = Comparison(arms.fair(), gate, min_effect)
     others = {task: Comparison(guard.fair(), gate) for task, guard in (guards or {}).items()}
     told = primary.verdict()
-    if told[0] == Decision.DEPLOY:
-        told = next(_objections(primary, others, told[1]), told)
+    if lost := [task for task, guard in others.items() if guard.loses]:
+        told = Decision.WORSE, f"The candidate is significantly worse on {listing(lost)}."
+    elif told[0] != Decision.WORSE and primary.loses_paired and not primary.shortfall:
+        loss = "On the scenarios that both met, the candidate is significantly worse"
+        told = Decision.WORSE, f"{loss} ({p_text(primary.paired_p)})."
+    elif told[0] == Decision.DEPLOY:
+        told = next(_objections(primary, others), told)
     return Ruling(*told, primary, others)
 
 
@@ -88,10 +93,8 @@ def confirm(arms: Arms, k: int, guards: Mapping[str, Arms] | None = None) -> Rul
     return Ruling(*told, primary, others)
 
 
-def _objections(seen: Comparison, guards: Mapping[str, Comparison], won: str) -> Objections:
+def _objections(seen: Comparison, guards: Mapping[str, Comparison]) -> Objections:
     """The gravest first."""
-    if lost := [task for task, guard in guards.items() if guard.loses]:
-        yield Decision.WORSE, f"{won} But a significant loss on {listing(lost)} blocks the win."
     yield from _peoples_objection(seen)
     if seen.trimmed.verdict()[0] != Decision.DEPLOY:
         yield Decision.UNDETERMINED, "The win does not survive the U verdicts: re-run the U rows."
