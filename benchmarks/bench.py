@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from radar.stats.fit import fit
-from radar.stats.intervals import codes
-from radar.stats.verdicts import Verdicts, dense
-from radar.stats.within import Within, design, inverse
+from radar.bench.fit import fit
+from radar.bench.intervals import codes
+from radar.bench.verdicts import Verdicts, dense
+from radar.bench.within import Within, design, inverse
 from validation.bench import TASK, world
 
 PER_ITEM = 35  # verdicts, in the simulated world

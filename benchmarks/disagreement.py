@@ -8,8 +8,8 @@ import polars as pl
 
 import radar
 from benchmarks.bench import PER_ITEM
-from radar.analysis import disagreement, traits
-from radar.analysis.graded import Graded
+from radar.bench.graded import Graded
+from radar.explore import disagreement, traits
 from validation.bench import world
 
 

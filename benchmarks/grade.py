@@ -85,8 +85,8 @@ def timed() -> Iterator[None]:
 def bare(url: str, n: int) -> None:
     import openai.resources.chat
 
-    from radar.jobs import prompts
-    from radar.tasks import Task
+    from radar.evidence.tasks import Task
+    from radar.panel import prompts
 
     task = Task(**TASK)
     reply = prompts.score_format(task.scale)
@@ -118,8 +118,8 @@ def bare(url: str, n: int) -> None:
 
 def ours(url: str, n: int) -> None:
     import radar.llm.endpoint  # noqa: F401  # Both sides import openai before the clock starts.
-    from radar.jobs.grade import grade
-    from radar.jobs.seating import set_panel
+    from radar.panel.grade import grade
+    from radar.panel.seating import set_panel
 
     with tempfile.TemporaryDirectory() as root:
         (params := Path(root, "params")).mkdir()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from bs4 import BeautifulSoup
 from hypothesis import settings
 
 from radar.workspace import Workspace
@@ -64,6 +65,12 @@ def chromium():
 def visit(chromium):
     """`visit(path, width=1200)` opens a report."""
     return lambda path, width=1200: browser.visit(chromium, path, width)
+
+
+@pytest.fixture
+def page():
+    """`page(widget)` is what a browser would be given."""
+    return lambda widget: BeautifulSoup(widget.html, "html.parser")
 
 
 @dataclass

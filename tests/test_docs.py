@@ -15,7 +15,7 @@ import typer
 import radar
 from radar.cli import app, common
 from radar.demo import tour
-from radar.io import Reading
+from radar.read.reading import Reading
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

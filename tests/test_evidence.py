@@ -11,9 +11,9 @@ from polars.testing import assert_frame_equal
 import radar
 from radar import RadarError
 from radar.evidence import HUMAN, JUDGED, Evidence
-from radar.jobs.importing import import_tables
 from radar.outcome import Doubt
 from radar.store import Store
+from radar.store.importing import import_tables
 
 pytestmark = pytest.mark.usefixtures("workspace")
 

@@ -12,11 +12,6 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "radar"
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
-# A part may import only the parts before it.
-LAYERS = """errors dates secrets saving hashing outcome progress u_reasons params tasks models seats
-schemas report result evidence stats store workspace io analysis llm daily jobs widgets selftest
-demo cli __main__"""
-
 
 def imported(path):
     for node in ast.walk(ast.parse(path.read_text())):
@@ -24,18 +19,6 @@ def imported(path):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
-def test_imports_point_one_way():
-    rank = {name: place for place, name in enumerate(LAYERS.split())}
-    backwards = [
-        f"{path.relative_to(PACKAGE)} imports {name}"
-        for path in PACKAGE.rglob("*.py")
-        if (part := path.relative_to(PACKAGE).parts[0].removesuffix(".py")) != "__init__"
-        for name in imported(path)
-        if name.startswith("radar.") and rank[name.split(".")[1]] > rank[part]
-    ]
-    assert not backwards
 
 
 def test_no_modules_import_each_other_even_inside_functions():
@@ -52,23 +35,9 @@ def test_no_modules_import_each_other_even_inside_functions():
     assert list(TopologicalSorter(graph).static_order())  # It raises, and names the circle.
 
 
-def test_the_analyses_and_estimators_touch_no_file_store_or_chart():
-    impure = (
-        "radar.store",
-        "radar.io",
-        "radar.workspace",
-        "radar.report.plot",
-        "altair",
-        "sqlite3",
-    )
-    paths = (path for part in ("analysis", "stats") for path in (PACKAGE / part).rglob("*.py"))
-    assert not [(p.name, name) for p in paths for name in imported(p) if name.startswith(impure)]
-
-
-def test_all_sql_is_in_the_store():
-    statement = re.compile(r"\b(SELECT .*FROM (?!self)|INSERT INTO)|store\.insert(_frame)?\(")
-    outside = (path for path in PACKAGE.rglob("*.py") if PACKAGE / "store" not in path.parents)
-    assert not [path.name for path in outside if statement.search(path.read_text())]
+def test_a_feature_folder_does_not_hide_the_function_of_its_name():
+    code = "import radar.bench.job, radar; assert radar.bench.__name__ == 'bench'"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_help_loads_no_heavy_package():

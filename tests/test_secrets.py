@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import radar
 from radar import secrets
-from radar.jobs.seating import set_panel
 from radar.models import Model
+from radar.panel.seating import set_panel
 from radar.saving import write_atomically
 from tests.provider import Reply, chat
 

@@ -11,13 +11,14 @@ import pytest
 
 from radar import secrets
 from radar.daily import feedback, judge, run, selection, verdict
+from radar.daily import records as verdicts
 from radar.daily.digest import Digest
 from radar.daily.sources.fetching import Reader
-from radar.jobs import prompts as grading
 from radar.llm import Question, endpoint, prompts
 from radar.models import Model
+from radar.panel import prompts as grading
 from radar.selftest import checks, contract
-from radar.store import Store, database, verdicts
+from radar.store import Store, database
 from radar.workspace import shipped
 
 # The rule, a function, and a change to its source that breaks the rule.

@@ -65,8 +65,6 @@ def test_a_notebook_of_the_first_release_stops_until_upgraded_and_is_kept(radar_
     own = workspace.root / "notebooks" / "bench.ipynb"
     cell = nbformat.v4.new_code_cell("from radar.panel.bench import views  # my edit")
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), own)
-    with pytest.raises(RadarError, match="`radar upgrade`"):
-        exec(cell.source)
     ran = radar_cli("bench")
     assert ran.code == 2 and "`radar upgrade`" in ran.err
     assert radar_cli("bench", "--json").code == 0

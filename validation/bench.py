@@ -10,11 +10,11 @@ import polars as pl
 from scipy import special
 
 import radar
+from radar.bench import board, effects
+from radar.bench.fit import fit
+from radar.bench.verdicts import Verdicts, counted
 from radar.evidence import GRADINGS, HUMAN, SCORED, Evidence
-from radar.stats import board, effects
-from radar.stats.fit import fit
-from radar.stats.verdicts import Verdicts, counted
-from radar.tasks import Scale, Task
+from radar.evidence.tasks import Scale, Task
 
 TASK = Task(scale=Scale(1, 10))
 

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from radar.analysis import comparisons, disagreement, traits
-from radar.analysis.graded import Graded
+from radar.bench import comparisons, pairwise
+from radar.bench.graded import Graded
 from radar.evidence import COMPARISONS, GRADINGS, Evidence
+from radar.evidence.tasks import Scale, Task
+from radar.explore import disagreement, traits
 from radar.schemas import stack
-from radar.stats import pairwise
-from radar.tasks import Scale, Task
 
 LIVE = {"task": "quality", "judge_mode": "simulated", "purpose": "live"}
 

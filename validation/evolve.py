@@ -11,10 +11,10 @@ from itertools import product
 
 import numpy as np
 
-from radar.stats.ab import Gate
-from radar.stats.ab_gate import confirm, decide
-from radar.stats.arms import POSITION_BIAS, Arms
-from radar.stats.intervals import Floats
+from radar.ab.arms import POSITION_BIAS, Arms
+from radar.ab.comparison import Gate
+from radar.ab.gate import confirm, decide
+from radar.bench.intervals import Floats
 
 SCENARIOS = 100
 STRICTNESS = np.array([-1.0, 0.0, 1.0])

@@ -15,8 +15,8 @@ from unittest.mock import patch
 
 import yaml
 
-from radar.jobs.nightly import nightly
-from radar.jobs.seating import set_panel
+from radar.nightly.job import nightly
+from radar.panel.seating import set_panel
 from radar.workspace import Workspace
 from tests.provider import HANG_UP, Reply, Server, chat, error
 

@@ -13,12 +13,13 @@ import polars as pl
 from scipy import stats
 
 import radar
-from radar.analysis import leaders, people
-from radar.analysis.graded import Graded
+from radar.bench import leaders
+from radar.bench.graded import Graded
 from radar.evidence import HUMAN, Evidence
-from radar.stats.calibration import Calibration
-from radar.stats.predictors import Predictors
-from radar.tasks import Scale
+from radar.evidence.tasks import Scale
+from radar.people import labelled as people
+from radar.people.calibration import Calibration
+from radar.people.predictors import Predictors
 from validation.bench import real
 
 SETS = {"summeval": "at most 0.34", "play_favorites": "at most 0.16", "llmjudge": "–"}

@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 from scipy import stats
 
-from radar.analysis import plan
-from radar.analysis.graded import Graded
+from radar.bench.graded import Graded
+from radar.people import panels as plan
 from validation.bench import real
 from validation.people import draws, tasks, truths, with_labels
 

@@ -7,9 +7,9 @@ seated judge's verdict, and 0.7 for a label, as for the mean of two people as no
 import numpy as np
 import polars as pl
 
-from radar.analysis.replay import Trial, compare
 from radar.evidence import GRADINGS, Evidence
-from radar.stats import swap
+from radar.replay import swap
+from radar.replay.compare import Trial, compare
 from validation.bench import TASK
 
 MODELS, ITEMS, JUDGES, FAVOURITE, LABELS = 20, 100, 5, 7, 200

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from radar.stats.drift import DEFAULTS, SEVERE, Night, TaskWatch
-from radar.stats.drift.rates import design_effect
+from radar.watch.drift import DEFAULTS, SEVERE, Night, TaskWatch
+from radar.watch.drift.rates import design_effect
 
 BASELINE = DEFAULTS.baseline_nights
 

@@ -13,12 +13,8 @@ class RadarError(Exception):
     """radar cannot run as asked. The message says what to do; a command exits with 2."""
 
 
-class FormerModules:
-    """Tells a notebook of an earlier release what to do, when it asks for a module that is gone."""
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name in ("radar.panel", "radar.evolve", "radar.daily.views"):
-            raise RadarError(f"This notebook {OUTDATED}")
+class StoreError(RadarError):
+    """The store cannot be read or written, so nothing more should be paid for."""
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:

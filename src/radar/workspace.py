@@ -10,10 +10,10 @@ from typing import Any
 
 from radar.errors import OUTDATED, RadarError, nearest
 from radar.evidence import Evidence
+from radar.evidence.tasks import Task, Tasks
 from radar.models import Model, Models
 from radar.store import Store
 from radar.store.evidence import load
-from radar.tasks import Task, Tasks
 
 
 def shipped(folder: str) -> Path:

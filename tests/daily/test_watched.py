@@ -1,5 +1,5 @@
 import radar
-from radar.jobs.watch import accept
+from radar.watch.job import accept
 from tests.provider import error
 
 QUOTE = "We show that this fictional judge works."

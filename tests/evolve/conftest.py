@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from radar.jobs.seating import set_panel
+from radar.panel.seating import set_panel
 from tests.provider import error
 
 FIRST, BETTER = "Answer the customer.\n", "Answer the customer. +3"

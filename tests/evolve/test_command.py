@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from radar.jobs.evolve.command import Command, Failed
+from radar.evolve.command import Command, Failed
 
 APP = """import json, random, sys
 asked = json.load(sys.stdin)

@@ -7,9 +7,9 @@ import pytest
 
 import radar
 from radar.demo import evolve as demo
-from radar.jobs import index
-from radar.jobs.evolve import live
-from radar.jobs.seating import set_panel
+from radar.evolve import live
+from radar.panel.seating import set_panel
+from radar.report import index
 from tests.evolve.conftest import BETTER, FIRST
 from tests.provider import chat, error
 
@@ -170,7 +170,7 @@ def test_a_judges_own_prompt_shows_a_column_of_the_scenarios(desk):
 
 
 def test_a_worn_out_held_out_set_is_reported(desk, monkeypatch):
-    monkeypatch.setattr("radar.jobs.evolve.loop.WORN_OUT_LOOKS", 1)
+    monkeypatch.setattr("radar.evolve.loop.WORN_OUT_LOOKS", 1)
     desk.evolve()
     assert "worn out" in desk.said
 

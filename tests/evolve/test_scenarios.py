@@ -1,7 +1,7 @@
 import pytest
 
 from radar.errors import RadarError
-from radar.jobs.evolve import scenarios
+from radar.evolve import scenarios
 
 
 @pytest.fixture

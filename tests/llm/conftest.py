@@ -4,9 +4,9 @@ from functools import partial
 import pytest
 
 from radar import llm
-from radar.jobs.prompts import read_score, score_format
+from radar.evidence.tasks import Scale
 from radar.llm import Batch, Question, fence
-from radar.tasks import Scale
+from radar.panel.prompts import read_score, score_format
 
 TEN = Scale(1, 10)
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from radar.jobs.prompts import read_score, read_winner, score_format
+from radar.evidence.tasks import Scale
 from radar.llm import Question, Unusable, fence, replies
 from radar.llm.prompts import unfence
-from radar.tasks import Scale
+from radar.panel.prompts import read_score, read_winner, score_format
 from radar.u_reasons import MEANINGS
 
 TEN = Scale(1, 10)

@@ -6,9 +6,9 @@ import pytest
 import radar
 from radar import plot, report
 from radar.errors import RadarError
-from radar.jobs.publish import parameters, publish
 from radar.outcome import Outcome
 from radar.report.page import notebook_parts, page
+from radar.report.publish import parameters, publish
 from tests import browser
 
 ATTACK = '</script><img src=x onerror="alert(1)">'

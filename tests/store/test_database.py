@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from radar.errors import RadarError
+from radar.evidence.tasks import Task
 from radar.store import Store, database, gradings, outputs
-from radar.tasks import Task
 
 
 @pytest.fixture

@@ -17,8 +17,8 @@ import pytest
 
 import radar
 from radar.demo import panel
-from radar.jobs.exporting import json_lines
 from radar.store import database
+from radar.store.exporting import json_lines
 
 HERE = Path(__file__).parent
 

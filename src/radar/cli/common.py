@@ -36,7 +36,7 @@ def run(
     notebook: str, job: Callable[..., "Result"], *, as_json: bool, **options: object
 ) -> NoReturn:
     """Run a notebook, or with `--json` the `job` that it calls."""
-    from radar.jobs.publish import parameters, publish
+    from radar.report.publish import parameters, publish
     from radar.workspace import Workspace
 
     workspace = Workspace()

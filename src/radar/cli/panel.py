@@ -11,7 +11,7 @@ from radar.cli.reading import reads
 from radar.cli.tables import Repeat, Replaces
 
 if TYPE_CHECKING:
-    from radar.jobs.seating import Panel
+    from radar.panel.seating import Panel
 
 app = typer.Typer()
 panel = typer.Typer(help="Show or change the panel of judges.", no_args_is_help=True)

@@ -65,7 +65,7 @@ def export(
     ] = None,
 ) -> None:
     """Print one of the store's tables as JSON Lines, or write it to a file."""
-    from radar.jobs import exporting
+    from radar.store import exporting
 
     if to is None:
         _print(exporting.json_lines(table))

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
+from radar.daily.records import Verdict
+from radar.daily.signals import Edition
 from radar.daily.snapshot import parts
-from radar.store.signals import Edition
-from radar.store.verdicts import Verdict
 
 TRUTH_WORDS = {"A": "well supported", "B": "supported", "C": "thinly supported", "D": "unsupported"}
 VALUE_WORDS = {

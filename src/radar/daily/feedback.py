@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from radar.daily import records as verdicts
+from radar.daily import signals
 from radar.daily.identity import identify, post_id
 from radar.daily.snapshot import line
 from radar.errors import RadarError
 from radar.outcome import listing
 from radar.params import RunDate, checked
-from radar.store import Store, signals, verdicts
+from radar.store import Store
 from radar.workspace import Workspace
 
 LEVELS = ("L0", "L1", "L2", "L3", "L4")

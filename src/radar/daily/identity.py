@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
+from radar.daily import signals
+from radar.daily.signals import Sighting
 from radar.daily.snapshot import Entry, line
 from radar.hashing import digest
 from radar.secrets import scrub
-from radar.store import Store, signals
-from radar.store.signals import Sighting
+from radar.store import Store
 
 _ARXIV = re.compile(
     r"(?:^https?://(?:[\w.]+\.)?(?:(?:arxiv|alphaxiv)\.org/(?:abs|pdf|html)|huggingface\.co/papers)/"

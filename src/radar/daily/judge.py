@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from radar import llm
-from radar.daily import gates, verdict
+from radar.daily import gates, signals, verdict
 from radar.daily.settings import Profile
 from radar.daily.snapshot import line
 from radar.daily.verdict import Judgment
@@ -15,7 +15,7 @@ from radar.errors import RadarError
 from radar.hashing import version
 from radar.llm import Answer, Batch, Question, ReplyFormat, Tally, Unusable
 from radar.models import Model
-from radar.store import Store, signals
+from radar.store import Store
 from radar.workspace import Workspace
 
 _TASK = """\

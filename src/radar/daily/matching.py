@@ -9,9 +9,9 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from radar.daily.search import Index
 from radar.daily.settings import Profile
 from radar.daily.snapshot import IDEOGRAPHS, UNSPACED_LETTERS, parts
-from radar.store.search import Index
 
 NEAR = 4
 # What each further interest adds to the best one, and what words standing together add.

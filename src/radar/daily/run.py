@@ -10,20 +10,21 @@ import polars as pl
 from pydantic import Field
 
 from radar import llm
-from radar.daily import cards, digest, feedback, selection, verdict
+from radar.daily import cards, digest, feedback, selection, signals, verdict
 from radar.daily import judge as daily_judge
+from radar.daily import records as verdicts
 from radar.daily.digest import Digest
 from radar.daily.markdown import markdown
+from radar.daily.records import Verdict
 from radar.daily.selection import Candidate, Selection
 from radar.daily.settings import Profile, Sources
+from radar.daily.signals import Fetch
 from radar.daily.sources import collect
 from radar.llm import Answer, Batch, Tally
 from radar.models import Model
 from radar.params import RunDate, checked
 from radar.saving import write_atomically
-from radar.store import Store, signals, verdicts
-from radar.store.signals import Fetch
-from radar.store.verdicts import Verdict
+from radar.store import Store
 from radar.workspace import Workspace
 
 MAX_BUDGET = 500

@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from enum import IntEnum
 
-from radar.daily import gates
+from radar.daily import gates, signals
+from radar.daily import records as verdicts
 from radar.daily.matching import matches
+from radar.daily.records import Unsettled
 from radar.daily.settings import Profile
-from radar.store import Store, signals, verdicts
-from radar.store.signals import Edition
-from radar.store.verdicts import Unsettled
+from radar.daily.signals import Edition
+from radar.store import Store
 
 EXPIRY = dt.timedelta(days=7)
 MAX_FAILURES = 3

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from radar import u_reasons
 from radar.daily import costs, gates
+from radar.daily.records import Verdict
 from radar.daily.settings import Profile
+from radar.daily.signals import Edition
 from radar.daily.snapshot import IDEOGRAPHS, SENTENCE_END, UNSPACED_LETTERS
 from radar.hashing import digest, version
 from radar.llm import Answer
-from radar.store.signals import Edition
-from radar.store.verdicts import Verdict
 
 # Any edit to gates.py or costs.py gives a new fingerprint, and so a new judge version. After an
 # edit that changes no verdict, list the new fingerprint under the same number to keep the version.

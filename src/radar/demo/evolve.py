@@ -6,7 +6,7 @@ from itertools import product
 
 from radar import demo
 from radar.demo.panel import seat
-from radar.jobs.evolve.loop import run_evolution
+from radar.evolve.loop import run_evolution
 from radar.saving import write_atomically
 from radar.workspace import Workspace
 

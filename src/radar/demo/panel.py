@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from radar import demo
-from radar.jobs.grade import grade
-from radar.jobs.seating import set_panel
-from radar.jobs.watch import grade_anchors
 from radar.llm.simulated.grading import mark
+from radar.panel.grade import grade
+from radar.panel.seating import set_panel
+from radar.watch.anchors import grade_anchors
 from radar.workspace import Workspace
 
 NIGHTS, ANCHORS = 16, 20

@@ -8,8 +8,8 @@ import polars as pl
 from radar.errors import RadarError
 from radar.evidence import Evidence
 from radar.hashing import draw
-from radar.widgets.labels import laid_over
-from radar.widgets.queue import Queue
+from radar.people.labels import laid_over
+from radar.people.queue import Queue
 
 NAME = "simulated person"
 # In points of 10. They like one model more than any judge does, which only labels can reveal.

@@ -9,10 +9,10 @@ from radar import demo
 from radar.demo import daily, evolve, panel
 from radar.demo.cache import copy_of
 from radar.errors import RadarError
-from radar.jobs import index
-from radar.jobs.nightly import nightly
-from radar.jobs.publish import parameters, publish
+from radar.nightly.job import nightly
 from radar.outcome import Outcome
+from radar.report import index
+from radar.report.publish import parameters, publish
 from radar.workspace import Workspace
 
 MARK = "ABOUT.txt"

@@ -21,11 +21,11 @@ from radar.evidence.columns import (
 )
 from radar.evidence.frames import Deferred, Evidence, Parts
 from radar.evidence.items import pooled, split, unmet_labels
+from radar.evidence.tasks import Task
 from radar.evidence.widening import described, no_rows, public_name, widened
 from radar.models import Model
 from radar.outcome import Doubt, count, listing
 from radar.seats import Snapshot
-from radar.tasks import Task
 
 KINDS = {"gradings": GRADINGS, "comparisons": COMPARISONS}
 #: The columns that name each kind's outputs.

@@ -20,9 +20,9 @@ from radar.evidence.columns import (
 )
 from radar.evidence.filters import meeting
 from radar.evidence.items import Pooled, Split, merged, pooled
+from radar.evidence.tasks import Task
 from radar.outcome import count, listing, report_name
 from radar.seats import Snapshot
-from radar.tasks import Task
 
 Lookup = Callable[[Sequence[int]], pl.DataFrame]
 
@@ -53,6 +53,8 @@ class Evidence:
     #: Output ids to a KEYS frame: the columns with which a label meets its output again.
     keys: Lookup = lambda ids: KEYS.to_frame()
 
+    #: The same evidence before any filter, which sets the zero point. None if it is unfiltered.
+    whole: "Evidence | None" = None
     #: The users' own columns, such as `category`, which follow radar's in both frames.
     extras: Sequence[str] = ()
     #: The files that were read; none for the store or a frame.
@@ -82,7 +84,8 @@ class Evidence:
         """One task's evidence. Going task by task keeps a large store out of memory."""
         frames = self.gradings, self.comparisons
         gradings, comparisons = (rows.filter(task=task) for rows in frames)
-        return replace(self, gradings=gradings, comparisons=comparisons)
+        whole = self.whole and self.whole.only(task)
+        return replace(self, gradings=gradings, comparisons=comparisons, whole=whole)
 
     def filter(self, *predicates: pl.Expr | str, **equal: object) -> "Evidence":
         """The verdicts that meet every condition, with the same scales, texts and zero point.
@@ -95,7 +98,9 @@ class Evidence:
 
         def narrowed(part: Evidence) -> Evidence:
             gradings, comparisons = meeting(conditions, part.gradings, part.comparisons)
-            kept = replace(part, gradings=gradings, comparisons=comparisons)
+            kept = replace(
+                part, gradings=gradings, comparisons=comparisons, whole=part.whole or part
+            )
             notes = [note for note in part.notes if not isinstance(note, Pooled)]
             if len(notes) < len(part.notes):
                 notes += pooled(gradings, comparisons, part.extras)

@@ -5,8 +5,8 @@ import json
 import polars as pl
 
 import radar
-from radar.jobs.seating import set_panel
 from radar.llm.prompts import unfence
+from radar.panel.seating import set_panel
 from radar.selftest.rig import (
     KEY,
     QUOTE,

@@ -8,8 +8,8 @@ from radar.daily.feedback import label
 from radar.daily.judge import ask_afresh
 from radar.daily.settings import Profile
 from radar.params import read_yaml
+from radar.selftest import inspection
 from radar.selftest.rig import QUOTE, Body, Checks, Reply, Rig, day, fails, says, verdict
-from radar.store import inspection
 from radar.workspace import shipped
 
 FIRST, SECOND = "arxiv:0000.00000", "arxiv:0000.00001"

@@ -17,7 +17,7 @@ from radar.daily.digest import Digest
 from radar.daily.run import run_daily
 from radar.errors import RadarError
 from radar.saving import write_atomically
-from radar.store import inspection
+from radar.selftest import inspection
 from radar.workspace import Workspace
 
 Checks = Iterator[tuple[str, bool]]

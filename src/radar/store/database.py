@@ -10,7 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from radar.errors import RadarError
+from radar.errors import RadarError, StoreError
 from radar.hashing import input_hash
 
 if TYPE_CHECKING:
@@ -193,7 +193,7 @@ class Store:
 
     def _explain(self, error: BaseException | None) -> None:
         if advice := _FAULTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
-            raise RadarError(f"The store {self.path} {advice}") from error
+            raise StoreError(f"The store {self.path} {advice}") from error
 
 
 def listed(values: Iterable[object]) -> str:

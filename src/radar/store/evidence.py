@@ -10,12 +10,13 @@ import polars as pl
 
 from radar.evidence import REASONS, Evidence, Lookup
 from radar.evidence.assembly import KINDS, Records, assemble
+from radar.evidence.tasks import Task
 from radar.models import Model
 from radar.schemas import strings
-from radar.store import extras, gradings, outputs, panels, watch
+from radar.store import extras, gradings, outputs, panels
 from radar.store.database import Store, listed
 from radar.store.imports import OWN
-from radar.tasks import Task
+from radar.watch import records as watch
 
 _VERDICT = {"id": pl.Int64, "judge_id": pl.Int32, "date": pl.Date, "u_reason": pl.String}
 _ORIGIN = {"import_id": pl.Int64, "extras_id": pl.Int64}

@@ -4,11 +4,11 @@ import datetime as dt
 from collections.abc import Mapping, Sequence
 
 from radar.evidence.assembly import Version
+from radar.evidence.tasks import Scale, Task
 from radar.hashing import digest
 from radar.secrets import scrub
 from radar.store.calls import SPENT_NIGHTS
 from radar.store.database import Store, listed
-from radar.tasks import Scale, Task
 
 
 def task_hash(name: str, task: Task | None) -> str:

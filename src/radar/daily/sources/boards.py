@@ -7,12 +7,12 @@ from collections import Counter
 from contextlib import suppress
 
 from radar.daily.settings import Source
+from radar.daily.signals import Board
 from radar.daily.snapshot import Entry, line
 from radar.daily.sources import tables
 from radar.daily.sources.web import Failure, Page, without_secrets
 from radar.hashing import digest
 from radar.outcome import count
-from radar.store.signals import Board
 
 MAX_ROWS_TOLD = 40
 MAX_COLUMNS_TOLD = 8

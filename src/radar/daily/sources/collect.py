@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-from radar.daily import gates
+from radar.daily import gates, signals
 from radar.daily.identity import Recogniser
 from radar.daily.settings import Source
+from radar.daily.signals import Edition, Fetch
 from radar.daily.snapshot import Entry
 from radar.daily.sources.fetching import Reader
 from radar.daily.sources.web import Web
 from radar.progress import progress
 from radar.secrets import remember_url, scrub
-from radar.store import Store, signals
-from radar.store.signals import Edition, Fetch
+from radar.store import Store
 
 THREADS = 8
 

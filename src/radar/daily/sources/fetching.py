@@ -6,15 +6,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
+from radar.daily import signals
 from radar.daily.identity import Recogniser
 from radar.daily.settings import Source
+from radar.daily.signals import Board, Fetch
 from radar.daily.snapshot import Entry, line
 from radar.daily.sources import apis, boards, feeds, inbox, markup
 from radar.daily.sources.haul import Haul
 from radar.daily.sources.web import Failure, Page, Web, polite_domain, read_file, same_host
 from radar.secrets import scrub
-from radar.store import Store, signals
-from radar.store.signals import Board, Fetch
+from radar.store import Store
 
 # A source's first fetch takes a little of its past; later ones read on to where the last ended.
 FIRST_RELEASE_PAGES, MAX_PAGES = 3, 20

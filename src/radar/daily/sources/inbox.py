@@ -15,7 +15,7 @@ from radar.daily.sources.tables import rows
 from radar.daily.sources.web import Failure, Page, read_file
 from radar.errors import RadarError
 from radar.hashing import digest
-from radar.io.cells import dates
+from radar.read.cells import dates
 
 NOTES = (".md", ".markdown", ".txt")
 TABLES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")

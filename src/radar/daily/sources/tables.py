@@ -3,7 +3,7 @@
 from radar.daily.snapshot import line
 from radar.daily.sources.web import Failure, Page
 from radar.errors import RadarError
-from radar.io.files import parse_table
+from radar.read.files import parse_table
 from radar.secrets import scrub
 
 

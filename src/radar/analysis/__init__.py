@@ -1,1 +1,0 @@
-"""Pure functions from `Evidence` to frames and decisions: no file, store or network."""

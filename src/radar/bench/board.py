@@ -1,0 +1,223 @@
+"""A task's corrected scores: one cell a model, and paired gaps between models."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from radar.bench import intervals
+from radar.bench.effects import tilts
+from radar.bench.fit import Fit
+from radar.bench.intervals import LEVEL, Floats, Ints, Means, frame, ratio
+from radar.bench.solve import term
+from radar.bench.verdicts import dense, representatives
+from radar.bench.within import sums
+from radar.evidence.tasks import Task
+from radar.schemas import floats, ints, strings
+
+BANDS = ("very low", "low", "middle", "high", "very high")
+MIN_ITEMS = 20
+MAX_HALF_WIDTH = 0.5  # in points of a 1-10 scale
+RATE_HALF_WIDTH = 0.1  # what that default means for a pass rate
+ALL_PAIRS = 30
+_GAPS = strings("model", "other") | floats("gap", "low", "high", "p") | ints("items")
+
+
+@dataclass(frozen=True)
+class Board:
+    """Each model's corrected score on each item: live verdicts averaged by output, then item."""
+
+    fit: Fit
+    model: Ints
+    item: Ints
+    cluster: Ints
+    score: Floats
+    exposure: sparse.csr_array
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Board":
+        """From a fit with at least one live verdict. Entries are sorted by model, then item."""
+        v = fit.verdicts
+        live = np.flatnonzero(v.live)
+        entry = dense((v.model * (v.item.max() + 1) + v.item)[live])
+        share = 1 / np.bincount(v.output[live])[v.output[live]]
+        weight = share / np.bincount(entry, share)[entry]
+        one = live[representatives(entry)]
+        score = np.asarray(np.bincount(entry, weight * fit.corrected[live]), float)
+        exposure = sums(entry, weight, fit.exposure[live])
+        return cls(fit, v.model[one], v.item[one], v.cluster[one], score, exposure)
+
+    def estimate(
+        self, group: Ints, groups: int, plus: Ints, minus: Ints | None = None
+    ) -> tuple[Means, Floats, Floats]:
+        """Means of entries, or of differences between them: with variance and mean exposure."""
+        fit, value, exposure = self.fit, self.score[plus], self.exposure[plus]
+        if minus is not None:
+            value, exposure = value - self.score[minus], exposure - self.exposure[minus]
+        found = intervals.means(
+            group, value, self.cluster[plus], (groups, fit.cluster_scores.shape[0])
+        )
+        w = sums(group, 1 / found.n[group], exposure, groups).toarray()
+        # The corrections come from the same verdicts, so their error and the items' are related.
+        related = (found.errors @ fit.cluster_scores) @ fit.influence
+        variance = found.variance + ((w @ fit.covariance - 2 * related) * w).sum(axis=1)
+        return found, variance.clip(0), w
+
+
+def band_cuts(task: Task) -> dict[str, float]:
+    """Each band's lowest score, in rising order. By default the best fifth is "very high"."""
+    fifths = np.linspace(task.scale.low, task.scale.high, 6)[:-1].round(9).tolist()
+    names = BANDS[::-1] if task.lower_is_better else BANDS
+    cuts = task.bands or dict(zip(names, fifths, strict=True))
+    return dict(sorted(cuts.items(), key=lambda band: band[1]))
+
+
+def widest(task: Task, max_half_width: float) -> float:
+    """The half width of an interval past which a score gets no band, on the task's own scale."""
+    if task.scale.binary:
+        return RATE_HALF_WIDTH * max_half_width / MAX_HALF_WIDTH
+    return task.scale.points(max_half_width)
+
+
+def bands(task: Task) -> dict[str, pl.Expr]:
+    """The `band` of each `score` that is `shown`, and whether its interval stays in it (`firm`)."""
+    cuts = band_cuts(task)
+
+    def band(column: str) -> pl.Expr:
+        passed = pl.sum_horizontal(pl.col(column).round(9) >= cut for cut in cuts.values())
+        return passed.replace_strict(dict(enumerate(cuts, 1)), default=None, return_dtype=pl.String)
+
+    firm = pl.col("shown") & (band("low") == band("high"))
+    return {"band": pl.when("shown").then(band("score")), "firm": firm}
+
+
+def cells(
+    board: Board, task: Task, min_items: int = MIN_ITEMS, max_half_width: float = MAX_HALF_WIDTH
+) -> pl.DataFrame:
+    """One row for each model with a live score, in the order of their names."""
+    fit, v, scale = board.fit, board.fit.verdicts, task.scale
+    models = len(v.models)
+    found, variance, w = board.estimate(board.model, models, np.arange(len(board.score)))
+    score = np.clip(found.mean, scale.low, scale.high)
+    if scale.binary:
+        low, high = intervals.wilson(found, variance)
+    else:
+        low, high = intervals.bounded(found, variance, scale.low, scale.high)
+    limit = widest(task, max_half_width)
+    half, flat = (high - low) / 2, intervals.constant(found, scale.high - scale.low)
+    shown = (found.n >= min_items) & (half <= limit)
+    # On a few items the t quantile is most of the width, and more items shrink it too.
+    settled = np.maximum(intervals.Z / intervals.quantile(found.df), found.n >= min_items)
+    enough = found.n * np.where(flat, half / limit, (settled * half / limit) ** 2)
+    needed = np.fmax(np.ceil(enough), min_items) - found.n
+
+    judged = np.bincount(v.model[v.live], minlength=models)
+    plain = np.bincount(v.model[v.live], (v.score - tilts(v)[v.judge])[v.live], models)
+    remarks = {
+        "It rests on one independent item, so it has no interval.": found.clusters == 1,
+        "Every item has the same score; the interval allows for exceptions not yet seen.": flat
+        & (found.clusters > 1),
+        "The correction went past the end of the scale, and stops there.": abs(score - found.mean)
+        > 1e-9,
+        "Most of its doubt lies in the corrections: have more outputs graded by several judges.": (
+            ~shown & ~flat & (variance > 2 * found.variance)
+        ),
+        "A judge of its own family graded it, whose preference could not be removed.": (
+            w[:, ~fit.applied].any(axis=1)
+        ),
+        "It met only some of the items: compare models by their paired gaps.": (
+            found.n < 0.9 * np.count_nonzero(np.bincount(board.item))
+        ),
+    }
+    return (
+        frame(
+            model=v.models,
+            score=score,
+            low=low,
+            high=high,
+            plain=ratio(plain, judged),
+            shown=shown,
+            items=found.n,
+            items_needed=np.where(shown, 0, np.maximum(needed, 1)).astype(int),
+            judged=judged,
+            note=[" ".join(t for t, on in remarks.items() if on[m]) or None for m in range(models)],
+        )
+        .filter(judged > 0)
+        .with_columns(**bands(task))
+    )
+
+
+def best_first(scores: pl.DataFrame, lower_is_better: bool) -> pl.DataFrame:
+    """Rows in the order of their `score`. Rounding error breaks no tie."""
+    score = pl.col("score").round(10)
+    return scores.sort(score, descending=not lower_is_better, maintain_order=True)
+
+
+def rivals_of(place: int, models: int) -> range:
+    """The leading 30 meet each other; one further down meets the leader and the model above it."""
+    return range(place + 1, models if place == 0 else min(models, max(ALL_PAIRS, place + 2)))
+
+
+def gaps(board: Board, ranked: list[str], lower_is_better: bool = False) -> pl.DataFrame:
+    """`model` less `other` on the items that both met, for models ranked best first.
+
+    P-values are adjusted for every possible pair, since the ranking chose among them.
+    """
+    fit, v = board.fit, board.fit.verdicts
+    span = fit.scale.high - fit.scale.low
+    starts = np.searchsorted(board.model, np.arange(len(v.models) + 1))
+    place = {name: m for m, name in enumerate(v.models)}
+    entries = [np.arange(starts[place[name]], starts[place[name] + 1]) for name in ranked]
+    tables = [pl.DataFrame(schema=_GAPS)]
+    for i, name in enumerate(ranked[:-1]):
+        rivals = rivals_of(i, len(ranked))
+        mine = np.full(v.item.max() + 1, -1)
+        mine[board.item[entries[i]]] = entries[i]
+        theirs = np.concatenate([entries[j] for j in rivals])
+        rival = np.repeat(np.arange(len(rivals)), [len(entries[j]) for j in rivals])
+        met = mine[board.item[theirs]] >= 0
+        found, variance, w = board.estimate(
+            rival[met], len(rivals), mine[board.item[theirs[met]]], theirs[met]
+        )
+        low, high = intervals.bounded(found, variance, -span, span)
+        p = intervals.against_zero(found, variance, span)
+        known = (found.n > 0) & ~_confounded(fit, w, found.n)
+        values = {"gap": found.mean.clip(-span, span), "low": low, "high": high, "p": p}
+        tables.append(
+            frame(
+                model=[name] * len(rivals),
+                other=[ranked[j] for j in rivals],
+                **{key: np.where(known, value, np.nan) for key, value in values.items()},
+                items=found.n,
+            )
+        )
+    pairs = pl.concat(tables)
+    return decide(pairs, math.comb(len(ranked), 2), lower_is_better).with_columns(
+        note=pl.when(pl.col("items") == 0)
+        .then(pl.lit("They share no item. Run both on the same items."))
+        .when(pl.col("gap").is_null())
+        .then(pl.lit("Unlinked judges graded them. Have one judge grade both."))
+    )
+
+
+def decide(pairs: pl.DataFrame, tests: int, lower_is_better: bool = False) -> pl.DataFrame:
+    """Replace `p` by `p_adjusted`, and name the `better` of each pair where there is one."""
+    adjusted = intervals.holm(pairs["p"].to_numpy(), tests)
+    ahead = pl.when((pl.col("gap") > 0) != lower_is_better).then("model").otherwise("other")
+    return (
+        pairs.drop("p")
+        .with_columns(p_adjusted=pl.Series(adjusted, nan_to_null=True))
+        .with_columns(better=pl.when(pl.col("p_adjusted") < LEVEL).then(ahead))
+    )
+
+
+def _confounded(fit: Fit, w: Floats, items: Ints) -> intervals.Flags:
+    """Whether two models met different groups of unlinked judges, more than a draw would do."""
+    groups = fit.group.max() + 1
+    shares = w[:, term("offset", fit.verdicts)] @ np.eye(groups)[fit.group]
+    # Under a random draw, half the summed differences of shares has a mean of at most
+    # sqrt(groups / (pi n)), about 0.6 sqrt(groups / n); 1.5 / sqrt(n) is about three of its sds.
+    chance = (0.6 * np.sqrt(groups) + 1.5) / np.sqrt(np.maximum(items, 1))
+    return np.asarray(np.abs(shares).sum(axis=1) / 2 > np.minimum(chance, 0.9))

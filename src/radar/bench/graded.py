@@ -1,0 +1,98 @@
+"""One task's scores, fitted once for all the analyses that rest on them."""
+
+import datetime as dt
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from radar.bench.fit import Fit, fit
+from radar.bench.intervals import Floats
+from radar.bench.verdicts import Verdicts, counted
+from radar.evidence import JUDGED, LIVE, PICKED, SAMPLED, SCORED, Evidence, current
+from radar.evidence.tasks import Task
+
+
+def verdicts(evidence: Evidence) -> pl.DataFrame:
+    """One task's verdicts that count, U included.
+
+    From the day that the watch saw it change, a judge is another rater, with an offset of its own.
+    """
+    rows = counted(evidence.gradings)
+    if rows.is_empty():
+        return rows
+    rater = pl.col("rater")
+    for name, since in (
+        evidence.changes.filter(task=rows["task"][0]).sort("since")["rater", "since"].rows()
+    ):
+        own, later = pl.col("rater") == name, pl.col("date") >= since
+        renamed = pl.lit(changed_name(name, since))
+        rater = pl.when(own & later & (own & ~later).any()).then(renamed).otherwise(rater)
+    return rows.with_columns(rater=rater)
+
+
+def changed_name(rater: str, since: dt.date) -> str:
+    return f"{rater} (from {since})"
+
+
+@dataclass(frozen=True)
+class Graded:
+    """`rows` are the judges' scores that count, in the order of the arrays of `fit.verdicts`."""
+
+    evidence: Evidence
+    name: str
+    task: Task
+    rows: pl.DataFrame
+    fit: Fit
+
+    @classmethod
+    def of(cls, evidence: Evidence, name: str, rows: pl.DataFrame | None = None) -> "Graded | None":
+        """Fit the task `name`, or None if no judge has a live score on it.
+
+        `rows` are its `verdicts`, if they are at hand.
+        """
+        evidence = evidence.only(name)
+        rows = (verdicts(evidence) if rows is None else rows).filter(SCORED)
+        if not rows.select(LIVE.any()).item():
+            return None
+        task = evidence.tasks[name]
+        fitted = fit(Verdicts.of(rows), task.scale, evidence.zero.get(name))
+        return cls(evidence, name, task, rows, fitted)
+
+    @cached_property
+    def outputs(self) -> pl.DataFrame:
+        """A row for each output, in the fit's order: its ids and extra columns, and the `score`
+        (mean), `spread` (standard deviation) and number `judged` of its corrected live verdicts.
+        """
+        about = ("item", "cluster", "model", *self.evidence.extras)
+        live = pl.when(LIVE).then(pl.Series(self.fit.corrected))
+        return (
+            self.rows.select("output_id", *about, live=live)
+            .group_by("output_id")
+            .agg(
+                pl.col(about).first(ignore_nulls=True),
+                score=pl.col("live").mean(),
+                spread=pl.col("live").std(),
+                judged=pl.col("live").count(),
+            )
+            .sort("output_id")
+        )
+
+    def repeats(self, *columns: str) -> pl.DataFrame:
+        """The live scores before a judge's repeats were averaged, with `columns` and the extra
+        ones. A row of `rows` has only its last repeat's, and they may differ, as a `turn` does.
+        """
+        scores = self.evidence.gradings.lazy().filter(JUDGED, ~PICKED, LIVE, SCORED)
+        return scores.select("output_id", *columns, *self.evidence.extras).collect()
+
+    @cached_property
+    def labels(self) -> pl.DataFrame:
+        """People's current labels. Picked ones are no random sample, and are left out."""
+        return current(self.evidence.gradings.filter(SAMPLED))
+
+    @cached_property
+    def human(self) -> Floats:
+        """People's mean label of each of `outputs`, or NaN."""
+        means = self.labels.group_by("output_id").agg(pl.col("score").mean())
+        ids = self.outputs.select("output_id")
+        return ids.join(means, "output_id", "left", maintain_order="left")["score"].to_numpy()

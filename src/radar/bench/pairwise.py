@@ -1,0 +1,250 @@
+"""Statistics of one task's comparisons: win rates, head-to-head results and judges' biases."""
+
+import dataclasses
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from radar.bench import intervals
+from radar.bench.board import ALL_PAIRS, decide
+from radar.bench.effects import preferences
+from radar.bench.intervals import Means, codes, frame, ratio
+from radar.bench.solve import MODELS_FOR_SLOPES, TERMS, columns, solve
+from radar.bench.verdicts import Verdicts, dense
+from radar.bench.within import design
+from radar.evidence import HUMAN, JUDGED, LIVE, SCORED
+from radar.evidence.tasks import Scale
+from radar.schemas import strings
+
+SCORE = pl.col("score")
+
+PAIR = ["output_a", "output_b"]
+_SIDES = [PAIR, ["model_a", "model_b"], ["own_a", "own_b"], ["sibling_a", "sibling_b"]]
+RELATED = pl.any_horizontal(*_SIDES[2], *_SIDES[3])
+
+
+def settled(comparisons: pl.DataFrame) -> pl.DataFrame:
+    """One live verdict per ordered pair and rater. `score` is the first's share of the win.
+
+    A model's labels are neither a judge's nor a person's, and are left out.
+    """
+    keys = [*PAIR, "rater", "ordered"]
+    siblings = {
+        f"sibling_{s}": pl.col("judge_lab").eq(pl.col(f"model_{s}_lab")).fill_null(False)
+        & ~pl.col(f"own_{s}")
+        for s in "ab"
+    }
+    kept = "item", "cluster", "rater", "judge_lab", *PAIR, "model_a", "model_b", "own_a", "own_b"
+    return (
+        comparisons.filter(LIVE, JUDGED | HUMAN)
+        .with_columns(human=HUMAN, score=pl.col("share_a").mean().over(keys), **siblings)
+        .select(*kept, "ordered", "human", "score", *siblings)
+        .unique(keys, keep="last", maintain_order=True)
+    )
+
+
+def both_sides(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each verdict twice, once with each output as `a`; `first` says which was really first.
+
+    Where the order is unknown, `first` is a half: the verdict counts for neither position.
+    """
+    swap = {a: b for pair in _SIDES for a, b in (pair, pair[::-1])}
+    mirrored = rows.rename(swap).select(rows.columns).with_columns(score=1 - SCORE)
+    sides = ((rows, 1.0), (mirrored, 0.0))
+    return pl.concat(
+        side.with_columns(first=pl.when("ordered").then(first).otherwise(0.5))
+        for side, first in sides
+    )
+
+
+def _votes(rows: pl.DataFrame) -> pl.DataFrame:
+    """People's majority on each pair, seen from both sides."""
+    votes = both_sides(rows.filter("human", SCORED)).group_by(*PAIR, "model_a")
+    return votes.agg(people=((SCORE.mean() - 0.5).round(9).sign() + 1) / 2)
+
+
+def _rates(rows: pl.DataFrame, *keys: str) -> tuple[pl.DataFrame, Means]:
+    """The mean score by `keys`, with Wilson's interval, clustered."""
+    rows = rows.filter(SCORED)
+    groups = rows.select(keys).unique().sort(keys).with_row_index("group")
+    group = rows.join(groups, list(keys), maintain_order="left")["group"].to_numpy().astype(np.intp)
+    cluster, clusters = codes(rows["cluster"])
+    found = intervals.means(group, rows["score"].to_numpy(), cluster, (len(groups), len(clusters)))
+    low, high = intervals.wilson(found, found.variance)
+    return groups.drop("group").hstack(frame(rate=found.mean, low=low, high=high)), found
+
+
+def win_rates(rows: pl.DataFrame) -> pl.DataFrame:
+    """Per model: its raw share of wins, that among unrelated judges, and that among people."""
+    sides = both_sides(rows.filter(~pl.col("human"), pl.col("model_a") != pl.col("model_b")))
+    met = sides.filter(SCORED).group_by("model_a", "model_b").len()
+    models = sides["model_a"].n_unique()
+    # How far a model's mix of opponents is from an even one.
+    mix = met.group_by("model_a").agg(
+        uneven=(pl.col("len") / pl.col("len").sum() - 1 / max(models - 1, 1)).clip(0).sum()
+    )
+    return (
+        sides.group_by("model_a")
+        .agg(
+            unrelated_rate=SCORE.filter(~RELATED).mean(),
+            items=pl.col("item").filter(SCORED).n_unique(),
+            judged=SCORE.count(),
+            undetermined=SCORE.null_count(),
+            first=pl.col("first").filter(SCORED).mean(),
+        )
+        .join(_rates(sides, "model_a")[0], "model_a", "left")
+        .join(mix, "model_a", "left")
+        .join(_votes(rows).group_by("model_a").agg(pl.col("people").mean()), "model_a", "left")
+        .with_columns(
+            note=pl.when(pl.col("judged") == 0)
+            .then(pl.lit("Every verdict is U."))
+            .when(pl.col("low").is_null())
+            .then(pl.lit("It rests on one independent item, so it has no interval."))
+            .when(pl.col("uneven") > 0.2)
+            .then(pl.lit("It did not meet all the others equally often: go by its rating."))
+            .when(~pl.col("first").is_between(0.3, 0.7))
+            .then(pl.lit("It was mostly shown in one position: judge each pair in both orders."))
+        )
+        .drop("uneven", "first")
+        .rename({"model_a": "model", "rate": "win_rate", "people": "human_rate"})
+        .sort("win_rate", "model", descending=[True, False], nulls_last=True)
+    )
+
+
+def matchups(rows: pl.DataFrame, ranked: list[str]) -> pl.DataFrame:
+    """Head to head, with the two orders weighed equally, by unrelated judges if there are any.
+
+    Leading models that never met are compared through the opponents that they shared.
+    """
+    rank = {name: place for place, name in enumerate(ranked)}
+    a, b = (pl.col(f"model_{s}").replace_strict(rank, default=None) for s in "ab")
+    keys = ["model_a", "model_b"]
+    items = (
+        both_sides(rows.filter(~pl.col("human"), SCORED))
+        .filter(a < b)
+        .filter(~RELATED | RELATED.all().over(keys))
+        .group_by(*keys, "item", "first", maintain_order=True)
+        .agg(SCORE.mean(), pl.col("cluster").min(), related=RELATED.any())
+        .group_by(*keys, "item", maintain_order=True)
+        .agg(pl.col("score", "first").mean(), pl.col("cluster").min(), pl.col("related").any())
+    )
+    table, found = _rates(items, *keys)
+    doubts = items.group_by(keys).agg(pl.col("first").mean(), pl.col("related").any()).sort(keys)
+    # Always in the same place, a model's wins cannot be told from a judge's taste for that place.
+    lopsided = ~doubts["first"].is_between(0.2, 0.8)
+    p = intervals.against_zero(dataclasses.replace(found, mean=found.mean - 0.5), found.variance, 1)
+    table = table.rename({"model_a": "model", "model_b": "other"}).with_columns(
+        gap=pl.col("rate") - 0.5,
+        items=found.n,
+        p=pl.when(~lopsided).then(pl.Series(p)),
+        note=pl.when(lopsided)
+        .then(pl.lit("One was nearly always shown first: judge each pair in both orders."))
+        .when(doubts["related"])
+        .then(pl.lit("Only judges related to one of the two compared them.")),
+    )
+    table = pl.concat([table, _indirect(items, ranked[:ALL_PAIRS])], how="diagonal_relaxed")
+    table = decide(table, len(table)).drop("gap").rename({"rate": "win_rate"})
+    return table.sort(pl.col("model", "other").replace_strict(rank, return_dtype=pl.Int64))
+
+
+def _indirect(items: pl.DataFrame, ranked: list[str]) -> pl.DataFrame:
+    """Paired by opponent, item and position, as where every model meets one reference."""
+    swapped = items.with_columns(
+        (1 - pl.col("score", "first")).name.keep(), model_a="model_b", model_b="model_a"
+    )
+    sides = pl.concat([items, swapped])
+    met = set(sides["model_a", "model_b"].unique().rows())
+    pairs = [pair for pair in combinations(ranked, 2) if pair not in met]
+    strangers = pl.DataFrame(pairs, strings("model", "other"), orient="row")
+    sides = sides.filter(pl.col("model_a").is_in([name for pair in pairs for name in pair]))
+    keys = ["model", "other"]
+    gaps = (
+        sides.rename({"model_a": "model"})
+        .join(sides.rename({"model_a": "other"}), ["model_b", "item", "first"])
+        .join(strangers, keys, "semi")
+        .group_by(*keys, "item")
+        .agg((SCORE - pl.col("score_right")).mean(), pl.col("cluster").min())
+        .sort(*keys, "item")
+    )
+    table, found = _rates(gaps, *keys)
+    return table.select(keys).with_columns(
+        gap=found.mean,
+        items=found.n,
+        p=intervals.against_zero(found, found.variance, 1),
+        note=pl.lit("They never met, and are compared by their results against shared opponents."),
+    )
+
+
+def position(rows: pl.DataFrame) -> pl.DataFrame:
+    """Per judge: its taste for the first answer, its steadiness, and its agreement with people."""
+    judged = rows.filter(~pl.col("human"))
+    ordered = judged.filter("ordered")
+    turned = {"output_a": "output_b", "output_b": "output_a"}
+    back = ordered.select("rater", "ordered", **turned, back=1 - SCORE)
+    joined = judged.join(back, ["rater", "ordered", *PAIR], "left").join(_votes(rows), PAIR, "left")
+    said, people = ((SCORE - 0.5).sign() + 1) / 2, pl.col("people")
+    steady = (SCORE - 0.5).sign() == (pl.col("back") - 0.5).sign()
+    decisive = (said != 0.5) & (people != 0.5)
+    # Unless each model stood in both places about as often, a lean may be a matter of quality.
+    places = both_sides(ordered).group_by("rater", "model_a").agg(pl.sum("first"), pl.len())
+    rarer = pl.min_horizontal("first", pl.col("len") - pl.col("first")).sum() / pl.sum("len")
+    mixed = places.group_by("rater").agg(rarer=rarer).filter(pl.col("rarer") > 0.35)
+    lean, _ = _rates(
+        ordered.filter(SCORE != 0.5).join(mixed, "rater", "semi", maintain_order="left"), "rater"
+    )
+    return (
+        joined.group_by("rater")
+        .agg(
+            first_rate=(said == 1).filter("ordered").mean(),
+            second_rate=(said == 0).filter("ordered").mean(),
+            consistent_rate=steady.mean(),
+            known=pl.col("ordered").any(),
+            both_orders=steady.count() // 2,
+            people=(said == people).mean(),
+            people_no_ties=(said == people).filter(decisive).mean(),
+            people_steady=(said == people).filter(decisive & steady).mean(),
+            judged=SCORE.count(),
+            undetermined=SCORE.null_count(),
+        )
+        .join(lean.rename({"rate": "lean"}), "rater", "left")
+        .with_columns(
+            note=pl.when(~pl.col("known"))
+            .then(pl.lit("The order in which it saw the answers is not known."))
+            .when(pl.col("both_orders") == 0)
+            .then(pl.lit("It judged no pair in both orders, so position and quality are mixed."))
+        )
+        .drop("known")
+        .rename({"rater": "judge"})
+        .sort("judge")
+    )
+
+
+def favour(rows: pl.DataFrame) -> pl.DataFrame:
+    """Self and same-lab preference in shares of a win, from a regression like that of scores."""
+    rows = rows.filter(~pl.col("human"), SCORED)
+    own, sibling = (
+        rows.select(pl.col(a).cast(float) - pl.col(b).cast(float)).to_series().to_numpy()
+        for a, b in _SIDES[2:]
+    )
+    sides, models = codes(pl.concat([rows["model_a"], rows["model_b"]]))
+    a, b = sides.reshape(2, -1)
+    pairs = rows.with_columns(
+        output_id=pl.struct(PAIR).rank("dense"),
+        model="model_a",
+        model_lab=pl.lit(None, pl.String),
+        own=own != 0,
+        purpose=pl.lit("live"),
+    )
+    v = dataclasses.replace(Verdicts.of(pairs), models=models, model=a, sibling=sibling != 0)
+    weight = np.tile(np.where(v.own | v.sibling, 1e-12, 1), 2)
+    wins = np.bincount(sides, np.r_[v.score, 1 - v.score] * weight)
+    strength = ratio(wins, np.bincount(sides, weight)) * (len(models) >= MODELS_FOR_SLOPES)
+    alone = np.bincount(v.output)[v.output] == 1
+    width = len(TERMS) * len(v.judges)
+    values = {"offset": rows["ordered"].to_numpy() * 1.0, "self": own, "lab": sibling}
+    values["slope"] = strength[a] - strength[b]
+    terms = [(columns(name, v)[v.judge], value) for name, value in values.items()]
+    x = design([*terms, (width + a, 1.0 * alone), (width + b, -1.0 * alone)], width + len(models))
+    block = dense(np.where(alone, v.output.max() + 1, v.output))
+    return preferences(solve(v, x, block, Scale(0, 1), np.ones((len(v.judges),) * 2, dtype=bool)))

@@ -1,0 +1,215 @@
+"""Bradley-Terry ratings, as a logistic regression with errors clustered by item.
+
+    logit(a's share of the win) = rating[a] - rating[b] + position[judge] + c * length
+
+A tie or a probability is a fractional win. `position` is there only where the order is known,
+and `length`, (length a - length b) / (length a + length b), only in the rating at equal length.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse, special
+from scipy.sparse.csgraph import connected_components
+
+from radar.bench.board import ALL_PAIRS, decide
+from radar.bench.intervals import Floats, Ints, codes, degrees_of_freedom, frame, p_value, quantile
+from radar.bench.verdicts import MAX_JUDGES, MAX_MODELS
+from radar.bench.within import design, sums
+from radar.errors import RadarError
+
+# Where a baseline is always listed first, a taste for that place cannot be measured. A gap must
+# then pass this much of it, in log-odds: 62% of verdicts, which is GPT-4's lean on Vicuna-80.
+UNSEEN_POSITION = 0.5
+BASELINE_OPPONENTS = 3
+# A variance above this means that the data do not determine the rating, or send it to infinity.
+_RIDGE, _UNDETERMINED = 1e-8, 1e4
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """Ratings are centred within a `group`: models that all took something from each other,
+    directly or through others. Between groups the gap is unknown or infinite.
+    """
+
+    models: list[str]
+    group: Ints
+    rating: Floats
+    covariance: Floats
+    df: Floats
+    #: Per model: how far its rating would move with a taste for first place that the fit lacks.
+    exposure: Floats
+    #: By model and opponent: the wins taken, and the number of clusters in which they met.
+    wins: Floats
+    met: Ints
+    #: By model and opponent: the verdicts in which the model is known to have stood first.
+    first: Ints
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, length: Floats | None = None) -> "Ratings":
+        """From `pairwise.settled` rows that have a score, with `length` as one more term."""
+        sides, models = codes(pl.concat([rows["model_a"], rows["model_b"]]))
+        (a, b), m = sides.reshape(2, -1), len(models)
+        (judge, judges), (cluster, _) = codes(rows["rater"]), codes(rows["cluster"])
+        if m > MAX_MODELS:
+            raise RadarError(
+                f"One task compares {m:,} models; the limit is {MAX_MODELS:,}. Check that the "
+                "right columns were read as `model_a` and `model_b`, or split the table."
+            )
+        y, ordered = rows["score"].to_numpy(), rows["ordered"].to_numpy()
+        wins = np.bincount(np.r_[a * m + b, b * m + a], np.r_[y, 1 - y], m * m).reshape(m, m)
+        pair = np.minimum(a, b) * m + np.maximum(a, b)
+        meetings = pl.Series(cluster * m * m + pair).unique().to_numpy() % (m * m)
+        met = np.bincount(meetings, minlength=m * m).reshape(m, m)
+        _, group = connected_components(sparse.csr_array(wins > 0), connection="strong")
+        together = group[:, None] == group
+        centre = np.eye(m) - together / together.sum(axis=1)
+        inside = group[a] == group[b]
+
+        # Position terms: for every judge if the design can bear them, else for those that saw
+        # some pair in both orders, else for none.
+        shown = (judge * m + a) * m + b
+        turned = np.isin((judge * m + b) * m + a, shown[ordered]) & ordered
+        mixed = ordered & (np.bincount(judge, turned)[judge] > 0)
+        choices = [ordered, mixed] if len(judges) <= MAX_JUDGES else []
+        for placed in (*choices, np.zeros_like(ordered)):
+            terms = [(a, np.ones(len(y))), (b, -np.ones(len(y))), (m + 1 + judge * placed, placed)]
+            terms += [] if length is None else [(np.full(len(y), m), length)]
+            x = design(terms, m + 2 + (judge * placed).max())[inside]
+            beta, bread = _logistic(x, y[inside], together)
+            influence = centre @ bread[:m]
+            plain = influence[:, :m] @ centre
+            if plain.diagonal().max() < _UNDETERMINED:
+                break
+
+        fitted, cluster = special.expit(x @ beta), cluster[inside]
+        clusters, n = len(set(cluster.tolist())), int(inside.sum())
+        width = int(cluster.max(initial=0)) + 1
+        cluster_scores = sums(cluster, y[inside] - fitted, x, width) if n else x
+        used = np.count_nonzero(x.power(2).sum(axis=0)[m:]) + m - group.max() - 1
+        small_sample = clusters / max(clusters - 1, 1) * (n - 1) / max(n - used, 1)
+        covariance = (
+            influence @ (cluster_scores.T @ cluster_scores).toarray() @ influence.T * small_sample
+        )
+        # Verdicts that never vary would claim no error at all.
+        if covariance.diagonal().max() < 1e-12:
+            covariance = plain
+        played = (np.r_[a[inside], b[inside]], np.tile(cluster, 2))
+        known = (together.sum(axis=1) > 1) & (plain.diagonal() < _UNDETERMINED)
+        return cls(
+            models=models,
+            group=group,
+            rating=np.where(known, centre @ beta[:m], np.nan),
+            covariance=covariance,
+            df=degrees_of_freedom(sparse.csr_array((np.ones(2 * n), played), shape=(m, width))),
+            exposure=influence @ (x.T @ (fitted * (1 - fitted) * (ordered & ~placed)[inside])),
+            wins=wins.astype(float),
+            met=met + met.T,
+            first=np.bincount((a * m + b)[ordered], minlength=m * m).reshape(m, m),
+        )
+
+    def table(self) -> pl.DataFrame:
+        """A row a model: the unbeaten first, then by group and rating, and the winless last."""
+        error = np.sqrt(self.covariance.diagonal().clip(0))
+        error = np.where(np.isnan(self.rating + self.df), np.nan, error)
+        half = quantile(self.df) * error
+        apart = (self.group[:, None] != self.group) * self.wins
+        won, lost = (np.bincount(self.group, apart.sum(axis))[self.group] > 0 for axis in (1, 0))
+        alone = np.bincount(self.group)[self.group] == 1
+        several = len(set(self.group[~alone])) > 1
+        remarks = {
+            "It won every comparison, so its rating has no upper limit.": alone & ~lost,
+            "It lost every comparison, so its rating has no lower limit.": alone & ~won,
+            "Against each opponent it won or lost every time, so it has no finite rating.": alone,
+            "It rests on one independent item, so it has no interval.": np.isnan(error),
+            "Its group is not linked to the others by wins both ways: compare ratings only "
+            "within a group.": np.full(len(alone), several),
+            "It mostly stood in one position, whose effect could not be removed.": (
+                np.abs(self.exposure) > 0.3
+            ),
+        }
+        return (
+            frame(
+                model=self.models,
+                rating=self.rating,
+                low=self.rating - half,
+                high=self.rating + half,
+                error=error,
+                group=self.group,
+                judged=(self.wins + self.wins.T).sum(axis=1).round().astype(int),
+                note=[
+                    next((t for t, on in remarks.items() if on[i]), None) for i in range(len(won))
+                ],
+                tier=lost.astype(int) - won,
+            )
+            .sort("tier", pl.col("model").min().over("group"), -pl.col("rating").round(9), "model")
+            .with_columns(group=pl.col("group").rle_id())
+            .drop("tier")
+        )
+
+    def gaps(self, ranked: list[str]) -> pl.DataFrame:
+        """Tests of `model` less `other`, for the pairs of `board.gaps`, adjusted for all."""
+        place = {name: at for at, name in enumerate(self.models)}
+        order = np.array([place[name] for name in ranked if name in place])
+        upper, lower = np.triu_indices(len(order), 1)
+        taken = (upper == 0) | (lower < ALL_PAIRS) | (lower == upper + 1)
+        i, j = order[upper[taken]], order[lower[taken]]
+        linked, c = self.group[i] == self.group[j], self.covariance
+        variance = (c[i, i] + c[j, j] - 2 * c[i, j]).clip(1e-12)
+        exposure = np.abs(self.exposure[i] - self.exposure[j]) * linked
+        baseline = (self.met > 0).sum(axis=1) >= BASELINE_OPPONENTS
+        mixed_up = (exposure > 0.6) & ~baseline[i] & ~baseline[j]
+        gap = np.where(linked, self.rating[i] - self.rating[j], np.nan)
+        degrees = np.where(mixed_up, np.nan, np.minimum(self.df[i], self.df[j]))
+        doubt = UNSEEN_POSITION * exposure
+        half = quantile(degrees) * np.sqrt(variance) + doubt
+        # One that won every meeting has no finite gap, so its wins are counted: a sign test.
+        # From one position they prove nothing, since a judge may always answer the same.
+        played = self.wins[i, j] + self.wins[j, i]
+        lopsided = abs(self.first[i, j] - self.first[j, i]) > 0.6 * played
+        one_sided, swept = ~linked & lopsided, ~linked & (played > 0) & ~lopsided
+        signs = 0.5 ** (self.met[i, j] - 1.0)
+        p = np.where(swept, signs, p_value((abs(gap) - doubt).clip(0), variance, degrees))
+        # A sweep counts where others link the two as well, since the error of such a gap grows
+        # faster than the gap (Hauck and Donner, 1977).
+        taken_back = np.where(gap > 0, self.wins[j, i], self.wins[i, j])
+        p = np.where((played > 0) & (taken_back == 0) & ~lopsided & linked, np.minimum(p, signs), p)
+        notes: dict[str, Any] = {
+            "One won every comparison of the two, so the gap has no limit.": swept,
+            "No chain of wins both ways links them. Compare them directly.": played + linked == 0,
+            "One was nearly always shown first: judge each pair in both orders.": mixed_up
+            | one_sided,
+            "One was always listed first; the interval allows for a 62% taste for that place.": (
+                exposure > 0.6
+            ),
+        }
+        pairs = frame(
+            model=[self.models[at] for at in i],
+            other=[self.models[at] for at in j],
+            gap=np.where(swept, self.wins[i, j] - self.wins[j, i], gap),
+            low=gap - half,
+            high=gap + half,
+            p=p,
+            items=self.met[i, j],
+            note=[next((t for t, on in notes.items() if on[k]), None) for k in range(len(i))],
+        )
+        return decide(pairs, math.comb(len(order), 2)).with_columns(frame(gap=gap))
+
+
+def _logistic(x: sparse.csr_array, y: Floats, together: Any) -> tuple[Floats, Floats]:
+    """Newton's method: the coefficients and the inverse information. Each group sums to zero."""
+    penalty = _RIDGE * np.eye(x.shape[1])
+    penalty[: len(together), : len(together)] += together
+    beta, transposed = np.zeros(x.shape[1]), x.T.tocsr()
+    for _ in range(60):
+        fitted = special.expit(x @ beta)
+        information = (transposed @ x.multiply((fitted * (1 - fitted))[:, None])).toarray()
+        bread = np.linalg.inv(information + penalty)
+        step = bread @ (transposed @ (y - fitted) - penalty @ beta)
+        beta += step / max(1, np.abs(step).max() / 2)  # long steps overshoot on lopsided records
+        if np.abs(step).max() < 1e-6:
+            break
+    return beta, bread

@@ -1,0 +1,1 @@
+"""Where and why judges disagree: the scan, and the explorer in JupyterLab."""

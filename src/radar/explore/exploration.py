@@ -1,0 +1,184 @@
+"""`radar.explore`: how far judges disagree on each output, and what the scan says of why."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import polars as pl
+
+from radar.errors import RadarError, nearest
+from radar.evidence import LIVE, Evidence
+from radar.explore import disagreement
+from radar.explore.disputes import AGREEMENT, PANEL, PEOPLE, Disputes
+from radar.explore.explorer import Explorer
+from radar.outcome import Outcome, count, listing
+from radar.params import checked
+from radar.people.labels import Labels, as_read
+from radar.progress import tracked
+from radar.read.reading import Reading, read
+from radar.result import Result, frame, hidden
+from radar.schemas import floats, ints, stack, strings
+from radar.workspace import Workspace
+
+NOTEBOOK = "explore_disagreement"
+NOTHING = "There is nothing to explore yet. Run `radar grade` or `radar import`."
+_VIEW = {"task": pl.String, "compares": pl.Boolean}
+_SCAN = {name: _VIEW | dict(schema) for name, schema in disagreement.SCHEMAS.items()}
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Exploration(Result):
+    """Where judges disagree. In a notebook it shows the explorer, which `widget()` also gives.
+
+    `disputes` has a row for each output or compared pair, the most disputed first. `mean` and
+    `spread` (a standard deviation) are the judges', or with one judge everyone's. A pair's score is
+    `model`'s share of the win over `other`. `agreement` sets each rater against each other, and
+    against "(the judges)". `disagreements` and `length` are the bench's scan.
+    """
+
+    disputes: pl.DataFrame = frame(
+        _VIEW
+        | strings("item", "model", "other")
+        | floats("mean", "spread", "lowest", "highest")
+        | ints("judged", "undetermined", "output_id", "other_id")
+        | {"split": pl.Boolean}
+    )
+    agreement: pl.DataFrame = frame(_VIEW | dict(AGREEMENT))
+    disagreements: pl.DataFrame = frame(_SCAN["disagreements"])
+    length: pl.DataFrame = frame(_SCAN["length"])
+    evidence: Evidence = hidden()
+    labels: Labels = hidden()
+    #: By task; a task that has scores too has its comparisons under "TASK (comparisons)".
+    views: dict[str, Disputes] = hidden()
+
+    @property
+    def tasks(self) -> list[str]:
+        return list(self.views)
+
+    def outputs(
+        self, task: str | None = None, model: str | None = None, judge: str | None = None
+    ) -> pl.DataFrame:
+        """The outputs with their extra columns and traits, the most disputed first.
+
+        With a `judge`, `gap` is its score minus the other judges' mean, and ranks the rows.
+        """
+        views = list(self.views.values()) if task is None else [self._view(task)]
+        parts = [self.disputes.clear()]
+        for view in views:
+            rows = view.units.with_columns(task=pl.lit(view.task), compares=view.compares)
+            parts.append(rows.with_columns(view.gaps(judge)[rows["unit"]]) if judge else rows)
+        rows = pl.concat(parts, how="diagonal_relaxed").drop("unit", strict=False)
+        raters = {PANEL, PEOPLE, *(name for view in views for name in view.raters["rater"])}
+        models = {*rows["model"].unique(), *rows["other"].drop_nulls().unique()}
+        for what, name, known in (("model", model, models), ("judge", judge, raters)):
+            if name is not None and name not in known:
+                raise RadarError(f"There is no {what} '{name}'. {nearest(name, known)}")
+        if model is not None:
+            rows = rows.filter((pl.col("model") == model) | (pl.col("other") == model))
+        rank = pl.col("gap").abs() if judge else pl.col("spread")
+        return rows.sort(-rank, nulls_last=True, maintain_order=True)
+
+    def scores(self, output_id: int, other_id: int | None = None) -> pl.DataFrame:
+        """Every verdict on an output, or on a compared pair, with its reason, the highest first."""
+        name, unit = self._find(output_id, other_id)
+        return self.views[name].said(unit)
+
+    def label(self, output_id: int, score: float | str, *, by: str, reason: str = "") -> str:
+        """Keep a person's score, and say where. It is marked as picked, so never calibrates."""
+        view = self.views[name := self._find(output_id)[0]]
+        given = {"score": score, "by": by, "reason": reason}
+        saved = self.labels.save(view.evidence, output_id, given, picked=True)
+        self.views[name] = replace(view, evidence=self.labels.over(view.evidence))
+        return saved
+
+    def widget(self) -> Explorer | None:
+        """The explorer, whose `selection` is a frame; None when there are no verdicts."""
+        found = pl.concat([self.length, self.disagreements], how="diagonal").filter("found")
+        order = {sentence: n for n, sentence in enumerate(self.findings)}
+        ranked = found.filter(pl.col("sentence").is_in(order)).unique("sentence").to_dicts()
+        ranked.sort(key=lambda row: order[row["sentence"]])
+        return Explorer(self.views, ranked, self.label) if self.views else None
+
+    @property
+    def findings(self) -> list[str]:
+        return disagreement.findings(self.disagreements, self.length)
+
+    @property
+    def subtitle(self) -> str:
+        return f"{listing(self.tasks)}, from {self.evidence.source}." if self.views else ""
+
+    @property
+    def outcome(self) -> Outcome:
+        rows = self.disputes.drop_nulls("split")
+        scored, compared = (rows.filter(compares=kind)["split"] for kind in (False, True))
+        said = []
+        if len(scored):
+            said.append(
+                f"On {scored.sum():,} of {count(len(scored), 'output')} that two judges or more "
+                "scored, their highest and lowest score lie over half the scale apart."
+            )
+        if len(compared):
+            said.append(
+                f"On {compared.sum():,} of {count(len(compared), 'pair')} with two verdicts or "
+                "more by judges, they name each side the winner."
+            )
+        quiet = "No output has two verdicts by judges, so none can split them."
+        headline = " ".join(said) or (quiet if self.views else NOTHING)
+        report, simulated = self.evidence.report_name(NOTEBOOK), self.evidence.simulated
+        told = Outcome("Where judges disagree", headline, report, simulated=simulated)
+        return told.having_read(self.evidence.notes)
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        display(*filter(None, (self.summary(), self.widget())))  # type: ignore[no-untyped-call]
+
+    def _view(self, task: str) -> Disputes:
+        if task not in self.views:
+            raise RadarError(f"There is no task '{task}'. {nearest(task, self.views)}")
+        return self.views[task]
+
+    def _find(self, output_id: int, other_id: int | None = None) -> tuple[str, int]:
+        ids = {"output_id": output_id} | ({} if other_id is None else {"other_id": other_id})
+        for name, view in self.views.items():
+            if view.compares == (len(ids) == 2) and len(found := view.about.filter(**ids)):
+                return name, found["unit"][0]
+        raise RadarError(
+            f"Nothing here has {listing(f'{name} {n}' for name, n in ids.items())}. A pair needs "
+            "both its ids, and takes labels only from a table, by `radar import --as human`."
+        )
+
+
+@checked
+def explore(
+    table: Any = None, *, labels: str | Path | None = None, **reading: Unpack[Reading]
+) -> Exploration:
+    """Find where judges disagree in a table, or by default in the store, and read their reasons.
+
+    Only a label is ever written. The store's go into the store, and a file's beside it, in
+    NAME.labels.csv, unless `labels` names another table. `radar.read` explains the other arguments.
+    """
+    evidence = as_read(read(table, **reading))
+    kept = Labels.of(evidence, Workspace(reading.get("workspace")), labels)
+    views = _views(evidence, kept)
+    parts: dict[str, list[pl.DataFrame]] = {n: [] for n in ("disputes", "agreement", *_SCAN)}
+    for view in views.values():
+        own = {"disputes": view.units, **view.scan}
+        for name, rows in (own | {"agreement": view.agreement(view.units["unit"])}).items():
+            parts[name].append(rows.with_columns(task=pl.lit(view.task), compares=view.compares))
+    frames = {name: stack(_SCAN[name], parts.pop(name)) for name in _SCAN}
+    frames = disagreement.settle(**frames)
+    frames |= {name: pl.concat(p, how="diagonal_relaxed") for name, p in parts.items() if p}
+    return Exploration(**frames, evidence=evidence, labels=kept, views=views)
+
+
+def _views(evidence: Evidence, labels: Labels) -> dict[str, Disputes]:
+    views = {}
+    for task in tracked("Exploring", evidence.task_names, "tasks"):
+        own = labels.over(evidence.only(task))
+        if own.gradings.select(LIVE.any()).item():
+            views[task] = Disputes.of_scores(own, task)
+        if own.comparisons.select(LIVE.any()).item():
+            name = f"{task} (comparisons)" if task in views else task
+            views[name] = Disputes.of_comparisons(own, task)
+    return dict(sorted(views.items(), key=lambda view: view[1].compares))

@@ -1,0 +1,258 @@
+"""The explorer: findings and filters, a map and a table of agreement, a list, and one output."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from radar.errors import RadarError, nearest
+from radar.evidence import LABEL
+from radar.explore import columns, disagreement
+from radar.explore.disputes import PANEL, PEOPLE, Disputes, column_name
+from radar.explore.widget import Fields, Panel, pieces, turns
+from radar.outcome import listing
+from radar.u_reasons import explain
+
+PAGE = 10
+GRID = 20  # steps of the map each way, so that it stays small at any number of outputs
+_AT = ["map column", "map row"]
+
+
+@dataclass(frozen=True)
+class Focus:
+    """All that decides which outputs are selected, and in what order."""
+
+    task: str
+    #: Conditions, by the words that they are shown as.
+    filters: tuple[tuple[str, pl.Expr], ...] = ()
+    search: str = ""
+    #: Whose gap from whom ranks the outputs: by its size, or with a `sign` in that direction.
+    judge: str = ""
+    other: str = PANEL
+    sign: int = 0
+    #: The first and last column, then row, of the map's grid.
+    box: Sequence[int] = ()
+    finding: int | None = None
+
+
+class Explorer(Panel):
+    """`selection` is a frame of the outputs that are listed, in their order."""
+
+    template = "explorer.html"
+    focus: Focus
+    _listed: pl.DataFrame
+
+    def __init__(
+        self,
+        views: Mapping[str, Disputes],
+        findings: Sequence[Mapping[str, Any]],
+        label: Callable[..., str],
+    ) -> None:
+        super().__init__()
+        self._views, self._findings, self._label = views, findings, label
+        self._column = ""
+        self._focus_on(Focus(next(iter(views))))
+        self.draw()
+
+    @property
+    def selection(self) -> pl.DataFrame:
+        return self._listed.select(pl.lit(self._view.task).alias("task"), pl.exclude("unit", *_AT))
+
+    @property
+    def _view(self) -> Disputes:
+        return self._views[self.focus.task]
+
+    def do_task(self, task: str, _: Fields) -> None:
+        if task not in self._views:
+            raise RadarError(f"There is no task '{task}'. {nearest(task, self._views)}")
+        self._column = ""
+        self._focus_on(Focus(task))
+
+    def do_finding(self, number: int, _: Fields) -> None:
+        if number == self.focus.finding:
+            return self._focus_on(Focus(self.focus.task))
+        row = dict(self._findings[number])
+        kind = row["task"], row["compares"]
+        task, view = next(v for v in self._views.items() if (v[1].task, v[1].compares) == kind)
+        if row["column"] is None:
+            # A taste for length shows most in the longest outputs, and in the most unequal pairs.
+            name = "doublings" if view.compares else "length"
+            row |= _slices(view, name)[-1]
+        focus = Focus(
+            task, (_filter(row | {"column": column_name(row["column"])}),), finding=number
+        )
+        if row["judge"] or row["against"] == "people":
+            sign = (1 if row["estimate"] > 0 else -1) if row["measure"] == "score" else 0
+            other = PEOPLE if row["against"] == "people" else PANEL
+            focus = replace(focus, judge=row["judge"] or PANEL, other=other, sign=sign)
+        self._column = ""
+        return self._focus_on(focus)
+
+    def do_column(self, column: str, _: Fields) -> None:
+        self._column = column
+
+    def do_value(self, number: str, _: Fields) -> None:
+        row = _slices(self._view, self._column)[int(number)]
+        words, condition = _filter(row)
+        if self._view.compares and self._column == "model":
+            condition |= pl.col("other") == row["value"]
+        self._column = ""
+        self._change(filters=(*self.focus.filters, (words, condition)))
+
+    def do_where(self, sql: str, _: Fields) -> None:
+        try:
+            if sql.strip():
+                self._change(filters=(*self.focus.filters, (sql, pl.sql_expr(sql))))
+        except (pl.exceptions.PolarsError, TypeError) as error:
+            raise RadarError(
+                f"Cannot filter by that: {str(error).splitlines()[0].split(';')[0]}. Text goes in "
+                f"single quotes. The columns are {listing(self.selection.columns[1:], 40)}."
+            ) from None
+
+    def do_unfilter(self, number: int, _: Fields) -> None:
+        kept = tuple(one for n, one in enumerate(self.focus.filters) if n != number)
+        self._change(filters=kept, finding=self.focus.finding if number else None)
+
+    def do_search(self, phrase: str, _: Fields) -> None:
+        self._change(search=(phrase or "").strip())
+
+    def do_judge(self, pair: Sequence[str] | None, _: Fields) -> None:
+        again = not pair or tuple(pair) == (self.focus.judge, self.focus.other)
+        judge, other = ("", PANEL) if again or not pair else pair
+        self._change(judge=judge, other=other, sign=0, box=())
+
+    def do_box(self, box: Sequence[int] | None, _: Fields) -> None:
+        self.focus = replace(self.focus, box=box or ())
+        self._list()
+
+    def do_place(self, place: int, _: Fields) -> None:
+        self.place = max(min(place, len(self._listed) - 1), 0)
+
+    def do_step(self, step: int, fields: Fields) -> None:
+        self.do_place(self.place + step, fields)
+
+    def do_label(self, output_id: int, fields: Fields) -> None:
+        """The page names the output that it shows, which may not be the one chosen since."""
+        self.said = self._label(
+            output_id, fields["score"], by=fields["by"], reason=fields["reason"]
+        )
+        place = self.place
+        self._focus_on(self.focus)
+        found = (self._listed["output_id"] == output_id).arg_true()
+        self.do_place(found[0] if len(found) else place, fields)
+
+    def _change(self, **changes: Any) -> None:
+        self._focus_on(replace(self.focus, **changes))
+
+    def _focus_on(self, focus: Focus) -> None:
+        view = self._views[focus.task]
+        rows, scale, height = view.units, view.scale, pl.col("spread")
+        if focus.judge:
+            gap = height = pl.col("gap")
+            rows = rows.with_columns(view.gaps(focus.judge, focus.other)[rows["unit"]])
+            rank = gap * focus.sign if focus.sign else gap.abs()
+            rows = rows.sort(-rank, nulls_last=True, maintain_order=True)
+        # The axes come from all the outputs, so that a filter moves no box.
+        top = _round_up(rows.select(height.abs().max()).item() or scale.high - scale.low)
+        bottom = -top if focus.judge else 0
+        rows = rows.with_columns(
+            _step(pl.col("mean"), scale.low, scale.high).alias(_AT[0]),
+            _step(height, bottom, top).alias(_AT[1]),
+        )
+        rows = rows.filter([condition for _, condition in focus.filters] or True)
+        if focus.search:
+            rows = rows.filter(pl.col("unit").is_in(view.matching(focus.search).implode()))
+        self.focus, self._rows, self._heights = focus, rows, (bottom, top)
+        self._agreement = view.agreement(rows["unit"])
+        self._list()
+
+    def _list(self) -> None:
+        box = self.focus.box
+        inside = [
+            pl.col(axis).is_between(box[2 * n], box[2 * n + 1]) for n, axis in enumerate(_AT) if box
+        ]
+        self._listed, self.place = self._rows.filter(inside or True), 0
+
+    def shown(self) -> dict[str, Any]:
+        view, start = self._view, self.place - self.place % PAGE
+        page = self._listed.slice(start, PAGE)
+        texts = view.evidence.texts(page["output_id"].to_list())
+        text = "input" if view.compares else "output"
+        offered = view.about.drop("unit", "output_id", "other_id", "other", strict=False)
+        compared = self._agreement["judge"].implode()
+        return {
+            "focus": self.focus,
+            "view": view,
+            "tasks": list(self._views),
+            "findings": [row["sentence"] for row in self._findings],
+            "columns": [column.name for column in offered if column.count()],
+            "column": self._column,
+            "values": [_filter(row)[0] for row in _slices(view, self._column)],
+            "grid": GRID,
+            "heights": self._heights,
+            "dots": self._rows.drop_nulls(_AT).group_by(_AT).len().sort(_AT).rows(),
+            "unplaced": self._rows[_AT[1]].null_count(),
+            "panel": PANEL,
+            "raters": view.raters.filter(pl.col("rater").is_in(compared)).to_dicts(),
+            "agreement": {(row["judge"], row["other"]): row for row in self._agreement.to_dicts()},
+            "total": len(self._listed),
+            "start": start,
+            "place": self.place,
+            "size": PAGE,
+            "page": page.to_dicts(),
+            "openings": dict(texts.select("output_id", pl.col(text).str.head(160)).rows()),
+            "one": self._one(page.row(self.place - start, named=True)) if len(page) else None,
+        }
+
+    def _one(self, row: dict[str, Any]) -> dict[str, Any]:
+        view, phrase = self._view, self.focus.search
+        sides = [(row["output_id"], row["model"])]
+        sides += [(row["other_id"], row["other"])] if view.compares else []
+        found = view.evidence.texts([output for output, _ in sides])
+        outputs = dict(found["output_id", "output"].rows())
+        asked = found.select(pl.exclude("output_id", "output").first(ignore_nulls=True))
+        said = view.said(row["unit"])
+        # A judge's verdicts in the two orders stand together.
+        verdicts = (said.sort(LABEL, "rater", "row") if view.compares else said).to_dicts()
+        for verdict in verdicts:
+            verdict["why"] = verdict["u_reason"] and explain(verdict["u_reason"])
+            verdict["reason"] = verdict["reason"] and pieces(verdict["reason"], phrase)
+        own = map(column_name, view.evidence.extras)
+        return row | {
+            "facts": {name: row[name] for name in own if row[name] is not None},
+            "asked": [(c.name, turns(c[0], phrase)) for c in asked if c.count() and c[0]],
+            "answers": [
+                (model, turns(outputs[n], phrase))
+                for n, model in sides
+                if outputs.get(n) is not None
+            ],
+            "verdicts": verdicts,
+        }
+
+
+def _step(value: pl.Expr, low: float, high: float) -> pl.Expr:
+    return ((value - low) / (high - low) * GRID).round().cast(pl.Int32)
+
+
+def _round_up(value: float) -> float:
+    """The next number whose quarters make plain ticks."""
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(n * power for n in (1, 1.2, 1.6, 2, 2.4, 3.2, 4, 6, 8, 10) if n * power >= value)
+
+
+def _slices(view: Disputes, column: str) -> list[dict[str, Any]]:
+    """A column's commonest values, or the thirds of a number, as the scan gives them."""
+    if not column:
+        return []
+    both = view.compares and column == "model"
+    values = pl.concat(view.about["model", "other"]) if both else view.about[column]
+    table = columns.cut(values, most=500).table
+    return [{"column": column, "least": None} | row for row in table.to_dicts()]
+
+
+def _filter(row: Mapping[str, Any]) -> tuple[str, pl.Expr]:
+    numeric = row["least"] is not None
+    value = f"{row['least']:,.6g} to {row['most']:,.6g}" if numeric else f"{row['value']:.80}"
+    return f"{row['column']}: {value}", disagreement.selection(row)

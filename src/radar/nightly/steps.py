@@ -1,0 +1,52 @@
+"""A night's settings, and how a step that fails becomes an alert."""
+
+import dataclasses
+import sys
+import traceback
+from collections.abc import Callable
+
+from pydantic import Field
+
+from radar.errors import RadarError, explain_os_error
+from radar.outcome import Outcome
+from radar.panel.routes import Route
+from radar.params import Params
+from radar.secrets import scrub
+
+
+class Settings(Params):
+    """`params/nightly.yaml`."""
+
+    folder: str = "to_grade"
+    route: Route = "panel"
+    sample: float = Field(1, gt=0, le=1)
+    max_cost: float | None = Field(None, ge=0)
+    webhook_env: str = "RADAR_WEBHOOK_URL"
+
+
+DEFAULTS = Settings()
+
+
+def attempt(title: str, step: Callable[[], Outcome]) -> Outcome:
+    """A step's outcome, whatever it raises."""
+    try:
+        return dataclasses.replace(step(), title=title)
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic in polars is no Exception.
+        return failed(title, error)
+
+
+def failed(title: str, error: BaseException) -> Outcome:
+    if isinstance(error, RadarError):
+        message, code = str(error), 2
+    elif isinstance(error, OSError):
+        message, code = explain_os_error(error), 2
+    else:
+        sys.stderr.write(scrub("".join(traceback.format_exception(error))))
+        message, code = f"A bug in radar ({type(error).__name__}); the log has its traceback.", 1
+    return Outcome(title, "This step failed.", "", (scrub(message),), code)
+
+
+def skipped(why: str) -> Outcome:
+    return Outcome("", f"Skipped: {why}.", "")

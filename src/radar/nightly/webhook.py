@@ -1,0 +1,154 @@
+"""The night's alerts and digest, as plain text to a Slack-compatible webhook."""
+
+import asyncio
+import datetime as dt
+import html
+import os
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
+
+import httpx2
+
+from radar import secrets
+from radar.errors import RadarError
+from radar.llm.network import clients_for
+from radar.nightly.steps import DEFAULTS
+from radar.outcome import Outcome, count
+from radar.params import read_yaml
+from radar.saving import write_atomically
+from radar.workspace import Workspace
+
+TIMEOUT, TRIES, LONGEST_WAIT = 20, 3, 60
+# Discord takes 2,000 characters, the fewest. Bytes are never fewer, however a service counts.
+MESSAGE_BYTES = 1_900
+MOST_MESSAGES = 20
+POSTED, UNSENT = "posted.txt", ".nightly.unsent"
+
+
+class Webhook:
+    """It finds its own address, so that it can post even that `params/nightly.yaml` is broken."""
+
+    def __init__(self, home: Workspace, date: dt.date) -> None:
+        self.home, self.date, named = home, date, None
+        with suppress(RadarError, OSError):
+            named = read_yaml(home.params / "nightly.yaml").get("webhook_env")
+        self.variable = DEFAULTS.webhook_env if named is None else str(named).strip()
+        self.url = os.environ.get(self.variable, "").strip()
+        secrets.remember_url(self.url if self._is_a_name else self.variable, whole=True)
+
+    @property
+    def _is_a_name(self) -> bool:
+        return bool(re.fullmatch(r"\w*", self.variable))
+
+    def post(self, steps: Sequence[Outcome]) -> Outcome:
+        """Send what has not been sent for this date, and the alerts that failed to go before."""
+        record, unsent = self.home.outputs / str(self.date) / POSTED, self.home.outputs / UNSENT
+        alerts = [_line(f"⚠ {step.title}: {line}") for step in steps for line in step.attention]
+        if not self.url:
+            why = self._why_unset()
+            return Outcome("", "Nothing was posted.", "", why, 3 if why and alerts else 0)
+        sent, mark = _lines(record), f"({self.date}) "
+        late = [line.removeprefix(mark) for line in _lines(unsent)]
+        news = [_line(line) for step in steps for line in step.news]
+        lines = [line for line in dict.fromkeys(alerts + late + news) if line not in sent]
+        simulated = " (simulated)" if any(step.simulated for step in steps) else ""
+        problem = None
+        for text, held in _messages(f"radar, {self.date}{simulated}", lines):
+            with ThreadPoolExecutor(1) as thread:  # A notebook's own thread has an event loop.
+                problem = thread.submit(asyncio.run, _send(self.url, text)).result()
+            if problem:
+                break
+            sent += held
+        waiting = [line for line in dict.fromkeys(alerts + late) if problem and line not in sent]
+        dated = [line if line.startswith("(") else mark + line for line in waiting]
+        with suppress(OSError):  # On a full disk, a line is better posted twice than never.
+            write_atomically(unsent, "\n".join(dated))
+            if sent:
+                write_atomically(record, "\n".join(sent))
+        if problem:
+            advice = f"The message was not delivered ({problem}). Check {self.variable}."
+            return Outcome("", "This step failed.", "", (f"{advice} The next run sends it.",), 2)
+        return Outcome("", f"Posted {count(len(lines), 'line')}.", "")
+
+    def _why_unset(self) -> tuple[str, ...]:
+        """No webhook is an alert if there is any sign that one was meant."""
+        if not self._is_a_name:
+            return (
+                "webhook_env in params/nightly.yaml must be a variable's name. The webhook's "
+                "address is a secret: put it in RADAR_WEBHOOK_URL, and take it out of the file.",
+            )
+        near = get_close_matches(self.variable, set(os.environ) - {self.variable}, 1, cutoff=0.8)
+        before = any(self.home.outputs.glob(f"*/{POSTED}"))
+        if not self.variable or (self.variable == DEFAULTS.webhook_env and not (near or before)):
+            return ()
+        hint = f" ({near[0]} is)" if near else ""
+        return (
+            f"The webhook's variable {self.variable} is not set{hint}, so no alert can be posted. "
+            'Set it, or write `webhook_env: ""` in params/nightly.yaml.',
+        )
+
+
+def _line(text: str) -> str:
+    return " ".join(secrets.scrub(text).split())
+
+
+def _lines(path: Path) -> list[str]:
+    with suppress(OSError):
+        return path.read_text(encoding="utf-8", errors="replace").splitlines()
+    return []
+
+
+def _harmless(line: str) -> str:
+    """Text that mentions no one. Slack reads `<!channel>`; Mattermost and Discord any `@name`."""
+    line = re.sub(r"https?://\S+", lambda link: link[0].replace("@", "%40"), line)
+    return html.escape(line, quote=False).replace("@", "@\N{ZERO WIDTH SPACE}")
+
+
+def _messages(heading: str, lines: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """Texts that are short enough, each with the lines that it completes."""
+    text, held, n = heading, list[str](), 1
+    for number, line in enumerate(lines):
+        # A word of 200 characters takes at most 1,000 bytes once it is escaped.
+        words = re.findall(r" ?[^ ]{1,200}", line)
+        fits = len(f"{text}\n{_harmless(line)}".encode()) <= MESSAGE_BYTES
+        if held and not fits:
+            if n >= MOST_MESSAGES:
+                more = count(len(lines) - number, "more line")
+                yield f"{text}\n… and {more}; see outputs/index.html.", [*held, *lines[number:]]
+                return
+            yield text, held
+            text, held, n = f"{heading}, continued", [], n + 1
+        text += "\n"
+        for word in map(_harmless, words):
+            if len((text + word).encode()) > MESSAGE_BYTES:
+                yield text, []
+                text, n = f"{heading}, continued\n", n + 1
+            text += word
+        held.append(line)
+    if held:
+        yield text, held
+
+
+async def _send(url: str, text: str) -> str | None:
+    """What went wrong, if anything. The address is a secret, so no error's text is passed on."""
+    message = {"text": text, "mrkdwn": False, "unfurl_links": False}
+    for tries_left in reversed(range(TRIES)):
+        try:
+            async with (
+                asyncio.timeout(TIMEOUT),
+                clients_for(url)(timeout=None) as client,
+                client.stream("POST", url, json=message) as response,
+            ):
+                wait = re.match(r"\d+(\.\d+)?", response.headers.get("retry-after", "1"))
+        except RadarError as error:
+            return str(error)
+        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError, ValueError) as error:
+            return type(error).__name__
+        if response.status_code != httpx2.codes.TOO_MANY_REQUESTS or not tries_left:
+            break
+        await asyncio.sleep(min(float(wait[0]) if wait else 1, LONGEST_WAIT))
+    return None if response.is_success else f"HTTP {response.status_code}"

@@ -1,0 +1,1 @@
+"""Grading with a panel: its seats, its prompts, and who grades what."""

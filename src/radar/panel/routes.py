@@ -1,0 +1,68 @@
+"""Which judge grades which output. Every draw depends on names alone, so a rerun draws the same."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations
+from typing import Literal
+
+import polars as pl
+
+from radar.evidence import same_model
+from radar.evidence.tasks import Task
+from radar.hashing import draw
+from radar.models import Model
+from radar.panel.scoring import Assignment, Pairing
+
+Route = Literal["panel", "drawn", "pairwise"]
+
+# Offsets can only be told from outputs that two judges graded.
+SECOND_JUDGE_SHARE = 0.1
+
+
+def sampled(outputs: pl.DataFrame, share: float) -> pl.DataFrame:
+    """A stable share of the items, each with all its outputs, so that models stay paired."""
+    items = [item for item in outputs["item"].unique() if draw("sample", item) < share]
+    return outputs.filter(pl.col("item").is_in(items))
+
+
+def is_own(judge: Model) -> pl.Expr:
+    return same_model(pl.col("model"), pl.lit(judge.name), pl.lit(judge.id))
+
+
+def assign(
+    route: Route, outputs: pl.DataFrame, judges: Sequence[Model], tasks: Mapping[str, Task]
+) -> Iterator[Assignment | Pairing]:
+    """The work for `outputs`, a frame of `output_id`, `task`, `item` and `model`."""
+    for (name,), rows in outputs.group_by("task", maintain_order=True):
+        if route == "pairwise":
+            pairs = _pairs(rows, judges)
+            yield from (Pairing(judge, name, tasks[name], pairs[judge.name]) for judge in judges)
+            continue
+        items = _items(rows, judges) if route == "drawn" else None
+        for judge in judges:
+            theirs = pl.col("item").is_in(items[judge.name]) if items else ~is_own(judge)
+            ids = rows.filter(theirs)["output_id"].to_list()
+            yield Assignment(judge, name, tasks[name], ids, route)
+
+
+def _ranked(judges: Sequence[Model], *about: str) -> list[str]:
+    """A random order in which a judge who joins or leaves does not reorder the others."""
+    return sorted((judge.name for judge in judges), key=lambda name: draw(name, *about))
+
+
+def _items(rows: pl.DataFrame, judges: Sequence[Model]) -> dict[str, list[str]]:
+    items: dict[str, list[str]] = {judge.name: [] for judge in judges}
+    for item in rows["item"].unique():
+        seats = 2 if draw("second", item) < SECOND_JUDGE_SHARE else 1
+        for name in _ranked(judges, item)[:seats]:
+            items[name].append(item)
+    return items
+
+
+def _pairs(rows: pl.DataFrame, judges: Sequence[Model]) -> dict[str, list[tuple[int, int]]]:
+    pairs: dict[str, list[tuple[int, int]]] = {judge.name: [] for judge in judges}
+    by_item = rows.group_by("item", maintain_order=True).agg("output_id", "model")
+    for item, ids, models in by_item.iter_rows():
+        for (a, model_a), (b, model_b) in permutations(zip(ids, models, strict=True), 2):
+            if model_a != model_b:
+                pairs[_ranked(judges, item, *sorted((model_a, model_b)))[0]].append((a, b))
+    return pairs

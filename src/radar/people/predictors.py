@@ -1,0 +1,106 @@
+"""What may predict people's label of an output, with how far each term is believed beforehand.
+
+    label = a + b·panel + Σ w[judge]·(z[judge] − panel) + c·strength + d·ease + e·length
+            + u[model] + strictness[person] + cluster + noise
+
+`z` is a judge's score less its strictness, and `panel` their mean, which stands in for a missing
+one. `strength` and `ease` are the means of `panel` by model and by item. All are standardised.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from radar.bench.intervals import Flags, Floats, Ints, codes, mean_by, standardised
+from radar.people.shrinkage import FLAT
+
+# Prior sds, in sds of the noise. Of several, the labels choose. That of the judges is shared
+# among them, so that a large panel is no easier to overfit.
+PRIORS = {
+    "intercept": (FLAT,),
+    "panel": (2.0,),
+    "judge": (0.1, 0.7),
+    "strength": (0.05, 0.3),
+    "ease": (0.1,),
+    "length": (0.02, 0.3),
+    "unjudged": (0.5,),
+    "model": (0.05, 0.12, 0.3, 0.8),
+    "person": (0.1, 0.7),
+}
+LABELS_FOR_STRICTNESS = 5  # with fewer, a person's strictness is left in the noise
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """A row of `x` for each output. `terms` names the kind of each column, as in PRIORS."""
+
+    models: list[str]
+    model: Ints
+    item: Ints
+    cluster: Ints
+    x: sparse.csr_array
+    terms: list[str]
+    panel: Floats
+    #: People's mean label, or NaN.
+    human: Floats
+
+    @classmethod
+    def of(cls, outputs: pl.DataFrame, scores: pl.DataFrame, labels: pl.DataFrame) -> "Predictors":
+        """`outputs` has `model`, `item`, `cluster` and `length`. The judges' `scores` and people's
+        `labels` have a `score`, a `rater` counted from 0, and an `output`, a row of `outputs`.
+        """
+        n = len(outputs)
+        model, models = codes(outputs["model"])
+        item = cluster = codes(outputs["item"])[0]
+        if not outputs["cluster"].equals(outputs["item"]):
+            cluster = codes(outputs.select(pl.col("cluster").min().over("item")).to_series())[0]
+
+        output, judge = scores["output"].to_numpy(), scores["rater"].to_numpy()
+        z = standardised(scores["score"].to_numpy())
+        mean = mean_by(output, z, n)
+        panel, known = standardised(mean), np.isfinite(mean)
+
+        voted, person = labels["output"].to_numpy(), labels["rater"].to_numpy()
+        human = mean_by(voted, labels["score"].to_numpy(), n)
+        columns = {
+            "intercept": np.ones(n),
+            "panel": panel,
+            "strength": standardised(mean_by(model[known], panel[known], len(models))[model]),
+            "ease": standardised(mean_by(item, panel)[item]) * (len(models) > 1),
+            "length": standardised(np.log(outputs["length"].to_numpy())).clip(-3, 3),
+            "unjudged": 1.0 * ~known,
+        }
+        blocks = {name: sparse.csr_array(x[:, None]) for name, x in columns.items() if x.any()}
+        if judge.max():
+            blocks["judge"] = _spread(output, judge, z - mean[output], n)
+        if len(models) > 1:
+            blocks["model"] = _spread(np.arange(n), model, np.ones(n), n)
+        if len(person) and person.max():
+            shares = _spread(voted, person, 1 / np.bincount(voted)[voted], n)
+            shares = shares[:, np.bincount(person) >= LABELS_FOR_STRICTNESS]
+            # Less the usual mix of people, for which an unlabelled output is thus predicted.
+            labelled = np.isfinite(human)
+            usual = sparse.csr_array(shares.sum(axis=0)[None, :] / labelled.sum())
+            mix = shares - sparse.csr_array(1.0 * labelled[:, None]) @ usual
+            if mix.nnz and abs(mix).max() > 1e-9:
+                blocks["person"] = mix
+        terms = [name for name, block in blocks.items() for _ in range(block.shape[1])]
+        x = sparse.hstack(list(blocks.values()), format="csr")
+        return cls(models, model, item, cluster, x, terms, panel, human)
+
+    def columns(self, term: str) -> Flags:
+        return np.asarray(np.array(self.terms) == term)
+
+    def priors(self) -> list[Floats]:
+        """Every combination of the prior sds, each with an sd for every column."""
+        names, place, counts = np.unique(self.terms, return_inverse=True, return_counts=True)
+        shared = np.where(names == "judge", counts**-0.5, 1)
+        grid = itertools.product(*(PRIORS[name] for name in names))
+        return [(np.array(sds) * shared)[place] for sds in grid]
+
+
+def _spread(row: Ints, column: Ints, value: Floats, rows: int) -> sparse.csr_array:
+    return sparse.csr_array((value, (row, column)), shape=(rows, column.max() + 1))

@@ -1,0 +1,156 @@
+"""`radar.label_queue`: a random sample to label in JupyterLab, which outlives the kernel."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Unpack
+
+import polars as pl
+from pydantic import Field
+
+from radar.errors import RadarError, nearest
+from radar.evidence import SAMPLED, Evidence
+from radar.hashing import digest
+from radar.outcome import Outcome, count, listing
+from radar.params import checked
+from radar.people.labeller import Labeller
+from radar.people.labels import KEY, Labels, append, as_read, located, read_keyed
+from radar.people.sample import sample
+from radar.read.reading import Reading, read
+from radar.result import Result, hidden
+from radar.schemas import stack
+from radar.workspace import Workspace
+
+SHEET = pl.Schema({"output_id": pl.Int64} | dict.fromkeys([*KEY, "scope"], pl.String))
+GIVEN = pl.Schema(
+    {"output_id": pl.Int64, "task": pl.String, "item": pl.String, "model": pl.String}
+    | {"judge": pl.String, "score": pl.Float64, "reason": pl.String}
+)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Queue(Result):
+    """A random sample to label. In a notebook it shows the form, which `widget()` also gives.
+
+    `sheet` has its outputs in order. `given()` has their labels, and `evidence()` is what to bench.
+    """
+
+    notes: tuple[str, ...]
+    sheet: pl.DataFrame = hidden(schema=SHEET)
+    #: The evidence as it was read, and a function that reads it with the labels saved since.
+    opened: Evidence = hidden()
+    latest: Callable[[], Evidence] = hidden()
+    labels: Labels = hidden()
+    by: str = hidden()
+
+    def evidence(self) -> Evidence:
+        """The verdicts with every label saved so far, by anyone, for `radar.bench`."""
+        return self.latest()
+
+    def given(self) -> pl.DataFrame:
+        """A row for each label that a person has given to an output of the queue."""
+        evidence, parts = self.evidence(), []
+        queued = pl.col("output_id").is_in(self.sheet["output_id"].implode())
+        for task in self.sheet["task"].unique(maintain_order=True):
+            own = evidence.only(task)
+            rows = own.gradings.filter(queued, SAMPLED)
+            parts.append(rows.join(own.reasons(rows["row"].to_list()), "row", "left").sort("row"))
+        return stack(GIVEN, parts)
+
+    def label(self, output_id: int, score: float | str, *, by: str, reason: str = "") -> str:
+        """Keep a person's score of an output of the queue, in place of their earlier one."""
+        if (row := self.sheet.filter(output_id=output_id)).is_empty():
+            raise RadarError(f"The output {output_id} is not in this queue: see its `sheet`.")
+        # The next draw would depend on this label, so the sheet is kept first.
+        append(_sheet_path(self.labels), self.sheet.drop("output_id"), [*KEY, "scope"], "first")
+        given = {"score": score, "by": by, "reason": reason}
+        return self.labels.save(self.opened.only(row["task"][0]), output_id, given, picked=False)
+
+    def widget(self) -> Labeller | None:
+        """The form; None when there is nothing to label."""
+        if self.sheet.is_empty():
+            return None
+        return Labeller(self.sheet, self.opened, self.labels, self.given, self.label, self.by)
+
+    @property
+    def findings(self) -> list[str]:
+        if not self.labels.path or not self.opened.files or self.sheet.is_empty():
+            return []
+        files = dict.fromkeys([*self.opened.files, self.labels.path])
+        command = f"radar bench {shlex.join(map(str, files))}"
+        return [f"To use the labels elsewhere: `{command}`, with the same reading options."]
+
+    @property
+    def outcome(self) -> Outcome:
+        headline = "There is nothing to label."
+        if len(self.sheet):
+            tasks = listing(self.sheet["task"].unique().sort())
+            headline = (
+                f"{count(len(self.sheet), 'output')} of {tasks}, drawn at random within each "
+                f"model. Labelled so far: {self.given()['output_id'].n_unique():,}."
+            )
+        title, simulated = "Labelling a sample", self.opened.simulated
+        told = Outcome(title, headline, "calibration", self.notes, simulated=simulated)
+        return told.having_read(self.opened.notes)
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        display(*filter(None, (self.summary(), self.widget())))  # type: ignore[no-untyped-call]
+
+
+@checked
+def label_queue(
+    size: Annotated[int, Field(ge=1)] = 100,
+    table: Any = None,
+    *,
+    by: str | None = None,
+    task: str | None = None,
+    seed: Annotated[int, Field(ge=0)] = 0,
+    labels: str | Path | None = None,
+    **reading: Unpack[Reading],
+) -> Queue:
+    """Label `size` random outputs of a table, or by default of the store, blind and by keyboard.
+
+    The same call opens the same queue again, for you (`by`) or anyone else. A larger `size` adds
+    outputs where the answer is still open. Labels of the store go into it, and a file's beside it,
+    in NAME.labels.csv, unless `labels` names another table. `radar.read` explains the rest.
+    """
+    opened = as_read(read(table, **reading))
+    if task is not None and task not in opened.task_names:
+        raise RadarError(f"There is no task '{task}'. {nearest(task, opened.task_names)}")
+    kept = Labels.of(opened, Workspace(reading.get("workspace")), labels)
+    # A sample of some rows is no sample of the others.
+    scope = "s" + digest(task, reading.get("where"), reading.get("since"))[:8]
+    saved = read_keyed(_sheet_path(kept), ["scope"]).filter(scope=scope).with_row_index("place")
+    names = (name for name in saved["task"].unique() if name in opened.task_names)
+    found = pl.concat(
+        [saved.clear(), *(located(saved, opened.only(n)) for n in names)], how="diagonal"
+    )
+    sheet, notes = stack(SHEET, [found.sort("place")]), tuple[str, ...]()
+    in_store = table is None and kept.path is None
+    queue = partial(
+        Queue,
+        opened=opened,
+        latest=partial(read, **reading) if in_store else partial(kept.over, opened),
+        labels=kept,
+        by=by or "",
+    )
+    if len(sheet) < size:
+        # What is queued and has no label yet can be drawn again, and is not added twice.
+        labelled = queue(sheet=sheet, notes=notes).given()["output_id"].n_unique()
+        try:
+            drawn = sample(size - labelled, kept.over(opened), task=task, seed=seed)
+            sheet = stack(SHEET, [sheet, drawn.sheet.with_columns(scope=pl.lit(scope))])
+            notes = drawn.notes
+        except RadarError as nothing_to_draw:
+            notes = (str(nothing_to_draw),)
+    return queue(
+        sheet=sheet.unique("output_id", keep="first", maintain_order=True).head(size), notes=notes
+    )
+
+
+def _sheet_path(labels: Labels) -> Path:
+    return labels.place.with_name(f".{labels.place.name}.queue.csv")

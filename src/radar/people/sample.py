@@ -1,0 +1,195 @@
+"""A random sheet of outputs for people to label."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Unpack
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from radar.bench.graded import Graded
+from radar.bench.leaders import beaten
+from radar.errors import RadarError, nearest
+from radar.evidence import HUMAN, SCORED, Evidence
+from radar.evidence.columns import TEXT_FIELDS
+from radar.outcome import Outcome, count, listing
+from radar.params import checked
+from radar.people import labelled as people
+from radar.people.calibration import MIN_LABELS
+from radar.read.reading import Reading, read
+from radar.read.writing import write_table
+from radar.result import Result, frame, hidden
+from radar.schemas import ints
+
+# What a beaten model or a settled task gets, for each label of an open one. It is not nothing,
+# since one claim in twenty is wrong, and only labels can show which.
+SETTLED = 0.1
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Sample(Result):
+    """`sheet` has a row for each drawn output, in the order to label them, and no judge's score.
+
+    `drawn` counts them by model, beside the `labels` that it had and whether its place is `open`.
+    """
+
+    drawn: pl.DataFrame = frame(
+        {"task": pl.String, "model": pl.String, "open": pl.Boolean}
+        | ints("outputs", "labels", "drawn")
+    )
+    notes: tuple[str, ...]
+    path: Path | None
+    sheet: pl.DataFrame = hidden()
+    evidence: Evidence = hidden()
+
+    @property
+    def outcome(self) -> Outcome:
+        total = count(int(self.drawn["outputs"].sum()), "output")
+        headline = f"Drew {len(self.sheet):,} of {total}, at random within each model."
+        if self.path:
+            back = "name it after the files in `radar bench`" if self.evidence.files else None
+            headline += (
+                f" Fill in score, and judge (your name), in {self.path}; then "
+                f"{back or '`radar import` it'}."
+            )
+        told = Outcome(
+            "A sample", headline, "sample", self.notes, simulated=self.evidence.simulated
+        )
+        return told.having_read(self.evidence.notes)
+
+
+@checked
+def sample(
+    size: Annotated[int, Field(ge=1)],
+    table: Any = None,
+    *,
+    to: str | Path | None = None,
+    task: str | None = None,
+    seed: Annotated[int, Field(ge=0)] | None = None,
+    **reading: Unpack[Reading],
+) -> Sample:
+    """Draw `size` outputs of a table, or by default of the store, for people to label.
+
+    They are drawn at random within each model, on the same items, and none has a label yet. Tasks
+    share them evenly until labels show where the answer is still open. `to` is a new file for the
+    sheet, such as `sheet.xlsx`, and a `seed` repeats a draw.
+    """
+    path = None if to is None else Path(to).expanduser()
+    if path and path.exists():
+        raise RadarError(f"{to} exists, and may hold labels. Name another file, or remove it.")
+    evidence, rng = read(table, **reading), np.random.default_rng(seed)
+    pool = pl.concat(_queue(graded, rng) for graded in scored_tasks(evidence, task))
+    chosen = pool.drop_nulls("turn").sort(~pl.col("urgent"), "turn", "queued", "lot").head(size)
+    if chosen.is_empty():
+        raise RadarError(f"People have labelled every output in {evidence.source} already.")
+    # One item's outputs stand together, so that its input is read once and by one person.
+    chosen = chosen.sort("task", "place", pl.Series(rng.random(len(chosen))))
+    drawn = pool.group_by("task", "model").agg(
+        pl.first("open"),
+        outputs=pl.len(),
+        labels=pl.sum("labelled"),
+        drawn=pl.col("output_id").is_in(chosen["output_id"].implode()).sum(),
+    )
+    sheet = _sheet(evidence, chosen["output_id"])
+    if path:
+        write_table([sheet.drop("output_id")], path)
+    drawn = drawn.sort("task", "model")
+    notes = tuple(_notes(drawn, sheet, narrowed=bool(reading.get("where") or reading.get("since"))))
+    return Sample(drawn=drawn, notes=notes, path=path, sheet=sheet, evidence=evidence)
+
+
+def scored_tasks(evidence: Evidence, task: str | None) -> Iterator[Graded]:
+    """Each task that judges scored, or only the one named. To have none is an error."""
+    if task is not None and task not in evidence.task_names:
+        hint = nearest(task, evidence.task_names)
+        raise RadarError(f"There are no verdicts on '{task}' in {evidence.source}. {hint}")
+    found = False
+    for name in evidence.task_names if task is None else [task]:
+        if graded := Graded.of(evidence, name):
+            found = True
+            yield graded
+    if not found:
+        raise RadarError(
+            f"No judge has scored an output in {evidence.source}, and comparisons are no scores. "
+            "Name a table of scores, or run `radar grade` or `radar import`."
+        )
+
+
+def _queue(graded: Graded, rng: np.random.Generator) -> pl.DataFrame:
+    """The task's outputs, each with its `turn` to be drawn, which is null if it has a label.
+
+    Only how many a model gets depends on the scores, so its labels stay a random sample.
+    """
+    outputs = people.population(graded)
+    items, models = (outputs[name].unique().sort() for name in ("item", "model"))
+    gaps = people.on_peoples_scale(graded).get("calibrated_gaps")
+    leaders = set(models) - (set() if gaps is None else beaten(gaps))
+    unsettled = gaps is None or len(leaders) > 1
+    given = graded.evidence.gradings.filter(HUMAN, SCORED)["output_id"]
+    rows = outputs.with_columns(
+        task=pl.lit(graded.name),
+        open=pl.col("model").is_in(leaders) & unsettled,
+        labelled=pl.col("output_id").is_in(graded.labels["output_id"].implode()),
+        free=~pl.col("output_id").is_in(given.implode()),
+        place=pl.col("item").replace_strict(items, rng.permutation(len(items))),
+        lot=rng.random(len(outputs)),
+    )
+    # Every model goes through the items in one order. Its repeats of an item wait for a next round.
+    rows = rows.sort("lot").sort(
+        pl.col("labelled").sum().over("model", "item") + _nth("item"), "place", maintain_order=True
+    )
+    weight = pl.when("open").then(1).otherwise(SETTLED)
+    total = len(leaders) + SETTLED * (len(models) - len(leaders)) if unsettled else len(models)
+    # Sainte-Laguë's rule, by which a model's labels in all come to be in proportion to its weight.
+    seat = pl.col("labelled").sum().over("model") + _nth() - 0.5
+    rows = rows.with_columns(turn=pl.when("free").then(seat * total / weight))
+    queued = pl.col("turn").rank("ordinal") + pl.col("labelled").sum()
+    return rows.with_columns(queued=queued, urgent=(queued <= MIN_LABELS) | (seat < 1))
+
+
+def _nth(*within: str) -> pl.Expr:
+    """Counts a model's outputs that are free to be drawn, from 1."""
+    return pl.col("free").cum_sum().over("model", *within)
+
+
+def _sheet(evidence: Evidence, ids: pl.Series) -> pl.DataFrame:
+    rows = ids.to_frame()
+    for lookup in (evidence.keys, evidence.texts):
+        rows = rows.join(lookup(ids.to_list()), "output_id", "left", maintain_order="left")
+    rubrics = {name: task.rubric or None for name, task in evidence.tasks.items()}
+    rows = rows.with_columns(rubric=pl.col("task").replace_strict(rubrics, return_dtype=pl.String))
+    blank = pl.lit(None, pl.String)
+    return rows.select(
+        "output_id",
+        "task",
+        "item",
+        *(name for name in (*TEXT_FIELDS, "rubric") if rows[name].count()),
+        "scale",
+        *(blank.alias(name) for name in ("score", "reason", "judge")),
+        pl.lit("human").alias("judge_kind"),
+        "model",
+        *(name for name in ("task_version", "output_key", "input_key") if rows[name].count()),
+    )
+
+
+def _notes(drawn: pl.DataFrame, sheet: pl.DataFrame, *, narrowed: bool) -> list[str]:
+    notes = []
+    tasks = drawn.group_by("task", maintain_order=True).agg(
+        pl.sum("outputs"), labels=pl.sum("labels") + pl.sum("drawn")
+    )
+    short = tasks.filter(pl.col("labels") < MIN_LABELS, pl.col("outputs") >= MIN_LABELS)
+    if len(short):
+        notes.append(
+            f"A task needs {MIN_LABELS} labels, so {listing(short['task'])} will stay "
+            f"uncalibrated. Draw {(MIN_LABELS - short['labels']).sum()} more, or name one task."
+        )
+    if missing := sheet["output"].null_count() if "output" in sheet else len(sheet):
+        notes.append(
+            f"{count(missing, 'output has', 'outputs have')} no text here. To show texts, name a "
+            "table of outputs beside the scores, or add it to the store with `radar import`."
+        )
+    if narrowed:
+        notes.append("These labels stand only for the rows that were kept: bench the same rows.")
+    return notes

@@ -1,0 +1,1 @@
+"""Reading the tables that users bring, and writing those that they take away."""

@@ -1,0 +1,221 @@
+"""Inspect's logs: a verdict for each sample, epoch, scorer and vote."""
+
+import io
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from radar.read import chats, limits
+from radar.read.adapters.common import Json, Sample, numbered, own_columns, spelled
+from radar.read.names import ASPECT, SETTINGS
+
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError, zipfile
+
+TOOL = "Inspect"
+# A run that did not finish has only its journal's header.
+HEADERS = ("header.json", "_journal/start.json")
+# N is Inspect's "no answer", which its own totals count as incorrect.
+_LETTERS = {"C": 1, "P": 0.5, "I": 0, "N": 0}
+# The options of a call that shape its answer. Runs that differ in their seed alone are repeats.
+_SHAPING = (
+    *("temperature", "top_p", "top_k", "max_tokens", "stop_seqs", "best_of", "logit_bias"),
+    *("frequency_penalty", "presence_penalty", "system_message", "verbosity", "effort"),
+    *("reasoning_effort", "reasoning_mode", "reasoning_tokens", "response_schema", "extra_body"),
+)
+
+
+def matches(record: Json) -> bool:
+    return isinstance(record.get("eval"), dict) and "task" in record["eval"]
+
+
+def unpack(data: bytes) -> Json:
+    """An `.eval` file as the JSON form of its log, without the events that are most of it."""
+    kept = 0
+
+    def read(name: str) -> Json:
+        nonlocal kept
+        limits.check_memory(kept + 6 * archive.getinfo(name).file_size, len(data))
+        text = archive.read(name)
+        # Each value becomes a Python object of up to 100 bytes.
+        limits.check_memory(kept + 100 * text.count(b","), len(data))
+        part = {k: v for k, v in json.loads(text).items() if not k.startswith(("event", "attach"))}
+        kept += 5 * len(str(part))
+        return part
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            names = dict.fromkeys(archive.namelist())
+            log = read(next(name for name in HEADERS if name in names))
+            members = (n for n in names if n.startswith("samples/") and n.endswith(".json"))
+            return log | {"samples": [read(name) for name in members]}
+    except (zipfile.BadZipFile, ZstdError, AttributeError) as error:
+        raise ValueError(error) from None
+
+
+def samples(records: Iterable[Json]) -> Iterator[Sample]:
+    for log in records:
+        run, listed = log["eval"], log.get("samples") or []
+        for sample in listed:
+            # Version 1 of the log had one scorer.
+            if sample.get("score") and not sample.get("scores"):
+                scorer = (log.get("results") or {}).get("scorer") or {"name": "scorer"}
+                sample["scores"] = {scorer["name"]: sample["score"]}
+        scorers, (options, settings) = _scorers(run, listed), _settings(log)
+        # A call that failed gives the model as it was asked for, not as its provider names it.
+        outputs = (sample.get("output") or {} for sample in listed)
+        models = [
+            o.get("model") if o.get("choices") or o.get("completion") else None for o in outputs
+        ]
+        usual = next(filter(None, models), _short(run.get("model")))
+        for sample, model in zip(listed, models, strict=True):
+            row = own_columns(sample.get("metadata")) | _texts(sample)
+            row |= {"task": run["task"], "date": run.get("created"), SETTINGS: settings or None}
+            name = (model or usual).strip()
+            row["model"] = f"{name} ({options})" if options else name
+            yield row, [v for key, scorer in scorers.items() for v in _scored(sample, key, *scorer)]
+
+
+def _settings(log: Json) -> tuple[str, str]:
+    """The model's own options, which are part of its name, and those of the task and solver."""
+    run, plan = log["eval"], log.get("plan") or {}
+    config = (run.get("model_generate_config") or {}) | (plan.get("config") or {})
+    steps = [(step["solver"], step.get("params")) for step in plan.get("steps") or ()]
+    solver = {} if [name for name, _ in steps] in ([], ["generate"]) else {"solver": steps}
+    return (
+        spelled({key: config[key] for key in _SHAPING if config.get(key) is not None}),
+        spelled((run.get("task_args") or {}) | solver),
+    )
+
+
+def _texts(sample: Json) -> Json:
+    """Where the model used tools, its output is the whole trace from its first turn on."""
+    output, target = sample.get("output") or {}, sample.get("target")
+    messages = [m for m in sample.get("messages") or () if m.get("source") != "input"]
+    first = next((n for n, m in enumerate(messages) if m["role"] == "assistant"), len(messages))
+    trace = messages[first:]
+    if not any(message.get("tool_calls") for message in trace):
+        trace = [choice["message"] for choice in output.get("choices") or ()][:1]
+    question = chats.plain_or_chat(sample.get("input"))
+    if isinstance(sample.get("input"), str) and (choices := sample.get("choices")):
+        options = (f"{chr(ord('A') + n)}) {choice}" for n, choice in enumerate(choices))
+        question = "\n".join([f"{question}\n", *options])
+    return {
+        "item": sample["id"],
+        "input": question,
+        "output": (chats.plain_or_chat(trace) if trace else None) or output.get("completion"),
+        "reference": "\n\n".join(target) if isinstance(target, list) else target,
+    }
+
+
+def _scorers(run: Json, listed: list[Json]) -> dict[str, tuple[str | None, list[str], list[str]]]:
+    """For each key of a sample's scores: its aspect of the task, its judges, and its value's parts.
+
+    Scorers that differ only in their model grade the same aspect.
+    """
+    declared: dict[str, Json] = {}
+    times = Counter[str]()
+    for scorer in run.get("scorers") or ():
+        name = scorer["name"].rsplit("/", 1)[-1]
+        declared[f"{name}{times[name] or ''}"] = {"name": name} | (scorer.get("options") or {})
+        times[name] += 1
+    scores: dict[str, list[Json]] = {}
+    for sample in listed:
+        for key, score in (sample.get("scores") or {}).items():
+            scores.setdefault(key, []).append(score)
+    if not scores and not any(sample.get("error") for sample in listed):
+        return {}
+    aspects: dict[str, str] = {}
+    seated: dict[str, list[str]] = {}
+    found = {}
+    for key in declared | scores:
+        options, given = declared.get(key, {"name": key}), scores.get(key, [])
+        rubric = {k: v for k, v in options.items() if k not in ("model", "model_role", "reducer")}
+        aspect = aspects.setdefault(json.dumps(rubric, sort_keys=True), key)
+        judges = _judges(run, options, given) or [key]
+        if given and all(map(_added_by_a_person, given)) and key not in declared:
+            judges = []
+        seated.setdefault(aspect, []).extend(judges)
+        values = (score.get("value") for score in given)
+        parts = list(dict.fromkeys(part for v in values if isinstance(v, dict) for part in v))
+        found[key] = aspect, numbered(seated[aspect])[len(seated[aspect]) - len(judges) :], parts
+    # A score that a person added later does not rename the task of the run's only scorer.
+    graded = {found[key][0] for key in declared or found}
+    bare = graded.pop() if len(graded) == 1 else None
+    return {key: (None if a == bare else a, j, p) for key, (a, j, p) in found.items()}
+
+
+def _judges(run: Json, options: Json, scores: list[Json]) -> list[str]:
+    """The scorer's own models, else those of its role, else the one that answered it."""
+    if isinstance(members := options.get("scorers"), list):
+        return [_short(m.get("params", {}).get("model") or m["name"]) for m in members]
+    said = (m for s in scores for m in (s.get("metadata") or {}).get("grading") or ())
+    answered = next((m["model"] for m in said if isinstance(m, dict) and m.get("model")), None)
+    role = options.get("model_role", "grader")
+    bound = (run.get("model_roles") or {}).get(role["name"] if isinstance(role, dict) else role)
+    asks = answered or options["name"].startswith("model_graded")
+    models = options.get("model") or (bound if asks else None) or answered or []
+    return [_short(model) for model in (models if isinstance(models, list) else [models])]
+
+
+def _short(model: Any) -> str:
+    """A model's name without its provider, as a sample's output gives it."""
+    return str(model["model"] if isinstance(model, dict) else model).rsplit("/", 1)[-1]
+
+
+def _scored(
+    sample: Json, key: str, aspect: str | None, judges: list[str], parts: list[str]
+) -> Iterator[Json]:
+    """A grading that failed, that a failed call left out or that a person voided has no score."""
+    score = (sample.get("scores") or {}).get(key)
+    for verdict in _votes(score, judges, (sample.get("error") or {}).get("message")):
+        value = verdict["score"]
+        if sample.get("invalidation"):
+            value = None
+            verdict |= {"u_reason": "invalidated", "reason": sample["invalidation"].get("reason")}
+        for part in parts or [""]:
+            one = value.get(part) if part and isinstance(value, dict) else value
+            yield verdict | {
+                ASPECT: "/".join(filter(None, (aspect, part))) or None,
+                "score": _LETTERS.get(one, one) if isinstance(one, str) else one,
+            }
+
+
+def _added_by_a_person(score: Json) -> bool:
+    """A score's history begins with the scorer's own verdict, if there was one."""
+    first = (score.get("history") or [{}])[0]
+    return bool(first.get("provenance")) or first.get("metadata") == "UNCHANGED"
+
+
+def _votes(score: Json | None, judges: list[str], error: str | None) -> Iterator[Json]:
+    """The judges' own verdicts, then each person's last edit of the value."""
+    if score is None:
+        yield from ({"judge": judge, "score": None, "reason": error} for judge in judges)
+        return
+    original, *edits = score.get("history") or [score]
+    if _added_by_a_person(score):
+        edits = score["history"]
+    else:
+        value = original.get("value")
+        votes = ((original.get("metadata") or {}).get("panel") or {}).get("votes") or value
+        if len(judges) > 1 and isinstance(votes, list) and len(votes) == len(judges):
+            # The log keeps one explanation for a whole panel, and does not say whose it is.
+            yield from ({"judge": j, "score": v} for j, v in zip(judges, votes, strict=True))
+        else:
+            # Nor does it say whose the votes are when it has merged them, or has dropped one.
+            joint = {"judge": " + ".join(judges), "reason": original.get("explanation")}
+            yield from (
+                joint | {"score": v} for v in (value if isinstance(value, list) else [value])
+            )
+    labels = {}
+    for edit in (edit for edit in edits if edit.get("value") != "UNCHANGED"):
+        by = edit.get("provenance") or {}
+        labels[by.get("author") or "human"] = {"score": edit["value"], "reason": by.get("reason")}
+    for person, label in labels.items():
+        yield label | {"judge": person, "judge_kind": "human", "route": "picked"}

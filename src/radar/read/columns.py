@@ -1,0 +1,246 @@
+"""Telling what kind of table this is, and which of its columns is which."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import Any
+
+import polars as pl
+
+from radar.errors import RadarError, nearest
+from radar.evidence.columns import EXTRA, TEXT_FIELDS
+from radar.outcome import count, listing
+from radar.read import cells, limits, names, winners
+from radar.read.guessing import parse_scales
+from radar.read.records import as_text, at_path
+
+MAX_EXTRAS = 100
+_REQUIRED = {
+    "gradings": ("item", "judge", "score"),
+    "comparisons": ("item", "model_a", "model_b", "judge", "winner"),
+    "outputs": ("item", "output"),
+}
+_KEPT_AS_WRITTEN = (*TEXT_FIELDS, "output_a", "output_b", "reason")
+_MAY_BE_TYPED = ("score", "winner", "share_a", "date")
+# What radar's own exports and label sheets add for the reader's sake.
+_BOOKKEEPING = ("call", "rubric")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The options that say how to read a table. `top` is the highest score of `--scale`."""
+
+    columns: Mapping[str, str] | None = None
+    values: Mapping[str, object] | None = None
+    wide: str | None = None
+    winners: Mapping[str, str] | None = None
+    encoding: str | None = None
+    top: float | None = None
+    #: Whether a judge is `human` or `llm`, by its name in lower case: `--set JUDGE=human`.
+    kinds: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, reading: Mapping[str, Any]) -> "Layout":
+        values, kinds = {}, {}
+        for name, value in (reading.get("values") or {}).items():
+            if names.plain(name) not in names.KNOWN and str(value).lower() in ("human", "llm"):
+                kinds[name.strip().lower()] = str(value).lower()
+            else:
+                values[name] = value
+        given = {name: reading.get(name) for name in ("columns", "wide", "winners", "encoding")}
+        tops = [scale.high for scale in parse_scales(reading.get("scale")).values()]
+        return cls(**given, values=values, top=max(tops, default=None), kinds=kinds)
+
+    def __post_init__(self) -> None:
+        for option, given in (("--column", self.columns), ("--set", self.values)):
+            for name in given or ():
+                if names.plain(name) not in names.KNOWN:
+                    raise RadarError(
+                        f"{option}: radar has no column '{name}'. {nearest(name, names.KNOWN)}"
+                    )
+        if self.wide not in (None, "judges", "tasks"):
+            raise RadarError(f"--wide is judges or tasks, not '{self.wide}'.")
+        winners.check(self.winners or {})
+
+    def of_file(self, stem: str) -> "Layout":
+        """A value of `{file}` stands for each file's name."""
+        values = {key: stem if v == "{file}" else v for key, v in (self.values or {}).items()}
+        return replace(self, values=values)
+
+
+def named(table: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The table, with each column that `--column` makes, and the header for each known name."""
+    found = {}
+    for name, wanted in (layout.columns or {}).items():
+        # Of several files, only some may need the option.
+        if (column := _column(table, wanted)) is not None:
+            table, found[names.plain(name)] = table.with_columns(column), column.name
+    taken = set(found) | set(found.values())
+    for header in table.columns:
+        name = names.plain(header.removesuffix(" (2)"))
+        if name in names.KNOWN and not {name, header} & taken:
+            if name in found:
+                raise RadarError(
+                    f"two columns are named {name}. Choose one: --column '{name}={header}'."
+                )
+            found[name] = header
+    return table, found
+
+
+def _column(table: pl.DataFrame, wanted: str) -> pl.Series | None:
+    """What a header, a path into JSON, or several of those joined by `+` stand for."""
+    spelled = {names.plain(h.removeprefix(EXTRA)): h for h in reversed(table.columns)}
+    if header := wanted if wanted in table.columns else spelled.get(names.plain(wanted)):
+        return table[header]
+    if "+" not in wanted:
+        return at_path(table, wanted)
+    parts = [_column(table, part) for part in wanted.split("+")]
+    texts = [pl.lit(_tidy(part, "item")) for part in parts if part is not None]
+    if len(texts) < len(parts):
+        return None
+    return pl.select(pl.concat_str(texts, separator="/").alias(wanted)).to_series()
+
+
+def arrange(
+    table: pl.DataFrame,
+    found: Mapping[str, str],
+    layout: Layout,
+    kind: str | None,
+    replacing: Collection[str],
+    size: int,
+) -> tuple[str, pl.DataFrame, str]:
+    """The table's kind, the table with that kind's columns and the user's own, and how it was read.
+
+    A value that is set fills gaps, and replaces the columns in `replacing`. `size` is the file's.
+    """
+    if table.is_empty():
+        raise RadarError("it holds no rows.")
+    if kind == "outputs" and {"output_key", "judge_kind"} <= found.keys():
+        raise RadarError("it is a sheet of labels, and no work to grade. Run `radar import` on it.")
+    spare = [header for header in table.columns if header not in (*found.values(), names.ASPECT)]
+    known = [_tidy(table[header], name) for name, header in found.items()]
+    if "{row}" in (layout.values or {}).values():
+        known.append(pl.int_range(1, table.height + 1, eager=True).alias("{row}"))
+    frame = pl.DataFrame(known)
+    if not frame.width:
+        raise RadarError(_missing("item", table.columns, spare, ()))
+    told = [name if names.plain(h) == name else f"{name} (from {h})" for name, h in found.items()]
+    for name, value in (layout.values or {}).items():
+        name, given = names.plain(name), pl.lit(str(value).strip() or None, pl.String)
+        given = pl.col("{row}").cast(pl.String) if value == "{row}" else given
+        gaps = name in found and name not in replacing
+        frame = frame.with_columns((pl.coalesce(name, given) if gaps else given).alias(name))
+        told.append(f"{name} (set to {value}{' where empty' if gaps else ''})")
+    if names.ASPECT in table.columns:
+        aspect = table[names.ASPECT].cast(pl.String)
+        task = pl.concat_str("task", aspect, separator="/", ignore_nulls=True)
+        frame = frame.with_columns(task)
+    if "share_a" in frame.columns and "winner" not in frame.columns:
+        frame = frame.with_columns(winner=pl.lit(None, pl.String))
+
+    is_long = kind or {"score", "winner"} & set(frame.columns)
+    scored = [] if is_long else [header for header in spare if _holds_scores(table[header])]
+    own = _own_columns(table, [h for h in spare if not (layout.wide and h in scored)], found)
+    frame = frame.with_columns(cells.own_column(table[h]).alias(name) for name, h in own.items())
+    if scored and layout.wide:
+        limits.check_table(frame.height * len(scored), frame.width + 2, size)
+        frame = _lengthen(frame, table.select(scored), layout.wide.removesuffix("s"))
+        spare = [header for header in spare if header not in scored]
+        told.append(f"a score column for each of the {layout.wide} {listing(scored, 40)}")
+    kind = kind or _kind({*found, *{"score", "winner"}.intersection(frame.columns)})
+    for name in _REQUIRED[kind]:
+        if name not in frame.columns:
+            raise RadarError(_missing(name, table.columns, spare, scored))
+    absent = (name for name in names.COLUMNS[kind] if name not in frame.columns)
+    frame = frame.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
+    note = f"{count(frame.height, 'row')} of {kind}, with {listing(told, 40)}."
+    if own:
+        note += f" Also kept: {listing((name.removeprefix(EXTRA) for name in own), 12)}."
+    ignored = [h.removeprefix(EXTRA) for h in spare if h not in own.values() and table[h].count()]
+    if ignored:
+        note += f" Ignored: {listing(ignored, 12)}."
+    return kind, frame[[*names.COLUMNS[kind], *own]], note
+
+
+def _own_columns(
+    table: pl.DataFrame, spare: Sequence[str], found: Mapping[str, str]
+) -> dict[str, str]:
+    """The name under which each of the user's own columns is kept, and its header."""
+    exported = not {"output_key", "output_key_a"}.isdisjoint(found)
+    own: dict[str, str] = {}
+    for header in spare:
+        name = names.plain(header.removeprefix(EXTRA))
+        if not (_numbers_the_rows(header) or (exported and name in _BOOKKEEPING)):
+            # A tool's metadata, or a column that --column passed over, may bear a known name.
+            name = f"file_{name}" if name in names.KNOWN else name
+            if table[header].count() and len(own) < MAX_EXTRAS:
+                twin = EXTRA + name in own
+                own[EXTRA + (header.removeprefix(EXTRA) if twin else name)] = header
+    return own
+
+
+def _numbers_the_rows(header: str) -> bool:
+    return bool(re.fullmatch(r"column_\d+|unnamed: \d+|__index_level_0__|", header.lower()))
+
+
+def _is_id(header: str) -> bool:
+    return bool(re.search("(^|[_.])(id|idx|index)$", names.plain(header)))
+
+
+def _tidy(column: pl.Series, name: str) -> pl.Series:
+    if name in _MAY_BE_TYPED and column.dtype not in (pl.String, pl.Null):
+        return column.alias(name)
+    was_text, column = column.dtype == pl.String, as_text(column)
+    if was_text and name not in _KEPT_AS_WRITTEN and column.str.contains(r"^\s|\s$").any():
+        column = column.str.strip_chars().replace("", None)
+    if was_text and name in ("item", "cluster"):
+        return cells.ids(column.alias(name))
+    return column.alias(name)
+
+
+def _kind(columns: set[str]) -> str:
+    if "model_a" in columns and ("winner" in columns or "score" not in columns):
+        return "comparisons"
+    if "score" in columns:
+        return "gradings"
+    if "winner" in columns:
+        return "comparisons"
+    return "outputs" if "output" in columns and "judge" not in columns else "gradings"
+
+
+def _holds_scores(column: pl.Series) -> bool:
+    """Whether most cells that are filled are scores."""
+    if _numbers_the_rows(column.name) or _is_id(column.name) or column.name.startswith(EXTRA):
+        return False
+    if column.dtype != pl.String:
+        return column.dtype.is_numeric() and column.count() > 0
+    unreadable = cells.scores(column).filter("unreadable")["cell"]
+    return 2 * column.is_in(unreadable.implode()).sum() < column.count()
+
+
+def _lengthen(frame: pl.DataFrame, scores: pl.DataFrame, name: str) -> pl.DataFrame:
+    if name in frame.columns:
+        other = "tasks" if name == "judge" else "judges"
+        raise RadarError(f"it has a {name} column already. Did you mean --wide {other}?")
+    parts = (frame.with_columns(_tidy(s, "score"), pl.lit(s.name).alias(name)) for s in scores)
+    return pl.concat(parts, how="vertical_relaxed")
+
+
+def _missing(name: str, headers: Sequence[str], spare: Sequence[str], scored: Sequence[str]) -> str:
+    likely = [header for header in spare if name in ("item", "score") or header not in scored]
+    ids = [header for header in likely if name == "item" and _is_id(header)]
+    holding = [header for header in likely if name in names.plain(header)]
+    guess = [*ids, *holding, *get_close_matches(name, likely, 1, 0.7), "COLUMN"][0]
+    advice = f"Say which holds it with --column {name}={guess}"
+    if name in ("judge", "model_a", "model_b"):
+        advice += f", or give one for all rows with --set {name}=NAME"
+    if name == "item":
+        advice += ". If each row is an item of its own, pass --set 'item={row}'"
+    elif scored:
+        advice += (
+            f". If {listing(scored)} {'hold' if scored[1:] else 'holds'} scores, say what each "
+            "column stands for with --wide judges or --wide tasks, or name one with --column "
+            "score=COLUMN"
+        )
+    return f"there is no '{name}' column. Its columns are {listing(headers, 40)}. {advice}."

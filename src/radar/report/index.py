@@ -1,0 +1,129 @@
+"""`outputs/index.html`: what needs attention, the latest night's answers, and every report.
+
+The page is rebuilt from small files: each night's steps, and the outcome beside each report.
+"""
+
+import contextlib
+import dataclasses
+import datetime as dt
+import html
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from radar import dates, report
+from radar.outcome import Outcome, count, worst_exit
+from radar.report.page import page
+from radar.saving import write_atomically
+from radar.workspace import Workspace
+
+NIGHT, OUTCOME = "nightly.json", ".outcome.json"
+#: The reports run by hand that are shown with their answers. The rest are listed by day.
+MOST_CARDS = 8
+
+
+def record(home: Workspace, outcome: Outcome) -> None:
+    """Keep the outcome of a report that has just been published, and rebuild the page."""
+    _keep(home.outputs / f"{outcome.report}{OUTCOME}", [outcome])
+    _rebuild(home, _last_run(home))
+
+
+def outdate(home: Workspace, report: str, news: str) -> None:
+    """Have the page give `news` in place of the answer of a report, if there is such a report."""
+    for outcome in _read(home.outputs / f"{report}{OUTCOME}"):
+        record(home, dataclasses.replace(outcome, headline=f"{news} This report is from before."))
+
+
+def write(home: Workspace, date: dt.date, steps: Sequence[Outcome]) -> None:
+    """Keep a night's steps, and rebuild the page."""
+    _keep(home.outputs / str(date) / NIGHT, steps)
+    _rebuild(home, date)
+
+
+def nights(home: Workspace) -> dict[dt.date, Path]:
+    """The record of each night that has been run."""
+    found = ((_date(path.parent.name), path) for path in home.outputs.glob(f"*/{NIGHT}"))
+    return {date: path for date, path in found if date}
+
+
+def summary(date: dt.date, steps: Sequence[Outcome]) -> Outcome:
+    """A night in brief, with the gravest step's alerts first."""
+    urgent = sorted(steps, key=lambda step: step.exit_code or 5)
+    attention = tuple(f"{step.title}: {line}" for step in urgent for line in step.attention)
+    things = count(len(attention), "thing needs", "things need") if attention else "Nothing needs"
+    return Outcome(
+        title="Radar",
+        headline=f"{things} attention on {date}.",
+        report="index",
+        attention=attention,
+        exit_code=worst_exit(step.exit_code for step in steps),
+        simulated=any(step.simulated for step in steps),
+        notes=tuple(f"{step.title}: {note}" for step in steps for note in step.notes),
+    )
+
+
+def _rebuild(home: Workspace, last_run: dt.date | None) -> None:
+    """The page leads with the night run last, unless that one filled in an earlier date."""
+    known = {date: _read(path) for date, path in nights(home).items()}
+    latest = last_run and max([last_run, *dates.following(known, last_run)])
+    steps = known.get(latest, []) if latest else []
+    pages = [*home.outputs.glob("*.html"), *home.outputs.glob("*/*.html")]
+    entries = [_entry(home, path) for path in pages if path != home.outputs / "index.html"]
+    entries.sort(key=lambda entry: (entry["written"], entry["href"]), reverse=True)
+    nightly = {step.report for night in known.values() for step in night}
+    by_hand = [entry["outcome"] for entry in entries if entry["outcome"].report not in nightly]
+    days: dict[dt.date, dict[str, Any]] = {
+        date: {"reports": [], "steps": known.get(date)}
+        for date in sorted({*known, *(entry["date"] for entry in entries)}, reverse=True)
+    }
+    for entry in reversed(entries):
+        days[entry["date"]]["reports"].append(entry)
+    if latest:
+        lead = summary(latest, steps)
+    else:
+        lead = Outcome("Radar", f"{count(len(entries), 'report')}; no night has been run.", "")
+    shown = {"steps": steps, "by_hand": by_hand[:MOST_CARDS], "days": days}
+    body = report.template(__package__, "assets/index.html", **shown)
+    write_atomically(
+        home.outputs / "index.html", page("Overview", [report.opening(lead).html, body])
+    )
+
+
+def _entry(home: Workspace, path: Path) -> dict[str, Any]:
+    """A report with no outcome beside it is known by the title of its page."""
+    name, written = path.relative_to(home.outputs).as_posix(), path.stat().st_mtime
+    if not (outcomes := _read(path.with_suffix(OUTCOME))):
+        with path.open(encoding="utf-8", errors="replace") as stream:
+            title = re.search(r"<title>(.*?)( · radar)?</title>", stream.read(2000))
+        outcomes = [Outcome(html.unescape(title[1]) if title else path.stem, "", "")]
+    return {
+        "outcome": dataclasses.replace(outcomes[0], report=name.removesuffix(".html")),
+        "href": quote(name),
+        "written": written,
+        "date": _date(path.parent.name) or dt.date.fromtimestamp(written),
+    }
+
+
+def _last_run(home: Workspace) -> dt.date | None:
+    known = nights(home)
+    return max(known, key=lambda date: (known[date].stat().st_mtime, date), default=None)
+
+
+def _keep(path: Path, outcomes: Iterable[Outcome]) -> None:
+    write_atomically(path, json.dumps([dataclasses.asdict(o) for o in outcomes], indent=1))
+
+
+def _read(path: Path) -> list[Outcome]:
+    """A record that is missing or damaged costs only its own lines of the page."""
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        return [Outcome(**outcome) for outcome in json.loads(path.read_bytes())]
+    return []
+
+
+def _date(name: str) -> dt.date | None:
+    with contextlib.suppress(ValueError):
+        return dt.date.fromisoformat(name)
+    return None

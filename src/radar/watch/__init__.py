@@ -1,0 +1,1 @@
+"""The nightly watch on the judges."""

@@ -1,0 +1,502 @@
+import datetime as dt
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import polars as pl
+import pytest
+import yaml
+
+from radar import export, import_tables, read, replay, sample
+from radar.nightly import folder, webhook
+from radar.nightly.job import nightly
+from radar.outcome import Outcome
+from radar.panel.grade import grade
+from radar.panel.seating import set_panel
+from radar.report import index
+from radar.store.retracting import retract
+from tests.provider import Reply, error
+from validation import nights
+
+JUDGES = ("a", "b", "c")
+
+
+def day(n):
+    return dt.date(2026, 1, 5) + dt.timedelta(n)
+
+
+def feed(n):
+    entries = "".join(
+        f"<item><title>Judges, part {i} &lt;!channel&gt;</title><link>https://example.org/{i}</link>"
+        f"<description>We show that judge {i} is right on 80% of items.</description></item>"
+        for i in range(n + 1)
+    )
+    return Reply(f"<rss version='2.0'><channel><title>Fictional</title>{entries}</channel></rss>")
+
+
+@pytest.fixture
+def team(workspace, serve):
+    """A workspace with a panel on loopback, and no source."""
+    workspace.init()
+    workspace.provider = serve(lambda asked: {"score": 7})
+    workspace.write("sources", sources=[])
+    shared = {"base_url": workspace.provider.url, "retries": 0, "concurrency": 2}
+    workspace.write("models", models=[{"name": name, "lab": name} | shared for name in JUDGES])
+    workspace.write("tasks", tasks={"help": {"scale": [1, 10], "rubric": "Is it helpful?"}})
+    workspace.write("judge_watch", anchors=0)
+    set_panel(JUDGES, date=day(0))
+    return workspace
+
+
+@pytest.fixture
+def blog(team, serve):
+    server = serve(lambda asked: feed(0))
+    team.write("sources", sources=[{"name": "blog", "kind": "feed", "url": f"{server.url}/feed"}])
+    return server
+
+
+def drop(workspace, n):
+    rows = [
+        {"item": f"{n}-{i}", "model": "m", "input": "?", "output": f"{n} {i}"} for i in range(6)
+    ]
+    (workspace.root / "to_grade").mkdir(exist_ok=True)
+    (workspace.root / "to_grade" / f"{n}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+
+
+def alerts(n):
+    date = n if isinstance(n, dt.date) else day(n)
+    return "\n".join(nightly(date=date, reports=False).outcome.attention)
+
+
+@pytest.fixture
+def hook(serve, monkeypatch):
+    server = serve(lambda asked: Reply(b"ok"))
+    server.texts = lambda: [request.body["text"] for request in server.requests]
+    monkeypatch.setenv("RADAR_WEBHOOK_URL", server.url)
+    return server
+
+
+def steps(ran):
+    return {step["title"]: step for step in ran.json["steps"]}
+
+
+def test_nights_through_a_dead_source_an_outage_and_a_kill_lose_and_repeat_nothing(
+    team, blog, radar_cli
+):
+    def night(n):
+        drop(team, n)
+        return radar_cli("nightly", "--date", day(n), "--json")
+
+    assert night(0).code == 0
+
+    blog.respond = lambda asked: Reply(b"", 500)
+    dead = steps(night(1))
+    assert "blog" in dead["Daily radar"]["attention"][-1]
+    assert "18 verdicts judged" in dead["Grading"]["headline"]
+
+    blog.respond = lambda asked: feed(2)
+    team.provider.respond = lambda asked: error(503, "Down")
+    outage = night(2)
+    assert (outage.code, "18 U" in steps(outage)["Grading"]["headline"]) == (3, True)
+
+    # Killed with last night's 18 U rows settled, 5 new verdicts stored, and 6 calls in flight.
+    team.provider.requests.clear()
+    stalled, answers = threading.Semaphore(0), threading.Semaphore(18 + 5)
+
+    def respond(asked):
+        if not answers.acquire(blocking=False):
+            stalled.release()
+            team.provider.closing.wait()
+        return {"score": 7}
+
+    team.provider.respond = respond
+    drop(team, 3)
+    process = team.start("nightly", "--date", day(3), "--json")
+    assert all(stalled.acquire(timeout=90) for _ in range(5))
+    second = radar_cli("nightly", "--json")
+    assert (second.code, "Another `radar nightly` is running" in second.err) == (2, True)
+    process.kill()
+    process.communicate()
+
+    team.provider.respond = lambda asked: {"score": 7}
+    assert "stopped before its end" in steps(night(3))["Night"]["attention"][0]
+    assert 36 + 5 <= len(team.provider.requests) <= 36 + 6
+    rows = {
+        table: len(team.sql(f"SELECT * FROM {table}")) for table in ("calls", "alerts", "panels")
+    }
+    night(3)
+    assert rows == {table: len(team.sql(f"SELECT * FROM {table}")) for table in rows}
+    assert rows["panels"] == 1
+    (cell,) = radar_cli("bench", "--json").json["cells"]
+    assert (cell["items"], cell["judged"], cell["undetermined"]) == (24, 72, 0)
+    assert len(team.sql("SELECT * FROM gradings WHERE score IS NOT NULL")) == 72
+    assert len(team.sql("SELECT * FROM signals")) == len(team.sql("SELECT * FROM verdicts")) == 3
+
+
+def test_a_failed_step_is_shown_first_and_stops_no_other(team, blog, radar_cli, visit):
+    (team.params / "profile.yaml").write_text("intrests: [judges]")
+    drop(team, 0)
+    (team.root / "to_grade" / "<b>notes.csv").write_text("just,some\nwords,here\n")
+    assert radar_cli("nightly", "--date", day(0)).code == 2
+    seen = visit(team.outputs / "index.html", 390)
+    assert seen.page.inner_text(".lead") == "2 things need attention on 2026-01-05."
+    attention = " ".join(seen.page.locator(".attention").all_inner_texts())
+    assert "intrests" in attention
+    assert "<b>notes.csv was not graded" in attention
+    assert (seen.errors, seen.requests, seen.overflows) == ([], [], False)
+    seen.page.unroute_all()
+    seen.page.get_by_role("link", name="Bench", exact=True).click()
+    assert seen.page.url.endswith("/2026-01-05/bench.html")
+
+
+def test_a_stray_u_is_counted_and_calls_no_operator(team, radar_cli):
+    replies = iter([error(500, "oops")])
+    team.provider.respond = lambda asked: next(replies, {"score": 7})
+    for n in range(4):
+        drop(team, n)
+    grading = steps(radar_cli("nightly", "--json"))["Grading"]
+    assert ("71 verdicts judged and 1 U" in grading["headline"], grading["attention"]) == (True, [])
+    assert any("left 1 verdict U" in note for note in grading["notes"])
+
+
+def test_a_bug_in_one_step_exits_with_1_after_the_others(team, radar_cli, monkeypatch):
+    monkeypatch.setattr(folder, "ask_again", lambda *_: 1 / 0)
+    ran = radar_cli("nightly", "--json")
+    assert (ran.code, "ZeroDivisionError" in ran.err) == (1, True)
+    assert [step["exit_code"] for step in steps(ran).values()] == [0, 1, 0, 0]
+
+
+def test_a_file_stopped_at_the_cost_cap_is_finished_the_next_night(team, radar_cli):
+    priced = {"price": {"input": 1000, "output": 5000}}
+    team.write("models", models=[m.model_dump() | priced for m in team.models().values()])
+    team.write("nightly", max_cost=2.5)
+    drop(team, 0)
+    assert (
+        "cost cap"
+        in steps(radar_cli("nightly", "--date", day(0), "--json"))["Grading"]["attention"][0]
+    )
+    radar_cli("nightly", "--date", day(1), "--json")
+    assert len(team.provider.requests) == len(team.evidence().gradings) == 18
+
+
+def test_the_webhook_gets_each_line_once_as_text_and_its_address_stays_secret(
+    team, blog, radar_cli, serve, monkeypatch
+):
+    hook = serve(lambda asked: Reply(b"no", 500))
+    monkeypatch.setenv("RADAR_WEBHOOK_URL", f"{hook.url}/secret")
+    refused = radar_cli("nightly", "--json")
+    assert (refused.code, "HTTP 500" in refused.err) == (2, True)
+    assert "secret" not in refused.out + refused.err + (team.outputs / "index.html").read_text()
+    hook.respond = lambda asked: Reply(b"ok")
+    assert [radar_cli("nightly", "--json").code for _ in range(2)] == [0, 0]
+    assert len(hook.requests) == 2
+    assert "Judges, part 0" in hook.requests[1].body["text"]
+    assert "<" not in hook.requests[1].body["text"]
+
+
+def test_outside_a_workspace_it_says_how_to_make_one(radar_cli):
+    ran = radar_cli("nightly")
+    assert (ran.code, "radar init" in ran.err) == (2, True)
+
+
+def test_giving_up_is_an_alert_once(team):
+    team.provider.respond = lambda asked: "No idea."
+    drop(team, 0)
+    assert ["Given up on 18" in alerts(n) for n in range(5)] == [False] * 3 + [True, False]
+
+
+def test_a_folder_that_is_not_there_is_a_failed_step(team, radar_cli):
+    team.write("nightly", folder="to_grde")
+    ran = radar_cli("nightly", "--json")
+    assert (ran.code, "to_grde, which does not exist" in ran.err) == (2, True)
+
+
+def test_twelve_nights_of_mishaps_score_each_output_once_and_post_each_incident():
+    found = nights.simulate(12, nights.TWELVE, outputs=4)
+    assert (found.scores, found.stray) == ({1: 12 * 4 * 3}, 0)
+    assert (len(found.alerted), found.missed) == (7, [])
+    assert max(found.bills) < nights.CAP
+
+
+def test_nothing_is_paid_for_hidden_files_backups_and_downloads(team):
+    drop(team, 0)
+    names = """.ipynb_checkpoints/0-checkpoint.jsonl, __MACOSX/0.jsonl, 0.jsonl~, #0.jsonl#,
+    0.jsonl.bak, 0.bak.jsonl, 0 - Copy.jsonl, 0 (Kit's conflicted copy).jsonl, 0_backup.jsonl,
+    0.jsonl.tmp, 1.jsonl.part, 1.partial.jsonl, ~$0.xlsx, 2.jsonl.crdownload"""
+    for name in names.split(","):
+        (path := Path("to_grade", name.strip())).parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps({"item": name, "input": "?", "output": "draft"}))
+    os.utime(path, (0, 0))
+    assert alerts(0) == "Grading: 2.jsonl.crdownload was not graded: it was never finished."
+    assert len(team.provider.requests) == 18
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("cut.csv", "item,input,output\n1,Why?,Because.\n2,How?,Like th"),
+        ("cut.csv", 'item,input,output\n1,Why?,Because.\n2,How?,"Like this,\n'),
+        ("cut.jsonl", '{"item": 1, "input": "?", "output": "a"}\n{"item": 2, "inp'),
+        (
+            "keys.jsonl",
+            '{"item": 1, "input": "?", "output": "a"}\n{"item": 2, "input": "?"}',
+        ),
+        ("empty.csv", ""),
+        ("asked.csv", "item,prompt,output\n1,Why?,Because.\n"),
+        ("keys.csv", "item,input,output,response\n1,?,a,\n2,?,b,\n3,?,,c\n"),
+    ],
+)
+def test_a_doubtful_file_is_an_alert_and_costs_nothing(team, name, text):
+    Path("to_grade").mkdir()
+    Path("to_grade", name).write_text(text)
+    assert (f"{name} was not graded" in alerts(0), team.provider.requests) == (True, [])
+
+
+def test_a_file_that_lost_its_inputs_is_refused_until_it_is_graded_by_hand(team):
+    Path("to_grade").mkdir()
+    Path("to_grade/0.csv").write_text("item,input,output,error\n1,?,a,\n2,?,b,\n3,?,,timeout\n")
+    assert alerts(0) == ""
+    Path("to_grade/1.csv").write_text("item,asked,output\n4,?,c\n")
+    assert "no input in 1 row" in alerts(1)
+    grade("to_grade/1.csv", columns={"input": "asked"}, date=day(1))
+    assert (alerts(2), len(team.provider.requests)) == ("", 12)
+
+
+def test_a_file_may_go_back_to_an_earlier_content_and_a_retracted_one_stays_out(team):
+    def outputs():
+        evidence = team.evidence()
+        return sorted(evidence.texts(evidence.gradings["output_id"].to_list())["output"])
+
+    Path("to_grade").mkdir()
+    for n, text in enumerate(["right", "wrong", "right"]):
+        Path("to_grade/run.csv").write_text(f"item,input,output\n1,?,{text}\n")
+        assert (alerts(n), outputs()) == ("", [text])
+    retract("to_grade/run.csv")
+    assert (alerts(3), outputs(), len(team.provider.requests)) == ("", [], 6)
+
+
+@pytest.mark.parametrize(("other", "kept"), [("0 (1).jsonl", True), ("renamed.jsonl", False)])
+def test_a_correction_replaces_after_a_copy_or_a_new_name(team, other, kept):
+    drop(team, 0)
+    path = team.root / "to_grade" / "0.jsonl"
+    if kept:
+        path.with_name(other).write_text(path.read_text())
+    else:
+        alerts(0)
+        path = path.rename(path.with_name(other))
+    alerts(1)
+    path.write_text(path.read_text().replace('"0 0"', '"mended"'))
+    assert not alerts(2)
+    assert sorted(export("outputs")["output"]) == [*(f"0 {i}" for i in range(1, 6)), "mended"]
+    assert len(team.provider.requests) == 7 * len(JUDGES)
+
+
+def test_another_files_text_for_a_graded_output_is_named_and_can_be_made_a_correction(team):
+    row = {"item": "1", "model": "m", "input": "?"}
+    grade([row | {"output": "first"}], name="one")
+    second = [row | {"output": "second"}]
+    assert "same item and model in one. Both count" in " ".join(grade(second, name="two").notes)
+    mended = grade(second, name="two", replaces="one")
+    assert (mended.replaced, mended.tally.calls) == (1, 0)
+    assert "Both count" not in " ".join(mended.notes)
+
+
+def test_a_replays_verdicts_are_not_counted_among_those_that_a_new_rubric_leaves_out(team):
+    models = [model.model_dump() for model in team.models().values()]
+    team.write("models", models=[*models, {"name": "d", "base_url": team.provider.url}])
+    drop(team, 0)
+    grade("to_grade/0.jsonl")
+    replay("d")
+    team.write("tasks", tasks={"help": {"scale": [1, 10], "rubric": "Is it kind?"}})
+    grade("to_grade/0.jsonl")
+    assert any(note.startswith("help: left out 18 verdicts given under") for note in read().notes)
+
+
+def test_one_cap_holds_for_grading_and_anchors_together(team):
+    priced = {"price": {"input": 50, "output": 250}}  # a cent a call
+    team.write("models", models=[m.model_dump() | priced for m in team.models().values()])
+    team.write("nightly", max_cost=0.3)
+    team.write("judge_watch", anchors=6)
+    drop(team, 0)
+    assert "Judge watch: Stopped at the cost cap" in alerts(0)
+    assert 18 < len(team.provider.requests) <= 30
+
+
+@pytest.mark.parametrize("slip", [day(40), dt.date.today() + dt.timedelta(365)])
+def test_a_wrong_date_is_an_alert_and_holds_up_nothing(team, slip):
+    team.write("judge_watch", anchors=6)
+    drop(team, 0)
+    assert [f"dated {slip}" in alerts(n) for n in (0, slip, 1)] == [False, True, False]
+    assert len(team.sql("SELECT * FROM gradings WHERE date = ?", str(day(1)))) == 18
+    assert f"Nothing needs attention on {day(1)}" in (team.outputs / "index.html").read_text()
+
+
+def test_the_index_lists_reports_by_title_and_leads_with_the_latest_night(workspace):
+    for n in (1, 0):
+        index.write(workspace, day(n), [Outcome("Bench", "All is well.", "")])
+    (workspace.outputs / "old.html").write_text("<title>An old report · radar</title>")
+    (workspace.outputs / "ab-x.html").write_text("")
+    (workspace.outputs / str(day(0)) / "nightly.json").write_text("[{")
+    index.write(workspace, day(0), [])
+    index.record(workspace, Outcome("A <b>test", "Keep x.", "ab-x"))
+    page = (workspace.outputs / "index.html").read_text()
+    for said in (f"attention on {day(1)}", ">An old report<", ">A &lt;b&gt;test<", "Keep x."):
+        assert said in page
+
+
+def test_broken_settings_a_held_lock_and_an_unwritable_index_are_posted(team, hook, radar_cli):
+    drop(team, 0)
+    with team.lock("nightly"):
+        assert radar_cli("nightly", "--json").code == 2
+    (team.outputs / "index.html").mkdir()
+    team.write("nightly", max_cots=1)
+    assert (radar_cli("nightly", "--json").code, team.provider.requests) == (2, [])
+    held, broken = hook.texts()
+    assert "Another `radar nightly`" in held
+    assert ("max_cots" in broken, "⚠ Index:" in broken) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("named", "variable", "said"),
+    [
+        ("OUR_HOOK", "X", "OUR_HOOK is not set"),
+        ("http://127.0.0.1:1/hooks/a-long-secret-path", "X", "must be a variable's name"),
+        ("RADAR_WEBHOOK_URL", "RADAR_WEBHOOK", "(RADAR_WEBHOOK is)"),
+    ],
+)
+def test_a_webhook_that_was_meant_and_is_not_set_is_an_alert(
+    workspace, monkeypatch, named, variable, said
+):
+    monkeypatch.setenv(variable, "set")
+    workspace.write("nightly", webhook_env=named)
+    assert (said in alerts(0), "secret-path" in alerts(0)) == (True, False)
+    workspace.write("nightly", webhook_env="")
+    assert alerts(0) == ""
+
+
+def test_long_messages_arrive_whole_and_mention_no_one(workspace, hook):
+    busy = iter([Reply(b"", 429, {"retry-after": "0"})])
+    hook.respond = lambda asked: next(busy, Reply(b"ok"))
+    news = (*(f"{n} {'評価 & ' * 20}@channel" for n in range(30)), "&" * 900)
+    news += ("https://example.org/@kit",)
+    assert not webhook.Webhook(workspace, day(0)).post([Outcome("", "", "", news=news)]).attention
+    texts = hook.texts()[1:]
+    assert max(map(len, texts)) < 2000
+    whole = "".join(texts)
+    assert (whole.count("&amp;"), whole.count("channel")) == (30 * 20 + 900, 30)
+    assert (re.search(r"@\w", whole), "example.org/%40kit" in whole) == (None, True)
+
+
+def test_an_alert_that_was_not_delivered_goes_the_next_night(workspace, hook):
+    hook.respond = lambda asked: Reply(b"", 500)
+    edit = Outcome("Judge watch", "", "", ("The rubric has changed.",))
+    assert webhook.Webhook(workspace, day(0)).post([edit]).exit_code == 2
+    hook.respond = lambda asked: Reply(b"ok")
+    for n in (1, 2):
+        webhook.Webhook(workspace, day(n)).post([])
+    assert hook.texts()[1:] == [
+        f"radar, {day(1)}\n({day(0)}) ⚠ Judge watch: The rubric has changed."
+    ]
+
+
+def test_the_workflow_seats_a_panel_and_never_starts_a_store_unasked(workspace):
+    page = (Path(__file__).parents[1] / "docs" / "nightly.md").read_text()
+    job = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])["jobs"]["nightly"]
+    (script,) = (step["run"] for step in job["steps"] if "panel set" in step.get("run", ""))
+    workspace.write("models", models=[{"name": name, "simulated": {}} for name in JUDGES])
+    Path(".venv").symlink_to(sys.prefix)
+
+    def step(panel):
+        ran = subprocess.run(["bash", "-ec", script], env=os.environ | {"PANEL": panel})
+        return ran.returncode, len(workspace.sql("SELECT * FROM seats"))
+
+    assert (step(""), workspace.store_path.exists()) == ((1, 0), False)
+    assert (step("a b c"), step("")) == ((0, 3), (0, 3))
+
+
+def table_with_paragraphs(workspace, name, says):
+    path = workspace.root / "to_grade" / name
+    path.parent.mkdir(exist_ok=True)
+    rows = [f'{n},m,?,"{says} {n}.\nAnd a second line."' for n in range(4)]
+    path.write_bytes("\n".join(["item,model,input,output", *rows, ""]).encode())
+    return path
+
+
+def save_as_excel_does(path):
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+
+
+@pytest.mark.parametrize("before", ["graded", "retracted", "replaced"])
+def test_a_file_saved_again_with_no_cell_changed_changes_nothing(team, before):
+    path = table_with_paragraphs(team, "run.csv", "First")
+    alerts(0)
+    if before == "retracted":
+        retract(path)
+    if before == "replaced":
+        grade(table_with_paragraphs(team, "fixed.csv", "Second"), replaces=path, date=day(0))
+    rows, calls = read().gradings, len(team.provider.requests)
+    save_as_excel_does(path)
+    assert not alerts(1)
+    assert read().gradings.equals(rows) and len(team.provider.requests) == calls
+
+
+def test_a_retracted_file_comes_back_once_its_bad_rows_are_deleted(team):
+    path = table_with_paragraphs(team, "run.csv", "First")
+    alerts(0)
+    retract(path)
+    path.write_bytes(path.read_bytes().partition(b"3,m")[0])
+    assert "brings back 3" in " ".join(nightly(date=day(1), reports=False).outcome.notes)
+    assert set(read().gradings["item"]) == {"0", "1", "2"}
+
+
+def test_labels_are_neither_graded_as_work_nor_lost_in_silence(team):
+    path = table_with_paragraphs(team, "run.csv", "First")
+    (path.parent / "README.txt").write_text("Drop outputs here.")
+    assert not alerts(0)
+    sheet = sample(3, seed=0).sheet.drop("output_id").with_columns(score=5, judge=pl.lit("Kit"))
+    sheet.write_csv(path.with_name("sheet.csv"))
+    import_tables(path.with_name("sheet.csv"))
+    table_with_paragraphs(team, "run.csv", "Second")
+    told = alerts(1)
+    assert "sheet of labels" in told and "take 3 labels by people" in told
+    texts = read().texts(read().gradings["output_id"].to_list())
+    assert texts["output"].str.starts_with("Second").all()
+
+
+def test_a_night_says_what_all_its_calls_cost(team):
+    def cost(n):
+        return [s.headline for s in nightly(date=day(n), reports=False).steps if s.title == "Cost"]
+
+    team.write("judge_watch", anchors=6)
+    drop(team, 0)
+    assert cost(0) == [
+        "This run made 36 calls: 18 for grading and 18 for anchors. "
+        "The cost of 36 of them is not known."
+    ]
+    assert cost(0) == []
+    price = {"price": {"input": 1000, "output": 1000}}
+    team.write("models", models=[model.model_dump() | price for model in team.models().values()])
+    drop(team, 1)
+    refusals = iter([error(503, "Down"), error(400, "Bad")])
+    team.provider.respond = lambda asked: next(refusals, {"score": 7})
+    (said,) = cost(1)
+    (total,) = team.sql("SELECT sum(cost) AS cost FROM calls")
+    assert said.startswith(f"This run made 36 calls for ${total['cost']:.2f}: $")
+
+
+def test_a_text_corrected_after_an_outage_is_not_asked_about_again(team):
+    team.provider.respond = lambda asked: error(503, "Down")
+    drop(team, 0)
+    alerts(0)
+    team.provider.respond = lambda asked: {"score": 7}
+    assert "again about 18 U verdicts" in str(nightly(date=day(0), reports=False).outcome.notes)
+    path = team.root / "to_grade" / "0.jsonl"
+    path.write_text(path.read_text().replace('"0 1"', '"mended"'))
+    team.provider.requests.clear()
+    alerts(1)
+    texts = [asked.parts["output"] for asked in team.provider.requests]
+    assert (len(texts), texts.count("mended"), texts.count("0 1")) == (18, 3, 0)

@@ -1,0 +1,94 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from radar import RadarError, read
+from radar.bench.graded import Graded
+from radar.people import labelled as people
+from radar.people.sample import sample
+from radar.read.files import read_table
+from radar.store.importing import import_tables
+
+LEVELS = {"a": 7.0, "b": 7.0, "c": 3.0, "d": 2.0}
+
+
+def scores(items=60, tasks=("t",), judges="xy"):
+    rng = np.random.default_rng(0)
+    return pl.DataFrame(
+        {"task": task, "item": f"{i:03}", "model": model, "judge": judge, "score": score}
+        for task in tasks
+        for i in range(items)
+        for model, level in LEVELS.items()
+        for judge in judges
+        for score in [float(np.clip(round(rng.normal(level, 0.8)), 1, 10))]
+    )
+
+
+def filled(sheet):
+    label = pl.col("model").replace_strict(LEVELS) + pl.int_range(pl.len()) % 3 - 1
+    return sheet.drop("output_id", strict=False).with_columns(score=label, judge=pl.lit("Lee"))
+
+
+def test_a_first_sheet_is_even_on_shared_items_and_blind(workspace):
+    sheet = sample(64, scores(tasks="tu"), seed=1, scale="1-10").sheet
+    by_model = sheet.group_by("task", "model").agg(pl.col("item").sort())
+    assert by_model["item"].list.len().to_list() == [8] * 8
+    assert by_model.n_unique(["task", "item"]) == 2
+    assert sheet.group_by("task", "item").agg(pl.first("model"))["model"].n_unique() == 4
+    assert not sheet["score"].count()
+    assert sheet.equals(sample(64, scores(tasks="tu"), seed=1, scale="1-10").sheet)
+
+
+def test_tasks_share_a_sheet_evenly_where_their_models_cannot(workspace):
+    evidence = read(scores(tasks="tu"), scale="1-10")
+    for seed in range(4):
+        assert sample(76, evidence, seed=seed).sheet["task"].unique_counts().to_list() == [38, 38]
+
+
+def test_every_output_has_the_same_chance_however_many_judges_met_it(workspace):
+    rows = [{"item": n, "judge": f"j{j}", "score": 1 + n} for n in range(4) for j in range(1 + n)]
+    rows += [{"item": "failed", "judge": "j0", "score": None}]
+    evidence = read([*rows, {"item": "shadowed", "judge": "j0", "score": 3, "purpose": "shadow"}])
+    drawn = pl.concat(sample(2, evidence, seed=seed).sheet["item"] for seed in range(50))
+    times = dict(drawn.value_counts().rows())
+    assert set(times) == {*"0123", "failed"}
+    assert all(10 <= n <= 30 for n in times.values())
+
+
+@pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
+def test_a_sheet_of_a_file_without_texts_calibrates_it_and_its_import(workspace, radar_cli, name):
+    scores().write_csv("scores.csv")
+    drew = radar_cli("sample", 40, "scores.csv", "--to", name, "--scale", "1-10", "--seed", 1)
+    assert drew.code == 0 and "40 outputs have no text" in drew.out
+    assert radar_cli("sample", 40, "scores.csv", "--to", name).code == 2
+    # As a spreadsheet saves it: 001 is 1.
+    filled(read_table(name)).with_columns(pl.col("item").cast(int)).write_csv("filled.csv")
+    import_tables("scores.csv", scale="1-10")
+    import_tables("filled.csv")
+    for evidence in (read(["scores.csv", "filled.csv"]), read()):
+        found = people.on_peoples_scale(Graded.of(evidence, "t"))["calibration"]
+        assert found["labels"].to_list() == [10] * 4
+        assert found["score"].to_list() == pytest.approx(list(LEVELS.values()), abs=0.5)
+
+
+def test_a_later_sheet_goes_to_the_tied_leaders_and_repeats_nothing(workspace):
+    import_tables(scores(), scale="1-10")
+    first = sample(40, seed=0).sheet
+    import_tables(filled(first))
+    second = sample(40, seed=0)
+    assert second.drawn["open", "drawn"].rows() == [(True, 20), (True, 20), (False, 0), (False, 0)]
+    assert set(first["output_id"]).isdisjoint(second.sheet["output_id"])
+    rest = sample(1000).sheet
+    assert len(rest) == 200
+    import_tables(filled(rest))
+    with pytest.raises(RadarError, match="labelled every output"):
+        sample(1)
+
+
+def test_a_task_short_of_thirty_labels_comes_first_and_a_shortfall_is_told(workspace):
+    import_tables(scores(tasks="tu"), scale="1-10")
+    assert "Draw 20 more" in sample(40).outcome.attention[0]
+    import_tables(filled(sample(32, task="t").sheet))
+    assert sample(30).sheet["task"].to_list() == ["u"] * 30
+    with pytest.raises(RadarError, match="no verdicts on 'v'"):
+        sample(5, task="v")

@@ -1,0 +1,232 @@
+"""Other tools' files give those tools' own totals, with no option."""
+
+import json
+
+import polars as pl
+import pytest
+
+import radar
+from radar import RadarError
+from radar.read.columns import Layout
+from radar.read.loading import load
+
+
+def rows(*records, kind=None, **layout):
+    return load(list(records), Layout(**layout), kind=kind)[0].rows
+
+
+def test_mt_bench_single(reference_data):
+    found = radar.read(reference_data / "exports" / "mt_bench_single.jsonl").gradings
+    assert found.select(pl.col("judge", "cluster", "item").n_unique()).row(0) == (1, 80, 160)
+    by_turn = found.group_by("turn").agg(pl.mean("score")).sort("turn")
+    assert by_turn["score"].to_list() == pytest.approx([8.3625, 8.0375])
+
+
+def test_mt_bench_pair(reference_data):
+    found = radar.read(reference_data / "exports" / "mt_bench_pair.jsonl").comparisons
+    won = pl.coalesce(*(pl.when(winner=x).then(f"model_{x}") for x in "ab"), "winner")
+    counts = dict(found.select(won.alias("won"))["won"].value_counts().rows())
+    assert counts == {"phi-3": 60, "phi-3-dpo": 62, "tie": 25, None: 3}
+    first, second = found.select("model_a", "output_a", "model_b", "output_b").rows()[:2]
+    assert second == first[2:] + first[:2]
+
+
+@pytest.mark.parametrize(
+    ("name", "percent"),
+    [("alpaca-7b.gpt4", 26.46), ("gpt-3.5-turbo-0301.gpt4", 89.37), ("alpaca-7b.weighted", 2.59)],
+)
+def test_alpaca_evals_published_win_rates(reference_data, name, percent):
+    found = load(reference_data / "exports" / "alpaca_eval" / f"{name}.json", Layout())[0].rows
+    assert 100 * (1 - found["share_a"].mean()) == pytest.approx(percent, abs=0.005)
+    assert (found["item"].n_unique(), found["ordered"].any()) == (805, False)
+
+
+def test_fastchats_failures_are_u_however_common_and_its_texts_are_found():
+    talk = "### User:\nQ1\n\n### Assistant A:\nA1\n\n### User:\nQ2\n\n### Assistant A:\nA2"
+    name = "Assistant A's Conversation with User"
+    prompt = f"<|The Start of {name}|>\n\n{talk}\n\n<|The End of {name}|>"
+    base = {"model": "m", "judge": ["g", "single-v1"], "turn": 2, "user_prompt": prompt}
+    found = rows(*(base | {"question_id": n, "score": s} for n, s in enumerate([-1, -1, -1, 7])))
+    assert found["score"].to_list() == [None, None, None, 7]
+    assert found.select("item", "cluster", "input").row(3) == ("3/2", "3", "Q1")
+    assert [turn["content"] for turn in json.loads(found["output"][0])] == ["A1", "Q2", "A2"]
+
+
+@pytest.mark.parametrize("name", ["two_scorers.json", "two_scorers.eval", "scorer_http500.json"])
+def test_inspect_logs_give_their_own_totals(reference_data, name):
+    path = reference_data / "inspect_logs" / name
+    results = json.loads(path.with_suffix(".json").read_text())["results"]
+    found = radar.read(path).gradings
+    for judge, total in zip(("judge-a", "judge-b"), results["scores"], strict=True):
+        mine = found.filter(judge=judge, model="candidate")
+        assert mine["score"].count() == total["scored_samples"]
+        assert mine["u_reason"].count() == results["total_samples"] - total["scored_samples"]
+        assert mine["score"].mean() == pytest.approx(total["metrics"]["accuracy"]["value"])
+
+
+def sample(scores, **fields):
+    output = {"model": "m", "completion": "A"}
+    return {"id": 1, "input": "Q", "output": output, "scores": scores} | fields
+
+
+def log(*samples, options=None, plan=None, **run):
+    scorers = [{"name": "model_graded_qa", "options": options or {}}]
+    run = {"task": "qa", "model": "lab/m", "scorers": scorers} | run
+    return {"status": "success", "eval": run, "plan": plan, "samples": list(samples)}
+
+
+def graded(value, **fields):
+    return {"model_graded_qa": {"value": value} | fields}
+
+
+MODELS = ["lab/x", "lab/y", "lab/z"]
+VOTED = graded("C", metadata={"panel": {"votes": ["I", "C", None]}})
+MEMBERS = [{"name": "model_graded_qa", "params": {"model": model}} for model in MODELS]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        log(sample(VOTED), options={"model": MODELS}),
+        log(sample(VOTED), model_roles={"grader": [{"model": model} for model in MODELS]}),
+        log(sample(VOTED), options={"scorers": MEMBERS}),
+        log(sample(graded(["I", "C", None])), options={"model": MODELS}),
+    ],
+)
+def test_each_vote_of_an_inspect_panel_is_its_judges(record):
+    assert rows(record).select("judge", "score").rows() == [("x", 0), ("y", 1), ("z", None)]
+
+
+def test_votes_that_inspect_does_not_attribute_are_the_whole_panels():
+    found = rows(log(sample(graded(["I", "C"])), options={"model": MODELS}))
+    assert set(found["judge"]) == {"x + y + z"}
+
+
+def test_a_persons_edit_in_inspect_is_a_picked_label():
+    def edit(value):
+        return {"value": value, "provenance": {"author": "Kit"}}
+
+    edited = graded("C", history=[{"value": "I"}, edit("P"), edit("C"), edit("UNCHANGED")])
+    added = {"review": {"value": "C", "history": [edit("C")]}}
+    voided = sample(graded("C"), id=2, invalidation={"reason": "the sandbox broke"})
+    found = rows(log(sample(edited | added), voided, options={"model": "lab/x"}))
+    assert found.select("task", "judge", "judge_mode", "route", "score", "u_reason").rows() == [
+        ("qa", "x", "imported", "imported", 0, None),
+        ("qa", "Kit", "human", "picked", 1, None),
+        ("qa/review", "Kit", "human", "picked", 1, None),
+        ("qa", "x", "imported", "imported", None, "invalidated"),
+    ]
+
+
+def test_inspect_scorers_of_different_kinds_stay_different_tasks_under_any_name():
+    first = sample({"match": {"value": "P"}, "style": {"value": {"tone": 4}}})
+    record = log(first, sample({"match": {"value": "N"}}, epoch=2), scorers=None)
+    assert rows(record, values={"task": "t"}).select("task", "score").rows() == [
+        ("t/match", 0.5),
+        ("t/style/tone", 4),
+        ("t/match", 0),
+        ("t/style/tone", None),
+    ]
+    assert rows(record, kind="outputs").height == 2
+
+
+def test_two_settings_of_one_model_are_two_models(tmp_path):
+    def models(*logs):
+        paths = [tmp_path / f"{n}.json" for n in range(len(logs))]
+        for path, record in zip(paths, logs, strict=True):
+            path.write_text(json.dumps(record))
+        return [one.rows["model"][0] for one in load(paths, Layout())]
+
+    one = sample(graded("C"))
+    hot = log(one, model_generate_config={"temperature": 1.5, "max_connections": 9, "seed": 1})
+    told = log(one, plan={"steps": [{"solver": "system_message", "params": {"template": "Hi"}}]})
+    assert models(hot) == ["m (temperature=1.5)"]
+    assert models(told, told) == ["m", "m"]
+    assert len(set(models(log(one), told))) == 2
+
+
+def test_an_inspect_agents_output_is_its_whole_trace():
+    call = {"id": "c", "function": "add", "arguments": {"x": 1}}
+    asked = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Q"}]
+    thought = [{"type": "reasoning", "reasoning": "Hm."}, {"type": "text", "text": "2"}]
+    trace = [
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "content": "2", "tool_call_id": "c", "function": "add"},
+        {"role": "assistant", "content": thought},
+    ]
+    found = rows(log(sample(None, input=asked, messages=asked + trace)))
+    assert json.loads(found["input"][0]) == asked
+    called, answered, said = json.loads(found["output"][0])
+    assert called["tool_calls"][0]["function"] == {"name": "add", "arguments": '{"x": 1}'}
+    assert (answered["name"], said["content"]) == ("add", "2")
+
+
+def test_a_sample_whose_call_failed_belongs_to_the_same_model():
+    failed = sample(None, id=2, output={"model": "lab/m", "choices": []}, error={"message": "400"})
+    found = rows(log(failed, sample(graded("C"))))
+    assert found.select("model", "score", "reason").rows() == [("m", None, "400"), ("m", 1, None)]
+
+
+def test_a_log_with_a_part_missing_is_refused():
+    with pytest.raises(RadarError, match="looks like Inspect's"):
+        rows(log({"scores": graded("C")}))
+
+
+def check(score, kind="llm-rubric", metadata=None, **assertion):
+    assertion = {"type": kind, "value": "Is right"} | assertion
+    return {"assertion": assertion, "pass": score >= 0.5, "score": score, "metadata": metadata}
+
+
+def result(*checks, q="Q", column=0, prompt="p", **fields):
+    test = {"options": {"provider": "g"}, "assert": [c["assertion"] for c in checks]}
+    return {
+        "promptIdx": column,
+        "prompt": {"label": prompt},
+        "provider": {"id": "m", "label": ""},
+        "vars": {"q": q},
+        "testCase": test | {"metadata": {"score": "high"}},
+        "response": {"output": "A"},
+        "success": all(c["pass"] for c in checks),
+        "gradingResult": {"componentResults": list(checks)},
+    } | fields
+
+
+def test_promptfoos_two_forms_read_alike_and_its_failed_calls_are_u(tmp_path):
+    results = [
+        result(check(1)),
+        result(check(0), testIdx=1),
+        result(check(0, metadata={"graderError": True}), q="R"),
+        result(check(0), q="S", gradingResult=None, failureReason=2, error="400"),
+    ]
+    (tmp_path / "r.json").write_text(json.dumps({"results": {"results": results}}))
+    (tmp_path / "r.jsonl").write_text("\n".join(map(json.dumps, results)))
+    whole, lines = (load(tmp_path / name, Layout())[0].rows for name in ("r.json", "r.jsonl"))
+    assert whole.equals(lines)
+    assert whole["score"].to_list() == [1, 0, None, None]
+    assert whole.select(pl.col("task", "item", "judge").n_unique()).row(0) == (1, 3, 1)
+    assert whole.select("judge", "extra:file_score").row(0) == ("g", "high")
+
+
+def test_promptfoos_assertions_are_tasks_under_their_own_judges():
+    checks = check(0.8), check(0.6, provider={"id": "h"}), check(0.2, value="Is kind")
+    found = rows(result(*checks, check(1, "contains"), check(1, "regex", metric="form")))
+    assert found.select("task", "judge", "score").rows() == [
+        ("promptfoo", "promptfoo", 0),
+        ("promptfoo/llm-rubric", "g", 0.8),
+        ("promptfoo/llm-rubric", "h", 0.6),
+        ("promptfoo/llm-rubric #2", "g", 0.2),
+        ("promptfoo/form", "regex", 1),
+    ]
+
+
+def test_each_column_of_promptfoos_table_is_a_model():
+    found = rows(*(result(check(1), column=n, prompt=p) for n, p in enumerate("pqp")))
+    assert found["model"].to_list() == ["m (prompt=p)", "m (prompt=q)", "m (prompt=p, provider=2)"]
+
+
+def test_a_rating_in_promptfoos_viewer_is_a_picked_label():
+    found = rows(result(check(0), check(1, "human"), success=True))
+    assert found.select("judge", "route", "score").rows() == [
+        ("human", "picked", 1),
+        ("g", "imported", 0),
+    ]

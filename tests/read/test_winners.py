@@ -1,0 +1,65 @@
+"""A winner is read as it was meant, or refused with the option that says how."""
+
+import polars as pl
+import pytest
+
+from radar import RadarError
+from radar.read.columns import Layout
+from radar.read.loading import load
+
+
+def read(winners, models=("x", "y"), spellings=None, **columns):
+    a, b = models
+    table = pl.DataFrame({"winner": winners, **columns}).with_columns(
+        item=1, judge=pl.lit("j"), model_a=pl.lit(a), model_b=pl.lit(b)
+    )
+    return load(table, Layout(winners=spellings))[0].rows
+
+
+@pytest.mark.parametrize("winners", [[0.9, 0.0, 0.5, 1.0, None], ["0,9", "b", "tie", "1", "U"]])
+def test_a_probability_is_the_share_of_a(winners):
+    rows = read(winners)
+    assert rows["share_a"].to_list() == [0.9, 0, 0.5, 1, None]
+    assert rows["winner"].to_list() == ["a", "b", "tie", "a", None]
+    assert rows["u_reason"].count() == 1
+
+
+@pytest.mark.parametrize("winners", [[0, 1], [1.0, 2.0, 1.5], ["-1", "0", "1"], ["model_1"]])
+def test_numbered_sides_are_refused(winners):
+    with pytest.raises(RadarError, match=r"--winner '.*=a'"):
+        read(winners)
+
+
+def test_other_spellings():
+    spellings = {"Model 1": "a", "2": "B", "A=B": "tie", "error": "U"}
+    rows = read(["model_1", "2.0", "A=B", "error", "Y"], spellings=spellings)
+    assert rows["winner"].to_list() == ["a", "b", "tie", None, "b"]
+    with pytest.raises(RadarError, match="stands for a, b, tie"):
+        read(["1"], spellings={"1": "first"})
+
+
+def test_a_side_that_is_numbered_makes_no_other_number_a_probability():
+    with pytest.raises(RadarError, match=r"winner is '0\.9'"):
+        read([1.0, 0.9], spellings={"1": "b"})
+
+
+@pytest.mark.parametrize("models", [("B", "A"), ("Model B", "Model A")])
+def test_winners_that_could_be_names_or_places(models):
+    winners = [models[1], models[0], "tie"]
+    with pytest.raises(RadarError, match=f"'{models[1]}=name'.*'{models[1]}=a'"):
+        read(winners, models)
+    assert read(winners, models, {models[1]: "name"})["share_a"].to_list() == [0, 1, 0.5]
+    assert read(winners, models, {models[1]: "a"})["share_a"].to_list() == [1, 0, 0.5]
+    assert read(winners, models[::-1])["share_a"].to_list() == [1, 0, 0.5]
+
+
+def test_share_and_order_are_columns_too():
+    rows = read(["a", None], share_a=[0.7, 0.2], ordered=[False, None])
+    assert rows.select("winner", "share_a", "ordered").rows() == [
+        ("a", 0.7, False),
+        ("b", 0.2, True),
+    ]
+    with pytest.raises(RadarError, match="disagree in data row 1"):
+        read(["b"], share_a=[0.7])
+    with pytest.raises(RadarError, match="share_a is '70'"):
+        read([None], share_a=[70])
