@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from radar.bench.fit import fit
-from radar.bench.intervals import codes
-from radar.bench.verdicts import Verdicts, dense
+from radar.bench.fit import Verdicts, fit
+from radar.bench.intervals import codes, dense
 from radar.bench.within import Within, design, inverse
 from validation.bench import TASK, world
 

@@ -11,8 +11,8 @@ from scipy import special
 
 import radar
 from radar.bench import board, effects
-from radar.bench.fit import fit
-from radar.bench.verdicts import Verdicts, counted
+from radar.bench.fit import Verdicts, fit
+from radar.bench.graded import counted
 from radar.evidence import GRADINGS, HUMAN, SCORED, Evidence
 from radar.evidence.tasks import Scale, Task
 

@@ -13,7 +13,7 @@ import polars as pl
 from scipy import stats
 
 import radar
-from radar.bench import leaders
+from radar.bench import board
 from radar.bench.graded import Graded
 from radar.evidence import HUMAN, Evidence
 from radar.evidence.tasks import Scale
@@ -122,7 +122,7 @@ def contradicted(graded: Graded) -> int:
         return 0
     gaps = _beside_labels(gaps, truths(graded))
     p = 2 * stats.t.sf(gaps["t"].abs(), gaps["items"] - 1)
-    beaten = gaps.filter(p * len(gaps) < 0.05, ~pl.col("other").is_in(leaders.beaten(gaps)))
+    beaten = gaps.filter(p * len(gaps) < 0.05, ~pl.col("other").is_in(board.beaten(gaps)))
     return len(beaten) + int(((gaps["gap"] - gaps["truth"]).abs() > 1e-6).sum())
 
 
@@ -173,7 +173,7 @@ def loved(
         found = Calibration.of(data, scale)
         scores = found.scores()
         covered.append(scores[0].select(pl.lit(truth).is_between("low", "high")).item())
-        better = leaders.beaten(found.gaps(scores, False).filter(better="m00"))
+        better = board.beaten(found.gaps(scores, False).filter(better="m00"))
         wins.append(any(level[names.index(other)] == level[0] for other in better))
     given = [inside for inside in covered if inside is not None]
     return {"covered": float(np.mean(given)), "better": float(np.mean(wins))}

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from radar.bench import agreement
-from radar.bench.fit import fit
-from radar.bench.verdicts import Verdicts
+from radar.bench.fit import Verdicts, fit
 from validation.bench import TASK, world
 
 

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import radar
-from radar.bench.fit import fit
-from radar.bench.verdicts import Verdicts
+from radar.bench.fit import Verdicts, fit
 from validation.bench import TASK, world
 
 QUALITY = {"aster": 6.5, "birch": 6.0, "cedar": 5.0}

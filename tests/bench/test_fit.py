@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from radar.bench import board, effects
-from radar.bench.fit import fit
-from radar.bench.verdicts import Verdicts, counted
+from radar.bench.fit import Verdicts, fit
+from radar.bench.graded import counted
 from radar.bench.within import Within, design, inverse
 from radar.errors import RadarError
 from radar.evidence.tasks import Scale, Task

@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 from radar import read
+from radar.bench.board import beaten
 from radar.bench.graded import Graded
-from radar.bench.leaders import beaten
 from radar.people import labelled as people
 from radar.people.shrinkage import CLUSTER_VARIANCES, regress
 from validation.people import loved

@@ -4,22 +4,22 @@ import numpy as np
 import polars as pl
 from scipy import sparse, special
 
-from radar.bench.fit import Fit
+from radar.bench.fit import Fit, Verdicts, term
 from radar.bench.intervals import (
     LEVEL,
     Floats,
     Ints,
     Z,
+    dense,
     frame,
     known_mean_by,
     mean_by,
     means,
     quantile,
     ratio,
+    representatives,
     standardised,
 )
-from radar.bench.solve import term
-from radar.bench.verdicts import Verdicts, dense, representatives
 from radar.evidence.tasks import Scale
 
 MIN_OUTPUTS = 20

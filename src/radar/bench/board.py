@@ -1,6 +1,7 @@
 """A task's corrected scores: one cell a model, and paired gaps between models."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,8 @@ from scipy import sparse
 
 from radar.bench import intervals
 from radar.bench.effects import tilts
-from radar.bench.fit import Fit
-from radar.bench.intervals import LEVEL, Floats, Ints, Means, frame, ratio
-from radar.bench.solve import term
-from radar.bench.verdicts import dense, representatives
+from radar.bench.fit import Fit, term
+from radar.bench.intervals import LEVEL, Floats, Ints, Means, dense, frame, ratio, representatives
 from radar.bench.within import sums
 from radar.evidence.tasks import Task
 from radar.schemas import floats, ints, strings
@@ -221,3 +220,31 @@ def _confounded(fit: Fit, w: Floats, items: Ints) -> intervals.Flags:
     # sqrt(groups / (pi n)), about 0.6 sqrt(groups / n); 1.5 / sqrt(n) is about three of its sds.
     chance = (0.6 * np.sqrt(groups) + 1.5) / np.sqrt(np.maximum(items, 1))
     return np.asarray(np.abs(shares).sum(axis=1) / 2 > np.minimum(chance, 0.9))
+
+
+#: The other model of a pair that has a `better`.
+WORSE = pl.when(pl.col("better") == pl.col("model")).then("other").otherwise("model")
+
+
+def beaten(gaps: pl.DataFrame) -> set[str]:
+    return set(gaps.drop_nulls("better").select(WORSE).to_series())
+
+
+def leaders(
+    models: pl.DataFrame,
+    gaps: pl.DataFrame,
+    min_items: int = MIN_ITEMS,
+    favourites: Collection[str] = (),
+) -> list[str]:
+    """The models never beaten, but not one that escaped only by having too little data.
+
+    `models` has each `model` and its `items`, in the order to keep. On people's scale,
+    `favourites` are the judges' leaders: people cannot unseat one without having seen its work.
+    """
+    tested, losers, items = gaps.drop_nulls("p_adjusted"), beaten(gaps), pl.col("items")
+    placed = {*tested["model"], *tested["other"], *favourites}
+    if losers:
+        # Where every model met few items, that sets none of them aside.
+        tried = models.filter((items >= min_items) | (items > items.max() / 2))
+        placed &= {*tried["model"], *tested["better"]}
+    return [model for model in models["model"] if model in placed - losers]

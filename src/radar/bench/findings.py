@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import polars as pl
 
-from radar.bench.concerns import FAVOUR_IN_WINS, LIKINGS, SERIOUS, WEAK
-from radar.bench.effects import BRIDGE
+from radar.bench.board import WORSE
+from radar.bench.effects import BRIDGE, FAVOUR_IN_WINS, LIKINGS, SERIOUS, WEAK
 from radar.bench.frames import Frames
-from radar.bench.leaders import WORSE
 from radar.bench.standings import shown
 from radar.evidence.tasks import Scale
 from radar.explore import disagreement

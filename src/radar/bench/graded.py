@@ -6,11 +6,26 @@ from functools import cached_property
 
 import polars as pl
 
-from radar.bench.fit import Fit, fit
+from radar.bench.fit import Fit, Verdicts, fit
 from radar.bench.intervals import Floats
-from radar.bench.verdicts import Verdicts, counted
 from radar.evidence import JUDGED, LIVE, PICKED, SAMPLED, SCORED, Evidence, current
 from radar.evidence.tasks import Task
+
+
+def counted(gradings: pl.DataFrame, *, candidates: bool = False) -> pl.DataFrame:
+    """One task's current verdicts by judges, U included: one per output and rater, live first.
+
+    A shadow score counts once its judge has a live one, or with `candidates` at once.
+    """
+    shadow = (pl.col("purpose") == "shadow") & SCORED
+    rows = current(gradings.filter(JUDGED, ~PICKED, LIVE | shadow))
+    if rows.select(LIVE.all()).item():
+        return rows
+    live, links = rows.filter(LIVE), rows.filter(~LIVE)
+    given = live.select("output_id", "rater", "score").drop_nulls()
+    if not candidates:
+        links = links.filter(pl.col("rater").is_in(given["rater"].unique().to_list()))
+    return pl.concat([live, links.join(given, ["output_id", "rater"], "anti")])
 
 
 def verdicts(evidence: Evidence) -> pl.DataFrame:

@@ -22,6 +22,20 @@ def codes(column: pl.Series) -> tuple[Ints, list[str]]:
     return column.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.intp), names.to_list()
 
 
+def dense(ids: Ints) -> Ints:
+    """The ids renumbered from 0, in the same order."""
+    if not len(ids) or ids.min() < 0 or ids.max() > 8 * len(ids):
+        return np.unique(ids, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(ids) > 0) - 1)[ids]
+
+
+def representatives(group: Ints) -> Ints:
+    """The place of one member of each group."""
+    one = np.empty(group.max() + 1, dtype=np.intp)
+    one[group] = np.arange(len(group))
+    return one
+
+
 def ratio(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
     """NaN where there is nothing to divide by."""
     return top / np.where(bottom > 0, bottom, np.nan)

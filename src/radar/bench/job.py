@@ -1,15 +1,209 @@
 """`radar bench`."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, Unpack
 
+import polars as pl
 from pydantic import Field
 
-from radar.bench.audit import Settings, audit
+from radar.bench import agreement, appendix, board, comparisons, effects, slices, standings
+from radar.bench.effects import concerns
+from radar.bench.frames import SCHEMAS
+from radar.bench.graded import Graded, changed_name, verdicts
 from radar.bench.result import FAIL_ON, Bench
+from radar.bench.standings import Standing
+from radar.evidence import HUMAN, JUDGED, LIVE, Evidence
+from radar.evidence.tasks import Task
+from radar.explore import disagreement, traits
 from radar.outcome import failing
 from radar.params import checked
+from radar.people import labelled as people
+from radar.progress import tracked
 from radar.read.reading import Reading, read
+from radar.schemas import floats, stack, strings
+from radar.u_reasons import BLANK, OUTAGES
+
+Parts = Iterator[tuple[str, pl.DataFrame]]
+
+ALL_U = "Every verdict is U."
+_TALLY = {"judged": pl.col("score").count(), "undetermined": pl.col("score").null_count()}
+_OUTAGES = pl.col("u_reason").is_in([*OUTAGES, BLANK]).sum()
+_OUTPUT = strings("task", "item", "model") | floats("score", "calibrated", "spread")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`radar.bench` explains each."""
+
+    by: Sequence[str] = ()
+    epsilon: float = people.EPSILON
+    min_items: int = board.MIN_ITEMS
+    max_half_width: float = board.MAX_HALF_WIDTH
+    fail_on: str | Sequence[str] | None = None
+
+
+def audit(evidence: Evidence, settings: Settings) -> Bench:
+    """The bench of this evidence, one task at a time."""
+    slices.check(evidence, settings.by)
+    parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
+    every: list[Standing] = []
+    for name in tracked("Bench", evidence.task_names, "tasks"):
+        own, found = _one_task(evidence.only(name), name, settings)
+        every += found
+        for key, part in own.items():
+            parts[key].append(part)
+    frames = {key: stack(schema, parts[key]) for key, schema in SCHEMAS.items()}
+    frames |= disagreement.settle(frames["disagreements"], frames["length"])
+    frames |= appendix.publish(parts["work"], evidence.panels)
+    frames["concerns"] = concerns(frames, evidence.tasks)
+    frames["outputs"] = pl.concat(
+        [pl.DataFrame(schema=_OUTPUT), *parts["outputs"]], how="diagonal_relaxed"
+    )
+    ranking = standings.ranking(every) if every else None
+    return Bench(**frames, evidence=evidence, ranking=ranking, fail_on=settings.fail_on)
+
+
+def _one_task(
+    evidence: Evidence, name: str, settings: Settings
+) -> tuple[dict[str, pl.DataFrame], list[Standing]]:
+    parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
+    for key, part in (*_scores(evidence, name, settings), *_comparisons(evidence, name, settings)):
+        parts[key].append(part.with_columns(task=pl.lit(name)))
+    frames = {key: stack(schema, parts[key]) for key, schema in SCHEMAS.items()}
+    frames |= {key: pl.concat(parts[key]) for key in ("work", "outputs") if parts[key]}
+
+    every, task = [], evidence.tasks.get(name)
+    if task and len(frames["cells"]):
+        every.append(standings.of_scores(name, task, frames, settings.min_items))
+        frames["scores"] = _published(every[0], task, settings)
+    if len(frames["win_rates"]):
+        every.append(standings.of_comparisons(name, frames, settings.min_items))
+    labels = frames["labelling"]["labels"].sum(), evidence.comparisons.filter(HUMAN, LIVE).height
+    frames["tasks"] = pl.DataFrame(
+        [_described(standing, task, int(labels[not standing.scale])) for standing in every]
+    )
+    frames["leaders"] = pl.DataFrame(
+        [{"task": name, "model": m, "basis": s.basis.value} for s in every for m in s.leaders]
+    ).unique(maintain_order=True)
+    return frames, every
+
+
+def _scores(evidence: Evidence, name: str, settings: Settings) -> Parts:
+    rows = verdicts(evidence)
+    live = rows.select("model", "score", "purpose", "u_reason", judge="rater").filter(LIVE)
+    if live.is_empty():
+        return
+    yield "work", appendix.work(rows.lazy().filter(LIVE))
+    by_model = live.group_by("model").agg(**_TALLY).sort("model")
+    by_judge = live.group_by("judge").agg(**_TALLY, outages=_OUTAGES).sort("judge")
+    if graded := Graded.of(evidence, name, rows):
+        yield from _models(graded, by_model, settings)
+        yield from _judges(graded, by_judge, settings)
+    else:
+        yield "agreement", pl.DataFrame({"note": ALL_U})
+    mute_models, mute_judges = (
+        tally.filter(judged=0).with_columns(note=pl.lit(ALL_U)) for tally in (by_model, by_judge)
+    )
+    unshown = {"shown": False, "firm": False, "items": 0, "items_needed": settings.min_items}
+    yield "cells", mute_models.with_columns(**unshown)
+    yield "offsets", mute_judges.with_columns(shared_items=0)
+    yield "judges", mute_judges
+
+
+def _models(graded: Graded, tally: pl.DataFrame, settings: Settings) -> Parts:
+    entries, task = board.Board.of(graded.fit), graded.task
+    cells = board.cells(entries, task, settings.min_items, settings.max_half_width)
+    cells = board.best_first(cells, task.lower_is_better).sort(
+        ~pl.col("shown"), maintain_order=True
+    )
+    yield "cells", cells.join(tally.drop("judged"), "model", maintain_order="left")
+    yield "gaps", board.gaps(entries, cells["model"].to_list(), task.lower_is_better)
+    if settings.by:
+        yield "slices", slices.of_scores(graded, settings.by)
+    yield from (("examples", example) for example in appendix.scored(graded))
+
+
+def _judges(graded: Graded, tally: pl.DataFrame, settings: Settings) -> Parts:
+    offsets = effects.offsets(graded.fit)
+    # People's scale needs every output's length; the scan alone does not.
+    about = traits.of_scores(graded, None if len(graded.labels) else traits.SCANNED)
+    yield "offsets", offsets
+    yield "changes", _changes(graded, offsets)
+    yield "preference", effects.preferences(graded.fit)
+    yield "tastes", effects.tastes(graded.fit)
+    yield "swing", agreement.swing(graded.fit)
+    yield from disagreement.of_scores(graded, about).items()
+    found = people.against_people(graded, settings.epsilon, about)
+    judges = found.pop("judges").drop(*_TALLY, strict=False)
+    yield "judges", judges.join(tally, "judge", maintain_order="left")
+    calibrated = found.pop("outputs").select("output_id", "calibrated")
+    outputs = graded.outputs.filter(pl.col("judged") > 0).drop("cluster", "judged")
+    yield "outputs", outputs.join(calibrated, "output_id", "left", maintain_order="left")
+    yield from found.items()
+
+
+def _changes(graded: Graded, offsets: pl.DataFrame) -> pl.DataFrame:
+    """Each change that the watch found, with the step between the offsets before and after it."""
+    offset: Mapping[str, float | None] = dict(offsets["judge", "offset"].rows())
+    rows, before = [], dict[str, str]()
+    changes = graded.evidence.changes.filter(task=graded.name).sort("since", "rater")
+    for judge, since in changes["rater", "since"].rows():
+        if (name := changed_name(judge, since)) in offset:
+            old, new = offset.get(before.get(judge, judge)), offset[name]
+            shift = None if old is None or new is None else new - old
+            rows.append({"judge": judge, "since": since, "shift": shift})
+            before[judge] = name
+    return pl.DataFrame(rows, SCHEMAS["changes"])
+
+
+def _comparisons(evidence: Evidence, name: str, settings: Settings) -> Parts:
+    judged = evidence.comparisons.filter(LIVE, JUDGED)
+    if judged.is_empty():
+        return
+    latest = judged.unique(["output_a", "output_b", "rater"], keep="last")
+    yield "work", appendix.work(latest.lazy())
+    frames = comparisons.compare(evidence, name)
+    outages = latest.group_by(judge="rater").agg(outages=_OUTAGES)
+    frames["judges"] = frames["judges"].join(outages, "judge", "left", maintain_order="left")
+    yield from frames.items()
+    if settings.by:
+        yield "slices", slices.of_comparisons(evidence, name, settings.by)
+    yield from (("examples", example) for example in appendix.compared(evidence))
+
+
+def _published(standing: Standing, task: Task, settings: Settings) -> pl.DataFrame:
+    """A task's scores on the standing's basis, with the judges' beside them."""
+    narrow = pl.col("high") - pl.col("low") <= 2 * board.widest(task, settings.max_half_width)
+    share = (pl.col("score") - task.scale.low) / (task.scale.high - task.scale.low)
+    by_judges = (standing.opinion or standing).rows.select("model", by_judges="score")
+    return (
+        standing.rows.join(by_judges, "model", maintain_order="left")
+        .with_columns(shown=(pl.col("enough") & narrow).fill_null(False))
+        .with_columns(
+            **board.bands(task),
+            task=pl.lit(standing.task),
+            basis=pl.lit(standing.basis.value),
+            merit=1 - share if task.lower_is_better else share,
+            leads=pl.col("model").is_in(standing.leaders),
+        )
+    )
+
+
+def _described(standing: Standing, task: Task | None, labels: int) -> dict[str, object]:
+    answer = standing.sentence(alone=False)
+    row = {"task": standing.task, "basis": standing.basis.value, "answer": answer}
+    counts = {"labels": labels, "labels_needed": standing.labels_needed}
+    about: dict[str, object] = {"rubric": task and (task.rubric.strip() or task.prompt or None)}
+    if task and standing.scale:
+        cuts = board.band_cuts(task).items()
+        about |= {
+            "scale": str(task.scale),
+            "lower_is_better": task.lower_is_better,
+            "bands": ", ".join(f"{b} from {standings.shown(cut, task.scale)}" for b, cut in cuts),
+        }
+    return {**row, **counts, **about}
 
 
 @checked

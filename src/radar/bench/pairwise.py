@@ -9,9 +9,8 @@ import polars as pl
 from radar.bench import intervals
 from radar.bench.board import ALL_PAIRS, decide
 from radar.bench.effects import preferences
-from radar.bench.intervals import Means, codes, frame, ratio
-from radar.bench.solve import MODELS_FOR_SLOPES, TERMS, columns, solve
-from radar.bench.verdicts import Verdicts, dense
+from radar.bench.fit import MODELS_FOR_SLOPES, TERMS, Verdicts, columns, solve
+from radar.bench.intervals import Means, codes, dense, frame, ratio
 from radar.bench.within import design
 from radar.evidence import HUMAN, JUDGED, LIVE, SCORED
 from radar.evidence.tasks import Scale

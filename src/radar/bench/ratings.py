@@ -16,8 +16,8 @@ from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
 from radar.bench.board import ALL_PAIRS, decide
+from radar.bench.fit import MAX_JUDGES, MAX_MODELS
 from radar.bench.intervals import Floats, Ints, codes, degrees_of_freedom, frame, p_value, quantile
-from radar.bench.verdicts import MAX_JUDGES, MAX_MODELS
 from radar.bench.within import design, sums
 from radar.errors import RadarError
 

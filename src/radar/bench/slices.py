@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from radar.bench import board, comparisons, pairwise
+from radar.bench.board import beaten, leaders
 from radar.bench.graded import Graded
 from radar.bench.intervals import LEVEL, Flags
-from radar.bench.leaders import beaten, leaders
 from radar.errors import RadarError
 from radar.evidence import Evidence
 from radar.explore import columns, traits

@@ -8,7 +8,7 @@ from itertools import combinations, takewhile
 
 import polars as pl
 
-from radar.bench.leaders import beaten, leaders
+from radar.bench.board import beaten, leaders
 from radar.evidence.tasks import Scale, Task
 from radar.outcome import count, listing, task_name
 from radar.people.calibration import MIN_LABELS

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar.bench.intervals import Floats, Ints, ratio
-from radar.bench.verdicts import dense
+from radar.bench.intervals import Floats, Ints, dense, ratio
 
 MIN_CLUSTERS = 10  # on each side of a contrast: with fewer, clustered errors are too small
 MAX_STRETCH = 3.0  # taken where the data give no closer limit

@@ -10,10 +10,9 @@ import numpy as np
 import polars as pl
 from scipy import special
 
+from radar.bench.fit import term
 from radar.bench.graded import Graded
-from radar.bench.intervals import LEVEL, Floats, Ints, holm
-from radar.bench.solve import term
-from radar.bench.verdicts import dense, representatives
+from radar.bench.intervals import LEVEL, Floats, Ints, dense, holm, representatives
 from radar.explore import columns, scan
 from radar.explore.contrasts import MIN_CLUSTERS
 from radar.explore.scan import Reading

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from radar.bench import effects
-from radar.bench.fit import fit
-from radar.bench.verdicts import Verdicts, counted
+from radar.bench.fit import Verdicts, fit
+from radar.bench.graded import counted
 from radar.evidence import JUDGED, LIVE, SCORED, Evidence
 from radar.models import Model
 from radar.outcome import count

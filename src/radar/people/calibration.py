@@ -15,8 +15,7 @@ from scipy import sparse
 
 from radar.bench import intervals
 from radar.bench.board import best_first, rivals_of
-from radar.bench.intervals import LEVEL, Floats, Ints, frame, ratio
-from radar.bench.verdicts import dense, representatives
+from radar.bench.intervals import LEVEL, Floats, Ints, dense, frame, ratio, representatives
 from radar.bench.within import adder
 from radar.evidence.tasks import Scale
 from radar.people.predictors import Predictors

@@ -7,11 +7,10 @@ import polars as pl
 from scipy import special
 
 from radar.bench import agreement
+from radar.bench.board import beaten
 from radar.bench.effects import BRIDGE
 from radar.bench.graded import Graded
-from radar.bench.intervals import LEVEL, codes, frame, ratio
-from radar.bench.leaders import beaten
-from radar.bench.verdicts import dense
+from radar.bench.intervals import LEVEL, codes, dense, frame, ratio
 from radar.evidence import JUDGED, LIVE, PICKED, SCORED
 from radar.explore import traits
 from radar.outcome import count

@@ -10,9 +10,9 @@ from scipy import special
 
 from radar.bench import board
 from radar.bench.agreement import levelled
+from radar.bench.board import leaders
 from radar.bench.graded import Graded
 from radar.bench.intervals import Z, codes, mean_by
-from radar.bench.leaders import leaders
 from radar.explore import traits
 from radar.people import labelled as people
 from radar.people.calibration import MIN_LABELS, Calibration

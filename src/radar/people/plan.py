@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from radar.bench.concerns import WEAK
+from radar.bench.effects import WEAK
 from radar.bench.graded import Graded
 from radar.bench.standings import shown
 from radar.errors import RadarError

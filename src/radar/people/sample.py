@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from radar.bench.board import beaten
 from radar.bench.graded import Graded
-from radar.bench.leaders import beaten
 from radar.errors import RadarError, nearest
 from radar.evidence import HUMAN, SCORED, Evidence
 from radar.evidence.columns import TEXT_FIELDS

@@ -11,8 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from radar.bench.agreement import correlation, midranks, ranks, spearman
-from radar.bench.intervals import Floats, Ints, ratio, standardised
-from radar.bench.verdicts import dense
+from radar.bench.intervals import Floats, Ints, dense, ratio, standardised
 from radar.people.calibration import MIN_LABELS, WEAKEST
 
 FOLDS = 10

@@ -11,7 +11,7 @@ import polars as pl
 
 from radar.bench import board, effects
 from radar.bench.graded import Graded
-from radar.bench.verdicts import representatives
+from radar.bench.intervals import representatives
 from radar.evidence import LIVE, SCORED, Evidence
 from radar.replay import swap
 
