@@ -19,7 +19,7 @@ from radar.evidence import HUMAN, Evidence
 from radar.evidence.tasks import Scale
 from radar.people import labelled as people
 from radar.people.calibration import Calibration
-from radar.people.predictors import Predictors
+from radar.people.regression import Predictors
 from validation.bench import real
 
 SETS = {"summeval": "at most 0.34", "play_favorites": "at most 0.16", "llmjudge": "–"}

@@ -108,6 +108,8 @@ sys.modules[__name__].__class__ = _Package
 def __getattr__(name: str) -> Any:
     if name == "plot":
         return import_module("radar.report.plot")
+    if name == "analysis":
+        return import_module("radar.analysis")
     if name not in _HOMES:
         raise AttributeError(f"module 'radar' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

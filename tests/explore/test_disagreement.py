@@ -8,13 +8,14 @@ import pytest
 import statsmodels.api as sm
 
 import radar
+from radar.analysis.disagreement import selection
 from radar.bench import slices
 from radar.bench.graded import Graded
 from radar.errors import RadarError
 from radar.evidence import TEXTS
 from radar.evidence.tasks import Task
-from radar.explore import columns, disagreement, traits
-from radar.explore.contrasts import Cells, contrast
+from radar.explore import disagreement, traits
+from radar.explore.scan import Cells, contrast
 from validation.disagreement import ANY, HARDER, JUDGE, scanned, shares, world
 
 c = pl.col
@@ -103,7 +104,7 @@ def test_a_harsh_judge_is_named_alone_and_its_outputs_can_be_selected(judges):
         f"language = de goes with j0 scoring {-row['estimate']:.2f} points lower" in row["sentence"]
     )
     outputs = Graded.of(evidence, "quality").outputs
-    assert len(outputs.filter(disagreement.selection(row))) == row["outputs"] == 200
+    assert len(outputs.filter(selection(row))) == row["outputs"] == 200
 
 
 def test_of_two_judges_neither_is_blamed():
@@ -173,7 +174,7 @@ def test_ids_free_text_and_a_verdicts_own_columns_are_not_scanned():
     assert set(table["column"]) == {"language", "difficulty"}
     row = table.filter(value="highest third").row(0, named=True)
     assert (row["least"], row["most"]) == (20, 29)
-    assert len(Graded.of(evidence, "quality").outputs.filter(disagreement.selection(row))) == 100
+    assert len(Graded.of(evidence, "quality").outputs.filter(selection(row))) == 100
 
 
 def test_a_lone_judges_own_columns_are_told_by_their_names():
@@ -261,6 +262,6 @@ def test_slicing_by_an_unknown_column_or_an_id_is_refused():
 
 
 def test_tied_numbers_are_not_called_thirds():
-    cut = columns.cut(pl.Series("n", [0] * 80 + list(range(1, 21)) + [None]))
+    cut = traits.cut(pl.Series("n", [0] * 80 + list(range(1, 21)) + [None]))
     assert cut.table.rows() == [("lower values", 0, 0), ("higher values", 1, 20)]
     assert np.bincount(cut.code).tolist() == [80, 20, 1]

@@ -7,7 +7,7 @@ import pytest
 
 import radar
 from radar.errors import RadarError
-from radar.explore.lab import prepare
+from radar.explore.exploration import prepare
 from tests.cells import run_cells
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"

@@ -7,7 +7,7 @@ from radar import read
 from radar.bench.board import beaten
 from radar.bench.graded import Graded
 from radar.people import labelled as people
-from radar.people.shrinkage import CLUSTER_VARIANCES, regress
+from radar.people.regression import CLUSTER_VARIANCES, regress
 from validation.people import loved
 
 LEVELS = np.array([6.0, 5.0, 4.0])
@@ -42,7 +42,7 @@ def labels(rows, n, name="Lee", score="truth"):
 
 
 def test_the_regression_is_the_gaussian_process_averaged_over_its_priors(monkeypatch):
-    monkeypatch.setattr("radar.people.shrinkage.NEGLIGIBLE", 0)
+    monkeypatch.setattr("radar.people.regression.NEGLIGIBLE", 0)
     rng = np.random.default_rng(0)
     x, cluster = np.c_[np.ones(40), rng.normal(size=(40, 3))], np.arange(40) % 10
     y = x[:, 1] + rng.normal(size=10)[cluster] + rng.normal(size=40)

@@ -11,9 +11,8 @@ from radar.bench.intervals import LEVEL, Floats, Ints, codes, mean_by, quantile,
 from radar.bench.pairwise import PAIR, RELATED, SCORE
 from radar.bench.ratings import Ratings
 from radar.evidence import SCORED, Evidence
-from radar.explore import columns, disagreement, scan, traits
-from radar.explore.contrasts import MIN_CLUSTERS
-from radar.explore.scan import Reading
+from radar.explore import disagreement, scan, traits
+from radar.explore.scan import MIN_CLUSTERS, Measurement
 from radar.schemas import bools, floats, ints, stack, strings
 
 _RATINGS = (
@@ -226,22 +225,22 @@ def _scan(
     (judge, judges), cluster = codes(votes["rater"]), codes(pairs["cluster"])[0]
     unit = votes["unit"].to_numpy().astype(np.intp)
     share, peers, people = (votes[key].to_numpy() for key in ("score", "peers", "people"))
-    readings: list[Reading] = []
+    readings: list[Measurement] = []
     for against, reference in (("peers", peers), ("people", people)):
         if (at := np.isfinite(reference)).any():
             close = 1 - abs(share - reference)[at]
             readings += scan.by_judge(judges, judge[at], unit[at], close, against, "agreement")
             units, mean = _by_unit(unit[at], close)
-            readings.append(Reading(None, against, "agreement", units, mean, sign=-1))
+            readings.append(Measurement(None, against, "agreement", units, mean, sign=-1))
     if readings and cluster.max() + 1 < MIN_CLUSTERS:
         return disagreement.unscanned(name)
     # Two judges are always equally far from each other.
     readings = [r for r in readings if len(judges) > 2 or not (r.peers and r.against == "peers")]
     rows = evidence.comparisons
     pair = rows.select(pl.struct(*PAIR_KEY).rank("dense")).to_series().to_numpy().astype(np.intp)
-    names = columns.steady(rows, pair, evidence.extras)
+    names = traits.constant_columns(rows, pair, evidence.extras)
     names += [key for key in ("length", *traits.TRAITS) if key not in evidence.extras]
-    slices = scan.over_slices(readings, columns.cuts(pairs, names), cluster)
+    slices = scan.over_slices(readings, traits.cuts(pairs, names), cluster)
 
     doublings, slopes = pairs["doublings"].cast(pl.Float64, strict=False).to_numpy(), []
     for j, who in enumerate([*judges, None] if np.isfinite(doublings).any() else []):
@@ -251,7 +250,7 @@ def _scan(
                 _by_unit(unit[at], x[at] - 0.5) for x in (share, reference)
             )
             unknown = np.full(len(units), np.nan)
-            reading = Reading(
+            reading = Measurement(
                 who, against, "wins", units, said, other, unknown, peers=against == "peers"
             )
             if (row := scan.along(reading, doublings, None, cluster))["p"].count():

@@ -12,7 +12,7 @@ from radar.bench.graded import Graded
 from radar.bench.intervals import LEVEL, Flags
 from radar.errors import RadarError
 from radar.evidence import Evidence
-from radar.explore import columns, traits
+from radar.explore import traits
 from radar.outcome import listing
 from radar.schemas import floats, stack, strings
 
@@ -95,7 +95,7 @@ def _slices(rows: pl.DataFrame, by: Sequence[str]) -> Iterator[tuple[list[pl.Exp
     for name in dict.fromkeys(by):
         if not rows[name].count():
             continue
-        cut = columns.cut(rows[name], MAX_SLICES + 1)
+        cut = traits.cut(rows[name], MAX_SLICES + 1)
         if len(cut.table) > MAX_SLICES:
             raise RadarError(
                 f"The column {name!r} has {rows[name].n_unique():,} values, and `--by` (in Python, "

@@ -30,7 +30,7 @@ def explore(
     **reading: Any,
 ) -> None:
     """Open JupyterLab on the outputs where judges disagree."""
-    from radar.explore.lab import lab_command, prepare
+    from radar.explore.exploration import lab_command, prepare
 
     notebook = prepare(files, labels=labels, **reading)
     common.say(f"Opening {notebook}. Choose Run > Run All Cells; Ctrl-C here stops JupyterLab.")

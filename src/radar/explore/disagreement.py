@@ -13,9 +13,8 @@ from scipy import special
 from radar.bench.fit import term
 from radar.bench.graded import Graded
 from radar.bench.intervals import LEVEL, Floats, Ints, dense, holm, representatives
-from radar.explore import columns, scan
-from radar.explore.contrasts import MIN_CLUSTERS
-from radar.explore.scan import Reading
+from radar.explore import scan, traits
+from radar.explore.scan import MIN_CLUSTERS, Measurement
 from radar.explore.traits import length_columns
 from radar.outcome import listing, task_name
 from radar.schemas import floats, stack
@@ -47,8 +46,8 @@ SCHEMAS = {
 _TRAITS = {"has_lists": "lists or headings", "has_code": "code", "refuses": "a refusal"}
 
 
-def of_scores(graded: Graded, traits: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """One task's tests, for `settle`. `traits` is `traits.of_scores(graded)`."""
+def of_scores(graded: Graded, about: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """One task's tests, for `settle`. `about` is `traits.of_scores(graded)`."""
     v, scale = graded.fit.verdicts, graded.task.scale
     one = representatives(v.output)
     item, cluster = v.item[one], v.cluster[one]
@@ -56,14 +55,16 @@ def of_scores(graded: Graded, traits: pl.DataFrame) -> dict[str, pl.DataFrame]:
     if (peers or people) and cluster.max() + 1 < MIN_CLUSTERS:
         return unscanned(graded.name)
     given = graded.repeats()
-    names = columns.steady(given, dense(given["output_id"].to_numpy()), graded.evidence.extras)
-    names += traits.drop("output_id", *graded.outputs.columns, strict=False).columns
-    cuts = columns.cuts(columns.described(graded, traits), names)
+    names = traits.constant_columns(
+        given, dense(given["output_id"].to_numpy()), graded.evidence.extras
+    )
+    names += about.drop("output_id", *graded.outputs.columns, strict=False).columns
+    cuts = traits.cuts(traits.described(graded, about), names)
     slices = scan.over_slices([*peers, *people, *spread], cuts, cluster)
 
-    doublings = traits["length"].log(2).to_numpy()
+    doublings = about["length"].log(2).to_numpy()
     slopes = []
-    for judge in (*v.judges, None) if traits["length"].count() else ():
+    for judge in (*v.judges, None) if about["length"].count() else ():
         tries = [
             (reading, block, note)
             for reading in (*people, *peers)
@@ -78,7 +79,7 @@ def of_scores(graded: Graded, traits: pl.DataFrame) -> dict[str, pl.DataFrame]:
     return worded(graded.name, slices, slopes, scale.points(MATTERS), unit)
 
 
-def _readings(graded: Graded) -> tuple[list[Reading], list[Reading], list[Reading]]:
+def _readings(graded: Graded) -> tuple[list[Measurement], list[Measurement], list[Measurement]]:
     """Judges against their peers; judges and the panel against people; the panel's spread."""
     fit, v, outputs, human = graded.fit, graded.fit.verdicts, graded.outputs, graded.human
     # Strictness and family ties are removed. The fit's stretch is not: it would absorb a slice.
@@ -93,9 +94,11 @@ def _readings(graded: Graded) -> tuple[list[Reading], list[Reading], list[Readin
     ids = outputs.select("output_id")
     blur = ids.join(blurs, "output_id", "left", maintain_order="left")["blur"].to_numpy()
 
-    def labelled(name: str | None, unit: Ints, said: Floats) -> Reading:
+    def labelled(name: str | None, unit: Ints, said: Floats) -> Measurement:
         at = np.isfinite(human[unit] + said)
-        return Reading(name, "people", "score", unit[at], said[at], human[unit[at]], blur[unit[at]])
+        return Measurement(
+            name, "people", "score", unit[at], said[at], human[unit[at]], blur[unit[at]]
+        )
 
     people = []
     if len(blurs):
@@ -107,7 +110,7 @@ def _readings(graded: Graded) -> tuple[list[Reading], list[Reading], list[Readin
     n = np.arange(2, len(v.judges) + 2)
     c4 = np.sqrt(2 / (n - 1)) * special.poch((n - 1) / 2, 0.5)
     spread = outputs["spread"].to_numpy()[split] / c4[outputs["judged"].to_numpy()[split] - 2]
-    panel = [Reading(None, "peers", "spread", split, spread, sign=1)] if len(split) else []
+    panel = [Measurement(None, "peers", "spread", split, spread, sign=1)] if len(split) else []
     return peers, [reading for reading in people if len(reading.unit)], panel
 
 
@@ -223,14 +226,3 @@ def findings(disagreements: pl.DataFrame, length: pl.DataFrame) -> list[str]:
     small = listing(map(task_name, length.filter(note=UNSCANNED)["task"].unique().sort()))
     skipped = [f"Why judges disagree on {small} was not looked into. {UNSCANNED}"] if small else []
     return [*kept["sentence"], *skipped]
-
-
-def selection(row: Mapping[str, Any]) -> pl.Expr:
-    """The filter that gives a `disagreements` row's outputs, from `columns.described`, or its
-    pairs, from `comparisons.described`.
-    """
-    column = pl.selectors.by_name(row["column"]).as_expr()
-    if row["least"] is None:
-        return column.cast(pl.String) == pl.lit(row["value"])
-    # Frames hold ten decimals.
-    return column.cast(pl.Float64, strict=False).round(10).is_between(row["least"], row["most"])

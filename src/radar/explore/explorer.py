@@ -7,9 +7,10 @@ from typing import Any
 
 import polars as pl
 
+from radar.analysis.disagreement import selection
 from radar.errors import RadarError, nearest
 from radar.evidence import LABEL
-from radar.explore import columns, disagreement
+from radar.explore import traits
 from radar.explore.disputes import PANEL, PEOPLE, Disputes, column_name
 from radar.explore.widget import Fields, Panel, pieces, turns
 from radar.outcome import listing
@@ -40,7 +41,7 @@ class Focus:
 class Explorer(Panel):
     """`selection` is a frame of the outputs that are listed, in their order."""
 
-    template = "explorer.html"
+    template = "explore/explorer.html"
     focus: Focus
     _listed: pl.DataFrame
 
@@ -248,11 +249,11 @@ def _slices(view: Disputes, column: str) -> list[dict[str, Any]]:
         return []
     both = view.compares and column == "model"
     values = pl.concat(view.about["model", "other"]) if both else view.about[column]
-    table = columns.cut(values, most=500).table
+    table = traits.cut(values, most=500).table
     return [{"column": column, "least": None} | row for row in table.to_dicts()]
 
 
 def _filter(row: Mapping[str, Any]) -> tuple[str, pl.Expr]:
     numeric = row["least"] is not None
     value = f"{row['least']:,.6g} to {row['most']:,.6g}" if numeric else f"{row['value']:.80}"
-    return f"{row['column']}: {value}", disagreement.selection(row)
+    return f"{row['column']}: {value}", selection(row)

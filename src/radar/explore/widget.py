@@ -56,7 +56,7 @@ class Panel(anywidget.AnyWidget):
 
     def draw(self) -> None:
         values = self.shown() | {"action": self.action, "said": self.said, "refused": self.refused}
-        self.html = str(report.template(__package__, self.template, **values))
+        self.html = str(report.template("radar", self.template, **values))
 
     def _received(self, _: object, message: Mapping[str, Any], __: object) -> None:
         try:

@@ -18,8 +18,7 @@ from radar.bench.board import best_first, rivals_of
 from radar.bench.intervals import LEVEL, Floats, Ints, dense, frame, ratio, representatives
 from radar.bench.within import adder
 from radar.evidence.tasks import Scale
-from radar.people.predictors import Predictors
-from radar.people.shrinkage import Posterior, regress
+from radar.people.regression import Posterior, Predictors, regress
 
 MIN_LABELS = 30
 TERMS_LEARNT = 10  # about as many as the fit has left after shrinking

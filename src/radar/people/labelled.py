@@ -15,7 +15,7 @@ from radar.evidence import JUDGED, LIVE, PICKED, SCORED
 from radar.explore import traits
 from radar.outcome import count
 from radar.people.calibration import MIN_LABELS, Calibration
-from radar.people.predictors import Predictors
+from radar.people.regression import Predictors
 from radar.schemas import floats, ints, stack, strings
 
 EPSILON = 0.2  # the alt-test's allowance for a judge being cheaper; its authors' value for experts

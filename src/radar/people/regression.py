@@ -8,6 +8,7 @@ one. `strength` and `ease` are the means of `panel` by model and by item. All ar
 """
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +16,9 @@ import polars as pl
 from scipy import sparse
 
 from radar.bench.intervals import Flags, Floats, Ints, codes, mean_by, standardised
-from radar.people.shrinkage import FLAT
+from radar.bench.within import adder
 
+FLAT = 100.0  # a prior sd that leaves a term free
 # Prior sds, in sds of the noise. Of several, the labels choose. That of the judges is shared
 # among them, so that a large panel is no easier to overfit.
 PRIORS = {
@@ -104,3 +106,68 @@ class Predictors:
 
 def _spread(row: Ints, column: Ints, value: Floats, rows: int) -> sparse.csr_array:
     return sparse.csr_array((value, (row, column)), shape=(rows, column.max() + 1))
+
+
+CLUSTER_VARIANCES = (0.0, 0.1, 0.4, 1.6, 6.4)  # λ, for intraclass correlations from 0 to 0.86
+NEGLIGIBLE = 0.02  # of the best point's likelihood
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`covariance` is that of the `coefficients`, `noise` is σ², and `cluster_variance` is λ.
+
+    A cluster's effect is its `gain` times the sum of its residuals, with variance `gain` × σ².
+    """
+
+    coefficients: Floats
+    covariance: Floats
+    noise: float
+    cluster_variance: float
+    gain: Floats
+
+
+def regress(
+    x: Floats, y: Floats, cluster: Ints, priors: Sequence[Floats], free: Flags, least_noise: float
+) -> tuple[Posterior, Posterior]:
+    """The fit, and the same with the columns in `free` not shrunk.
+
+    Each of `priors` has an sd for every column. `cluster` counts from 0.
+    """
+    both = np.column_stack([x, y])
+    sizes = np.bincount(cluster)
+    totals = adder(cluster, np.ones(len(y))) @ both
+    products = both.T @ both
+
+    gains = [variance / (1 + variance * sizes) for variance in CLUSTER_VARIANCES]
+    moments = [products - totals.T @ (gain[:, None] * totals) for gain in gains]
+
+    grid = list(itertools.product(range(len(gains)), priors))
+    likelihood, noise = np.empty((2, len(grid)))
+    for point, (k, sd) in enumerate(grid):
+        # The factor's last entry is the root of the penalised sum of squares.
+        root = np.linalg.cholesky(moments[k] + np.diag([*sd**-2.0, least_noise])).diagonal()
+        volume = np.log(root[:-1] * sd).sum() + np.log1p(CLUSTER_VARIANCES[k] * sizes).sum() / 2
+        likelihood[point] = -volume - (len(y) - 1) * np.log(root[-1])
+        noise[point] = max(root[-1] ** 2 / (len(y) - 1), least_noise)
+    weights = np.exp(likelihood - likelihood.max())
+    kept = np.flatnonzero(weights > NEGLIGIBLE)
+    weights, noise = weights[kept] / weights[kept].sum(), noise[kept]
+    chosen = [grid[point][0] for point in kept]
+
+    def average(unshrunk: Flags) -> Posterior:
+        fits, covariance = np.empty((len(kept), len(free))), np.zeros((len(free), len(free)))
+        for n, (k, sd) in enumerate(grid[point] for point in kept):
+            penalty = np.diag(np.where(unshrunk, FLAT, sd) ** -2.0)
+            inverse = np.linalg.inv(moments[k][:-1, :-1] + penalty)
+            fits[n] = inverse @ moments[k][:-1, -1]
+            covariance += weights[n] * noise[n] * inverse
+        apart = fits - weights @ fits
+        return Posterior(
+            coefficients=weights @ fits,
+            covariance=covariance + (weights * apart.T) @ apart,
+            noise=float(weights @ noise),
+            cluster_variance=float(weights @ np.take(CLUSTER_VARIANCES, chosen)),
+            gain=weights @ np.take(gains, chosen, axis=0),
+        )
+
+    return average(np.zeros_like(free)), average(free)

@@ -1,0 +1,3 @@
+"""Helpers for your own analysis of a result's frames."""
+
+from radar.analysis import disagreement as disagreement
