@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.measure import python
 from radar.daily import signals
 from radar.daily.run import run_daily
-from radar.saving import write_atomically
+from radar.secrets import write_atomically
 from radar.workspace import Workspace
 
 ENTRIES = 2_000

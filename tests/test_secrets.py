@@ -13,7 +13,7 @@ import radar
 from radar import secrets
 from radar.models import Model
 from radar.panel.seating import set_panel
-from radar.saving import write_atomically
+from radar.secrets import write_atomically
 from tests.provider import Reply, chat
 
 

@@ -11,7 +11,7 @@ from radar.bench.graded import Graded
 from radar.evidence import COMPARISONS, GRADINGS, Evidence
 from radar.evidence.tasks import Scale, Task
 from radar.explore import disagreement, traits
-from radar.schemas import stack
+from radar.result import stack
 
 LIVE = {"task": "quality", "judge_mode": "simulated", "purpose": "live"}
 

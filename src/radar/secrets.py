@@ -1,11 +1,14 @@
-"""The secrets that this process knows, and the one scrubber for what is stored or printed."""
+"""The secrets that this process knows, masking them in text, and writing files without them."""
 
 import base64
 import functools
 import html
 import os
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 if TYPE_CHECKING:
@@ -99,6 +102,26 @@ def scrub_frame(frame: "pl.DataFrame") -> "pl.DataFrame":
         if len(texts):
             frame = frame.with_columns(column.replace(texts, [scrub(text) for text in texts]))
     return frame
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Write a file so that a reader, or a crash, meets either the old one or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    with replacing(path) as stream:
+        stream.write(scrub(text).encode(errors="replace"))
 
 
 @functools.cache

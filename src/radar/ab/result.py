@@ -11,8 +11,7 @@ from radar.ab.contest import Design
 from radar.ab.ttests import ALPHA
 from radar.outcome import Outcome, count, listing, on_task, task_name
 from radar.report import number, percent
-from radar.result import Result, frame, hidden
-from radar.schemas import bools, floats, ints, strings
+from radar.result import Result, bools, floats, frame, hidden, ints, strings
 
 LONGER = 0.05  # the share by which one arm's outputs must be longer for length to be worth a word
 

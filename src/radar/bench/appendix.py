@@ -8,7 +8,7 @@ import polars as pl
 
 from radar.bench.graded import Graded
 from radar.evidence import GRADINGS, LIVE, Evidence, same_model
-from radar.schemas import strings
+from radar.result import strings
 from radar.seats import Seat, Snapshot
 
 _SEAT = strings("judge", "version", "model", "lab", "mode")

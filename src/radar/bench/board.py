@@ -14,7 +14,7 @@ from radar.bench.fit import Fit, term
 from radar.bench.intervals import LEVEL, Floats, Ints, Means, dense, frame, ratio, representatives
 from radar.bench.within import sums
 from radar.evidence.tasks import Task
-from radar.schemas import floats, ints, strings
+from radar.result import floats, ints, strings
 
 BANDS = ("very low", "low", "middle", "high", "very high")
 MIN_ITEMS = 20

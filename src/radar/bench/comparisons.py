@@ -13,7 +13,7 @@ from radar.bench.ratings import Ratings
 from radar.evidence import SCORED, Evidence
 from radar.explore import disagreement, scan, traits
 from radar.explore.scan import MIN_CLUSTERS, Measurement
-from radar.schemas import bools, floats, ints, stack, strings
+from radar.result import bools, floats, ints, stack, strings
 
 _RATINGS = (
     strings("task", "model")

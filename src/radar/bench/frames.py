@@ -9,8 +9,7 @@ from radar.bench import comparisons, slices
 from radar.evidence import Evidence
 from radar.explore import disagreement
 from radar.people import labelled as people
-from radar.result import Result, frame, hidden
-from radar.schemas import floats, strings
+from radar.result import Result, floats, frame, hidden, strings
 
 _TASK, _NOTE = {"task": String}, {"note": String}
 _MODEL, _JUDGE = _TASK | {"model": String}, _TASK | {"judge": String}

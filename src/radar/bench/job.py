@@ -17,12 +17,11 @@ from radar.bench.standings import Standing
 from radar.evidence import HUMAN, JUDGED, LIVE, Evidence
 from radar.evidence.tasks import Task
 from radar.explore import disagreement, traits
-from radar.outcome import failing
+from radar.outcome import failing, tracked
 from radar.params import checked
 from radar.people import labelled as people
-from radar.progress import tracked
 from radar.read.reading import Reading, read
-from radar.schemas import floats, stack, strings
+from radar.result import floats, stack, strings
 from radar.u_reasons import BLANK, OUTAGES
 
 Parts = Iterator[tuple[str, pl.DataFrame]]

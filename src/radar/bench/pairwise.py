@@ -14,7 +14,7 @@ from radar.bench.intervals import Means, codes, dense, frame, ratio
 from radar.bench.within import design
 from radar.evidence import HUMAN, JUDGED, LIVE, SCORED
 from radar.evidence.tasks import Scale
-from radar.schemas import strings
+from radar.result import strings
 
 SCORE = pl.col("score")
 

@@ -14,7 +14,7 @@ from radar.errors import RadarError
 from radar.evidence import Evidence
 from radar.explore import traits
 from radar.outcome import listing
-from radar.schemas import floats, stack, strings
+from radar.result import floats, stack, strings
 
 MAX_SLICES = 100
 SCHEMA = (

@@ -10,8 +10,7 @@ from radar.daily.cards import Card, Section
 from radar.daily.feedback import Accuracy
 from radar.llm import Tally
 from radar.outcome import Outcome, count
-from radar.result import Result, frame, hidden
-from radar.schemas import floats, ints, strings
+from radar.result import Result, floats, frame, hidden, ints, strings
 
 U_MEANS = (
     "U means that no judge gave a usable answer. It is not bad, good or zero, and it is left out "

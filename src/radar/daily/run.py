@@ -23,7 +23,7 @@ from radar.daily.sources import collect
 from radar.llm import Answer, Batch, Tally
 from radar.models import Model
 from radar.params import RunDate, checked
-from radar.saving import write_atomically
+from radar.secrets import write_atomically
 from radar.store import Store
 from radar.workspace import Workspace
 

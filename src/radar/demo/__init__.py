@@ -11,7 +11,7 @@ import yaml
 
 from radar.demo.cache import copy_of
 from radar.params import read_yaml
-from radar.saving import write_atomically
+from radar.secrets import write_atomically
 from radar.workspace import Workspace
 
 # The demo's "today". It is fixed so that the notebooks' outputs never change.

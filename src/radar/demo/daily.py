@@ -11,7 +11,7 @@ from radar import demo
 from radar.daily.feedback import label
 from radar.daily.run import run_daily
 from radar.params import read_yaml
-from radar.saving import write_atomically
+from radar.secrets import write_atomically
 from radar.workspace import Workspace
 
 JUDGE = "sim-screener"

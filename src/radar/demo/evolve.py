@@ -7,7 +7,7 @@ from itertools import product
 from radar import demo
 from radar.demo.panel import seat
 from radar.evolve.loop import run_evolution
-from radar.saving import write_atomically
+from radar.secrets import write_atomically
 from radar.workspace import Workspace
 
 NAME = "support-reply"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from radar.models import Model
-from radar.schemas import ints, strings
+from radar.result import ints, strings
 
 _JUDGE = {
     "judge": pl.String,

@@ -12,7 +12,7 @@ from radar.outcome import Outcome
 from radar.params import checked
 from radar.report import index
 from radar.result import Result, hidden
-from radar.saving import write_atomically
+from radar.secrets import write_atomically
 from radar.store import Store
 from radar.workspace import Workspace
 

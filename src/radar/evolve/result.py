@@ -13,8 +13,7 @@ from radar.ab.result import INTERVAL, reach
 from radar.evolve import live
 from radar.evolve.records import Action, Deployment, Round
 from radar.outcome import Outcome, count
-from radar.result import Result, frame, hidden
-from radar.schemas import bools, floats, ints, strings
+from radar.result import Result, bools, floats, frame, hidden, ints, strings
 
 _TEXTS = "decision", "outcome", "source", "rationale", "added", "removed", "candidate", "reach"
 

@@ -16,9 +16,8 @@ from radar.evolve.command import Command, Failed
 from radar.evolve.records import Round
 from radar.evolve.setup import Setup
 from radar.llm import Answer, Batch, Question, Tally
-from radar.outcome import count
+from radar.outcome import count, progress
 from radar.panel import scoring
-from radar.progress import progress
 from radar.store import Store, outputs
 
 PURPOSE = "evolution"

@@ -17,7 +17,7 @@ from radar.explore import scan, traits
 from radar.explore.scan import MIN_CLUSTERS, Measurement
 from radar.explore.traits import length_columns
 from radar.outcome import listing, task_name
-from radar.schemas import floats, stack
+from radar.result import floats, stack
 
 # Sizes that matter, in points of a 1-10 scale. A true half point must pass nearly always.
 MATTERS = 0.3

@@ -14,7 +14,7 @@ from radar.bench.intervals import Floats, ratio
 from radar.evidence import HUMAN, JUDGED, LABEL, LIVE, SCORED, Evidence, current
 from radar.evidence.tasks import Scale
 from radar.explore import disagreement, traits
-from radar.schemas import floats
+from radar.result import floats
 
 #: Stand for the mean of the judges, and of the people, wherever a rater can be named.
 PANEL, PEOPLE = "(the judges)", "(people)"

@@ -17,15 +17,13 @@ from radar.explore import disagreement
 from radar.explore.disputes import AGREEMENT, PANEL, PEOPLE, Disputes
 from radar.explore.explorer import Explorer
 from radar.hashing import digest
-from radar.outcome import Outcome, count, listing
+from radar.outcome import Outcome, count, listing, tracked
 from radar.params import checked
 from radar.people.labels import Labels, as_read
-from radar.progress import tracked
 from radar.read.reading import Reading, read
 from radar.report.publish import parameters
-from radar.result import Result, frame, hidden
-from radar.saving import write_atomically
-from radar.schemas import floats, ints, stack, strings
+from radar.result import Result, floats, frame, hidden, ints, stack, strings
+from radar.secrets import write_atomically
 from radar.workspace import Workspace, read_notebook
 
 NOTEBOOK = "explore_disagreement"

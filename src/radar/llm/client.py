@@ -15,7 +15,7 @@ from radar.llm.costs import Allowance, Forecast
 from radar.llm.questions import Answer, Batch, Question, Tally
 from radar.llm.replies import Unusable
 from radar.models import Model
-from radar.progress import progress
+from radar.outcome import progress
 from radar.store import Store, calls
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from radar.llm.network import clients_for
 from radar.nightly.steps import DEFAULTS
 from radar.outcome import Outcome, count
 from radar.params import read_yaml
-from radar.saving import write_atomically
+from radar.secrets import write_atomically
 from radar.workspace import Workspace
 
 TIMEOUT, TRIES, LONGEST_WAIT = 20, 3, 60

@@ -16,7 +16,7 @@ from radar.explore import traits
 from radar.outcome import count
 from radar.people.calibration import MIN_LABELS, Calibration
 from radar.people.regression import Predictors
-from radar.schemas import floats, ints, stack, strings
+from radar.result import floats, ints, stack, strings
 
 EPSILON = 0.2  # the alt-test's allowance for a judge being cheaper; its authors' value for experts
 CENSUS = 10  # a task with fewer outputs than MIN_LABELS needs a label on each, and this many

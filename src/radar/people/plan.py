@@ -15,15 +15,13 @@ from radar.bench.graded import Graded
 from radar.bench.standings import shown
 from radar.errors import RadarError
 from radar.evidence import JUDGED, LIVE, Evidence
-from radar.outcome import Doubt, Outcome, count, dollars, listing, on_task, task_name
+from radar.outcome import Doubt, Outcome, count, dollars, listing, on_task, task_name, tracked
 from radar.params import checked
 from radar.people import panels as planning
 from radar.people.calibration import MIN_LABELS
 from radar.people.sample import scored_tasks
-from radar.progress import tracked
 from radar.read.reading import Reading, read
-from radar.result import Result, frame, hidden
-from radar.schemas import bools, floats, ints, strings
+from radar.result import Result, bools, floats, frame, hidden, ints, strings
 from radar.store import calls
 from radar.workspace import Workspace
 

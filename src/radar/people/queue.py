@@ -21,8 +21,7 @@ from radar.params import checked
 from radar.people.labels import KEY, Labels, append, as_read, located, read_keyed, score_on
 from radar.people.sample import sample
 from radar.read.reading import Reading, read
-from radar.result import Result, hidden
-from radar.schemas import stack
+from radar.result import Result, hidden, stack
 from radar.workspace import Workspace
 
 # What tells a simulated judge a fictional output's quality and writer.

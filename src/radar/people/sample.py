@@ -20,8 +20,7 @@ from radar.people import labelled as people
 from radar.people.calibration import MIN_LABELS
 from radar.read.reading import Reading, read
 from radar.read.writing import write_table
-from radar.result import Result, frame, hidden
-from radar.schemas import ints
+from radar.result import Result, frame, hidden, ints
 
 # What a beaten model or a settled task gets, for each label of an open one. It is not nothing,
 # since one claim in twenty is wrong, and only labels can show which.

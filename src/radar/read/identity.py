@@ -13,7 +13,7 @@ from radar.evidence.columns import IDS, TEXT_FIELDS
 from radar.hashing import input_hash
 from radar.outcome import Doubt, count
 from radar.read import questions
-from radar.schemas import strings
+from radar.result import strings
 from radar.store import Store, imports
 from radar.store.outputs import OUTPUTS, of_items, text_hash
 

@@ -7,8 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from radar.errors import RadarError
-from radar.saving import replacing
-from radar.secrets import scrub_frame
+from radar.secrets import replacing, scrub_frame
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 EXCEL_ROWS = 1_048_575

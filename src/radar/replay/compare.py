@@ -11,7 +11,7 @@ import polars as pl
 from radar.bench.graded import verdicts
 from radar.evidence import JUDGED, LIVE, SAMPLED, Evidence, Lookup, current
 from radar.replay import moves, swap
-from radar.schemas import bools, floats, ints, stack, strings
+from radar.result import bools, floats, ints, stack, strings
 
 # Below these, a difference is not worth holding a change for.
 SCORE_CHANGE = 0.15  # in points of a 1-10 scale

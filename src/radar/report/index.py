@@ -17,7 +17,7 @@ from urllib.parse import quote
 from radar import dates, report
 from radar.outcome import Outcome, count, worst_exit
 from radar.report.page import page
-from radar.saving import write_atomically
+from radar.secrets import write_atomically
 from radar.workspace import Workspace
 
 NIGHT, OUTCOME = "nightly.json", ".outcome.json"

@@ -11,7 +11,7 @@ import platformdirs
 from markdown_it import MarkdownIt
 
 from radar.report.blocks import NOTHING, Html, asset, template
-from radar.saving import write_atomically
+from radar.secrets import write_atomically
 
 # HTML, or a Vega-Lite spec.
 Part = Html | Mapping[str, Any]

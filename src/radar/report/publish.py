@@ -14,12 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from radar.errors import RadarError, explain_os_error, nearest
-from radar.outcome import Outcome
+from radar.outcome import LOGGED, Outcome
 from radar.params import read_yaml
-from radar.progress import LOGGED
 from radar.report import index
 from radar.report.page import notebook_parts, page
-from radar.saving import write_atomically
+from radar.secrets import write_atomically
 from radar.workspace import Workspace, read_notebook, shipped
 
 

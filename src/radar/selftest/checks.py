@@ -8,9 +8,8 @@ import polars as pl
 
 from radar.daily.judge import choose
 from radar.llm import Tally
-from radar.outcome import Outcome, worst_exit
+from radar.outcome import Outcome, tracked, worst_exit
 from radar.params import checked, read_yaml
-from radar.progress import tracked
 from radar.result import Result, frame, hidden
 from radar.selftest import calling, contract, probe, screening
 from radar.selftest.rig import Checks, Rig, rig

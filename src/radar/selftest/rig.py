@@ -16,7 +16,7 @@ import yaml
 from radar.daily.digest import Digest
 from radar.daily.run import run_daily
 from radar.errors import RadarError
-from radar.saving import write_atomically
+from radar.secrets import write_atomically
 from radar.selftest import inspection
 from radar.workspace import Workspace
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from radar.schemas import strings
+from radar.result import strings
 from radar.store import extras
 from radar.store.database import Store, listed
 

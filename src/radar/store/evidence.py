@@ -12,7 +12,7 @@ from radar.evidence import REASONS, Evidence, Lookup
 from radar.evidence.assembly import KINDS, Records, assemble
 from radar.evidence.tasks import Task
 from radar.models import Model
-from radar.schemas import strings
+from radar.result import strings
 from radar.store import extras, gradings, outputs, panels
 from radar.store.database import Store, listed
 from radar.store.imports import OWN

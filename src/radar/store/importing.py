@@ -11,9 +11,8 @@ from radar.errors import RadarError
 from radar.evidence.assembly import KINDS, SIDES, Version, by_force
 from radar.evidence.items import averaged
 from radar.models import Model
-from radar.outcome import Doubt, Outcome, count, listing
+from radar.outcome import Doubt, Outcome, count, listing, progress
 from radar.params import checked
-from radar.progress import progress
 from radar.read import loading
 from radar.read.changes import Changes, changes
 from radar.read.columns import Layout

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from radar.evidence.assembly import SIDES
-from radar.schemas import bools, strings
+from radar.result import bools, strings
 from radar.secrets import scrub
 from radar.store import extras
 from radar.store.database import Store, listed

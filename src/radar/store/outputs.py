@@ -8,7 +8,7 @@ import polars as pl
 
 from radar.evidence.columns import EXTRA, IDS, TEXT_FIELDS, TEXTS, plain_id
 from radar.hashing import digest
-from radar.schemas import strings
+from radar.result import strings
 from radar.secrets import scrub
 from radar.store import extras
 from radar.store.database import Store, listed

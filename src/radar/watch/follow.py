@@ -10,7 +10,7 @@ import polars as pl
 
 from radar.bench.intervals import mean_by
 from radar.evidence.tasks import Task
-from radar.schemas import floats, strings
+from radar.result import floats, strings
 from radar.u_reasons import OUTAGES
 from radar.watch.alarms import RATES, STATUS, Standing, Status, in_units, leading_shift
 from radar.watch.drift import SEVERE, Checks, Limits, Night, Reading, Shared, TaskWatch

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from radar.evidence import JUDGED
-from radar.schemas import strings
+from radar.result import strings
 from radar.store.database import Store, listed
 from radar.u_reasons import OUTAGES
 

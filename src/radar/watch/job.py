@@ -9,8 +9,8 @@ import polars as pl
 from pydantic import Field
 
 from radar.errors import RadarError, nearest
+from radar.outcome import tracked
 from radar.params import RunDate, checked
-from radar.progress import tracked
 from radar.watch import anchors as frozen
 from radar.watch import daily_judge, removal
 from radar.watch import records as records

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from radar.dates import tomorrow
-from radar.schemas import strings
+from radar.result import strings
 from radar.store.database import Store, listed
 
 #: A date, a judge's name, and a task or None for all.

@@ -9,8 +9,7 @@ import polars as pl
 
 from radar.llm import Tally
 from radar.outcome import Doubt, Outcome, count, dollars, listing, worst_exit
-from radar.result import Result, frame, hidden
-from radar.schemas import ints, strings
+from radar.result import Result, frame, hidden, ints, strings
 from radar.watch.alarms import STATUS, Standing, Status
 from radar.watch.follow import NIGHTS, SHOWN
 from radar.watch.records import SERVED, Removal

@@ -12,7 +12,7 @@ from radar.daily.signals import Edition, Fetch
 from radar.daily.snapshot import Entry
 from radar.daily.sources.fetching import Reader
 from radar.daily.sources.web import Web
-from radar.progress import progress
+from radar.outcome import progress
 from radar.secrets import remember_url, scrub
 from radar.store import Store
 
