@@ -6,7 +6,7 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from radar.llm.prompts import unfence
+from radar.llm.questions import unfence
 from radar.models import Model
 
 EIGHT = {"reason": "Fine.", "score": 8}

@@ -10,11 +10,14 @@ import types
 import pytest
 
 from radar import secrets
-from radar.daily import feedback, judge, run, selection, verdict
+from radar.daily import judge, run, selection
+from radar.daily import judge as verdict
 from radar.daily import records as verdicts
+from radar.daily import run as feedback
 from radar.daily.digest import Digest
 from radar.daily.sources.fetching import Reader
-from radar.llm import Question, endpoint, prompts
+from radar.llm import Question, endpoint
+from radar.llm import questions as prompts
 from radar.models import Model
 from radar.panel import prompts as grading
 from radar.selftest import checks, contract

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from radar.bench.job import bench as bench
     from radar.bench.result import Bench as Bench
     from radar.daily.digest import Digest as Digest
-    from radar.daily.feedback import label as label
+    from radar.daily.run import label as label
     from radar.daily.run import run_daily as run_daily
     from radar.demo.tour import run_demo as run_demo
     from radar.errors import RadarError as RadarError
@@ -74,7 +74,7 @@ _HOMES = {
     "grade": "radar.panel.grade",
     "import_tables": "radar.store.importing",
     "init": "radar.workspace",
-    "label": "radar.daily.feedback",
+    "label": "radar.daily.run",
     "label_queue": "radar.people.queue",
     "nightly": "radar.nightly.job",
     "plan": "radar.people.plan",

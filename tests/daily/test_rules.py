@@ -1,14 +1,15 @@
-import inspect
+import re
 
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from radar.daily import costs, gates
+from radar.daily import gates
+from radar.daily.judge import judge_version, question, quote_status, rules_version
 from radar.daily.matching import matches
 from radar.daily.settings import Limits, Profile
 from radar.daily.snapshot import Entry
-from radar.daily.verdict import REVISIONS, fingerprint, quote_status, rules_version
+from radar.models import Model
 
 LIMITS = Limits(gpu_memory_gb=24, gpus=1, hours=24, usd=500)
 
@@ -94,7 +95,7 @@ def test_a_release_needs_a_concrete_change_and_a_body_cannot_sign_itself():
 )
 def test_costs(text, branch):
     quote = None if branch == "no_cost_data" else text.split(". ")[-1]
-    assert costs.lookup(snapshot(text), LIMITS) == (branch, quote)
+    assert gates.cost(snapshot(text), LIMITS) == (branch, quote)
 
 
 PIECES = ["We propose ", "12% ", "$", "8 ", "GPUs ", "GB ", "hours ", ". ", "\n", "improves ", "1,"]
@@ -103,7 +104,7 @@ PIECES = ["We propose ", "12% ", "$", "8 ", "GPUs ", "GB ", "hours ", ". ", "\n"
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=6)).map("".join), st.text())
 def test_whatever_the_text_every_quote_is_in_the_snapshot(body, title):
     text = snapshot(body, f"T{title}")
-    quotes = [costs.lookup(text, LIMITS)[1]]
+    quotes = [gates.cost(text, LIMITS)[1]]
     for kind in ("paper", "post", "release", "benchmark"):
         quotes += gates.check(text, kind).values()
     assert all(quote in text for quote in quotes if quote)
@@ -161,14 +162,31 @@ def test_an_interest_without_spaces_ranks_by_how_much_of_it_a_text_holds():
     assert (whole.words, part.words) == (["大模型评测"], ["模型", "评测"])
 
 
-@pytest.mark.parametrize("inline", ["(is new|changed)", "(on|with|using)"])
-def test_an_edit_to_a_pattern_inside_a_function_is_a_new_version(monkeypatch, inline):
-    profile, read = Profile(interests=["pears"]), inspect.getsource
-    before = rules_version(profile)
-    monkeypatch.setattr(inspect, "getsource", lambda module: read(module).replace(inline, "(x)"))
-    assert rules_version(profile) != before
+PROFILE = Profile(interests=["pears"], keywords=["cider"], exclude=["apples"], limits={"gpus": 1})
 
 
-def test_the_rules_have_a_revision():
-    """Listing a fingerprint is a decision: the same number keeps users' baselines and labels."""
-    assert fingerprint() in REVISIONS
+def test_versions_and_reuse_keys_are_those_that_stores_hold():
+    """A new version resets users' baselines and label accuracy. A new key pays for calls again."""
+    model = Model(name="judge", model="lab/model-1", request={"max_tokens": 400})
+    asked = question("Title: Pears\n\nWe count pears.", "post", PROFILE, print)
+    assert rules_version(PROFILE) == "rules-59ed8f66"
+    assert judge_version(model, PROFILE) == "model-1-9e13b0a0"
+    assert judge_version(Model(name="sim", simulated={}), PROFILE) == "sim-bb2ad057"
+    assert asked.reuse_key(model, asked.request(model)) == "41c3a0e4f4d1fdd4988d3d1249002116"
+
+
+@pytest.mark.parametrize(
+    ("name", "changed"),
+    [
+        ("_MONEY", re.compile("x")),
+        ("_MONEY", re.compile(gates._MONEY.pattern)),
+        ("SENTENCE_END", re.compile("x")),
+        ("_RUNS_ON", "x"),
+        ("_UNITS", gates._UNITS | {"day": 8}),
+        ("_MIN_CLAIM_WORDS", 4),
+    ],
+)
+def test_a_changed_pattern_flag_table_or_threshold_is_a_new_version(monkeypatch, name, changed):
+    before = rules_version(PROFILE)
+    monkeypatch.setattr(gates, name, changed)
+    assert rules_version(PROFILE) != before

@@ -77,7 +77,7 @@ def test_one_budget_covers_every_ask_and_every_process_inside_it(serve, ask):
     with llm.budget(3.1) as whole:
         with llm.budget(100) as inner:
             ask(model, n=3)
-        spend = "from radar.llm import budgets; budgets.charge(budgets.left() - 1.5)"
+        spend = "from radar.llm import costs; costs.charge(costs.left() - 1.5)"
         subprocess.run([sys.executable, "-c", spend], check=True)
         assert ask(model, n=50, text="More {}".format)[0].calls == 7
     assert (inner.spent, whole.spent, whole.left) == pytest.approx((0.6, 3.0, 0.1))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from radar.evidence.tasks import Scale
 from radar.llm import Question, Unusable, fence, replies
-from radar.llm.prompts import unfence
+from radar.llm.questions import unfence
 from radar.panel.prompts import read_score, read_winner, score_format
 from radar.u_reasons import MEANINGS
 

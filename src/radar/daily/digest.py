@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from radar.daily.cards import Card, Section
-from radar.daily.feedback import Accuracy
 from radar.llm import Tally
 from radar.outcome import Outcome, count
 from radar.result import Result, floats, frame, hidden, ints, strings
@@ -29,6 +28,19 @@ VERDICTS: dict[str, Any] = (
 CARDS = strings(*(field.name for field in fields(Card)))
 NEXT_IN_LINE = strings("signal", "kind", "title", "url", "source", "matches")
 RETRACTED = strings("signal", "title", "url", "shown")
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """Of the labels on signals that a version has seen: those it valued, those it left U."""
+
+    agreed: int
+    judged: int
+    undetermined: int
+
+    @property
+    def share(self) -> float | None:
+        return self.agreed / self.judged if self.judged else None
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -1,4 +1,4 @@
-"""One date's run, from the sources to the digest."""
+"""One date's run, from the sources to the digest, and a reader's labels."""
 
 import datetime as dt
 from dataclasses import replace
@@ -10,18 +10,22 @@ import polars as pl
 from pydantic import Field
 
 from radar import llm
-from radar.daily import cards, digest, feedback, selection, signals, verdict
+from radar.daily import cards, digest, selection, signals
 from radar.daily import judge as daily_judge
 from radar.daily import records as verdicts
-from radar.daily.digest import Digest
+from radar.daily.digest import Accuracy, Digest
+from radar.daily.identity import identify, post_id
 from radar.daily.markdown import markdown
 from radar.daily.records import Verdict
 from radar.daily.selection import Candidate, Selection
 from radar.daily.settings import Profile, Sources
 from radar.daily.signals import Fetch
+from radar.daily.snapshot import line
 from radar.daily.sources import collect
+from radar.errors import RadarError
 from radar.llm import Answer, Batch, Tally
 from radar.models import Model
+from radar.outcome import listing
 from radar.params import RunDate, checked
 from radar.secrets import write_atomically
 from radar.store import Store
@@ -62,9 +66,11 @@ def run_daily(
 class _Day:
     def __init__(self, store: Store, profile: Profile, model: Model | None, date: dt.date) -> None:
         self.store, self.profile, self.model, self.date = store, profile, model, date
-        ruled = verdict.rules_version(profile)
+        ruled = daily_judge.rules_version(profile)
         self.version = daily_judge.judge_version(model, profile) if model else ruled
-        self.by_rules = partial(verdict.by_rules, profile=profile, date=str(date), version=ruled)
+        self.by_rules = partial(
+            daily_judge.by_rules, profile=profile, date=str(date), version=ruled
+        )
 
     def reject_withdrawn(self) -> None:
         """A rule settles a withdrawal in either mode, with no call and no place in the budget."""
@@ -90,11 +96,11 @@ class _Day:
                     verdicts.add(self.store, ruled)
             return Tally()
 
-        def record(ruled: Verdict, answer: Answer[verdict.Judgment]) -> None:
+        def record(ruled: Verdict, answer: Answer[daily_judge.Judgment]) -> None:
             own = replace(
                 ruled, judge=model.name, judge_mode=model.mode, judge_version=self.version
             )
-            verdicts.add(self.store, verdict.by_judge(own, answer))
+            verdicts.add(self.store, daily_judge.by_judge(own, answer))
 
         questions = [
             daily_judge.question(edition.text, edition.kind, self.profile, partial(record, ruled))
@@ -134,8 +140,8 @@ class _Day:
             judge=self.model.name if self.model else None,
             judge_mode=self.model.mode if self.model else "rules",
             judge_version=self.version,
-            labels=feedback.accuracy(store, self.version, "human"),
-            model_labels=feedback.accuracy(store, self.version, "model_labelled"),
+            labels=accuracy(store, self.version, "human"),
+            model_labels=accuracy(store, self.version, "model_labelled"),
             waiting=chosen.waiting,
             expired=chosen.expired,
             excluded=chosen.excluded,
@@ -152,3 +158,56 @@ class _Day:
 def _rank(said: Verdict) -> tuple[int, str]:
     """The most valuable first, then the best supported. Those with no value keep their order."""
     return (1, "") if said.value_level == "U" else (-int(said.value_level[1]), said.truth_level)
+
+
+LEVELS = ("L0", "L1", "L2", "L3", "L4")
+
+
+def accuracy(store: Store, version: str, mode: str) -> Accuracy:
+    pairs = verdicts.labelled(store, version, mode)
+    valued = [given == label for label, given in pairs if given != "U"]
+    return Accuracy(sum(valued), len(valued), len(pairs) - len(valued))
+
+
+@checked
+def label(
+    signal: str,
+    value: str,
+    by: str,
+    labeller: Literal["human", "model"],
+    workspace: str | Path | None = None,
+    date: RunDate | None = None,
+) -> str:
+    """Record what a signal was worth, to measure the judge by, and return the signal's title.
+
+    `signal` is its id, link or arXiv id, and `value` is L0 to L4. `by` names the rater, and
+    `labeller` says whether that is a person: only people's labels count in value accuracy.
+    """
+    value = value.strip()
+    if value.upper() not in LEVELS:
+        raise RadarError(f"A value is one of {', '.join(LEVELS)}, not '{value}'.")
+    if not line(by):
+        raise RadarError("A label needs its rater's name: give --by NAME, or `by` in Python.")
+    with Workspace(workspace).store(create=False) as store:
+        edition = _find(store, line(signal, 2000))
+        mode = "human" if labeller == "human" else "model_labelled"
+        day = str(date or dt.date.today())
+        verdicts.add_label(store, day, edition.signal, value.upper(), line(by), mode)
+    return edition.title
+
+
+def _find(store: Store, given: str) -> signals.Edition:
+    names = [given, *(identify(given) or ())[:1]]
+    if len(linked := signals.with_url(store, given)) == 1:
+        names += linked
+    elif linked:
+        raise RadarError(f"Several signals have that link. Give an id: {listing(linked)}.")
+    elif given.startswith(("http://", "https://")) and "[" not in given:
+        names.append(post_id(given))
+    for name in names:
+        if edition := signals.current_edition(store, name):
+            return edition
+    raise RadarError(
+        f"No signal '{given}' is stored in this workspace. Give the id that the digest shows "
+        "under it, or its link; `radar export signals` lists them all."
+    )

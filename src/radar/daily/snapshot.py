@@ -4,7 +4,7 @@ import datetime as dt
 import re
 from dataclasses import dataclass
 
-from radar.llm.replies import clean
+from radar.llm.faults import clean
 from radar.secrets import scrub
 
 MAX_BODY = 20_000

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from radar import demo
-from radar.llm.simulated.grading import mark
+from radar.llm.simulated import mark
 from radar.panel.grade import grade
 from radar.panel.seating import set_panel
 from radar.watch.anchors import grade_anchors

@@ -21,7 +21,7 @@ from pydantic import Field
 from radar import secrets
 from radar.errors import RadarError
 from radar.hashing import digest
-from radar.llm.replies import clean
+from radar.llm.faults import clean
 from radar.params import Params
 
 MAX_OUTPUT_BYTES = 1_000_000

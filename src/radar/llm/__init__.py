@@ -1,10 +1,9 @@
 """The one client that every job uses to ask a model, and the reading of its replies."""
 
-from radar.llm.budgets import budget
 from radar.llm.client import ask, estimate
-from radar.llm.prompts import ReplyFormat, fence
-from radar.llm.questions import Answer, Batch, Question, Tally
-from radar.llm.replies import Unusable
+from radar.llm.costs import budget
+from radar.llm.faults import Unusable
+from radar.llm.questions import Answer, Batch, Question, ReplyFormat, Tally, fence, unfence
 
 __all__ = [
     "Answer",
@@ -17,4 +16,5 @@ __all__ = [
     "budget",
     "estimate",
     "fence",
+    "unfence",
 ]

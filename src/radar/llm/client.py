@@ -10,10 +10,10 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from radar.llm import budgets, changes, replies
+from radar.llm import costs, faults, replies
 from radar.llm.costs import Allowance, Forecast
+from radar.llm.faults import Unusable
 from radar.llm.questions import Answer, Batch, Question, Tally
-from radar.llm.replies import Unusable
 from radar.models import Model
 from radar.outcome import progress
 from radar.store import Store, calls
@@ -41,7 +41,7 @@ def ask(
     batches = [batch for batch in batches if batch.size]
     if not batches:
         return Tally()
-    allowance = Allowance(budgets.left(max_cost), [batch.model for batch in batches])
+    allowance = Allowance(costs.left(max_cost), [batch.model for batch in batches])
     with progress(purpose, sum(batch.size for batch in batches), "verdicts") as bar:
 
         def advance(done: int, tally: Tally) -> None:
@@ -53,7 +53,7 @@ def ask(
         try:
             _run_in_thread(run.all(batches))
         finally:
-            budgets.charge(allowance.spent)
+            costs.charge(allowance.spent)
     tally = run.tally
     tally.billable = allowance.spent
     tally.unasked = sum(batch.size for batch in batches) - tally.judged - tally.undetermined
@@ -217,7 +217,7 @@ class _Run:
         )
         for name, replacement, error in exchange.proved:
             calls.add_change(self.store, model, self.date, name, replacement, error)
-            self.tally.changes.append(changes.describe(model.name, name, replacement))
+            self.tally.changes.append(faults.describe_change(model.name, name, replacement))
         question.record(Answer(call, value, u_reason, detail))
         self.tally.calls += exchange.attempts > 0
         self.tally.spent += known or 0
@@ -230,7 +230,7 @@ class _Run:
 
 
 def _text(value: object) -> str | None:
-    return replies.clean(value)[:200] if isinstance(value, str) and value else None
+    return faults.clean(value)[:200] if isinstance(value, str) and value else None
 
 
 def _run_in_thread(work: Coroutine[Any, Any, None]) -> None:

@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 import httpx2
 import openai
 
-from radar.llm import changes, network, replies, simulated
+from radar.llm import faults, network, replies, simulated
 from radar.llm.costs import Allowance, Forecast, Usage
-from radar.llm.replies import Unusable
+from radar.llm.faults import Unusable
 from radar.models import OPENAI_URL, Model
 from radar.secrets import scrub
 from radar.u_reasons import Fault, fault
@@ -72,13 +72,13 @@ class Endpoint:
     def __init__(
         self,
         model: Model,
-        made: changes.Changes,
+        made: faults.Changes,
         forecast: Forecast,
         allowance: Allowance,
         scatter: Callable[[], None],
     ) -> None:
         self.model, self.forecast, self.allowance = model, forecast, allowance
-        self.changes = changes.in_force(made, model.request)
+        self.changes = faults.changes_in_force(made, model.request)
         #: Why nothing more is sent, and the failure that showed it.
         self.stopped: Unusable | None = None
         self.cause: Unusable | None = None
@@ -117,14 +117,14 @@ class Endpoint:
             while (pause := self._quiet_until - time.monotonic()) > 0 and not self.stopped:
                 await asyncio.sleep(pause * random.uniform(1, 1.2))
             made = self.changes | trying
-            if not await self._attempt(client, changes.apply(made, request), exchange):
+            if not await self._attempt(client, faults.apply_changes(made, request), exchange):
                 exchange.failure = exchange.failure or self.stopped
                 return exchange if self.stopped or exchange.billable else None
             if not (failure := exchange.failure):
                 break
             if failure.u_reason == "bad_request" and failure.error:
                 try:
-                    wanted = changes.answer_to(
+                    wanted = faults.changes_for(
                         failure.error, exchange.request, made, self.model.request
                     )
                 except Unusable as refused:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from radar.errors import RadarError
-from radar.llm import changes
+from radar.llm.faults import changes_in_force, describe_change
 from radar.models import Model
 from radar.outcome import Outcome, count, listing
 from radar.panel import golive, prompts, roster, scoring
@@ -89,9 +89,9 @@ def show_panel(workspace: str | Path | None = None) -> Panel:
         history, seats = panels.history(store), panels.seated(store)
         judges = filter(None, (roster.callable_as(home, s.name, s.version) for s in seats))
         told = [
-            changes.describe(judge.name, *change)
+            describe_change(judge.name, *change)
             for judge in judges
-            for change in changes.in_force(calls.changes(store, judge), judge.request).items()
+            for change in changes_in_force(calls.changes(store, judge), judge.request).items()
         ]
     return Panel(history=history, changes=told)
 

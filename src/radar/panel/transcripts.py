@@ -6,7 +6,7 @@ from typing import Any
 
 from radar.hashing import digest
 from radar.llm import Unusable
-from radar.llm.replies import clean
+from radar.llm.faults import clean
 
 _SHOWN = ("role", "content", "tool_calls")
 _MAY_BE_A_CHAT = re.compile(r"\s*\[\s*\{")

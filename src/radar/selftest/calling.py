@@ -5,7 +5,7 @@ import json
 import polars as pl
 
 import radar
-from radar.llm.prompts import unfence
+from radar.llm.questions import unfence
 from radar.panel.seating import set_panel
 from radar.selftest.rig import (
     KEY,

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Callable
 
-from radar.daily.feedback import label
 from radar.daily.judge import ask_afresh
+from radar.daily.run import label
 from radar.daily.settings import Profile
 from radar.params import read_yaml
 from radar.selftest import inspection

@@ -7,8 +7,8 @@ import polars as pl
 
 from radar import llm
 from radar.daily import judge as daily_judge
+from radar.daily.judge import Judgment
 from radar.daily.settings import Profile
-from radar.daily.verdict import Judgment
 from radar.llm import Answer, Batch, Tally
 from radar.models import Model
 from radar.selftest.rig import TEXT

@@ -1,8 +1,8 @@
 """The daily radar's own rules: gates, value, decisions and selection."""
 
-from radar.daily import costs, gates
+from radar.daily import gates
+from radar.daily.judge import checked_truth, decide, value
 from radar.daily.settings import Limits
-from radar.daily.verdict import checked_truth, decide, value
 from radar.selftest.rig import TEXT, Checks, Rig
 
 
@@ -21,7 +21,7 @@ def levels(_: Rig) -> Checks:
         "We study $700 billion of holdings.": "no_cost_data",
     }
     for text, branch in branches.items():
-        found, _quote = costs.lookup(f"Title: T\n\n{text}", Limits(gpu_memory_gb=24, gpus=1, usd=9))
+        found, _quote = gates.cost(f"Title: T\n\n{text}", Limits(gpu_memory_gb=24, gpus=1, usd=9))
         yield f"“{text}” is {branch}", found == branch
     values = [
         value(q1, q2, "affordable") for q1 in ("none", "adjacent", "core") for q2 in (False, True)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from radar.daily import judge as daily_judge
+from radar.daily.judge import Judgment
 from radar.daily.settings import Profile
-from radar.daily.verdict import Judgment
 from radar.errors import RadarError
 from radar.llm import Answer, Tally
 from radar.store import Store
