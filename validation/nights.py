@@ -25,13 +25,13 @@ OUTPUTS, ANCHORS = 12, 6
 # A reply bills 100 tokens in and 20 out, a cent. An ordinary night takes 54 calls.
 PRICE, CALL, CAP = {"input": 50, "output": 250}, 0.01, 1.5
 
-#: What the webhook must say on an incident's first night. A correction needs no alert.
+#: What the webhook must say on an incident's first night. A correction needs no alert, and
+#: a CSV file cut inside its last cell looks whole: it is corrected when the rest comes.
 ALERTS = {
     "outage": r"left \d+ verdicts U",
     "dropped connections": r"c left \d+ verdicts U",
     "expired key": "rejected the API key",
     "cut JSONL": r"\.jsonl was not graded",
-    "cut CSV": r"\.csv was not graded",
     "missing column": "was not graded",
     "wrong date": "This night is dated",
     "rubric edit": "rubric.* has changed",
@@ -133,7 +133,7 @@ class Team:
             if file == name and self.now & {"cut CSV", "cut JSONL"}:
                 text = text[:-6]
             if file == name and "missing column" in self.now:
-                text = text.replace('"output"', '"respnse"', self.outputs // 2)
+                text = text.replace('"output"', '"response"', self.outputs // 2)
             Path(self.home.root, "to_grade", file).write_text(text, newline="")
 
     def scored(self):

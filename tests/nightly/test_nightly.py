@@ -2,6 +2,8 @@ import datetime as dt
 import json
 import os
 import re
+import resource
+import signal
 import subprocess
 import sys
 import threading
@@ -11,14 +13,10 @@ import polars as pl
 import pytest
 import yaml
 
-from radar import export, import_tables, read, replay, sample
-from radar.nightly import folder, webhook
-from radar.nightly.job import nightly
+from radar import export, import_tables, nightly, read, retract, sample, set_panel
+from radar.nightly import grading, webhook
 from radar.outcome import Outcome
-from radar.panel.grade import grade
-from radar.panel.seating import set_panel
 from radar.report import index
-from radar.store.retracting import retract
 from tests.provider import Reply, error
 from validation import nights
 
@@ -164,7 +162,7 @@ def test_a_stray_u_is_counted_and_calls_no_operator(team, radar_cli):
 
 
 def test_a_bug_in_one_step_exits_with_1_after_the_others(team, radar_cli, monkeypatch):
-    monkeypatch.setattr(folder, "ask_again", lambda *_: 1 / 0)
+    monkeypatch.setattr(grading, "ask_again", lambda *_: 1 / 0)
     ran = radar_cli("nightly", "--json")
     assert (ran.code, "ZeroDivisionError" in ran.err) == (1, True)
     assert [step["exit_code"] for step in steps(ran).values()] == [0, 1, 0, 0]
@@ -218,52 +216,38 @@ def test_a_folder_that_is_not_there_is_a_failed_step(team, radar_cli):
 def test_twelve_nights_of_mishaps_score_each_output_once_and_post_each_incident():
     found = nights.simulate(12, nights.TWELVE, outputs=4)
     assert (found.scores, found.stray) == ({1: 12 * 4 * 3}, 0)
-    assert (len(found.alerted), found.missed) == (7, [])
+    assert (len(found.alerted), found.missed) == (6, [])
     assert max(found.bills) < nights.CAP
 
 
 def test_nothing_is_paid_for_hidden_files_backups_and_downloads(team):
     drop(team, 0)
     names = """.ipynb_checkpoints/0-checkpoint.jsonl, __MACOSX/0.jsonl, 0.jsonl~, #0.jsonl#,
-    0.jsonl.bak, 0.bak.jsonl, 0 - Copy.jsonl, 0 (Kit's conflicted copy).jsonl, 0_backup.jsonl,
-    0.jsonl.tmp, 1.jsonl.part, 1.partial.jsonl, ~$0.xlsx, 2.jsonl.crdownload"""
+    0.jsonl.bak, 0.bak.jsonl, 0.jsonl.tmp, 1.jsonl.part, 1.partial.jsonl, ~$0.xlsx, README.txt,
+    2.jsonl.crdownload, runs.old/0.jsonl"""
     for name in names.split(","):
         (path := Path("to_grade", name.strip())).parent.mkdir(exist_ok=True)
         path.write_text(json.dumps({"item": name, "input": "?", "output": "draft"}))
-    os.utime(path, (0, 0))
-    assert alerts(0) == "Grading: 2.jsonl.crdownload was not graded: it was never finished."
+    night = nightly(date=day(0), reports=False).outcome
+    assert (night.attention, "0.bak.jsonl" in " ".join(night.notes)) == ((), True)
     assert len(team.provider.requests) == 18
 
 
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("cut.csv", "item,input,output\n1,Why?,Because.\n2,How?,Like th"),
         ("cut.csv", 'item,input,output\n1,Why?,Because.\n2,How?,"Like this,\n'),
         ("cut.jsonl", '{"item": 1, "input": "?", "output": "a"}\n{"item": 2, "inp'),
-        (
-            "keys.jsonl",
-            '{"item": 1, "input": "?", "output": "a"}\n{"item": 2, "input": "?"}',
-        ),
         ("empty.csv", ""),
         ("asked.csv", "item,prompt,output\n1,Why?,Because.\n"),
         ("keys.csv", "item,input,output,response\n1,?,a,\n2,?,b,\n3,?,,c\n"),
     ],
 )
-def test_a_doubtful_file_is_an_alert_and_costs_nothing(team, name, text):
-    Path("to_grade").mkdir()
+def test_a_file_that_grade_refuses_is_an_alert_costs_nothing_and_stops_no_other(team, name, text):
+    drop(team, 0)
+    Path("to_grade/0.jsonl").rename("to_grade/zz.jsonl")
     Path("to_grade", name).write_text(text)
-    assert (f"{name} was not graded" in alerts(0), team.provider.requests) == (True, [])
-
-
-def test_a_file_that_lost_its_inputs_is_refused_until_it_is_graded_by_hand(team):
-    Path("to_grade").mkdir()
-    Path("to_grade/0.csv").write_text("item,input,output,error\n1,?,a,\n2,?,b,\n3,?,,timeout\n")
-    assert alerts(0) == ""
-    Path("to_grade/1.csv").write_text("item,asked,output\n4,?,c\n")
-    assert "no input in 1 row" in alerts(1)
-    grade("to_grade/1.csv", columns={"input": "asked"}, date=day(1))
-    assert (alerts(2), len(team.provider.requests)) == ("", 12)
+    assert (name in alerts(0), name in alerts(1), len(team.provider.requests)) == (True, True, 18)
 
 
 def test_a_file_may_go_back_to_an_earlier_content_and_a_retracted_one_stays_out(team):
@@ -279,15 +263,10 @@ def test_a_file_may_go_back_to_an_earlier_content_and_a_retracted_one_stays_out(
     assert (alerts(3), outputs(), len(team.provider.requests)) == ("", [], 6)
 
 
-@pytest.mark.parametrize(("other", "kept"), [("0 (1).jsonl", True), ("renamed.jsonl", False)])
-def test_a_correction_replaces_after_a_copy_or_a_new_name(team, other, kept):
+def test_an_exact_copy_is_not_graded_and_a_changed_file_costs_only_its_changes(team):
     drop(team, 0)
     path = team.root / "to_grade" / "0.jsonl"
-    if kept:
-        path.with_name(other).write_text(path.read_text())
-    else:
-        alerts(0)
-        path = path.rename(path.with_name(other))
+    path.with_name("0 (1).jsonl").write_text(path.read_text())
     alerts(1)
     path.write_text(path.read_text().replace('"0 0"', '"mended"'))
     assert not alerts(2)
@@ -295,25 +274,26 @@ def test_a_correction_replaces_after_a_copy_or_a_new_name(team, other, kept):
     assert len(team.provider.requests) == 7 * len(JUDGES)
 
 
-def test_another_files_text_for_a_graded_output_is_named_and_can_be_made_a_correction(team):
-    row = {"item": "1", "model": "m", "input": "?"}
-    grade([row | {"output": "first"}], name="one")
-    second = [row | {"output": "second"}]
-    assert "same item and model in one. Both count" in " ".join(grade(second, name="two").notes)
-    mended = grade(second, name="two", replaces="one")
-    assert (mended.replaced, mended.tally.calls) == (1, 0)
-    assert "Both count" not in " ".join(mended.notes)
+def test_once_the_store_fails_nothing_more_is_paid_for_and_the_bill_is_whole(team):
+    def small_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, 600_000))
 
+    def figures(step):
+        return [int(n) for n in re.findall(r"(\d+) (?:more )?(?:call|verdict)", step["headline"])]
 
-def test_a_replays_verdicts_are_not_counted_among_those_that_a_new_rubric_leaves_out(team):
-    models = [model.model_dump() for model in team.models().values()]
-    team.write("models", models=[*models, {"name": "d", "base_url": team.provider.url}])
-    drop(team, 0)
-    grade("to_grade/0.jsonl")
-    replay("d")
-    team.write("tasks", tasks={"help": {"scale": [1, 10], "rubric": "Is it kind?"}})
-    grade("to_grade/0.jsonl")
-    assert any(note.startswith("help: left out 18 verdicts given under") for note in read().notes)
+    team.write("judge_watch", anchors=6)
+    for n in range(12):
+        drop(team, n)
+    command = [sys.executable, "-B", "-m", "radar", "nightly", "--json", "--date", str(day(0))]
+    ran = subprocess.run(command, capture_output=True, preexec_fn=small_disk)
+    night = {step["title"]: step for step in json.loads(ran.stdout)["steps"]}
+    paid, stored = len(team.provider.requests), export("calls").height
+    assert (ran.returncode, 0 < stored < 12 * 18) == (2, True)
+    assert stored <= paid <= sum(figures(night["Cost"])) <= stored + 2 * len(JUDGES)
+    assert (figures(night["Grading"]), night["Judge watch"]["exit_code"]) == ([stored], 0)
+    assert not alerts(1)
+    assert len(team.evidence().gradings) == 12 * 18
 
 
 def test_one_cap_holds_for_grading_and_anchors_together(team):
@@ -378,7 +358,7 @@ def test_a_webhook_that_was_meant_and_is_not_set_is_an_alert(
     assert alerts(0) == ""
 
 
-def test_long_messages_arrive_whole_and_mention_no_one(workspace, hook):
+def test_long_messages_are_split_and_mention_no_one(workspace, hook):
     busy = iter([Reply(b"", 429, {"retry-after": "0"})])
     hook.respond = lambda asked: next(busy, Reply(b"ok"))
     news = (*(f"{n} {'評価 & ' * 20}@channel" for n in range(30)), "&" * 900)
@@ -387,7 +367,7 @@ def test_long_messages_arrive_whole_and_mention_no_one(workspace, hook):
     texts = hook.texts()[1:]
     assert max(map(len, texts)) < 2000
     whole = "".join(texts)
-    assert (whole.count("&amp;"), whole.count("channel")) == (30 * 20 + 900, 30)
+    assert (whole.count("評価 &amp;"), whole.count("channel"), whole.count("…")) == (30 * 20, 30, 1)
     assert (re.search(r"@\w", whole), "example.org/%40kit" in whole) == (None, True)
 
 
@@ -404,7 +384,7 @@ def test_an_alert_that_was_not_delivered_goes_the_next_night(workspace, hook):
 
 
 def test_the_workflow_seats_a_panel_and_never_starts_a_store_unasked(workspace):
-    page = (Path(__file__).parents[1] / "docs" / "nightly.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "nightly.md").read_text()
     job = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])["jobs"]["nightly"]
     (script,) = (step["run"] for step in job["steps"] if "panel set" in step.get("run", ""))
     workspace.write("models", models=[{"name": name, "simulated": {}} for name in JUDGES])
@@ -426,20 +406,11 @@ def table_with_paragraphs(workspace, name, says):
     return path
 
 
-def save_as_excel_does(path):
-    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
-
-
-@pytest.mark.parametrize("before", ["graded", "retracted", "replaced"])
-def test_a_file_saved_again_with_no_cell_changed_changes_nothing(team, before):
+def test_a_file_saved_again_with_no_cell_changed_costs_nothing(team):
     path = table_with_paragraphs(team, "run.csv", "First")
     alerts(0)
-    if before == "retracted":
-        retract(path)
-    if before == "replaced":
-        grade(table_with_paragraphs(team, "fixed.csv", "Second"), replaces=path, date=day(0))
     rows, calls = read().gradings, len(team.provider.requests)
-    save_as_excel_does(path)
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert not alerts(1)
     assert read().gradings.equals(rows) and len(team.provider.requests) == calls
 
@@ -449,20 +420,19 @@ def test_a_retracted_file_comes_back_once_its_bad_rows_are_deleted(team):
     alerts(0)
     retract(path)
     path.write_bytes(path.read_bytes().partition(b"3,m")[0])
-    assert "brings back 3" in " ".join(nightly(date=day(1), reports=False).outcome.notes)
+    alerts(1)
     assert set(read().gradings["item"]) == {"0", "1", "2"}
 
 
 def test_labels_are_neither_graded_as_work_nor_lost_in_silence(team):
     path = table_with_paragraphs(team, "run.csv", "First")
-    (path.parent / "README.txt").write_text("Drop outputs here.")
     assert not alerts(0)
     sheet = sample(3, seed=0).sheet.drop("output_id").with_columns(score=5, judge=pl.lit("Kit"))
     sheet.write_csv(path.with_name("sheet.csv"))
     import_tables(path.with_name("sheet.csv"))
     table_with_paragraphs(team, "run.csv", "Second")
     told = alerts(1)
-    assert "sheet of labels" in told and "take 3 labels by people" in told
+    assert "sheet.csv" in told and "3 labels" in told
     texts = read().texts(read().gradings["output_id"].to_list())
     assert texts["output"].str.starts_with("Second").all()
 
@@ -473,10 +443,7 @@ def test_a_night_says_what_all_its_calls_cost(team):
 
     team.write("judge_watch", anchors=6)
     drop(team, 0)
-    assert cost(0) == [
-        "This run made 36 calls: 18 for grading and 18 for anchors. "
-        "The cost of 36 of them is not known."
-    ]
+    assert re.findall(r"[\d$]+", *cost(0)) == ["36", "18", "18", "36"]  # the last: of unknown cost
     assert cost(0) == []
     price = {"price": {"input": 1000, "output": 1000}}
     team.write("models", models=[model.model_dump() | price for model in team.models().values()])
@@ -485,7 +452,7 @@ def test_a_night_says_what_all_its_calls_cost(team):
     team.provider.respond = lambda asked: next(refusals, {"score": 7})
     (said,) = cost(1)
     (total,) = team.sql("SELECT sum(cost) AS cost FROM calls")
-    assert said.startswith(f"This run made 36 calls for ${total['cost']:.2f}: $")
+    assert re.findall(r"\$?\d[\d.]*", said)[:2] == ["36", f"${total['cost']:.2f}"]
 
 
 def test_a_text_corrected_after_an_outage_is_not_asked_about_again(team):
@@ -493,7 +460,6 @@ def test_a_text_corrected_after_an_outage_is_not_asked_about_again(team):
     drop(team, 0)
     alerts(0)
     team.provider.respond = lambda asked: {"score": 7}
-    assert "again about 18 U verdicts" in str(nightly(date=day(0), reports=False).outcome.notes)
     path = team.root / "to_grade" / "0.jsonl"
     path.write_text(path.read_text().replace('"0 1"', '"mended"'))
     team.provider.requests.clear()

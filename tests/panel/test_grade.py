@@ -10,7 +10,7 @@ import pytest
 
 import radar
 from radar.evidence import same_model
-from radar.nightly.retries import ask_again
+from radar.nightly.grading import ask_again
 from radar.panel.seating import set_panel
 from tests.provider import error
 

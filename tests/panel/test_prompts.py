@@ -11,7 +11,7 @@ from radar import llm
 from radar.evidence.tasks import Scale, Task
 from radar.llm import Unusable
 from radar.models import Model
-from radar.nightly.retries import ask_again
+from radar.nightly.grading import ask_again
 from radar.panel import prompts, scoring
 from radar.panel.seating import set_panel, show_panel
 from radar.panel.transcripts import readable

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 import radar
 from radar import RadarError
 from radar.evidence import current
-from radar.nightly.retries import ask_again
+from radar.nightly.grading import ask_again
 from radar.panel.seating import set_panel
 from radar.store.exporting import export
 from radar.store.importing import import_tables

@@ -53,7 +53,7 @@ def ask(
         try:
             _run_in_thread(run.all(batches))
         finally:
-            costs.charge(allowance.spent)
+            costs.charge(allowance.spent, run.unstored)
     tally = run.tally
     tally.billable = allowance.spent
     tally.unasked = sum(batch.size for batch in batches) - tally.judged - tally.undetermined
@@ -112,6 +112,8 @@ class _Run:
         self.store, self.date, self.purpose = store, date.isoformat(), purpose
         self.allowance, self.advance = allowance, advance
         self.tally = Tally()
+        #: Calls begun whose replies are not on disk. Any may be billed, even if the run stops.
+        self.unstored = 0
         self._writes: list[Callable[[], None]] = []
         self._committed: asyncio.Task[None] | None = None
 
@@ -154,9 +156,12 @@ class _Run:
                     await self._write(partial(self._record_reused, model, question, answer))
                     continue
                 unsent = question.unfit and Exchange(request, question.unfit)
-                if not (exchange := unsent or await endpoint.send(client, request)):
+                self.unstored += 1
+                if exchange := unsent or await endpoint.send(client, request):
+                    await self._write(partial(self._record, model, question, key, exchange))
+                self.unstored -= 1
+                if not exchange:
                     return
-                await self._write(partial(self._record, model, question, key, exchange))
 
     async def _write(self, write: Callable[[], None]) -> None:
         """Return once it is on disk, so that a crash loses only the calls in flight."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from radar.errors import RadarError
+from radar.errors import RadarError, StoreError, explain_os_error
 from radar.llm.faults import RENAMED
 from radar.models import Model, Price
 
@@ -166,7 +166,7 @@ _IN_FORCE = "RADAR_BUDGETS"
 
 @dataclass
 class Budget:
-    """A cap in dollars, or None, and a file with a line for each amount that may be billed."""
+    """A cap in dollars, or None, and a file with a line for each `ask`: dollars, unstored calls."""
 
     cap: float | None
     ledger: Path
@@ -177,7 +177,12 @@ class Budget:
         """All that may be billed so far, timeouts and replies without token counts included."""
         if self._closed_at is not None:
             return self._closed_at
-        return sum(map(float, self.ledger.read_text().split()))
+        return sum(map(float, self.ledger.read_text().split()[::2]))
+
+    @property
+    def unstored(self) -> int:
+        """The calls that were in flight when the store failed. Read it inside the block."""
+        return sum(map(int, self.ledger.read_text().split()[1::2]))
 
     @property
     def left(self) -> float | None:
@@ -208,10 +213,13 @@ def left(max_cost: float | None = None) -> float | None:
     return min((limit for limit in limits if limit is not None), default=None)
 
 
-def charge(dollars: float) -> None:
-    for opened in _in_force() if dollars else ():
-        with suppress(FileNotFoundError), opened.ledger.open("a") as ledger:
-            ledger.write(f"{dollars!r}\n")
+def charge(dollars: float, unstored: int = 0) -> None:
+    try:
+        for opened in _in_force() if dollars or unstored else ():
+            with suppress(FileNotFoundError), opened.ledger.open("a") as ledger:
+                ledger.write(f"{dollars!r} {unstored}\n")
+    except OSError as error:
+        raise StoreError(f"Spending cannot be recorded: {explain_os_error(error)}") from error
 
 
 def _in_force() -> list[Budget]:

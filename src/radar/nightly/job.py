@@ -2,7 +2,6 @@
 
 import dataclasses
 import datetime as dt
-import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -13,12 +12,11 @@ from typing import Any
 from radar import dates, llm
 from radar.bench.job import bench
 from radar.daily.run import run_daily
-from radar.errors import RadarError
-from radar.nightly.bill import bill, last_call
-from radar.nightly.folder import grade_folder
-from radar.nightly.steps import DEFAULTS, Settings, attempt, failed, skipped
+from radar.errors import RadarError, StoreError
+from radar.nightly.grading import grade_folder
+from radar.nightly.steps import DEFAULTS, Settings, StoreFailure, attempt, failed, skipped
 from radar.nightly.webhook import Webhook
-from radar.outcome import Outcome
+from radar.outcome import Outcome, count, dollars, listing
 from radar.params import RunDate, checked, read_yaml
 from radar.report import index
 from radar.report.publish import parameters, publish
@@ -29,6 +27,7 @@ from radar.workspace import Workspace
 
 # Holds a night's date while it runs, so that the next one knows if it was killed.
 UNFINISHED = ".nightly.unfinished"
+_PURPOSES = {"daily": "the daily radar", "live": "grading", "anchor": "anchors"}
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -74,25 +73,30 @@ def nightly(
         steps.append(step)
         on_step(step)
 
-    with ExitStack() as held:
+    with ExitStack() as stack:
         try:
-            held.enter_context(home.lock("nightly"))
+            stack.enter_context(home.lock("nightly"))
         except (RadarError, OSError) as error:
-            webhook.post([failed("Night", error)])
+            webhook.post([failed(error, "Night")])
             raise
-        if (schedule := attempt("Night", partial(_begin, home, date))).attention:
+        if (schedule := _step("Night", partial(_begin, home, date))).attention:
             done(schedule)
-        for step in _steps(home, date, reports):
+        for step in _jobs(home, date, reports):
             done(step)
         # The page comes first, for whoever the message sends there, and again if that fails.
-        if (page := attempt("Index", partial(_write_index, home, date, steps))).attention:
-            done(page)
-        if (message := attempt("Webhook", partial(webhook.post, steps))).attention:
+        write_index = partial(index.write, home, date, steps)
+        if failure := attempt(write_index):
+            done(dataclasses.replace(failure, title="Index"))
+        if (message := _step("Webhook", partial(webhook.post, steps))).attention:
             done(message)
-            attempt("Index", partial(_write_index, home, date, steps))
+            attempt(write_index)
         with suppress(OSError):
             (home.outputs / UNFINISHED).unlink()
     return Night(date=date, steps=steps)
+
+
+def _step(title: str, work: Callable[[], Outcome]) -> Outcome:
+    return dataclasses.replace(attempt(work), title=title)
 
 
 def _begin(home: Workspace, date: dt.date) -> Outcome:
@@ -116,12 +120,9 @@ def _begin(home: Workspace, date: dt.date) -> Outcome:
     return Outcome("", "This night does not follow the last as usual.", "", tuple(odd))
 
 
-def _write_index(home: Workspace, date: dt.date, steps: Sequence[Outcome]) -> Outcome:
-    index.write(home, date, steps)
-    return Outcome("", "Written.", "index")
+def _jobs(home: Workspace, date: dt.date, reports: bool) -> Iterator[Outcome]:
+    """Run the jobs under one cost cap. Once the store has failed, none that pays is run."""
 
-
-def _steps(home: Workspace, date: dt.date, reports: bool) -> Iterator[Outcome]:
     def run(notebook: str, job: Callable[..., Any], **options: object) -> Outcome:
         given = parameters(home, notebook, options, as_json=not reports)
         if reports:
@@ -146,18 +147,45 @@ def _steps(home: Workspace, date: dt.date, reports: bool) -> Iterator[Outcome]:
         return run("bench", bench) if graded else no_verdicts
 
     no_verdicts, path = skipped("no judge has given a verdict yet"), home.params / "nightly.yaml"
-    try:
-        settings = Settings.load(path) if path.exists() else DEFAULTS
-    except (RadarError, OSError) as error:
-        yield failed("Settings", RadarError(f"No step was run, as the cap is unknown. {error}"))
-        return
-    before = None
-    with suppress(RadarError, OSError, sqlite3.Error):  # Each step then fails, and says why.
-        before = last_call(home)
-    with llm.budget(settings.max_cost):
-        yield attempt("Daily radar", daily_step)
-        yield attempt("Grading", partial(grade_folder, home, date, settings))
-        yield attempt("Judge watch", watch_step)
-        yield attempt("Bench", bench_step)
-    if before is not None and (cost := attempt("Cost", partial(bill, home, before))).headline:
-        yield cost
+    with ExitStack() as stack:
+        try:
+            settings = Settings.load(path) if path.exists() else DEFAULTS
+            budget = stack.enter_context(llm.budget(settings.max_cost))
+            with home.store(create=False) as store:
+                last_call = calls.last_id(store)
+        except Exception as error:  # Without its cap or its store, no step can run.
+            title = "Store" if isinstance(error, StoreError) else "Settings"
+            yield dataclasses.replace(failed(error, title), headline="No step was run.")
+            return
+        paying: dict[str, Callable[[], Outcome]] = {
+            "Daily radar": daily_step,
+            "Grading": partial(grade_folder, home, date, settings),
+            "Judge watch": watch_step,
+        }
+        store_failed = False
+        for title, work in paying.items():
+            step = _step(title, partial(skipped, "the store has failed") if store_failed else work)
+            store_failed |= isinstance(step, StoreFailure)
+            yield step
+        yield _step("Bench", bench_step)
+        if (cost := _step("Cost", partial(_bill, home, last_call, budget.unstored))).headline:
+            yield cost
+
+
+def _bill(home: Workspace, last_call: int, unstored: int) -> Outcome:
+    """What the calls after `last_call` cost. If there are none, it has no headline."""
+    with home.store(create=False) as store:
+        rows = [row for row in calls.spending(store, last_call) if row[0] in _PURPOSES]
+    said = []
+    if rows:
+        purposes, made, costs, unpriced = zip(*rows, strict=True)
+        total, shares = count(sum(made), "call"), [f"{n:,}" for n in made]
+        if not any(unpriced):
+            total, shares = f"{total} for {dollars(sum(costs))}", list(map(dollars, costs))
+        parts = (f"{s} for {_PURPOSES[p]}" for p, s in zip(purposes, shares, strict=True))
+        said.append(f"This run made {total}: {listing(parts)}.")
+        if any(unpriced):
+            said.append(f"The cost of {sum(unpriced):,} of them is not known.")
+    if unstored:
+        said.append(f"Up to {count(unstored, 'more call')} may be billed, and could not be stored.")
+    return Outcome("", " ".join(said), "")

@@ -1,17 +1,19 @@
 """A night's settings, and how a step that fails becomes an alert."""
 
-import dataclasses
 import sys
 import traceback
 from collections.abc import Callable
+from typing import TypeVar
 
 from pydantic import Field
 
-from radar.errors import RadarError, explain_os_error
+from radar.errors import RadarError, StoreError, explain_os_error
 from radar.outcome import Outcome
 from radar.panel.routes import Route
 from radar.params import Params
 from radar.secrets import scrub
+
+T = TypeVar("T")
 
 
 class Settings(Params):
@@ -27,17 +29,21 @@ class Settings(Params):
 DEFAULTS = Settings()
 
 
-def attempt(title: str, step: Callable[[], Outcome]) -> Outcome:
-    """A step's outcome, whatever it raises."""
+class StoreFailure(Outcome):
+    """A step that the store's failure ended. No model may be called after it."""
+
+
+def attempt(work: Callable[[], T]) -> T | Outcome:
+    """What `work` returns, or else its failure as an alert."""
     try:
-        return dataclasses.replace(step(), title=title)
+        return work()
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in polars is no Exception.
-        return failed(title, error)
+        return failed(error)
 
 
-def failed(title: str, error: BaseException) -> Outcome:
+def failed(error: BaseException, title: str = "") -> Outcome:
     if isinstance(error, RadarError):
         message, code = str(error), 2
     elif isinstance(error, OSError):
@@ -45,7 +51,8 @@ def failed(title: str, error: BaseException) -> Outcome:
     else:
         sys.stderr.write(scrub("".join(traceback.format_exception(error))))
         message, code = f"A bug in radar ({type(error).__name__}); the log has its traceback.", 1
-    return Outcome(title, "This step failed.", "", (scrub(message),), code)
+    kind = StoreFailure if isinstance(error, StoreError) else Outcome
+    return kind(title, "This step failed.", "", (scrub(message),), code)
 
 
 def skipped(why: str) -> Outcome:

@@ -24,13 +24,14 @@ from radar.workspace import Workspace
 
 TIMEOUT, TRIES, LONGEST_WAIT = 20, 3, 60
 # Discord takes 2,000 characters, the fewest. Bytes are never fewer, however a service counts.
-MESSAGE_BYTES = 1_900
+MESSAGE_BYTES, LINE_BYTES = 1_900, 1_800
 MOST_MESSAGES = 20
+# The lines posted for a date, and the alerts that are yet to be delivered.
 POSTED, UNSENT = "posted.txt", ".nightly.unsent"
 
 
 class Webhook:
-    """It finds its own address, so that it can post even that `params/nightly.yaml` is broken."""
+    """It finds its own address, so that it can report a broken `params/nightly.yaml` too."""
 
     def __init__(self, home: Workspace, date: dt.date) -> None:
         self.home, self.date, named = home, date, None
@@ -57,12 +58,12 @@ class Webhook:
         lines = [line for line in dict.fromkeys(alerts + late + news) if line not in sent]
         simulated = " (simulated)" if any(step.simulated for step in steps) else ""
         problem = None
-        for text, held in _messages(f"radar, {self.date}{simulated}", lines):
+        for text, covered in _messages(f"radar, {self.date}{simulated}", lines):
             with ThreadPoolExecutor(1) as thread:  # A notebook's own thread has an event loop.
                 problem = thread.submit(asyncio.run, _send(self.url, text)).result()
             if problem:
                 break
-            sent += held
+            sent += covered
         waiting = [line for line in dict.fromkeys(alerts + late) if problem and line not in sent]
         dated = [line if line.startswith("(") else mark + line for line in waiting]
         with suppress(OSError):  # On a full disk, a line is better posted twice than never.
@@ -103,34 +104,29 @@ def _lines(path: Path) -> list[str]:
 
 
 def _harmless(line: str) -> str:
-    """Text that mentions no one. Slack reads `<!channel>`; Mattermost and Discord any `@name`."""
+    """The line, cut to fit a message, and made to mention no one.
+
+    Slack takes `<!channel>` for a mention; Mattermost and Discord take any `@name`.
+    """
     line = re.sub(r"https?://\S+", lambda link: link[0].replace("@", "%40"), line)
-    return html.escape(line, quote=False).replace("@", "@\N{ZERO WIDTH SPACE}")
+    line = html.escape(line, quote=False).replace("@", "@\N{ZERO WIDTH SPACE}")
+    cut = line.encode()[:LINE_BYTES].decode(errors="ignore")
+    return line if cut == line else f"{cut}…"
 
 
-def _messages(heading: str, lines: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    """Texts that are short enough, each with the lines that it completes."""
-    text, held, n = heading, list[str](), 1
-    for number, line in enumerate(lines):
-        # A word of 200 characters takes at most 1,000 bytes once it is escaped.
-        words = re.findall(r" ?[^ ]{1,200}", line)
-        fits = len(f"{text}\n{_harmless(line)}".encode()) <= MESSAGE_BYTES
-        if held and not fits:
-            if n >= MOST_MESSAGES:
-                more = count(len(lines) - number, "more line")
-                yield f"{text}\n… and {more}; see outputs/index.html.", [*held, *lines[number:]]
-                return
-            yield text, held
-            text, held, n = f"{heading}, continued", [], n + 1
-        text += "\n"
-        for word in map(_harmless, words):
-            if len((text + word).encode()) > MESSAGE_BYTES:
-                yield text, []
-                text, n = f"{heading}, continued\n", n + 1
-            text += word
-        held.append(line)
-    if held:
-        yield text, held
+def _messages(heading: str, lines: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
+    """Texts that are short enough to post, each with the lines that it covers."""
+    text, first, number = heading, 0, 1
+    for n, line in enumerate(map(_harmless, lines)):
+        if len(f"{text}\n{line}".encode()) > MESSAGE_BYTES:
+            if number == MOST_MESSAGES:
+                text += f"\n… and {count(len(lines) - n, 'more line')}; see outputs/index.html."
+                break
+            yield text, lines[first:n]
+            text, first, number = f"{heading}, continued", n, number + 1
+        text += f"\n{line}"
+    if lines:
+        yield text, lines[first:]
 
 
 async def _send(url: str, text: str) -> str | None:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from radar.errors import RadarError, explain_os_error, nearest
+from radar.errors import RadarError, StoreError, explain_os_error, nearest
 from radar.outcome import LOGGED, Outcome
 from radar.params import read_yaml
 from radar.report import index
@@ -96,8 +96,9 @@ def _execute(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
                 km=kernel,
             )
         except papermill.PapermillExecutionError as error:
-            if error.ename == RadarError.__name__:
-                raise RadarError(error.evalue) from None
+            for kind in (RadarError, StoreError):
+                if error.ename == kind.__name__:
+                    raise kind(error.evalue) from None
             if issubclass(getattr(builtins, error.ename, Exception), OSError):
                 raise RadarError(explain_os_error(error.evalue)) from None
             raise

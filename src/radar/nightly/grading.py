@@ -1,0 +1,165 @@
+"""The night's grading: new or changed files in its folder, then earlier nights' U verdicts."""
+
+import datetime as dt
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from radar import llm
+from radar.errors import RadarError, StoreError
+from radar.evidence.tasks import Task
+from radar.hashing import file_hash
+from radar.models import Model
+from radar.nightly.steps import DEFAULTS, Settings, StoreFailure, attempt, skipped
+from radar.outcome import Outcome, count, listing, worst_exit
+from radar.panel import roster, scoring
+from radar.panel.grade import Grading, grade
+from radar.store import Store, batches, gradings, panels
+from radar.workspace import Workspace
+
+RETRY_NIGHTS = 3
+
+_HIDDEN = re.compile(
+    r"[.~#].*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|readme(\.(md|txt|rst))?", re.IGNORECASE
+)
+_BACKUP_OR_PARTIAL = re.compile(
+    r".*~|.*\.(bak|backup|old|orig|save|swp)\d*(\..*)?"
+    r"|.*\.(part|partial|filepart|crdownload|download|incomplete|tmp|temp)(\.[a-z]+)?",
+    re.IGNORECASE,
+)
+
+
+def grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome:
+    """Grade each new or changed file. One that is refused is an alert, and stops no other."""
+    folder = home.root / settings.folder
+    if not folder.is_dir() and settings.folder != DEFAULTS.folder:
+        raise RadarError(f"params/nightly.yaml names the folder {folder}, which does not exist.")
+    files, passed_over = _list_files(folder)
+    with home.store(create=False) as store:
+        if not files and not panels.seated(store):
+            return skipped("there is no panel yet")
+        stored_before = _stored_verdicts(store)
+    given_up_before = _given_up(home)
+    graded, alerts, notes, codes = list[Grading](), list[str](), list[str](), list[int]()
+    if passed_over:
+        notes.append(f"Passed over as backups or unfinished: {listing(passed_over)}.")
+
+    try:
+        for path in files:
+            name = path.relative_to(folder)
+            result = attempt(partial(_grade_if_new, home, date, settings, path))
+            if isinstance(result, StoreFailure):
+                raise StoreError(*result.attention)
+            if isinstance(result, Outcome):
+                alerts += [f"{name} was not graded: {why}" for why in result.attention]
+                codes.append(result.exit_code)
+            elif result is not None:
+                graded.append(result)
+                plain = result.outcome.notes
+                notes += [f"{name}: {note}" for note in plain]
+                alerts += [f"{name}: {note}" for note in result.notes if note not in plain]
+        retried = ask_again(home, date)
+    except StoreError as error:
+        with home.store(create=False) as store:
+            stored = count(_stored_verdicts(store) - stored_before, "verdict")
+        headline = f"The store failed after it had taken {stored}. The next run grades the rest."
+        return StoreFailure("", headline, "", (str(error), *alerts), 2, notes=tuple(notes))
+
+    tally = sum((one.tally for one in graded), retried.tally)
+    total = replace(retried, tally=tally, replaced=sum(one.replaced for one in graded)).outcome
+    alerts += tally.alerts()
+    notes += [line for line in tally.problems() if line not in alerts]
+    if (lost := _given_up(home) - given_up_before) > 0:
+        alerts.append(
+            f"Given up on {count(lost, 'U verdict')} that the judge failed on again and again. "
+            "`radar export gradings` has the reasons, and `radar grade FILE` asks anew."
+        )
+    headline = f"Nothing was graded from {settings.folder}/."
+    if graded or tally.calls:
+        new = count(len(graded), "new or changed file")
+        headline = f"{new} in {settings.folder}/. {total.headline}"
+    code = worst_exit([total.exit_code, *codes])
+    return Outcome("", headline, "", tuple(alerts), code, total.simulated, notes=tuple(notes))
+
+
+def _list_files(folder: Path) -> tuple[list[Path], list[str]]:
+    """The files to grade, and the names of the backups and unfinished downloads among them."""
+
+    def unreadable(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            raise error
+
+    files, passed_over = [], []
+    for parent, folders, names in os.walk(folder, onerror=unreadable):
+        folders[:] = [
+            name
+            for name in folders
+            if not _HIDDEN.fullmatch(name) and not _BACKUP_OR_PARTIAL.fullmatch(name)
+        ]
+        for path in (Path(parent, name) for name in names if not _HIDDEN.fullmatch(name)):
+            if _BACKUP_OR_PARTIAL.fullmatch(path.name):
+                passed_over.append(str(path.relative_to(folder)))
+            else:
+                files.append(path)
+    # Of two with one content the first is graded, so `run.csv` comes before `run (1).csv`.
+    return sorted(files, key=lambda path: (path.with_suffix(""), path.suffix)), sorted(passed_over)
+
+
+def _grade_if_new(home: Workspace, date: dt.date, settings: Settings, path: Path) -> Grading | None:
+    """None for a file that is unchanged, retracted, or an exact copy under a new name."""
+    name, content = batches.name_of(path, home.root), file_hash(path)
+    with home.store(create=False) as store:
+        finished = store.db.execute("SELECT file, hash FROM graded_files ORDER BY rowid").fetchall()
+        last_content = dict(finished).get(name)
+        if content == last_content or batches.is_retracted(store, name, content):
+            return None
+    is_copy = last_content is None and any(content == known for _, known in finished)
+    grading = None
+    if not is_copy:
+        options = settings.model_dump(include={"route", "sample"})
+        grading = grade(path, **options, date=date, workspace=home.root)
+    if grading is None or not grading.tally.unasked:  # Else the next night goes on with it.
+        with home.store() as store:
+            store.insert("graded_files", hash=content, file=name, date=str(date))
+    return grading
+
+
+def _stored_verdicts(store: Store) -> int:
+    return store.last_id("gradings") + store.last_id("comparisons")
+
+
+def ask_again(home: Workspace, date: dt.date) -> Grading:
+    """Ask the panel about its U verdicts, each on at most `RETRY_NIGHTS` later nights."""
+    with home.lock("grade"), home.store() as store:
+        work: list[scoring.Assignment | scoring.Pairing] = []
+        for judge, name, task, ids in _judges_and_tasks(home, store):
+            for route, outputs in gradings.open_u(store, *ids, date, RETRY_NIGHTS).items():
+                work.append(scoring.Assignment(judge, name, task, outputs, route))
+            if pairs := gradings.open_u_pairs(store, *ids, date, RETRY_NIGHTS):
+                work.append(scoring.Pairing(judge, name, task, pairs))
+        # An earlier rubric's U may be of a route that the task's own prompt does not fit.
+        work = [one for one in work if one.task.gradable and scoring.fits_its_route(one)]
+        questions = scoring.batches(store, work, date=date, purpose="live")
+        tally = llm.ask(store, questions, date=date, purpose="live")
+        return Grading(tally, judges=roster.live_judges(home, store))
+
+
+def _given_up(home: Workspace) -> int:
+    """How many U verdicts have used up their nights."""
+    with home.store() as store:
+        pairs = _judges_and_tasks(home, store)
+        return sum(gradings.given_up(store, *ids, RETRY_NIGHTS) for *_, ids in pairs)
+
+
+def _judges_and_tasks(
+    home: Workspace, store: Store
+) -> Iterator[tuple[Model, str, Task, tuple[int, int]]]:
+    """Each panel judge with each task's name and settings, and the store's ids of the two."""
+    judges = roster.live_judges(home, store)
+    for name, task in home.tasks().items():
+        for judge in judges:
+            ids = gradings.task_id(store, name, task), scoring.register(store, judge)
+            yield judge, name, task, ids
