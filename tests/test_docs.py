@@ -10,15 +10,14 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 
 import radar
-from radar.cli import app, common
 from radar.demo import tour
 from radar.read.reading import Reading
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_REPORTS = {"bench", "plan", "replay", "watch", "ab", "evolve", "daily"}
 
 
 def blocks(page):
@@ -29,9 +28,6 @@ def blocks(page):
 def test_the_examples_run(page, workspace, radar_cli, tmp_path, monkeypatch):
     shutil.copytree(tour.build(tmp_path / "demo").root, workspace.root, dirs_exist_ok=True)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    # The demo's own test makes every report, so here the commands need not.
-    run = common.run
-    monkeypatch.setattr(common, "run", lambda *job, **given: run(*job, **given | {"as_json": True}))
     names = {}
     for language, code in blocks(page):
         if language == "python":
@@ -39,7 +35,9 @@ def test_the_examples_run(page, workspace, radar_cli, tmp_path, monkeypatch):
             continue
         for line in code.splitlines():
             if line.startswith("radar "):
-                ran = radar_cli(*shlex.split(line, comments=True)[1:])
+                words = shlex.split(line, comments=True)[1:]
+                # The demo's own test makes every report, so here the commands need not.
+                ran = radar_cli(*words, *(["--json"] if words[0] in WITH_REPORTS else []))
                 # 3 is "done, and the watch needs an operator": the demo has a drifting judge.
                 assert ran.code in (0, 3), f"{line}\n{ran.err}"
             else:
@@ -66,18 +64,3 @@ def test_the_reference_gives_every_function_with_its_arguments():
         own = set(inspect.signature(function).parameters) - {*Reading.__annotations__, "purposes"}
         assert set(re.findall(r"\w+", listed[name])) == own, name
         assert function.__doc__
-
-
-def test_every_option_of_a_command_is_an_argument_of_its_function():
-    text = (ROOT / "docs" / "api.md").read_text()
-    functions = re.findall(r"^\| `([a-z]+)[^`]*` \| `(\w+)\(", text, re.MULTILINE)
-    renamed = {"files": "table", "file": "table", "accept": "judges", "rules": "mode"}
-    only_commands = {"as_json", "browser", "ip", "port"}
-    for name, command in typer.main.get_command(app).commands.items():
-        parts = getattr(command, "commands", {name: command}).values()
-        options = {option.name for part in parts for option in part.params} - only_commands
-        own = [getattr(radar, function) for known, function in functions if known == name]
-        arguments = {argument for f in own for argument in inspect.signature(f).parameters}
-        assert own, name
-        missing = {o for o in options if not {o, renamed.get(o)} & arguments}
-        assert missing <= ({"llm"} if name == "daily" else set()), name

@@ -108,24 +108,26 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return data or {}
 
 
+def converted(name: str, value: object, annotation: Any) -> Any:
+    """`value` as the annotated type, or else an error that gives its `name`."""
+    config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
+    try:
+        # Inside a tuple, the config also applies to a dataclass or model, which has its own.
+        return TypeAdapter(tuple[annotation], config=config).validate_python((value,))[0]
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise RadarError(f"{name} cannot be {value!r:.80}: {problem}") from None
+
+
 def checked(function: Callable[P, R]) -> Callable[P, R]:
     """Convert arguments to their annotated types: papermill passes dates and "false" as text."""
     signature = _spelled_out(inspect.signature(function, eval_str=True))
-    config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         bound = signature.bind(*args, **kwargs)
         for name, value in bound.arguments.items():
-            # Inside a tuple, the config also applies to a dataclass or model, which has its own.
-            expected: Any = tuple[signature.parameters[name].annotation]  # type: ignore[misc]
-            try:
-                (bound.arguments[name],) = TypeAdapter(expected, config=config).validate_python(
-                    (value,)
-                )
-            except ValidationError as error:
-                problem = error.errors()[0]["msg"].removeprefix("Value error, ")
-                raise RadarError(f"{name} cannot be {value!r:.80}: {problem}") from None
+            bound.arguments[name] = converted(name, value, signature.parameters[name].annotation)
         return function(*bound.args, **bound.kwargs)
 
     call.__signature__ = signature  # type: ignore[attr-defined]
