@@ -23,7 +23,7 @@ def test_the_file_refuses_each_dishonest_change_to_an_honest_row(workspace, serv
     radar.grade([{"item": 1, "model": "m", "input": "Hi.", "output": "Hello."}])
     good, failed = workspace.sql("SELECT * FROM verdicts ORDER BY truth_level")
     (score,) = workspace.sql("SELECT * FROM gradings")
-    radar.label(good["signal"], "L3", "Kit", "human")
+    radar.label(radar.export("signals")["id"][0], "L3", "Kit", "human")
     (label,) = workspace.sql("SELECT * FROM labels")
     ruled = failed | {"judge_mode": "rules", "call_id": None}
     cases = [

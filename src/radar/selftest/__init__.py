@@ -13,7 +13,6 @@ import polars as pl
 
 from radar.daily import judge as daily_judge
 from radar.daily.settings import Profile
-from radar.daily.verdict import Judgment
 from radar.llm import Answer, Batch, Tally, ask
 from radar.models import Model
 from radar.outcome import Outcome, worst_exit
@@ -101,7 +100,7 @@ def _run_pytest() -> dict[str, str | None]:
 def _probe(home: Workspace, model: Model) -> tuple[pl.DataFrame, Tally]:
     """Ask the judge about each text three times, without reusing a stored reply."""
     profile = Profile(interests=["evaluating LLM judges"])
-    answers: dict[str, list[Answer[Judgment]]] = {title: [] for title in TEXTS}
+    answers: dict[str, list[Answer[daily_judge.Judgment]]] = {title: [] for title in TEXTS}
     snapshots = {t: f"Title: {t}\nAuthors: Fictional Lab\n\n{text}" for t, text in TEXTS.items()}
     questions = 3 * [
         daily_judge.question(snapshot, "post", profile, answers[title].append, reuse=False)

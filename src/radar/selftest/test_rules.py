@@ -122,10 +122,16 @@ def test_only_a_stated_affordable_cost_gives_l4(cost: str, value: str) -> None:
     assert daily().verdicts["value_level"].to_list() == [value]
 
 
-def test_a_judge_is_at_most_one_level_above_the_gates() -> None:
-    publish(1, QUOTE.replace("12%", "a lot"))
-    (gates,) = daily(mode="rules").verdicts["truth_level"]
-    assert (gates, daily().verdicts["truth_level"][0]) == ("D", "C")
+def test_a_judge_is_at_most_one_level_above_the_gates(judge: Judge) -> None:
+    publish(1, hype := "This is the best idea that anyone has had.")
+    judge.replies = [GOOD | {"quote": hype}]
+    levels = [daily(mode=mode).verdicts["truth_level"].item() for mode in ("rules", "llm")]
+    assert levels == ["D", "C"]
+
+
+def test_each_gate_quotes_the_text() -> None:
+    quotes = daily(mode="rules").verdicts["gates"].item().values()
+    assert [quote in radar.export("signals")["snapshot"].item() for quote in quotes] == [True] * 4
 
 
 def test_a_failed_call_costs_one_verdict_and_only_that_is_asked_again(judge: Judge) -> None:
@@ -197,6 +203,12 @@ def test_a_changed_judge_writes_beside_the_old_rows(judge: Judge, change: dict[s
     judge.configure(**change)
     new = daily().judge_version
     assert radar.export("verdicts")["judge_version"].to_list() == [old, new] != [old, old]
+
+
+def test_new_limits_are_a_new_version_that_reuses_the_stored_reply(judge: Judge) -> None:
+    old = daily().judge_version
+    write("profile", interests=["LLM judges"], limits={"gpus": 2})
+    assert (daily().judge_version != old, len(judge.keys)) == (True, 1)
 
 
 def test_a_simulated_judge_says_so(judge: Judge) -> None:
