@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import python
-from radar.daily import signals
+from radar.daily import records
 from radar.daily.run import run_daily
 from radar.secrets import write_atomically
 from radar.workspace import Workspace
@@ -53,6 +53,6 @@ def _fill(home: Workspace, texts: list[str], stored: int) -> None:
         for n in range(stored):
             date = str(DATE - dt.timedelta(days=365 - n * 365 // stored))
             text = f"Title: Post {n}\n\n{texts[n % len(texts)]}"
-            edition = signals.Edition(f"post:{n}", "post", date, "papers", f"Post {n}", text)
-            signals.add_edition(store, edition)
+            edition = records.Edition(f"post:{n}", "post", date, "papers", f"Post {n}", text)
+            records.add_edition(store, edition)
     run_daily(home.root, DATE - dt.timedelta(days=1))

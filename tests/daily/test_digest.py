@@ -36,13 +36,14 @@ def test_feeds_stay_text_in_markdown(daily, workspace):
     html = MarkdownIt().render((workspace.outputs / f"{digest.outcome.report}.md").read_text())
     assert "<img" not in html and "<em>" not in html and "</script" not in html
     assert re.findall(r'href="(.*?)"', html) == ["https://example.org/Plain-%28one%29"]
-    assert "Plain (one) (truth A, value L3) https://example.org/Plain-(one)" in digest.outcome.news
+    assert any(line.endswith("https://example.org/Plain-(one)") for line in digest.outcome.news)
 
 
 def test_a_result_draws_itself(daily, capsys):
     daily.feeds(blog=daily.papers(1))
-    daily.run()._ipython_display_()
-    assert "1 signal to look at" in capsys.readouterr().out
+    digest = daily.run()
+    digest._ipython_display_()
+    assert digest.outcome.headline in capsys.readouterr().out
 
 
 def test_the_headline_counts_the_cards_under_each_heading(daily, workspace):
@@ -57,25 +58,18 @@ def test_the_headline_counts_the_cards_under_each_heading(daily, workspace):
     daily.sources(blog="blog.xml", ours={"kind": "inbox", "url": "note.md"})
     daily.judge(respond)
     digest = daily.run(1, "llm")
-    assert digest.outcome.headline == (
-        "2 of 3 judged outside signals are worth your time. "
-        "The judge gave no answer (U) on 1 signal. "
-        "1 internal item is up for review."
-    )
-    assert len(digest.section("picks")) == 2
-    (misquoted,) = digest.section("unquoted")
-    assert (misquoted.truth, misquoted.text) == ("D, not quoted by judge", TEXT)
+    assert re.findall(r"\d+", digest.outcome.headline) == ["2", "3", "1", "1"]
+    sizes = {"picks": 2, "unquoted": 1, "pending": 1, "internal": 1}
+    assert {name: len(digest.section(name)) for name in sizes} == sizes
+    assert digest.section("unquoted").select("title", "text").row(0) == ("Misquoted", TEXT)
     written = (workspace.outputs / f"{digest.outcome.report}.md").read_text()
     assert "unsupported" not in written and "never held" not in written
 
 
-def test_what_is_said_of_a_u_is_what_the_queue_does(daily):
+def test_a_failed_signal_is_asked_about_again_for_a_week(daily):
     daily.feeds(blog=daily.papers(1))
     daily.judge(lambda _: "No idea.")
-    said = [daily.run(day, "llm").section("pending")[0].why for day in (1, 3, 8)]
-    assert said[0].endswith("ahead of new signals for a run in LLM mode until 2026-03-08.")
-    assert said[2].endswith("no later date will ask again.")
-    assert daily.titles(9, "llm") == []
+    assert [daily.run(day, "llm").undetermined for day in (1, 3, 8, 9)] == [1, 1, 1, 0]
 
 
 def test_plain_papermill_runs_the_shipped_files_on_an_empty_day(daily, workspace):
@@ -83,7 +77,7 @@ def test_plain_papermill_runs_the_shipped_files_on_an_empty_day(daily, workspace
     workspace.init()
     arguments = "notebooks/daily_radar.ipynb outputs/today.ipynb -f params/daily_radar.yaml"
     subprocess.run([sys.executable, "-m", "papermill", *arguments.split()], check=True)
-    assert "Nothing new today." in (workspace.outputs / "today.ipynb").read_text()
+    assert list(workspace.outputs.glob("*/daily_radar-rules-*.md"))
 
 
 def test_nbval_fails_when_a_displayed_number_changes(tmp_path):

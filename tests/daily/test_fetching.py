@@ -5,7 +5,7 @@ import time
 import httpx2
 import pytest
 
-from radar.daily.sources import web
+from radar.daily import web
 from radar.workspace import shipped
 from tests.provider import HANG_UP, Reply
 
@@ -91,12 +91,13 @@ def test_a_bad_source_costs_only_itself(daily, serve):
 def test_all_sources_failing_is_not_no_news(daily):
     daily.sources(one="nowhere.xml")
     outcome = daily.run().outcome
-    assert "could not be read" in outcome.headline
-    assert [line[:10] for line in outcome.attention] == ["No source ", "one failed"]
-    assert outcome.exit_code == 0
+    (problem,) = outcome.attention
+    assert "nowhere.xml" in problem and outcome.exit_code == 0
+    daily.feeds(one=[])
+    assert daily.run().outcome.headline != outcome.headline
 
 
-def test_a_move_and_an_etag_are_remembered(daily, serve):
+def test_an_etag_is_sent_also_through_a_redirect(daily, serve):
     def respond(request):
         if request.path == "/old":
             return Reply(status=301, headers={"location": "/new"})
@@ -107,15 +108,16 @@ def test_a_move_and_an_etag_are_remembered(daily, serve):
     server = serve(respond)
     daily.sources(blog=f"{server.url}/old")
     assert [daily.states(day)["blog"][0] for day in (1, 2, 3)] == ["ok", *["not_modified"] * 2]
-    assert [request.path for request in server.requests] == ["/old", "/new", "/new", "/new"]
+    assert [request.path for request in server.requests] == ["/old", "/new"] * 3
 
 
 @pytest.mark.parametrize(
     ("status", "headers", "state", "requests"),
     [
         (429, {"retry-after": 0}, "ok", 2),
-        (403, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 1}, "ok", 2),
-        (403, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 9 * 10**9}, "failed", 1),
+        (403, {"retry-after": 0}, "ok", 2),
+        (503, {"retry-after": 3600}, "failed", 1),
+        (403, {"x-ratelimit-remaining": 0}, "failed", 1),
         (429, {}, "failed", 1),
     ],
 )

@@ -65,6 +65,24 @@ def test_what_all_entries_share_tells_none_apart(daily, shared):
     assert counts == [2, 1, 1]
 
 
+def test_a_changelog_with_no_text_or_date_has_a_post_for_each_release(daily):
+    counts = []
+    for day in (1, 2, 2):
+        publish(daily, {"title": f"v{day}", "guid": f"v{day}", "text": "", "day": ""})
+        counts.append(daily.run(len(counts) + 1, budget=0).counts["New"])
+    assert counts == [1, 1, 0]
+
+
+def test_one_link_from_two_sources_is_one_post(daily):
+    link = "https://example.org/a"
+    daily.feeds(
+        blog=[daily.entry("A", link)],
+        planet=[daily.entry("Blog: A", f"{link}?utm_source=planet", "An excerpt.")],
+        relay=[daily.entry("A", f"{link}#atom"), daily.entry("B", f"{link}#b")],
+    )
+    assert daily.run().sources["new"].to_list() == [1, 0, 1]
+
+
 def test_the_posts_of_a_format_1_store_do_not_come_back(daily, workspace):
     log = "https://example.org/log"
     stored = {

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from radar.daily import gates
 from radar.daily.judge import judge_version, question, quote_status, rules_version
-from radar.daily.matching import matches
+from radar.daily.selection import matches
 from radar.daily.settings import Limits, Profile
 from radar.daily.snapshot import Entry
 from radar.models import Model
@@ -119,7 +119,8 @@ def test_a_passage_is_found_in_any_typography_and_never_with_a_word_changed(word
     assume(passage)
     text = " ".join(words)
     retyped = " \n".join(passage).upper().replace("'", "’").replace("-", " – ")
-    assert quote_status(f"“{retyped}”", text) == ("found" if len(passage) >= 5 else "short")
+    n_words = len(retyped.replace("–", "").split())  # A spaced dash parts two words.
+    assert quote_status(f"“{retyped}”", text) == ("found" if n_words >= 5 else "short")
     assert quote_status(" ".join([*passage[1:], "zz"]), text) == "invented"
 
 

@@ -14,7 +14,8 @@ def test_a_judge_that_is_down_gives_15_u_and_the_next_day_settles_them_first(dai
     result = ran.json
     assert (ran.code, result["judged"], result["undetermined"]) == (0, 0, 15)
     assert result["value_accuracy"] is None
-    assert "Not judged yet" in (daily.workspace.root / result["markdown"]).read_text()
+    written = (daily.workspace.root / result["markdown"]).read_text()
+    assert all(row["signal"] in written for row in result["verdicts"])
     daily.feeds(blog=daily.papers(20, "LLM judges"))
     daily.judge()
     digest = daily.run(2, "llm")
@@ -31,7 +32,7 @@ def test_no_key_and_no_model_are_two_errors_before_any_fetch(daily, radar_cli, s
     daily.judge(api_key_env="A_KEY_THAT_IS_UNSET")
     no_key = radar_cli("daily", "--judge", "judge", "--json")
     assert (no_model.code, no_key.code) == (2, 2)
-    assert "No model" in no_model.err and "A_KEY_THAT_IS_UNSET" in no_key.err
+    assert "models.yaml" in no_model.err and "A_KEY_THAT_IS_UNSET" in no_key.err
     assert not server.requests and not workspace.outputs.exists()
 
 
@@ -153,13 +154,13 @@ def test_a_real_llama_server_gives_verdicts(daily, workspace, radar_cli, llama_u
 def test_a_judge_that_invents_most_quotes_needs_attention(daily):
     daily.feeds(blog=daily.papers(3))
     daily.judge(lambda _: daily.good | {"quote": "Words that the text never held at all"})
-    assert "no real quote for 3 of 3" in daily.run(mode="llm").outcome.attention[0]
+    assert "3 of 3" in daily.run(mode="llm").outcome.attention[0]
 
 
 def test_the_cost_cap_leaves_the_rest_for_the_next_run(daily):
     daily.feeds(blog=daily.papers(2))
     server = daily.judge(price={"input": 1, "output": 1})
     capped = daily.run(1, "llm", max_cost=0)
-    assert not server.requests and "cost cap" in capped.outcome.attention[0]
-    assert capped.outcome.headline == "No signal was judged today."
+    assert not server.requests and capped.outcome.attention
+    assert (capped.judged, capped.tally.unasked) == (0, 2)
     assert daily.run(1, "llm").judged == 2

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from radar.daily import tables
 from radar.daily.identity import identify, post_id
 from radar.daily.settings import Source
-from radar.daily.sources import boards, inbox
-from radar.daily.sources.web import Page
+from radar.daily.web import Page
 
 
 def paper(daily, version=1, comment="", **given):
@@ -100,6 +100,13 @@ def test_a_feeds_own_encoding_and_plain_angle_brackets(daily, workspace, encodin
     assert daily.snapshots()[0].endswith("With <think> tags, p<0.05 and n>3.")
 
 
+def test_html_becomes_paragraphs_and_links_even_with_many_unclosed_tags(daily):
+    page = "<p>One\n<b>two</b></p><script>x</script><ul><li><a href='/c'>Three</a></li></ul>"
+    daily.feeds(blog=[daily.entry("A", text=page + "<a " * 60_000)])
+    daily.run()
+    assert daily.snapshots()[0].endswith("\n\nOne two\nThree\nLinks to https://example.org/c")
+
+
 def test_max_age_keeps_the_recent_and_the_undated(daily):
     dated = {"Old": "2025-01-01", "New": "2026-02-27"}
     entries = [daily.entry(t, extra=f"<updated>{d}T00:00:00Z</updated>") for t, d in dated.items()]
@@ -146,9 +153,9 @@ def test_inbox_items_go_first_and_are_shown_whatever_the_verdict(daily, workspac
 def test_boards_and_inboxes_are_read_as_people_type_them():
     typed = Page(b"model;win rate;n\n;%;count\nalpha;51,25;805\nbeta;47,5;805\n", "board.csv")
     clean = Page(b"model,win rate,n\nalpha,51.25,805\nbeta,47.50,805\n", "board.csv")
-    assert boards.board(typed) == boards.board(clean)
+    assert tables.board(typed) == tables.board(clean)
     notes = Page(b"title,date\nA,15.01.2026\nB,15 Jan 2026\nC,01/02/2026\n", "inbox.csv")
-    days = [str(entry.published) for entry in inbox.items(notes).entries]
+    days = [str(entry.published) for entry in tables.inbox_file(notes).entries]
     assert days == ["2026-01-15", "2026-01-15", "None"]
 
 
@@ -166,22 +173,24 @@ def test_boards_and_inboxes_are_read_as_people_type_them():
     ],
 )
 def test_a_boards_figures_are_never_misread_and_a_total_is_no_model(before, after, told):
-    old = boards.board(Page(f"model;elo\nalpha;{before}\nbeta;7\n".encode(), "b.csv"))
-    new = boards.board(Page(f"model;elo\nalpha;{after}\nbeta;7\nTotal;9\n".encode(), "b.csv"))
-    news = boards.news(Source(name="b", kind="leaderboard", url="b.csv"), old, new)
+    old = tables.board(Page(f"model;elo\nalpha;{before}\nbeta;7\n".encode(), "b.csv"))
+    new = tables.board(Page(f"model;elo\nalpha;{after}\nbeta;7\nTotal;9\n".encode(), "b.csv"))
+    news = tables.board_changes(Source(name="b", kind="leaderboard", url="b.csv"), old, new)
     assert (news and news.body) == told
 
 
 def test_a_board_with_other_capitals_accents_and_dates_has_no_news():
-    old = boards.board(Page("Model,Elo,Updated\nhéron,1,2026-01-15\n".encode(), "b.csv"))
-    new = boards.board(Page("MODEL,ELO,Updated\nHe\u0301ron,1,16/01/2026\n".encode(), "b.csv"))
-    assert boards.news(Source(name="b", kind="leaderboard", url="b.csv"), old, new) is None
+    old = tables.board(Page("Model,Elo,Updated\nhéron,1,2026-01-15\n".encode(), "b.csv"))
+    new = tables.board(Page("MODEL,ELO,Updated\nHe\u0301ron,1,16/01/2026\n".encode(), "b.csv"))
+    assert tables.board_changes(Source(name="b", kind="leaderboard", url="b.csv"), old, new) is None
 
 
 @pytest.mark.parametrize("end", ["\r", "\r\n"])
 def test_a_notes_line_ends_do_not_matter(end):
     note = "# Rota\nFrom: Fictional Lab\n\nIt is late.\n"
-    clean, typed = (inbox.items(Page(t.encode(), "n.md")) for t in (note, note.replace("\n", end)))
+    clean, typed = (
+        tables.inbox_file(Page(t.encode(), "n.md")) for t in (note, note.replace("\n", end))
+    )
     assert typed == clean and clean.entries[0].title == "Rota"
 
 

@@ -1,15 +1,32 @@
-"""A date's result, and what it says in words."""
+"""A date's result: its cards in a reader's words, its headline, and its Markdown."""
 
+import calendar
 import datetime as dt
-from dataclasses import dataclass, fields
+import re
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from radar.daily.cards import Card, Section
+from radar.daily.records import Edition, Verdict
+from radar.daily.snapshot import parts
 from radar.llm import Tally
 from radar.outcome import Outcome, count
 from radar.result import Result, floats, frame, hidden, ints, strings
+
+TRUTH_WORDS = {"A": "well supported", "B": "supported", "C": "thinly supported", "D": "unsupported"}
+TRUTH_WORDS["U"] = "not judged"
+VALUE_WORDS = {
+    "L0": "not relevant",
+    "L1": "background",
+    "L2": "worth knowing",
+    "L3": "worth acting on",
+    "L4": "act, within your limits",
+    "U": "not judged",
+}
+COST_WORDS = {"affordable": "Within your limits", "too_costly": "Over your limits"}
+_LATEX = re.compile(r"\\(?:text\w*|emph|url)\{([^{}]*)\}|\$([\d.]*)\\(%|times)\$|\\([%&_#])")
+
 
 U_MEANS = (
     "U means that no judge gave a usable answer. It is not bad, good or zero, and it is left out "
@@ -25,14 +42,74 @@ VERDICTS: dict[str, Any] = (
     | {"gates": pl.Struct(strings("source", "claim", "evidence", "checkable"))}
     | strings("section", "revision", "snapshot_hash")
 )
-CARDS = strings(*(field.name for field in fields(Card)))
+CARDS = strings("section", "signal", "title", "url", "truth", "value", "by", "source", "published")
+CARDS |= strings("revision", "matches", "quote", "why", "action", "cost", "text")
 NEXT_IN_LINE = strings("signal", "kind", "title", "url", "source", "matches")
 RETRACTED = strings("signal", "title", "url", "shown")
 
 
+def verdict_row(edition: Edition, verdict: Verdict) -> dict[str, Any]:
+    """A row of `Digest.verdicts`."""
+    derived = {"section": _section(edition, verdict), "revision": _revision(edition)}
+    return vars(edition) | vars(verdict) | derived | {"snapshot_hash": edition.snapshot_hash}
+
+
+def card(edition: Edition, verdict: Verdict) -> dict[str, Any]:
+    """A row of `Digest.cards`. `quote` and `text` are always the signal's own words."""
+    header, body = parts(edition.text)
+    names = header.get("Authors", "").split(", ")
+    judged = verdict.judge_mode != "rules"
+    passages = [verdict.gates["claim"], verdict.gates["evidence"]]
+    quote = (judged and verdict.quote) or " … ".join(dict.fromkeys(filter(None, passages)))
+    # A D for want of a real quote is a finding about the judge, not about the text.
+    support = "not quoted by judge" if _unquoted(verdict) else TRUTH_WORDS[verdict.truth_level]
+    cost = COST_WORDS.get(verdict.q3)
+    return verdict_row(edition, verdict) | {
+        "by": (f"{names[0]} et al." if len(names) > 2 else ", ".join(names)) or None,
+        "truth": f"{verdict.truth_level}, {support}",
+        "value": f"{verdict.value_level}, {VALUE_WORDS[verdict.value_level]}" if judged else None,
+        "matches": ", ".join(verdict.matched) or None,
+        "quote": _typeset(quote) or None,
+        "why": verdict.reason if judged else None,
+        "cost": cost and f"{cost}: “{_typeset(verdict.q3_quote or '')}”",
+        "text": _typeset(body.partition("\nLinks to ")[0]),
+    }
+
+
+def _section(edition: Edition, verdict: Verdict) -> str:
+    if edition.kind == "internal":
+        return "internal"
+    if _unquoted(verdict) and verdict.value_level != "L0":
+        return "unquoted"
+    if verdict.decision == "archive" and verdict.q1 == "core":
+        return "thin"
+    return {"digest": "picks", "pending": "pending"}.get(verdict.decision, "rest")
+
+
+def _revision(edition: Edition) -> str | None:
+    """arXiv's feeds date a revision by its announcement. The id has the paper's own month."""
+    if edition.version == 1:
+        return None
+    if not (posted := re.search(r"[:/](\d\d)(0[1-9]|1[0-2])", edition.signal)):
+        return f"v{edition.version}"
+    year = int(posted[1]) + (1900 if posted[1] >= "91" else 2000)
+    return f"v{edition.version} of a paper from {calendar.month_name[int(posted[2])]} {year}"
+
+
+def _unquoted(verdict: Verdict) -> bool:
+    return verdict.quote_status not in (None, "found")
+
+
+def _typeset(text: str) -> str:
+    """Abstracts come in LaTeX. Its commonest commands are shown as what they stand for."""
+    return _LATEX.sub(
+        lambda found: "".join("×" if part == "times" else part for part in found.groups("")), text
+    )
+
+
 @dataclass(frozen=True)
 class Accuracy:
-    """Of the labels on signals that a version has seen: those it valued, those it left U."""
+    """Counts of labels: those that a judge version matched, gave any value, and left U."""
 
     agreed: int
     judged: int
@@ -59,7 +136,7 @@ class Digest(Result):
     excluded: int
     withdrawn: int
     sources: pl.DataFrame = frame(SOURCES)
-    #: A row for each signal that had a place, in the order of selection.
+    #: A row for each signal that was chosen, in the order of selection.
     verdicts: pl.DataFrame = frame(VERDICTS)
     #: The same signals in a reader's words, with their whole texts, best first.
     cards: pl.DataFrame = hidden(schema=CARDS)
@@ -83,9 +160,9 @@ class Digest(Result):
     def value_accuracy(self) -> float | None:
         return self.labels.share
 
-    def section(self, name: str) -> list[Card]:
+    def section(self, name: str) -> pl.DataFrame:
         """The cards under `internal`, `picks`, `pending`, `unquoted`, `thin` or `rest`."""
-        return [Card(*row) for row in self.cards.filter(section=Section(name).value).iter_rows()]
+        return self.cards.filter(section=name)
 
     @property
     def subtitle(self) -> str:
@@ -109,17 +186,15 @@ class Digest(Result):
     def agreement(self) -> list[str]:
         """How the judge's values compare with each kind of label, in sentences."""
         lines = []
-        if self.judge and not (self.labels.judged or self.labels.undetermined):
-            lines.append(
-                "Value accuracy is unknown: no person has labelled this version's signals."
-            )
-        for kind, said in (("human", self.labels), ("model-labelled", self.model_labels)):
-            if said.judged:
-                share = f"{said.agreed} of {count(said.judged, f'{kind} value')} ({said.share:.0%})"
-                lines.append(f"This version of the judge agrees with {share}.")
-            if said.undetermined and self.judge:
-                left = count(said.undetermined, f"{kind} value")
-                lines.append(f"Left out, since its own verdict is U: {left}.")
+        if self.judge and not self.labels.judged:
+            lines.append("Value accuracy is unknown until a person labels a judged signal.")
+        for kind, labels in (("human", self.labels), ("model-labelled", self.model_labels)):
+            if labels.judged:
+                share = f"{labels.agreed} of {labels.judged} {kind} values ({labels.share:.0%})"
+                left_out = (
+                    f" It gave U on {labels.undetermined} more." if labels.undetermined else ""
+                )
+                lines.append(f"This version of the judge agrees with {share}.{left_out}")
         return lines
 
     @property
@@ -132,12 +207,12 @@ class Digest(Result):
     @property
     def outcome(self) -> Outcome:
         # Internal items stay out of the webhook. With no judge's answer, the best matches lead.
-        leading = self.section(Section.PICKS) or self.section(Section.PENDING)[:5]
+        leading = self.section("picks").to_dicts() or self.section("pending").head(5).to_dicts()
         return Outcome(
             title="Daily radar",
             headline=self._headline(),
             report=f"{self.date}/daily_radar-{self.judge_version}",
-            attention=(*self._source_problems(), *self.tally.problems(), *self._inventions()),
+            attention=(*self._problems(), *self.tally.problems()),
             news=(self._headline(), *map(_news, leading)),
             exit_code=self.tally.exit_code,
             simulated=self.judge_mode == "simulated",
@@ -166,49 +241,98 @@ class Digest(Result):
             return "Nothing new today." if quiet else "No signal was judged today."
         picks, pending, internal = (len(self.section(n)) for n in ("picks", "pending", "internal"))
         judged = len(self.verdicts) - pending - internal
-        said = []
+        lines = []
         if judged:
             noun = "judged outside signal" if internal else "judged signal"
             share = f"{picks or 'None'} of {count(judged, noun)}"
-            said.append(f"{share} {'is' if picks <= 1 else 'are'} worth your time.")
+            lines.append(f"{share} {'is' if picks <= 1 else 'are'} worth your time.")
         if pending and self.judge:
-            said.append(f"The judge gave no answer (U) on {count(pending, 'signal')}.")
+            lines.append(f"The judge gave no answer (U) on {count(pending, 'signal')}.")
         elif pending:
-            said.append(f"{count(pending, 'signal')} to look at, best match first.")
-            said.append("Rules grade support, not worth.")
+            lines.append(f"{count(pending, 'signal')} to look at, best match first.")
+            lines.append("Rules grade support, not worth.")
         if internal:
-            said.append(
-                f"{count(internal, 'internal item is', 'internal items are')} up for review."
-            )
-        return " ".join(said)
+            lines.append(f"{count(internal, 'internal item')} to review.")
+        return " ".join(lines)
 
-    def _inventions(self) -> list[str]:
-        """When many quotes fail, a thin digest is the judge's doing and not the day's."""
-        quotes = self.verdicts["quote_status"].drop_nulls()
-        bad = int((quotes != "found").sum())
-        if bad <= 1 or 3 * bad <= len(quotes):
-            return []
-        return [
-            f"{self.judge} gave no real quote for {bad} of {len(quotes)} signals, so those are D."
-        ]
-
-    def _source_problems(self) -> list[str]:
+    def _problems(self) -> list[str]:
+        """What may have made the digest shorter than the day's news."""
         states = self.sources.select("source", "fetch_status", "error_code", "detail")
         lines = [
             f"{source} {'failed' if status == 'failed' else 'is damaged'}: {detail.rstrip('.')}."
             for source, status, code, detail in states.iter_rows()
-            # A feed that is sloppy every day loses nothing, and gives an operator nothing to do.
+            # Malformed XML whose entries were all read gives an operator nothing to do.
             if code and (status, code) != ("ok", "malformed")
         ]
-        if (self.sources["fetch_status"] == "failed").all():
-            return [
-                "No source could be read, so there may be news that radar has not seen.",
-                *lines,
-            ]
+        quotes = self.verdicts["quote_status"].drop_nulls()
+        if (bad := int((quotes != "found").sum())) > max(1, len(quotes) / 3):
+            lines.append(f"{self.judge} gave no real quote for {bad} of {len(quotes)} signals.")
         return lines
 
 
-def _news(card: Card) -> str:
-    notes = f"truth {card.truth.partition(',')[0]}, value {(card.value or 'U').partition(',')[0]}"
-    revised = f"; revision {card.revision}" if card.revision else ""
-    return f"{card.title} ({notes}{revised}) {card.url or ''}".strip()
+def _news(card: dict[str, Any]) -> str:
+    truth, value = (level.partition(",")[0] for level in (card["truth"], card["value"] or "U"))
+    revised = f"; revision {card['revision']}" if card["revision"] else ""
+    return f"{card['title']} (truth {truth}, value {value}{revised}) {card['url'] or ''}".strip()
+
+
+def markdown(digest: Digest) -> str:
+    """The digest, under the same headings as its notebook."""
+
+    def cards(section: str) -> list[str]:
+        return [_markdown_card(card) for card in digest.section(section).to_dicts()]
+
+    outcome = digest.outcome
+    blocks = [f"# {outcome.title}", _text(digest.subtitle)]
+    if outcome.simulated:
+        blocks.append("**Simulated.** The judge is simulated, and says nothing of any real model.")
+    blocks += [
+        f"**{_text(outcome.headline)}**",
+        *(f"> {_text(line)}" for line in outcome.attention),
+        U_MEANS,
+        " · ".join(f"{name}: {n:,}" for name, n in digest.counts.items()),
+        "\n".join(_source(*row) for row in digest.sources.drop("weight", "weighed").iter_rows()),
+        *digest.agreement,
+    ]
+    rest = cards("rest")
+    fold = f"<details><summary>{len(rest)} archived or rejected</summary>"
+    sections = {
+        "Withdrawn": [f"- {_link(r)}, shown on {r['shown']}" for r in digest.retracted.to_dicts()],
+        "Internal review": cards("internal"),
+        "Picks": cards("picks"),
+        "Not judged yet": cards("pending"),
+        "Relevant, but the judge gave no real quote": cards("unquoted"),
+        "Relevant, but thinly supported": cards("thin"),
+        "The rest": rest and [fold, *rest, "</details>"],
+        "Next in line": [f"- {_link(row)}" for row in digest.next_in_line.to_dicts()],
+    }
+    for heading, items in sections.items():
+        blocks += [f"## {heading}", *items] if items else []
+    return "\n\n".join(filter(None, [*blocks, digest.credit])) + "\n"
+
+
+def _markdown_card(card: dict[str, Any]) -> str:
+    names = ("truth", "value", "revision")
+    levels = " · ".join(f"**{name.title()}** {card[name]}" for name in names if card[name])
+    keys = {"Do": "action", "Why": "why", "Cost": "cost", "Matched": "matches"}
+    notes = [f"- {name}: {_text(card[key])}" for name, key in keys.items() if card[key]]
+    notes.append(f"- From: {_text(card['source'])}, as {_text(card['signal'])}")
+    # Beside a judge's failed quote, a passage that the gates found would be taken for it.
+    quote = card["quote"] and card["section"] != "unquoted" and f"> “{_text(card['quote'])}”"
+    return "\n\n".join(filter(None, [f"### {_link(card)}", levels, quote, "\n".join(notes)]))
+
+
+def _text(text: str) -> str:
+    """Text that no renderer takes for markup, a link, an image or a formula."""
+    plain = re.sub(r"([\\`*_\[\]|~$#])", r"\\\1", " ".join(text.split()))
+    return plain.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _link(row: dict[str, Any]) -> str:
+    url = re.sub(r"[\s()<>\\\"`]", lambda found: f"%{ord(found[0]):02X}", row["url"] or "")
+    return f"[{_text(row['title'])}]({url})" if url else _text(row["title"])
+
+
+def _source(name: str, status: str, _: object, detail: str | None, read: int, new: int) -> str:
+    state = [status.replace("_", " "), f"{read:,} read, {new:,} new" if read else None, detail]
+    return f"- **{_text(name)}**: {_text('; '.join(filter(None, state)))}"

@@ -1,13 +1,12 @@
-"""Which signal an entry is: by its arXiv id, DOI or release tag, or by what a feed calls it."""
+"""Which signal an entry is: by its arXiv id, DOI or release tag, or as a post seen before."""
 
-import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from radar.daily import signals
-from radar.daily.signals import Sighting
+from radar.daily import records
 from radar.daily.snapshot import Entry, line
 from radar.hashing import digest
 from radar.secrets import scrub
@@ -22,6 +21,10 @@ _ARXIV = re.compile(
 _DOI = re.compile(r"(?:^|^doi:|^info:doi/|doi\.org/|/doi/(?:\w+/)?)(10\.\d{4,9}/[^\s?#]+)", re.I)
 _RELEASE = re.compile(r"^https?://[^/]+/([^/]+/[^/]+)/releases/tag/([^?#]+)")
 _TRACKING = re.compile(r"utm_\w+|mc_[ce]id|fbclid|gclid|ref|ref_src|source|rss|cmpid", re.I)
+
+# What each field of a post counts for, when it is compared with a stored post.
+_WEIGHTS = {"guid": 3, "link": 3, "title": 2, "body": 2, "published": 2}
+_EMPTY_BODY = digest([])[:16]
 
 
 def arxiv_id(*names: str) -> tuple[str, int] | None:
@@ -43,7 +46,7 @@ def identify(*names: str) -> tuple[str, str] | None:
 
 
 def post_id(url: str, *distinction: str) -> str:
-    """The same for all spellings of an address: scheme, www, tracking and fragment aside."""
+    """A hash of a link that ignores its scheme, `www`, tracking fields and fragment."""
     address = urlsplit(url)
     host = re.sub(r"^www\.|:(80|443)$", "", address.netloc.lower())
     path = re.sub(r"/(index\.html?)?$", "", unquote(address.path))
@@ -52,81 +55,83 @@ def post_id(url: str, *distinction: str) -> str:
     return f"post:{digest(host, path, urlencode(kept), *distinction)[:12]}"
 
 
-class Recogniser:
-    """Tells which of a source's entries are stored signals.
+class _Sighting(NamedTuple):
+    """A post as a feed gave it: a row of `sightings`. `guid`, `address` and `body` are hashes."""
 
-    A post's GUID and its link are both evidence, and either may change or be used again. Neither
-    tells entries apart where different entries of this fetch share it.
+    signal: str
+    source: str
+    guid: str | None
+    address: str
+    url: str | None
+    title: str
+    published: str | None
+    body: str | None
+
+    @property
+    def link(self) -> str:
+        return f"{post_id(self.url)}#{urlsplit(self.url).fragment}" if self.url else self.address
+
+
+class Recogniser:
+    """Finds the stored signal, if any, for each entry of one fetch.
+
+    Any field of a post may be edited, and a feed may use a GUID or a link again. So an entry is a
+    stored post if the fields that agree weigh at least as much as those that differ.
     """
 
     def __init__(self, store: Store, source: str, entries: Sequence[Entry]) -> None:
         self._store, self._source = store, source
-        holders: dict[str | None, set[object]] = defaultdict(set)
+        posts: dict[str | None, set[object]] = defaultdict(set)
         for seen in (self._sighting(entry) for entry in entries if entry.kind == "post"):
-            holders[seen.guid].add((seen.address, seen.title, seen.body))
-            holders[seen.address].add((seen.title, seen.body))
-            holders[seen.title].add((seen.guid, seen.address))
-        self._shared = {mark for mark, held in holders.items() if len(held) > 1}
+            for value in (seen.guid, seen.link, seen.title):
+                posts[value].add((seen.link, seen.title, seen.body))
+        #: The GUIDs, links and titles that different entries have in common.
+        self._shared = {value for value, having in posts.items() if len(having) > 1}
 
     def signal(self, entry: Entry) -> str:
         """The id of the stored signal that the entry is, or else an id that no signal has."""
         if entry.kind != "post":
             return entry.signal
         seen = self._sighting(entry)
-        earlier = signals.sightings_like(self._store, seen)
-        for evidence in (self._same_guid, self._same_link, self._same_words):
-            if known := next((old for old in earlier if evidence(seen, old)), None):
-                return known.signal
-        ids = (seen.address, seen.signal, f"post:{digest(vars(seen))[:12]}")
-        return next((n for n in ids if not signals.current_edition(self._store, n)), ids[-1])
+        best = max(self._similar(seen), key=lambda old: self._likeness(seen, old), default=None)
+        if best and self._likeness(seen, best) >= 0:
+            return best.signal
+        ids = (seen.address, seen.signal, f"post:{digest(seen._asdict())[:12]}")
+        return next((n for n in ids if not records.current_edition(self._store, n)), ids[-1])
 
     def remember(self, entry: Entry, signal: str) -> None:
-        """Keep the names under which a stored post has come."""
         if entry.kind == "post":
-            seen = dataclasses.replace(self._sighting(entry), signal=signal)
-            if seen not in signals.sightings_like(self._store, seen):
-                signals.add_sighting(self._store, seen)
+            seen = self._sighting(entry)._replace(signal=signal)
+            if seen not in self._similar(seen):
+                self._store.insert("sightings", **seen._asdict())
 
-    def _sighting(self, entry: Entry) -> Sighting:
-        """Its `signal` is the id that it takes if another post has its link."""
-        return Sighting(
-            signal=post_id(entry.url or "", entry.guid or entry.title),
-            source=self._source,
-            guid=entry.guid and digest(entry.guid)[:16],
-            address=entry.signal,
-            url=entry.url and scrub(entry.url),
-            title=entry.title,
-            published=entry.day,
-            body=digest(entry.body.split())[:16],
+    def _sighting(self, entry: Entry) -> _Sighting:
+        """Its `signal` is the id that it gets if another post has its address."""
+        signal = post_id(entry.url or "", entry.guid or entry.title)
+        guid, body = (
+            digest(entry.guid)[:16] if entry.guid else None,
+            digest(entry.body.split())[:16],
+        )
+        url = entry.url and scrub(entry.url)
+        return _Sighting(
+            signal, self._source, guid, entry.signal, url, entry.title, entry.day, body
         )
 
-    def _same_guid(self, new: Sighting, old: Sighting) -> bool:
-        if not new.guid or new.guid in self._shared or new.source != old.source:
-            return False
-        if old.guid is None:
-            return old.signal == new.signal
-        # A GUID that comes back with everything else changed has been used again.
-        alike = new.address == old.address or new.title == old.title or new.body == old.body
-        return new.guid == old.guid and (alike or bool(new.published == old.published is not None))
+    def _similar(self, seen: _Sighting) -> list[_Sighting]:
+        """Those with its address, or from its source with its GUID or title. Latest first."""
+        sql = f"""SELECT {", ".join(seen._fields)} FROM sightings
+                  WHERE address IN (:address, :signal) OR (guid = :guid AND source = :source)
+                     OR (title = :title AND source = :source) ORDER BY id DESC"""
+        return [_Sighting(*row) for row in self._store.db.execute(sql, seen._asdict()).fetchall()]
 
-    def _same_link(self, new: Sighting, old: Sighting) -> bool:
-        own = new.source == old.source
-        if new.address != old.address or not (new.url or own):
-            return False
-        edited = own and old.body not in (None, new.body)
-        redated = own and new.published != old.published
-        if new.address in self._shared:
-            return new.title == old.title and not (
-                edited and (redated or new.title in self._shared)
-            )
-        renamed = own and None not in (new.guid, old.guid) and new.guid != old.guid
-        elsewhere = urlsplit(new.url or "").fragment != urlsplit(old.url or "").fragment
-        if new.title == old.title:  # "Weekly notes", always on one page, are new with each text.
-            return not (edited and (elsewhere or (renamed and redated)))
-        return not (renamed or elsewhere or (redated and old.body != new.body))
-
-    def _same_words(self, new: Sighting, old: Sighting) -> bool:
-        """A site that moves changes both GUID and link, and leaves title, date and text."""
-        alike = (new.source, new.title, new.published) == (old.source, old.title, old.published)
-        same_text = old.body is None or (old.body == new.body and new.published is not None)
-        return alike and same_text and new.title not in self._shared
+    def _likeness(self, new: _Sighting, old: _Sighting) -> int:
+        """The weight of the fields that agree, less the weight of those that differ."""
+        if new.source != old.source:  # Each source has its own GUIDs, excerpts and dates.
+            own_link = new.link == old.link and new.link not in self._shared
+            return 0 if new.url and (own_link or new.title == old.title) else -1
+        pairs = {name: {getattr(new, name), getattr(old, name)} for name in _WEIGHTS}
+        known = {name: pair for name, pair in pairs.items() if not pair & {None, _EMPTY_BODY}}
+        differing = {name for name, pair in known.items() if len(pair) > 1}
+        if differing:  # A value that several posts have cannot show which of them was edited.
+            differing |= {name for name, pair in known.items() if pair & self._shared}
+        return sum(-_WEIGHTS[name] if name in differing else _WEIGHTS[name] for name in known)

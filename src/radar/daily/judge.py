@@ -9,10 +9,9 @@ from functools import partial
 from typing import Any
 
 from radar import llm, u_reasons
-from radar.daily import gates, signals
-from radar.daily.records import Verdict
+from radar.daily import gates, records
+from radar.daily.records import Edition, Verdict
 from radar.daily.settings import Profile
-from radar.daily.signals import Edition
 from radar.daily.snapshot import IDEOGRAPHS, UNSPACED_LETTERS, line
 from radar.errors import RadarError
 from radar.hashing import version
@@ -44,119 +43,6 @@ _QUOTE_FAULTS = {
     "short": f"The judge's quote is under {MIN_QUOTE_WORDS} words",
     "invented": "The judge's quote is not in the snapshot",
 }
-
-
-@dataclass(frozen=True)
-class Judgment:
-    """A judge's answer. `truth` is its letter after the quote check and the gates' ceiling."""
-
-    truth: str
-    q1: str
-    q2: bool
-    reason: str
-    quote: str | None
-    quote_status: str
-    action: str | None
-
-
-def rules_version(profile: Profile) -> str:
-    tables = (VALUE, VALUE_BY_COST, MIN_QUOTE_WORDS)
-    return version("rules", *gates.identity(), tables, profile.model_dump())
-
-
-def quote_status(quote: str, snapshot: str) -> str:
-    """`found`, or else `empty`, `invented` or `short`."""
-    wanted = _comparable(quote).strip("'. ")
-    if not wanted:
-        return "empty"
-    if wanted not in _comparable(snapshot):
-        return "invented"
-    return "found" if len(_WORD.findall(quote)) >= MIN_QUOTE_WORDS else "short"
-
-
-def _comparable(text: str) -> str:
-    plain = unicodedata.normalize("NFKC", text).translate(_PLAIN).casefold()
-    return re.sub(r" ?([^\w ])(?:(?<=-)-+)? ?", r"\1", " ".join(plain.split()))
-
-
-def checked_truth(letter: str, status: str, gate_level: str) -> tuple[str, str]:
-    """The level that a judge's letter earns, and a sentence if that is not the letter."""
-    if status != "found":
-        return "D", f"{_QUOTE_FAULTS[status]}, so the level is D."
-    ceiling = TRUTH[max(TRUTH.index(gate_level) - 1, 0)]
-    if letter < ceiling:
-        return ceiling, f"The judge gave {letter}; the gates give {gate_level}, so it is {ceiling}."
-    return letter, ""
-
-
-def value(q1: str, q2: bool, q3: str) -> str:
-    return VALUE[q1][q2] or VALUE_BY_COST[q3]
-
-
-def decide(truth: str, value: str, q1: str | None, *, withdrawn: bool = False) -> str:
-    if withdrawn:
-        return "reject"
-    if "U" in (truth, value):
-        return "pending"
-    if value == "L0" or (truth == "D" and q1 != "core"):
-        return "reject"
-    if (truth != "D" and value in ("L3", "L4")) or (truth in ("A", "B") and value == "L2"):
-        return "digest"
-    return "archive"
-
-
-def by_rules(
-    edition: Edition,
-    profile: Profile,
-    *,
-    date: str,
-    version: str,
-    position: int | None,
-    matched: list[str],
-) -> Verdict:
-    """The verdict that needs no model: truth from the gates, and value U."""
-    passed, withdrawn = gates.check(edition.text, edition.kind), edition.withdrawn
-    q3, q3_quote = gates.cost(edition.text, profile.limits)
-    truth = "D" if withdrawn else gates.level(passed)
-    reason = (
-        f"Passed {sum(map(bool, passed.values()))} of 4 gates. Rules mode does not judge value."
-    )
-    return Verdict(
-        date=date,
-        edition_id=edition.id,
-        judge_version=version,
-        position=position,
-        matched=matched,
-        gates=passed,
-        truth_level=truth,
-        decision=decide(truth, "U", None, withdrawn=withdrawn),
-        reason="The paper has been withdrawn." if withdrawn else reason,
-        u_reason="withdrawn" if withdrawn else "rules_mode",
-        quote=passed["evidence"] or passed["claim"],
-        q3=q3,
-        q3_quote=q3_quote,
-    )
-
-
-def by_judge(ruled: Verdict, answer: Answer[Judgment]) -> Verdict:
-    """A judge's verdict, on top of the gates and Q3 of `by_rules`."""
-    called = replace(ruled, call_id=answer.call_id, u_reason=answer.u_reason)
-    if (said := answer.value) is None:
-        reason = f"The judgment failed: {u_reasons.explain(answer.u_reason or '')}."
-        return replace(called, truth_level="U", reason=reason, quote=None)
-    level = value(said.q1, said.q2, ruled.q3)
-    return replace(
-        called,
-        truth_level=said.truth,
-        value_level=level,
-        decision=decide(said.truth, level, said.q1),
-        reason=said.reason,
-        quote=said.quote,
-        quote_status=said.quote_status,
-        action=said.action,
-        q1=said.q1,
-        q2=said.q2,
-    )
 
 
 _TASK = """\
@@ -197,6 +83,99 @@ REPLY = ReplyFormat(
 )
 
 
+@dataclass(frozen=True)
+class Judgment:
+    """A judge's answer. `truth` is its letter after the quote check and the gates' ceiling."""
+
+    truth: str
+    q1: str
+    q2: bool
+    reason: str
+    quote: str | None
+    quote_status: str
+    action: str | None
+
+
+def rules_version(profile: Profile) -> str:
+    tables = (VALUE, VALUE_BY_COST, MIN_QUOTE_WORDS)
+    return version("rules", *gates.identity(), tables, profile.model_dump())
+
+
+def quote_status(quote: str, snapshot: str) -> str:
+    """`found`, or else `empty`, `invented` or `short`."""
+    wanted = _comparable(quote).strip("'. ")
+    if not wanted:
+        return "empty"
+    if wanted not in _comparable(snapshot):
+        return "invented"
+    return "found" if len(_WORD.findall(quote)) >= MIN_QUOTE_WORDS else "short"
+
+
+def _comparable(text: str) -> str:
+    plain = unicodedata.normalize("NFKC", text).translate(_PLAIN).casefold()
+    return re.sub(r" ?([^\w ])(?:(?<=-)-+)? ?", r"\1", " ".join(plain.split()))
+
+
+def checked_truth(letter: str, status: str, gate_level: str) -> tuple[str, str]:
+    """The judge's letter after the quote check and the gates' ceiling, and why if it changed."""
+    if status != "found":
+        return "D", f"{_QUOTE_FAULTS[status]}, so the level is D."
+    ceiling = TRUTH[max(TRUTH.index(gate_level) - 1, 0)]
+    if letter < ceiling:
+        return ceiling, f"The judge gave {letter}; the gates give {gate_level}, so it is {ceiling}."
+    return letter, ""
+
+
+def value(q1: str, q2: bool, q3: str) -> str:
+    return VALUE[q1][q2] or VALUE_BY_COST[q3]
+
+
+def decide(truth: str, value: str, q1: str | None, *, withdrawn: bool = False) -> str:
+    if withdrawn:
+        return "reject"
+    if "U" in (truth, value):
+        return "pending"
+    if value == "L0" or (truth == "D" and q1 != "core"):
+        return "reject"
+    if (truth != "D" and value in ("L3", "L4")) or (truth in ("A", "B") and value == "L2"):
+        return "digest"
+    return "archive"
+
+
+def by_rules(edition: Edition, profile: Profile, date: str, version: str) -> Verdict:
+    """The verdict that needs no model: truth from the gates, and value U."""
+    passed, withdrawn = gates.check(edition.text, edition.kind), edition.withdrawn
+    q3, q3_quote = gates.cost(edition.text, profile.limits)
+    truth = "D" if withdrawn else gates.level(passed)
+    n_passed = sum(map(bool, passed.values()))
+    reason = f"Passed {n_passed} of 4 gates. Rules mode does not judge value."
+    return Verdict(
+        date=date,
+        edition_id=edition.id,
+        judge_version=version,
+        gates=passed,
+        truth_level=truth,
+        decision=decide(truth, "U", None, withdrawn=withdrawn),
+        reason="The paper has been withdrawn." if withdrawn else reason,
+        u_reason="withdrawn" if withdrawn else "rules_mode",
+        quote=passed["evidence"] or passed["claim"],
+        q3=q3,
+        q3_quote=q3_quote,
+    )
+
+
+def by_judge(ruled: Verdict, answer: Answer[Judgment]) -> Verdict:
+    """A judge's verdict, on top of the gates and Q3 of `by_rules`."""
+    called = replace(ruled, call_id=answer.call_id, u_reason=answer.u_reason)
+    if (said := answer.value) is None:
+        reason = f"The judgment failed: {u_reasons.explain(answer.u_reason or '')}."
+        return replace(called, truth_level="U", reason=reason, quote=None)
+    level = value(said.q1, said.q2, ruled.q3)
+    answers = {name: given for name, given in vars(said).items() if name != "truth"}
+    decision = decide(said.truth, level, said.q1)
+    return replace(called, truth_level=said.truth, value_level=level, decision=decision, **answers)
+
+
 def choose(workspace: Workspace, name: str | None) -> Model:
     """The named entry of `models.yaml`, or else its first. Its key must be there."""
     models = workspace.models()
@@ -211,7 +190,7 @@ def choose(workspace: Workspace, name: str | None) -> Model:
 
 
 def judge_version(model: Model, profile: Profile) -> str:
-    """Its label is safe in a file's name."""
+    """A hash of all that shapes a verdict, after a label that is safe in a file's name."""
     label = re.sub(r"[^\w.]+", "-", model.id.rsplit("/", 1)[-1])[:60]
     prompt = (_system(profile), REPLY.instructions())
     return version(label, model.name, *model.identity, *prompt, rules_version(profile))
@@ -243,7 +222,7 @@ def ask_afresh(
     """Ask about stored snapshots with no reuse. The calls are stored, but no verdict is."""
     questions = [
         question(old.text, old.kind, profile, partial(record, old.snapshot_hash), reuse=False)
-        for old in signals.with_snapshots(store, hashes)
+        for old in records.with_snapshots(store, hashes)
     ]
     batch = Batch(model, questions, len(questions))
     return llm.ask(store, [batch], date=date, purpose=purpose)

@@ -1,20 +1,63 @@
-"""The daily radar's judgments: verdicts, labels, and what is still to be judged."""
+"""The daily radar's rows in the store: fetches, signals, verdicts and labels. Dates are text."""
 
+import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
-from radar.daily.signals import EDITION, WITH_TEXT, Edition
 from radar.store.database import Store, listed
 from radar.u_reasons import UNUSABLE
 
+#: Each row's cells, by the row's name and then the column's.
+Board = dict[str, dict[str, str]]
+
+# The fields of an `Edition`, from `editions e` joined by `_WITH_TEXT`.
+_EDITION = "e.signal, kind, e.date, source, title, text, url, published, version, withdrawn, e.id"
+_WITH_TEXT = "JOIN signals ON signals.id = e.signal JOIN snapshots ON hash = snapshot_hash"
 _IS_CURRENT = "e.id = (SELECT max(id) FROM editions WHERE signal = e.signal)"
 _WITHDRAWN_NOW = "(SELECT withdrawn FROM editions WHERE signal = e.signal ORDER BY id DESC LIMIT 1)"
+
+
+@dataclass(frozen=True)
+class Fetch:
+    """The result of reading a source. With the status `ok`, an `error_code` is a partial loss."""
+
+    fetch_status: str
+    error_code: str | None = None
+    detail: str | None = None
+    entries: int | None = None
+    etag: str | None = None
+    modified: str | None = None
+
+
+@dataclass(frozen=True)
+class Edition:
+    """A signal as one source gave it. `text` is its snapshot, and `id` is set once it is stored."""
+
+    signal: str
+    kind: str
+    date: str
+    source: str
+    title: str
+    text: str
+    url: str | None = None
+    published: str | None = None
+    version: int = 1
+    withdrawn: bool = False
+    id: int = 0
+
+    @property
+    def snapshot_hash(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()
+
+
 _WIDTH = len(fields(Edition))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
-    """What the rules or a judge made of an edition. A withdrawal has no `position` in the date."""
+    """What the rules or a judge made of an edition. A withdrawal has no `position`."""
 
     date: str
     edition_id: int
@@ -22,8 +65,8 @@ class Verdict:
     judge_mode: str = "rules"
     judge_version: str
     call_id: int | None = None
-    position: int | None
-    matched: list[str]
+    position: int | None = None
+    matched: Sequence[str] = ()
     gates: dict[str, str | None]
     truth_level: str
     value_level: str = "U"
@@ -46,22 +89,75 @@ class Unsettled:
     edition: Edition
     opened: str
     first_failed: str | None = None
-    #: How many unusable replies it drew, and whether either mode has shown it.
+    #: How many unusable replies it got, and whether either mode has shown it.
     unusable: int = 0
     shown: bool = False
 
 
-@dataclass(frozen=True)
-class Withdrawal:
-    """`shown` is the last date whose digest held the signal."""
-
-    signal: str
-    title: str
-    url: str | None
-    shown: str | None
+def last_fetch(store: Store, settings: str) -> Fetch | None:
+    sql = """SELECT fetch_status, error_code, detail, entries, etag, modified
+             FROM fetches WHERE settings = ? ORDER BY id DESC LIMIT 1"""
+    row = store.db.execute(sql, (settings,)).fetchone()
+    return Fetch(*row) if row else None
 
 
-def add(store: Store, verdict: Verdict) -> None:
+def last_whole_fetch(store: Store, settings: str) -> str | None:
+    """The last date on which a source was read with nothing lost."""
+    sql = "SELECT date FROM fetches WHERE settings = ? AND error_code IS NULL ORDER BY id DESC"
+    found: str | None = store.value(sql, (settings,))
+    return found
+
+
+def previous_run(store: Store, date: str) -> str | None:
+    found: str | None = store.value("SELECT max(date) FROM fetches WHERE date < ?", (date,))
+    return found
+
+
+def last_board(store: Store, name: str) -> Board | None:
+    rows = store.value("SELECT rows FROM boards WHERE board = ? ORDER BY id DESC LIMIT 1", (name,))
+    return json.loads(rows) if rows else None
+
+
+def add_edition(store: Store, edition: Edition) -> None:
+    signal = (edition.signal, edition.kind, edition.date)
+    store.db.execute("INSERT INTO signals VALUES (?, ?, ?) ON CONFLICT DO NOTHING", signal)
+    snapshot = (edition.snapshot_hash, edition.text)
+    store.db.execute("INSERT INTO snapshots VALUES (?, ?) ON CONFLICT DO NOTHING", snapshot)
+    own = {name: v for name, v in vars(edition).items() if name not in ("kind", "text", "id")}
+    store.insert("editions", snapshot_hash=snapshot[0], **own)
+
+
+def current_edition(store: Store, signal: str) -> Edition | None:
+    found = _editions(store, "e.signal = ? ORDER BY e.id DESC LIMIT 1", signal)
+    return found[0] if found else None
+
+
+def with_snapshots(store: Store, hashes: Sequence[str]) -> list[Edition]:
+    """An edition for each of these snapshots."""
+    among = "hash IN (SELECT value FROM json_each(?)) GROUP BY hash"
+    return _editions(store, among, listed(hashes))
+
+
+def with_url(store: Store, url: str) -> list[str]:
+    sql = """SELECT signal FROM editions WHERE url = :url
+             UNION SELECT signal FROM sightings WHERE url = :url"""
+    return [signal for (signal,) in store.db.execute(sql, {"url": url})]
+
+
+def new_by_source(store: Store, date: str) -> dict[str, int]:
+    """How many signals each source was the first to give on this date."""
+    sql = """SELECT source, count(*) FROM editions e
+             WHERE date = ? AND id = (SELECT min(id) FROM editions WHERE signal = e.signal)
+             GROUP BY source"""
+    return dict(store.db.execute(sql, (date,)))
+
+
+def _editions(store: Store, where: str, *arguments: str) -> list[Edition]:
+    sql = f"SELECT {_EDITION} FROM editions e {_WITH_TEXT} WHERE {where}"
+    return [Edition(*row) for row in store.db.execute(sql, arguments).fetchall()]
+
+
+def add_verdict(store: Store, verdict: Verdict) -> None:
     valued = verdict.value_level != "U"
     valued_by = verdict.judge_mode if valued else "pending"
     encoded = {"gates": json.dumps(verdict.gates), "matched": json.dumps(verdict.matched)}
@@ -69,16 +165,10 @@ def add(store: Store, verdict: Verdict) -> None:
     store.insert("verdicts", **vars(verdict) | encoded | derived)
 
 
-def add_label(store: Store, date: str, signal: str, level: str, rater: str, mode: str) -> None:
-    store.insert(
-        "labels", date=date, signal=signal, value_level=level, rater=rater, judge_mode=mode
-    )
-
-
 def unsettled(store: Store, since: str, date: str) -> list[Unsettled]:
     """Signals that no model has judged: those seen between the dates, and all internal items."""
     sql = f"""
-        SELECT {EDITION}, opened, first_failed, unusable, shown FROM (
+        SELECT {_EDITION}, opened, first_failed, unusable, shown FROM (
             SELECT e.id, min(past.date) AS opened, count(v.id) > 0 AS shown,
                 min(v.date) FILTER (WHERE v.truth_level = 'U') AS first_failed,
                 count(*) FILTER (WHERE v.u_reason IN (SELECT value FROM json_each(:unusable)))
@@ -93,20 +183,20 @@ def unsettled(store: Store, since: str, date: str) -> list[Unsettled]:
                 WHERE kind = 'internal')
             GROUP BY e.id
             HAVING opened <= :date AND NOT count(*) FILTER (WHERE v.value_level != 'U')
-        ) JOIN editions e USING (id) {WITH_TEXT} ORDER BY e.id"""
+        ) JOIN editions e USING (id) {_WITH_TEXT} ORDER BY e.id"""
     rows = store.db.execute(sql, {"since": since, "date": date, "unusable": listed(UNUSABLE)})
     return [Unsettled(Edition(*row[:_WIDTH]), *row[_WIDTH:]) for row in rows]
 
 
 def selected(store: Store, date: str, *, rules: bool) -> list[tuple[Edition, bool]]:
-    """Each signal with a place in this date's budget, as first judged, and if it is withdrawn.
+    """The signals that this date has already chosen, each with whether it is now withdrawn.
 
-    A model does not inherit the choice of rules mode, which passes over earlier failed calls.
-    Rules mode inherits a model's, less the signals that it has shown before.
+    LLM mode ignores what rules mode chose, since that leaves out earlier failed calls. Rules mode
+    takes over what LLM mode chose, except the signals that it has shown before.
     """
     sql = f"""
-        SELECT {EDITION}, {_WITHDRAWN_NOW}, min(v.id) AS first
-        FROM verdicts v JOIN editions e ON e.id = edition_id {WITH_TEXT}
+        SELECT {_EDITION}, {_WITHDRAWN_NOW}, min(v.id) AS first
+        FROM verdicts v JOIN editions e ON e.id = edition_id {_WITH_TEXT}
         WHERE v.date = :date AND position IS NOT NULL AND iif(
             :rules,
             v.judge_mode = 'rules' OR NOT EXISTS (
@@ -119,17 +209,15 @@ def selected(store: Store, date: str, *, rules: bool) -> list[tuple[Edition, boo
 
 
 def unrejected_withdrawals(store: Store) -> list[Edition]:
-    sql = f"""SELECT {EDITION} FROM editions e {WITH_TEXT}
-              WHERE withdrawn AND {_IS_CURRENT}
-                AND NOT EXISTS (SELECT 1 FROM verdicts WHERE edition_id = e.id) ORDER BY e.signal"""
-    return [Edition(*row) for row in store.db.execute(sql)]
+    unjudged = "NOT EXISTS (SELECT 1 FROM verdicts WHERE edition_id = e.id)"
+    return _editions(store, f"withdrawn AND {_IS_CURRENT} AND {unjudged} ORDER BY e.signal")
 
 
-def current(store: Store, date: str, version: str) -> list[tuple[Edition, Verdict]]:
+def latest_verdicts(store: Store, date: str, version: str) -> list[tuple[Edition, Verdict]]:
     """Each signal's latest verdict of this date and version, unless it has been withdrawn since."""
     names = [field.name for field in fields(Verdict)]
-    sql = f"""SELECT {EDITION}, {", ".join(f"v.{name}" for name in names)}, max(v.id)
-              FROM verdicts v JOIN editions e ON e.id = edition_id {WITH_TEXT}
+    sql = f"""SELECT {_EDITION}, {", ".join(f"v.{name}" for name in names)}, max(v.id)
+              FROM verdicts v JOIN editions e ON e.id = edition_id {_WITH_TEXT}
               WHERE v.date = ? AND judge_version = ? AND position IS NOT NULL
                 AND NOT {_WITHDRAWN_NOW}
               GROUP BY e.signal ORDER BY position, e.signal"""
@@ -142,17 +230,17 @@ def current(store: Store, date: str, version: str) -> list[tuple[Edition, Verdic
     return found
 
 
-def withdrawals(store: Store, date: str) -> list[Withdrawal]:
-    """The signals rejected as withdrawn on this date."""
+def withdrawals(store: Store, date: str) -> list[dict[str, Any]]:
+    """The signals rejected as withdrawn on this date. `shown` is the date of their last digest."""
     sql = """SELECT signal, title, url, (
                  SELECT max(verdicts.date) FROM editions past JOIN verdicts ON edition_id = past.id
                  WHERE past.signal = e.signal AND position IS NOT NULL) AS shown
              FROM verdicts v JOIN editions e ON e.id = edition_id
              WHERE v.date = ? AND withdrawn ORDER BY signal"""
-    return [Withdrawal(*row) for row in store.db.execute(sql, (date,))]
+    return list(store.rows(sql, (date,)))
 
 
-def counted(store: Store) -> list[tuple[str, str, str | None]]:
+def usefulness(store: Store) -> list[tuple[str, str, str | None]]:
     """The source, latest counted decision and latest human label of each signal that has one."""
     sql = """SELECT source, decision, max(v.id), (
                  SELECT value_level FROM labels WHERE signal = e.signal AND judge_mode = 'human'

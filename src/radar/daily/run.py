@@ -10,18 +10,15 @@ import polars as pl
 from pydantic import Field
 
 from radar import llm
-from radar.daily import cards, digest, selection, signals
+from radar.daily import digest, records, selection
 from radar.daily import judge as daily_judge
-from radar.daily import records as verdicts
 from radar.daily.digest import Accuracy, Digest
+from radar.daily.fetching import collect
 from radar.daily.identity import identify, post_id
-from radar.daily.markdown import markdown
-from radar.daily.records import Verdict
+from radar.daily.records import Edition, Fetch, Verdict
 from radar.daily.selection import Candidate, Selection
 from radar.daily.settings import Profile, Sources
-from radar.daily.signals import Fetch
 from radar.daily.snapshot import line
-from radar.daily.sources import collect
 from radar.errors import RadarError
 from radar.llm import Answer, Batch, Tally
 from radar.models import Model
@@ -32,6 +29,7 @@ from radar.store import Store
 from radar.workspace import Workspace
 
 MAX_BUDGET = 500
+LEVELS = ("L0", "L1", "L2", "L3", "L4")
 
 
 @checked
@@ -54,119 +52,101 @@ def run_daily(
     sources = Sources.load(home.params / "sources.yaml").sources
     profile = Profile.load(home.params / "profile.yaml")
     with home.lock("daily"), home.store() as store, llm.budget(max_cost):
-        ledger = collect(store, sources, home.root, date)
+        fetches = collect(store, sources, home.root, date)
         day = _Day(store, profile, model, date)
         day.reject_withdrawn()
         chosen = selection.select(store, profile, date, budget, rules=model is None)
-        result = day.digest(ledger, chosen, day.judge(chosen.chosen))
-        write_atomically(home.outputs / f"{result.outcome.report}.md", markdown(result))
+        result = day.digest(fetches, chosen, day.judge(chosen.chosen))
+        write_atomically(home.outputs / f"{result.outcome.report}.md", digest.markdown(result))
     return result
 
 
 class _Day:
+    """One date, judged by one version: that of `model`, or else that of the rules."""
+
     def __init__(self, store: Store, profile: Profile, model: Model | None, date: dt.date) -> None:
         self.store, self.profile, self.model, self.date = store, profile, model, date
-        ruled = daily_judge.rules_version(profile)
-        self.version = daily_judge.judge_version(model, profile) if model else ruled
+        rules = daily_judge.rules_version(profile)
+        self.version = daily_judge.judge_version(model, profile) if model else rules
         self.by_rules = partial(
-            daily_judge.by_rules, profile=profile, date=str(date), version=ruled
+            daily_judge.by_rules, profile=profile, date=str(date), version=rules
         )
 
     def reject_withdrawn(self) -> None:
-        """A rule settles a withdrawal in either mode, with no call and no place in the budget."""
+        """The rules reject a withdrawn paper in either mode, outside the budget."""
         with self.store.transaction():
-            for edition in verdicts.unrejected_withdrawals(self.store):
-                verdicts.add(self.store, self.by_rules(edition, position=None, matched=[]))
+            for edition in records.unrejected_withdrawals(self.store):
+                records.add_verdict(self.store, self.by_rules(edition))
 
     def judge(self, chosen: list[Candidate]) -> Tally:
-        """Judge those that this version has not yet settled on this date."""
-        earlier = verdicts.current(self.store, str(self.date), self.version)
-        settled = {edition.signal for edition, said in earlier if said.truth_level != "U"}
-        places = {edition.signal: said.position for edition, said in earlier}
-        due = []
+        """Judge those to which this version has not yet given a truth level on this date."""
+        stored = records.latest_verdicts(self.store, str(self.date), self.version)
+        earlier, due = {edition.signal: verdict for edition, verdict in stored}, {}
         for n, one in enumerate(chosen, 1):
-            if (edition := one.edition).signal not in settled:
-                position = places.get(edition.signal, n)
-                due.append(
-                    (edition, self.by_rules(edition, position=position, matched=one.matched))
-                )
+            old = earlier.get(one.edition.signal)
+            if not old or old.truth_level == "U":
+                ruled, position = self.by_rules(one.edition), old.position if old else n
+                due[one.edition] = replace(ruled, position=position, matched=one.matched)
         if not (model := self.model):
             with self.store.transaction():
-                for _, ruled in due:
-                    verdicts.add(self.store, ruled)
+                for ruled in due.values():
+                    records.add_verdict(self.store, ruled)
             return Tally()
 
         def record(ruled: Verdict, answer: Answer[daily_judge.Judgment]) -> None:
             own = replace(
                 ruled, judge=model.name, judge_mode=model.mode, judge_version=self.version
             )
-            verdicts.add(self.store, daily_judge.by_judge(own, answer))
+            records.add_verdict(self.store, daily_judge.by_judge(own, answer))
 
         questions = [
             daily_judge.question(edition.text, edition.kind, self.profile, partial(record, ruled))
-            for edition, ruled in due
+            for edition, ruled in due.items()
         ]
         batch = Batch(model, questions, len(questions))
         return llm.ask(self.store, [batch], date=self.date, purpose="daily")
 
-    def digest(self, ledger: dict[str, Fetch], chosen: Selection, tally: Tally) -> Digest:
+    def digest(self, fetches: dict[str, Fetch], chosen: Selection, tally: Tally) -> Digest:
         store, date = self.store, str(self.date)
-        judged = verdicts.current(store, date, self.version)
-        retries = selection.retries(store, self.date) if tally.undetermined else {}
-        withdrawals = verdicts.withdrawals(store, date)
-        new, weights = signals.new_by_source(store, date), selection.source_weights(store)
-        sources = [
-            vars(fetch)
-            | {"source": name, "new": new.get(name, 0)}
-            | dict(zip(("weight", "weighed"), weights.get(name, (None, 0)), strict=True))
-            for name, fetch in ledger.items()
-        ]
-        rows = [
-            vars(edition)
-            | vars(said)
-            | {"section": cards.section(edition, said).value, "revision": cards.revision(edition)}
-            | {"snapshot_hash": edition.snapshot_hash}
-            for edition, said in judged
-        ]
-        best_first = [
-            cards.card(edition, said, retries.get(edition.signal) if said.u_reason else None)
-            for edition, said in sorted(judged, key=lambda pair: _rank(pair[1]))
-        ]
-        following = [
-            vars(one.edition) | {"matches": ", ".join(one.matched)} for one in chosen.following
-        ]
+        judged = records.latest_verdicts(store, date, self.version)
+        best_first = sorted(judged, key=lambda pair: _rank(pair[1]))
+        withdrawals = records.withdrawals(store, date)
+        new, weights = records.new_by_source(store, date), selection.source_weights(store)
+        sources = []
+        for name, fetch in fetches.items():
+            weight, weighed = weights.get(name, (None, 0))
+            figures = {"new": new.get(name, 0), "weight": weight, "weighed": weighed}
+            sources.append({"source": name} | vars(fetch) | figures)
+        following = [vars(c.edition) | {"matches": ", ".join(c.matched)} for c in chosen.following]
         return Digest(
             date=self.date,
             judge=self.model.name if self.model else None,
             judge_mode=self.model.mode if self.model else "rules",
             judge_version=self.version,
-            labels=accuracy(store, self.version, "human"),
-            model_labels=accuracy(store, self.version, "model_labelled"),
+            labels=self._accuracy("human"),
+            model_labels=self._accuracy("model_labelled"),
             waiting=chosen.waiting,
             expired=chosen.expired,
             excluded=chosen.excluded,
             withdrawn=len(withdrawals),
             sources=pl.DataFrame(sources, digest.SOURCES),
-            verdicts=pl.DataFrame(rows, digest.VERDICTS),
-            cards=pl.DataFrame([*map(vars, best_first)], digest.CARDS),
+            verdicts=pl.DataFrame([digest.verdict_row(*pair) for pair in judged], digest.VERDICTS),
+            cards=pl.DataFrame([digest.card(*pair) for pair in best_first], digest.CARDS),
             next_in_line=pl.DataFrame(following, digest.NEXT_IN_LINE),
-            retracted=pl.DataFrame([vars(w) for w in withdrawals if w.shown], digest.RETRACTED),
+            retracted=pl.DataFrame([row for row in withdrawals if row["shown"]], digest.RETRACTED),
             tally=tally,
         )
 
+    def _accuracy(self, mode: str) -> Accuracy:
+        pairs = records.labelled(self.store, self.version, mode)
+        agreed = [given == label for label, given in pairs if given != "U"]
+        return Accuracy(sum(agreed), len(agreed), len(pairs) - len(agreed))
 
-def _rank(said: Verdict) -> tuple[int, str]:
+
+def _rank(verdict: Verdict) -> tuple[int, str]:
     """The most valuable first, then the best supported. Those with no value keep their order."""
-    return (1, "") if said.value_level == "U" else (-int(said.value_level[1]), said.truth_level)
-
-
-LEVELS = ("L0", "L1", "L2", "L3", "L4")
-
-
-def accuracy(store: Store, version: str, mode: str) -> Accuracy:
-    pairs = verdicts.labelled(store, version, mode)
-    valued = [given == label for label, given in pairs if given != "U"]
-    return Accuracy(sum(valued), len(valued), len(pairs) - len(valued))
+    level = verdict.value_level
+    return (1, "") if level == "U" else (-LEVELS.index(level), verdict.truth_level)
 
 
 @checked
@@ -191,21 +171,21 @@ def label(
     with Workspace(workspace).store(create=False) as store:
         edition = _find(store, line(signal, 2000))
         mode = "human" if labeller == "human" else "model_labelled"
-        day = str(date or dt.date.today())
-        verdicts.add_label(store, day, edition.signal, value.upper(), line(by), mode)
+        row = {"signal": edition.signal, "value_level": value.upper(), "rater": line(by)}
+        store.insert("labels", date=str(date or dt.date.today()), judge_mode=mode, **row)
     return edition.title
 
 
-def _find(store: Store, given: str) -> signals.Edition:
+def _find(store: Store, given: str) -> Edition:
     names = [given, *(identify(given) or ())[:1]]
-    if len(linked := signals.with_url(store, given)) == 1:
+    if len(linked := records.with_url(store, given)) == 1:
         names += linked
     elif linked:
         raise RadarError(f"Several signals have that link. Give an id: {listing(linked)}.")
     elif given.startswith(("http://", "https://")) and "[" not in given:
         names.append(post_id(given))
     for name in names:
-        if edition := signals.current_edition(store, name):
+        if edition := records.current_edition(store, name):
             return edition
     raise RadarError(
         f"No signal '{given}' is stored in this workspace. Give the id that the digest shows "

@@ -24,7 +24,7 @@ SENTENCE_END = re.compile(
 
 @dataclass(frozen=True)
 class Entry:
-    """`signal` is its id, or a post's address. `facts` are header lines, such as Authors."""
+    """`signal` is its id, or for a post a hash of its link. `facts` are header lines."""
 
     signal: str
     kind: str

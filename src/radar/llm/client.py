@@ -21,7 +21,7 @@ from radar.store import Store, calls
 if TYPE_CHECKING:
     from radar.llm.endpoint import Endpoint, Exchange
 
-# Workers start this far apart. In step, they would all wait for the provider and then for the CPU.
+# Workers start this many seconds apart, or all their replies would need the CPU at the same time.
 STAGGER = 0.003
 
 
@@ -94,7 +94,7 @@ class _Queue:
     def take(self) -> Question[Any] | None:
         return next(self._rest, None)
 
-    def scatter(self) -> None:
+    def shuffle(self) -> None:
         rest = list(self._rest)
         random.Random(self._seed).shuffle(rest)
         self._rest = iter(rest)
@@ -127,7 +127,7 @@ class _Run:
             forecast = Forecast(
                 model, calls.usual_reply_tokens(self.store, model.name, self.purpose)
             )
-            endpoint = Endpoint(model, made, forecast, self.allowance, queue.scatter)
+            endpoint = Endpoint(model, made, forecast, self.allowance, queue.shuffle)
             judges.append((endpoint, queue, min(model.concurrency, batch.size)))
         try:
             async with asyncio.TaskGroup() as workers:
@@ -170,7 +170,7 @@ class _Run:
         await self._committed
 
     async def _commit_soon(self) -> None:
-        """Replies that arrive together share a commit. A timer would bring workers into step."""
+        """Replies that arrive together share a commit. A timer would synchronise the workers."""
         await asyncio.sleep(0)
         self._commit()
 
@@ -220,7 +220,7 @@ class _Run:
             request=json.dumps(exchange.request, default=str),
             reply=exchange.raw,
         )
-        for name, replacement, error in exchange.proved:
+        for name, replacement, error in exchange.new_changes:
             calls.add_change(self.store, model, self.date, name, replacement, error)
             self.tally.changes.append(faults.describe_change(model.name, name, replacement))
         question.record(Answer(call, value, u_reason, detail))

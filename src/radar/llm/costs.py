@@ -15,13 +15,15 @@ from radar.errors import RadarError, StoreError, explain_os_error
 from radar.llm.faults import RENAMED
 from radar.models import Model, Price
 
-# Assumed until the store holds replies of this judge.
+# Assumed until the store has replies of this judge.
 BYTES_A_TOKEN = 4
 REPLY_TOKENS = 150
 # A cap allows for twice a forecast until a real reply has been seen.
 CAUTION = 2
 # A call that gave no token counts is taken to have written at a fast hosted model's pace.
 TOKENS_A_SECOND = 200
+# The open budgets are listed in this variable, so that a notebook's kernel inherits them.
+_IN_FORCE = "RADAR_BUDGETS"
 
 
 class Usage(NamedTuple):
@@ -48,7 +50,7 @@ class Usage(NamedTuple):
         tokens_in, tokens_out = counts.get("prompt_tokens"), counts.get("completion_tokens")
         if tokens_in is None or tokens_out is None:
             return cls(tokens_in, tokens_out)
-        if not tokens_in and not tokens_out:  # A gateway's way of not knowing.
+        if not tokens_in and not tokens_out:  # Some gateways send zeros for unknown counts.
             return cls()
         cached = counts.get("cached_tokens") or counts.get("cache_read_input_tokens", 0)
         written = counts.get("cache_write_tokens") or counts.get("cache_creation_input_tokens", 0)
@@ -84,7 +86,7 @@ class Forecast:
         limits = (model.request.get(name) for name in RENAMED)
         self._limit = min((n for n in limits if type(n) is int and n > 0), default=math.inf)
         self._usual = usual_reply_tokens or REPLY_TOKENS
-        # The dearest input, in dollars a byte, and the longest reply, in tokens, of this run.
+        # The costliest input, in dollars a byte, and the longest reply, in tokens, of this run.
         self._rate = self.price.of(CAUTION / BYTES_A_TOKEN, 0)
         self._longest = CAUTION * usual_reply_tokens if usual_reply_tokens else REPLY_TOKENS
         self.learned = False
@@ -94,12 +96,12 @@ class Forecast:
         return self.price.of(_size(request) / BYTES_A_TOKEN, self._usual)
 
     def at_most(self, request: dict[str, Any], seconds: float = 0) -> float:
-        """As the dearest call so far, or as one that wrote for `seconds`, if that is more."""
+        """The cost of the costliest call so far, or of writing for `seconds` if that is more."""
         tokens = min(self._limit, max(self._longest, TOKENS_A_SECOND * seconds))
         return self._rate * _size(request) + self.price.of(0, tokens)
 
     def bill(self, request: dict[str, Any], usage: Usage, seconds: float) -> float:
-        """The dollars that an attempt which reached the model counts for; later ones learn."""
+        """What an attempt that reached the model counts for. It also updates the forecast."""
         if usage.tokens_in is None or usage.tokens_out is None:
             self._longest = max(self._longest, TOKENS_A_SECOND * seconds)
             self.learned = True
@@ -113,11 +115,11 @@ class Forecast:
 
 
 class Allowance:
-    """Sets dollars aside before each attempt, so that the attempts in flight count too.
+    """Reserves dollars before each attempt, so that the attempts in flight count too.
 
-    Attempts go side by side while all of them could run into their timeout within the cap. After
-    that they go one at a time, while the dearest so far would fit. So the cap can be passed only
-    by what the last attempt costs beyond any before it.
+    Attempts run concurrently while the cap covers all of them running until their timeout. After
+    that they run one at a time, while the costliest so far would fit. So only the last attempt can
+    pass the cap, and only by costing more than any before it.
     """
 
     def __init__(self, cap: float | None, models: Sequence[Model]) -> None:
@@ -129,27 +131,27 @@ class Allowance:
         #: All that may be billed so far.
         self.spent = 0.0
 
-    async def hold(self, forecast: Forecast, request: dict[str, Any]) -> float | None:
-        """The dollars set aside, or None if the attempt would pass the cap."""
-        held = 0.0
+    async def reserve(self, forecast: Forecast, request: dict[str, Any]) -> float | None:
+        """The dollars reserved, or None if the attempt would pass the cap."""
+        reserved = 0.0
         while self._left < math.inf:
-            held = forecast.at_most(request, forecast.timeout)
+            reserved = forecast.at_most(request, forecast.timeout)
             if not self._in_flight:
                 if forecast.at_most(request) > self._left + 1e-12:
                     return None
                 break
             # A model's first call goes alone, to learn what its calls really cost.
-            if held <= self._left and (forecast.learned or not forecast.in_flight):
+            if reserved <= self._left and (forecast.learned or not forecast.in_flight):
                 break
             self._settled.clear()
             await self._settled.wait()
-        self._left -= held
+        self._left -= reserved
         self._in_flight += 1
         forecast.in_flight += 1
-        return held
+        return reserved
 
-    def settle(self, forecast: Forecast, held: float, billed: float) -> None:
-        self._left += held - billed
+    def settle(self, forecast: Forecast, reserved: float, billed: float) -> None:
+        self._left += reserved - billed
         self.spent += billed
         self._in_flight -= 1
         forecast.in_flight -= 1
@@ -158,10 +160,6 @@ class Allowance:
 
 def _size(request: dict[str, Any]) -> int:
     return sum(len(message["content"].encode()) for message in request["messages"])
-
-
-# The budgets in force. They are in the environment so that a notebook's kernel inherits them.
-_IN_FORCE = "RADAR_BUDGETS"
 
 
 @dataclass
@@ -191,7 +189,7 @@ class Budget:
 
 @contextmanager
 def budget(max_cost: float | None) -> Iterator[Budget]:
-    """Hold every `ask` in the block, in this process or one that it starts, to one cap.
+    """Put one cap on every `ask` in the block, in this process or in one that it starts.
 
     Blocks nest, and the tightest cap wins. None caps nothing, and still counts.
     """

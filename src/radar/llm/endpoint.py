@@ -30,12 +30,12 @@ FAILURES_IN_A_ROW = 20
 
 _PATH = "/chat/completions"
 _RETRIED = {"timeout", "connection", "rate_limited", "server_error"}
-# A gateway gave up on a model that may have gone on writing.
+# With these statuses a gateway gave up, but the model may have gone on writing, and be billed.
 _ABANDONED = {408, 499, 504, 524}
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
-class _Elsewhere(openai.AsyncOpenAI):
+class _OtherProvider(openai.AsyncOpenAI):
     """For another address than OpenAI's, which gets no header from the OPENAI_* variables."""
 
     @property
@@ -58,14 +58,14 @@ class Exchange:
     #: Over all attempts: the dollars that may be billed, and whether any are only an estimate.
     billable: float = 0.0
     estimated: bool = False
-    #: The changes that this exchange was the first to prove, each with the provider's words.
-    proved: list[tuple[str, str | None, str]] = field(default_factory=list)
+    #: New changes that made the request succeed, each with the error that called for it.
+    new_changes: list[tuple[str, str | None, str]] = field(default_factory=list)
 
 
 class Endpoint:
     """The state that the concurrent calls to one model share.
 
-    `scatter` shuffles the questions still to come. It is called when failures mount, so that a
+    `shuffle` reorders the questions still to come. It is called when failures mount, so that a
     block of texts on which the provider fails is not taken for an outage.
     """
 
@@ -75,16 +75,16 @@ class Endpoint:
         made: faults.Changes,
         forecast: Forecast,
         allowance: Allowance,
-        scatter: Callable[[], None],
+        shuffle: Callable[[], None],
     ) -> None:
         self.model, self.forecast, self.allowance = model, forecast, allowance
         self.changes = faults.changes_in_force(made, model.request)
         #: Why nothing more is sent, and the failure that showed it.
         self.stopped: Unusable | None = None
         self.cause: Unusable | None = None
-        self._scatter, self._scattered = scatter, False
-        self._failures = self._scattered_failures = self._answers = 0
-        self._quiet_until = 0.0
+        self._shuffle, self._shuffled = shuffle, False
+        self._failures = self._shuffled_failures = self._answers = 0
+        self._paused_until = 0.0
         self._url = httpx2.URL(model.base_url or OPENAI_URL)
         path = urlsplit(str(self._url)).path.rstrip("/").removesuffix(_PATH) + _PATH
         self._target = str(self._url.copy_with(path=path, userinfo=b"", fragment=None))
@@ -99,7 +99,7 @@ class Endpoint:
 
     def connect(self) -> openai.AsyncOpenAI:
         """A client for one worker: a shared pool is searched whole for every request."""
-        return (_Elsewhere if self.model.base_url else openai.AsyncOpenAI)(
+        return (_OtherProvider if self.model.base_url else openai.AsyncOpenAI)(
             api_key="none",
             base_url=self._target,
             max_retries=0,
@@ -110,11 +110,11 @@ class Endpoint:
     async def send(self, client: openai.AsyncOpenAI, request: dict[str, Any]) -> Exchange | None:
         """None if the cap allows no attempt that could be billed."""
         exchange, retries = Exchange(request), 0
-        scattered, answers = self._scattered, self._answers
+        shuffled, answers = self._shuffled, self._answers
         trying: dict[str, str | None] = {}
         asked_by: dict[str, str] = {}
         while True:
-            while (pause := self._quiet_until - time.monotonic()) > 0 and not self.stopped:
+            while (pause := self._paused_until - time.monotonic()) > 0 and not self.stopped:
                 await asyncio.sleep(pause * random.uniform(1, 1.2))
             made = self.changes | trying
             if not await self._attempt(client, faults.apply_changes(made, request), exchange):
@@ -137,14 +137,14 @@ class Endpoint:
                 break
             retries += 1
             if fault(failure.u_reason) is Fault.WAIT:
-                self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
+                self._paused_until = max(self._paused_until, time.monotonic() + wait)
             else:
                 await asyncio.sleep(wait)
         if not exchange.failure:  # A change is kept only once it has mended a request.
             new = (name for name in trying if name not in self.changes)
-            exchange.proved = [(name, trying[name], asked_by[name]) for name in new]
+            exchange.new_changes = [(name, trying[name], asked_by[name]) for name in new]
             self.changes |= trying
-        self._count(exchange.failure, scattered)
+        self._count(exchange.failure, shuffled)
         return exchange
 
     def _wait(self, failure: Unusable, retries: int, *, answered: bool) -> float | None:
@@ -155,10 +155,10 @@ class Endpoint:
         allowed = max(self.model.retries, bool(named))
         # A judge that was answering and says "wait" has met a limit that will pass.
         patient = bool(allowed and self._answers) and fault(failure.u_reason) is Fault.WAIT
-        outwaited = retries >= (max(allowed, PATIENT_WAITS) if patient else allowed)
-        if (named or 0) > MAX_WAIT or (patient and outwaited and not answered):
+        exhausted = retries >= (max(allowed, PATIENT_WAITS) if patient else allowed)
+        if (named or 0) > MAX_WAIT or (patient and exhausted and not answered):
             self._stop(failure.u_reason, failure)
-        if self.stopped or outwaited:
+        if self.stopped or exhausted:
             return None
         return min(0.5 * 2**retries, 30) * random.uniform(0.75, 1) if named is None else named
 
@@ -166,10 +166,13 @@ class Endpoint:
         self, client: openai.AsyncOpenAI, request: dict[str, Any], exchange: Exchange
     ) -> bool:
         """Send once, unless the judge is stopped or the cap is reached."""
-        if self.stopped or (held := await self.allowance.hold(self.forecast, request)) is None:
+        if (
+            self.stopped
+            or (reserved := await self.allowance.reserve(self.forecast, request)) is None
+        ):
             return False
         if self.stopped:  # while this attempt waited for its dollars
-            self.allowance.settle(self.forecast, held, 0)
+            self.allowance.settle(self.forecast, reserved, 0)
             return False
         exchange.attempts += 1
         exchange.request = request
@@ -182,7 +185,7 @@ class Endpoint:
             billed = self.forecast.bill(request, exchange.usage, exchange.latency)
             exchange.billable += billed
             exchange.estimated |= exchange.usage.cost(self.model.price) is None
-        self.allowance.settle(self.forecast, held, billed)
+        self.allowance.settle(self.forecast, reserved, billed)
         return True
 
     async def _post(self, client: openai.AsyncOpenAI, exchange: Exchange) -> bool:
@@ -215,20 +218,21 @@ class Endpoint:
             return status in _ABANDONED or failure.u_reason == "no_json"
         return True
 
-    def _count(self, failure: Unusable | None, scattered: bool) -> None:
+    def _count(self, failure: Unusable | None, shuffled: bool) -> None:
+        """Count failures in a row. Shuffle the queue halfway to the limit, and stop at it."""
         if not failure or fault(failure.u_reason) is Fault.TEXT:
             self._answers += not failure
-            self._failures = self._scattered_failures = 0
+            self._failures = self._shuffled_failures = 0
             return
         self._failures += 1
-        self._scattered_failures += scattered
+        self._shuffled_failures += shuffled
         if fault(failure.u_reason) is Fault.ACCOUNT:
             self._stop(failure.u_reason, failure)
-        elif min(self._failures, 2 * self._scattered_failures) >= FAILURES_IN_A_ROW:
+        elif min(self._failures, 2 * self._shuffled_failures) >= FAILURES_IN_A_ROW:
             self._stop("judge_down", failure)
-        elif not self._scattered and 2 * self._failures >= FAILURES_IN_A_ROW:
-            self._scattered = True
-            self._scatter()
+        elif not self._shuffled and 2 * self._failures >= FAILURES_IN_A_ROW:
+            self._shuffled = True
+            self._shuffle()
 
     def _stop(self, u_reason: str, cause: Unusable) -> None:
         if not self.stopped:

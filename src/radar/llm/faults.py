@@ -21,7 +21,7 @@ NO_SYSTEM_ROLE = (
 
 
 class Row(NamedTuple):
-    """It applies to these statuses when `says` is in a code or in the provider's own message."""
+    """A rule. It applies to these statuses if the pattern `says` is in a code or the message."""
 
     u_reason: str
     statuses: Container[int]
@@ -105,10 +105,23 @@ TABLE = (
     Row("bad_request", _REFUSED),
 )
 
-# From one of these keys on, a message holds the request or what the judge wrote.
+# After one of these keys, a message repeats the request or what the judge wrote.
 _ECHO_STARTS = re.compile(r"""(failed_generation|flagged_input|\binput|\bmessages)\\*["']\s*:""")
 _DELAY = re.compile(r"(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?[a-z]+ ?)+)", re.I)
 _SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hou": 3600}
+
+#: For each refused parameter, the name under which it is sent instead. None leaves it out.
+Changes = Mapping[str, str | None]
+
+SYSTEM = "system role"
+RENAMED = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+#: The parameters that radar adds to a request, unless the entry sets them.
+ADDED = ("temperature", "response_format")
+
+_UNKNOWN = (
+    r"unsupported|(not|n't) (currently |yet )?(be )?(support|allow|permit|accept|available|enabled)"
+    r"|unknown|unrecogni[sz]ed|unexpected|unavailable|deprecated|extra (input|field|forbidden)"
+)
 
 
 @dataclass(frozen=True)
@@ -126,7 +139,7 @@ class Error:
     def read(
         cls, status: int, given: Mapping[str, Any], headers: Mapping[str, str], shown: str
     ) -> "Error":
-        """From an error object. Any field that is not named here may hold the graded text."""
+        """Read an error object. Other fields are ignored, since they may repeat the graded text."""
         if status < 300:  # An error inside a 200 brings its own status.
             code = str(given.get("code"))
             status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else 500
@@ -144,7 +157,7 @@ class Error:
         return cls(status, message, codes, str(given.get("param") or ""), delay, shown)
 
     def says(self, pattern: str, *, trusting: bool = False) -> bool:
-        """Whether a code or the message says so, in words that are not also in the text sent."""
+        """Whether a code or the message matches. Words of `shown` count only with `trusting`."""
         if re.search(pattern, _words(self.codes)):
             return True
         found = {match[0] for match in re.finditer(pattern, _words(self.message))}
@@ -155,7 +168,7 @@ class Error:
         if self.status == 402 and self.delay is not None:  # OpenRouter's limit on calls in flight
             return "rate_limited"
         for reason, statuses, says in TABLE:
-            # To blame the text for a refusal is safe: that costs one verdict, and not a judge.
+            # Wrongly blaming the text loses only one verdict, so repeated words may count for it.
             safe = fault(reason) is Fault.TEXT and self.status in _REFUSED and self.status != 429
             if self.status in statuses and (not says or self.says(says, trusting=safe)):
                 return reason
@@ -171,7 +184,7 @@ class Unusable(Exception):
 
 
 def clean(text: str) -> str:
-    """JSON can spell half a surrogate pair, which no file or database can hold."""
+    """Replace lone surrogates, which JSON allows but no file or database can store."""
     return text.encode(errors="replace").decode()
 
 
@@ -195,20 +208,6 @@ def _delay(headers: Mapping[str, str], message: str) -> float | None:
         parts = re.findall(r"(\d+(?:\.\d+)?) ?([a-z]{1,3})", found[1].lower())
         return sum(float(n) * _SECONDS.get(unit, 0) for n, unit in parts) or None
     return None
-
-
-#: By what was refused, what is sent in its place; None leaves it out.
-Changes = Mapping[str, str | None]
-
-SYSTEM = "system role"
-RENAMED = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
-#: The parameters that radar adds to a request, unless the entry sets them.
-ADDED = ("temperature", "response_format")
-
-_UNKNOWN = (
-    r"unsupported|(not|n't) (currently |yet )?(be )?(support|allow|permit|accept|available|enabled)"
-    r"|unknown|unrecogni[sz]ed|unexpected|unavailable|deprecated|extra (input|field|forbidden)"
-)
 
 
 def changes_in_force(stored: Changes, own: Container[str]) -> dict[str, str | None]:

@@ -20,6 +20,20 @@ _ESCAPE = re.compile(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\')
 _FILTERED = re.compile(r"content.filter|safety|recitation|blocklist|prohibited|spii|guardrail")
 _CUT_OFF = {"length", "max_tokens", "model_length", "model_context_window_exceeded"}
 
+MAX_ESCAPINGS = 8
+_JSON_ESCAPE = re.compile(r"(?<!\\)\\++(?:u([0-9a-f]{4})|[bfnrt])")
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
+_ONE_OBJECT = re.compile(r"(```\w*\s*)?\{[^{}]*\}(\s*```)?")
+
+# No tokenizer in use makes one token of two words, or on average of three CJK characters.
+_CJK = "\u3040-\u30ff\u3400-\u9fff"
+_AT_LEAST_A_TOKEN = re.compile(rf"[{_CJK}]{{1,2}}|[^\s!-/:-@\[-`{{-~{_CJK}]+")
+# Ollama keeps half its context and two tokens (ollama/ollama#17427), or in older releases all of
+# it (#10368). Under half its smallest default, a low count is more likely an unreported cache.
+SMALLEST_CUT = 1024
+CONTEXT_STEP = 256
+MARGIN = 0.75  # for a count that no context size explains
+
 
 def completion(
     status: int, raw: str, headers: Mapping[str, str] | None = None, shown: str = ""
@@ -126,28 +140,13 @@ def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-MAX_ESCAPINGS = 8
-_JSON_ESCAPE = re.compile(r"(?<!\\)\\++(?:u([0-9a-f]{4})|[bfnrt])")
-_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
-_ONE_OBJECT = re.compile(r"(```\w*\s*)?\{[^{}]*\}(\s*```)?")
-
-# No tokenizer in use makes one token of two words, or on average of three CJK characters.
-_CJK = "\u3040-\u30ff\u3400-\u9fff"
-_AT_LEAST_A_TOKEN = re.compile(rf"[{_CJK}]{{1,2}}|[^\s!-/:-@\[-`{{-~{_CJK}]+")
-# Ollama keeps half its context and two tokens (ollama/ollama#17427), or in older releases all of
-# it (#10368). Under half its smallest default, a low count is more likely an unreported cache.
-SMALLEST_CUT = 1024
-CONTEXT_STEP = 256
-MARGIN = 0.75  # for a count that no context size explains
-
-
 def require_own_verdict(
     reply: str, fields: dict[str, Any], keys: Sequence[str], graded: str
 ) -> None:
-    """Refuse a verdict that the fenced texts also give, unless the judge shows it to be its own.
+    """Refuse a verdict that may have been copied from the graded text.
 
-    That takes words of its own beside the verdict. Where the text gives the verdict as JSON, the
-    object must also be the whole reply: amid prose it may be a loose quotation.
+    If the text states the same verdict, the judge must add words that are not in the text. If the
+    text states it as JSON, the object must also be the whole reply, or it may be a quotation.
     """
     if "\\u" not in graded and not any(key in graded.casefold() for key in keys):
         return
@@ -171,7 +170,7 @@ def require_whole_prompt(prompt: str, counted: int, cached: int) -> None:
     at_a_limit = counted >= CONTEXT_STEP and counted % CONTEXT_STEP in (0, 2)
     if not at_a_limit and counted < SMALLEST_CUT:
         return
-    # Some servers count cached tokens apart, so the judge is given the benefit of both.
+    # Some servers count cached tokens apart, so they are added.
     seen = (counted + cached) / (1 if at_a_limit else MARGIN)
     if seen < len(prompt.encode()) / 4 and seen < (least := len(_AT_LEAST_A_TOKEN.findall(prompt))):
         raise Unusable(

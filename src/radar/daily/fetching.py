@@ -1,37 +1,41 @@
-"""Reading one source: its pages, its entries, and the state of the fetch."""
+"""Fetching every source, and storing the result of each fetch and the signals that are new."""
 
 import datetime as dt
+import json
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-from radar.daily import signals
+from radar.daily import feeds, gates, records, tables
+from radar.daily.feeds import Parsed
 from radar.daily.identity import Recogniser
+from radar.daily.records import Board, Edition, Fetch
 from radar.daily.settings import Source
-from radar.daily.signals import Board, Fetch
 from radar.daily.snapshot import Entry, line
-from radar.daily.sources import apis, boards, feeds, inbox, markup
-from radar.daily.sources.haul import Haul
-from radar.daily.sources.web import Failure, Page, Web, polite_domain, read_file, same_host
-from radar.secrets import scrub
+from radar.daily.web import Failure, Page, Web, polite_domain, read_file, same_host
+from radar.outcome import progress
+from radar.secrets import remember_url, scrub
 from radar.store import Store
 
-# A source's first fetch takes a little of its past; later ones read on to where the last ended.
+# The first fetch of a source reads a few pages. Later ones read back to where the last began.
 FIRST_RELEASE_PAGES, MAX_PAGES = 3, 20
 FULL_TEXT_SECONDS = 120
+THREADS = 8
 
 _READERS = {
     "feed": feeds.feed,
-    "github_releases": apis.github_releases,
-    "hf_papers": apis.hf_papers,
-    "inbox": inbox.items,
+    "github_releases": feeds.github_releases,
+    "hf_papers": feeds.hf_papers,
+    "inbox": tables.inbox_file,
 }
 
 
 @dataclass(frozen=True)
 class Fetched:
-    """`pages` holds the entries whose own page was read, by their place in `entries`."""
+    """`pages` has each entry whose own page was read, with that text, by its index in `entries`."""
 
     state: Fetch
     entries: list[Entry] = field(default_factory=list)
@@ -39,14 +43,57 @@ class Fetched:
     board: Board | None = None
 
 
+def collect(store: Store, sources: Sequence[Source], root: Path, date: dt.date) -> dict[str, Fetch]:
+    """Fetch and store, and return the state of each source by its name."""
+    for source in sources:
+        remember_url(source.url)
+    web, day, results = Web(), date.isoformat(), []
+    readers = [Reader(store, web, source, root, date) for source in sources]
+    # This pool's threads do not keep the process alive after Ctrl-C.
+    with ThreadPool(THREADS) as pool, progress("fetching", len(sources), "sources") as bar:
+        for source, fetched in zip(sources, pool.imap(Reader.fetch, readers), strict=True):
+            results.append((source, fetched))
+            bar.update()
+    with store.transaction():
+        for source, fetched in results:
+            name, state = source.name, vars(fetched.state)
+            store.insert("fetches", date=day, source=name, settings=source.fingerprint, **state)
+            if fetched.board:
+                store.insert("boards", date=day, board=name, rows=json.dumps(fetched.board))
+            known = Recogniser(store, name, fetched.entries)
+            for n, entry in enumerate(fetched.entries):
+                signal = known.signal(entry)
+                _add_edition(store, fetched.pages.get(n, entry), signal, name, day)
+                known.remember(entry, signal)
+    return {source.name: fetched.state for source, fetched in results}
+
+
+def _add_edition(store: Store, entry: Entry, signal: str, source: str, date: str) -> None:
+    """A known signal is stored again only for a later version, a withdrawal or a better grade."""
+
+    def grade(text: str) -> str:
+        return gates.level(gates.check(text, entry.kind))
+
+    text, new = entry.snapshot(), (entry.version, entry.withdrawn)
+    if known := records.current_edition(store, signal):
+        old = known.version, known.withdrawn
+        if new < old or (new == old and (text == known.text or grade(text) >= grade(known.text))):
+            return
+    url = entry.url and scrub(entry.url)
+    edition = Edition(signal, entry.kind, date, source, entry.title, text, url, entry.day, *new)
+    records.add_edition(store, edition)
+
+
 class Reader:
+    """Reads one source, on a thread of its own. It writes nothing."""
+
     def __init__(self, store: Store, web: Web, source: Source, root: Path, date: dt.date) -> None:
         self.store, self.web, self.source, self.root, self.date = store, web, source, root, date
-        self.last = signals.last_fetch(store, source.fingerprint)
-        self.last_whole = signals.last_whole_fetch(store, source.fingerprint)
+        self.last = records.last_fetch(store, source.fingerprint)
+        self.last_whole = records.last_whole_fetch(store, source.fingerprint)
 
     def fetch(self) -> Fetched:
-        """Whatever a source sends, and whatever a parser makes of it, costs only that source."""
+        """It never raises: any error in a source or in a parser fails only that source."""
         try:
             return self._remote() if self.source.remote else self._local()
         except Exception as error:
@@ -56,55 +103,51 @@ class Reader:
     def _local(self) -> Fetched:
         path = self.root / Path(self.source.url.removeprefix("file://")).expanduser()
         if self.source.kind == "inbox" and path.is_dir():
-            return self._finish(inbox.folder(path))
+            return self._finish(tables.inbox_folder(path))
         return self._read(read_file(path))
 
     def _remote(self) -> Fetched:
         last = self.last or Fetch("failed")
-        unchanged = Fetch("not_modified", None, None, None, last.etag, last.modified, last.moved_to)
+        unchanged = Fetch("not_modified", None, None, None, last.etag, last.modified)
         if self.last_whole == str(self.date) and polite_domain(self.source.url) == "arxiv.org":
             return Fetched(replace(unchanged, detail="not asked again: arXiv changes once a day"))
         conditions = {"if-none-match": last.etag, "if-modified-since": last.modified}
         headers = {name: value for name, value in conditions.items() if value}
-        page = self.web.get(last.moved_to or self.source.url, self.source.timeout, headers)
+        page = self.web.get(self.source.url, self.source.timeout, headers)
         if page.status == 304:
             return Fetched(unchanged)
         fetched = self._read(page)
-        moved_to = page.moved_to or last.moved_to
-        if moved_to and scrub(moved_to) != moved_to:
-            moved_to = None  # The store keeps no token, so such a move is followed each time.
-        state = replace(fetched.state, moved_to=moved_to)
-        if not state.error_code:  # After damage, the next run must be sent the whole feed again.
-            etag, modified = page.headers.get("etag"), page.headers.get("last-modified")
-            state = replace(state, etag=etag, modified=modified)
-        return replace(fetched, state=state)
+        if fetched.state.error_code:  # With no ETag stored, the next run gets the whole feed again.
+            return fetched
+        etag, modified = page.headers.get("etag"), page.headers.get("last-modified")
+        return replace(fetched, state=replace(fetched.state, etag=etag, modified=modified))
 
     def _read(self, page: Page) -> Fetched:
         if self.source.kind == "leaderboard":
             return self._board(page)
         read = _READERS[self.source.kind]
-        haul = latest = read(page)
+        parsed = latest = read(page)
         try:
             for number in range(1, MAX_PAGES + 1):
-                if not (url := latest.entries and self._next_page(page, number, haul)):
+                if not (url := latest.entries and self._next_page(page, number, parsed)):
                     break
                 if number == MAX_PAGES:
                     raise Failure("too_many_entries", f"radar reads at most {MAX_PAGES} pages")
                 page = self.web.get(url, self.source.timeout, stay=True)
-                if (latest := read(page)).entries[-1:] == haul.entries[-1:]:
+                if (latest := read(page)).entries[-1:] == parsed.entries[-1:]:
                     break  # The server takes no notice of the page's number.
-                haul += latest
+                parsed += latest
         except Failure as failure:
-            haul.damage = failure.code, f"a later page was lost: {failure}"
-        return self._finish(haul)
+            parsed.damage = failure.code, f"a later page was lost: {failure}"
+        return self._finish(parsed)
 
-    def _next_page(self, page: Page, number: int, haul: Haul) -> str | None:
+    def _next_page(self, page: Page, number: int, parsed: Parsed) -> str | None:
         """The address of the next page, unless the entries so far reach back far enough."""
-        first, last, url = haul.entries[0], haul.entries[-1], None
+        first, last, url = parsed.entries[0], parsed.entries[-1], None
         if not (self.source.remote and self._recent(last)):
             return None
         if self.source.kind == "github_releases":
-            behind = not signals.current_edition(self.store, last.signal)
+            behind = not records.current_edition(self.store, last.signal)
             more = behind and (self.last_whole or number < FIRST_RELEASE_PAGES)
             url = page.next_url if more else None
         elif self.source.kind == "hf_papers":
@@ -112,22 +155,22 @@ class Reader:
             bounded = {"date", "week", "month"} & set(parse_qs(urlsplit(page.url).query))
             since = min(self.last_whole or str(self.date), str(first.published or self.date))
             more = bool(bounded) or str(last.published or since) >= since
-            url = apis.next_hf_page(page) if more else None
+            url = feeds.next_hf_page(page) if more else None
         return url if url and same_host(page.url, url) else None
 
     def _board(self, page: Page) -> Fetched:
-        before, after = signals.last_board(self.store, self.source.name), boards.board(page)
-        news = boards.news(self.source, before, after) if before else None
+        before, after = records.last_board(self.store, self.source.name), tables.board(page)
+        news = tables.board_changes(self.source, before, after) if before else None
         detail = None if before or not after else "the baseline for later changes"
         state = Fetch("ok" if after else "empty", None, detail, len(after))
         return Fetched(state, [news] if news else [], board=None if after == before else after)
 
-    def _finish(self, haul: Haul) -> Fetched:
-        recent = [entry for entry in haul.entries if self._recent(entry)]
+    def _finish(self, parsed: Parsed) -> Fetched:
+        recent = [entry for entry in parsed.entries if self._recent(entry)]
         pages, lost = self._full_texts(recent) if self.source.full_text else ({}, 0)
         unread = f"{lost:,} of its pages could not be read; the feed's own text is kept"
-        code, detail = haul.damage or (("pages_unread", unread) if lost else (None, None))
-        state = Fetch("ok" if haul.entries else "empty", code, detail, len(haul.entries))
+        code, detail = parsed.damage or (("pages_unread", unread) if lost else (None, None))
+        state = Fetch("ok" if parsed.entries else "empty", code, detail, len(parsed.entries))
         return Fetched(state, recent, pages)
 
     def _recent(self, entry: Entry) -> bool:
@@ -145,7 +188,7 @@ class Reader:
         for n, entry in enumerate(entries):
             if not (entry.url and same_host(self.source.url, entry.url)):
                 continue
-            if signals.current_edition(self.store, known.signal(entry)):
+            if records.current_edition(self.store, known.signal(entry)):
                 continue
             try:
                 if (left := deadline - time.monotonic()) <= 0:
@@ -157,7 +200,7 @@ class Reader:
             except Failure:
                 read = None
             if isinstance(read, trafilatura.settings.Document) and read.text:
-                text = markup.from_markdown(read.text.replace("\n", "\n\n"))
+                text = feeds.from_markdown(read.text.replace("\n", "\n\n"))
                 facts = entry.facts | {"Authors": entry.facts.get("Authors") or read.author}
                 pages[n] = replace(entry, body=text.text, links=text.links, facts=facts)
             else:

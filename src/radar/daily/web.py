@@ -1,7 +1,6 @@
 """Getting bytes from the web or the disk, in bounded time and memory."""
 
 import asyncio
-import contextlib
 import os
 import threading
 import time
@@ -24,7 +23,7 @@ PAUSES = {"arxiv.org": 3.0, "github.com": 0.0}
 
 
 class Failure(Exception):
-    """A source could not be read. `code` is the ledger's `error_code`."""
+    """A source could not be read. `code` is the fetch's `error_code`."""
 
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(detail)
@@ -33,14 +32,13 @@ class Failure(Exception):
 
 @dataclass
 class Page:
-    """`moved_to` is where permanent redirects led. `whole` is false if the transfer broke off."""
+    """A reply or a file. `whole` is false if the transfer broke off."""
 
     data: bytes
     url: str
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)
     next_url: str | None = None
-    moved_to: str | None = None
     whole: bool = True
 
     @property
@@ -49,7 +47,9 @@ class Page:
 
 
 @dataclass
-class _Lane:
+class _Turns:
+    """Requests to one domain go one at a time, and none before the time `ready`."""
+
     pause: float = 0.0
     ready: float = 0.0
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -93,35 +93,35 @@ class Web:
     """One run's requests. It may be used from several threads that run no event loop."""
 
     def __init__(self) -> None:
-        self._lanes = {domain: _Lane(pause) for domain, pause in PAUSES.items()}
+        self._turns = {domain: _Turns(pause) for domain, pause in PAUSES.items()}
 
     def get(
         self, url: str, timeout: float, headers: Mapping[str, str] = {}, *, stay: bool = False
     ) -> Page:
-        """A page, asked for once more if told to wait briefly. With `stay`, no other host is."""
-        lane = self._lanes.get(polite_domain(url) or "") or _Lane()
-        with lane.lock:
+        """Get a page, with one retry after a short rate limit. `stay` forbids a change of host."""
+        turns = self._turns.get(polite_domain(url) or "") or _Turns()
+        with turns.lock:
             for _ in range(2):
-                if (wait := lane.ready - time.monotonic()) > MAX_WAIT:
+                if (wait := turns.ready - time.monotonic()) > MAX_WAIT:
                     break
                 time.sleep(max(wait, 0))
                 try:
-                    page = asyncio.run(_follow(url, timeout, headers, stay, lane.pause))
+                    page = asyncio.run(_follow(url, timeout, headers, stay, turns.pause))
                 finally:
-                    lane.ready = time.monotonic() + lane.pause
+                    turns.ready = time.monotonic() + turns.pause
                 if (asked := _asked_to_wait(page)) is None:
                     if page.status >= 300 and page.status != 304:
                         raise Failure(f"http_{page.status}", f"the server said {page.status}")
                     return page
-                lane.ready = time.monotonic() + max(asked, lane.pause)
+                turns.ready = time.monotonic() + max(asked, turns.pause)
         raise Failure("rate_limited", "the server asked radar to come back later")
 
 
 async def _follow(
     url: str, timeout: float, headers: Mapping[str, str], stay: bool, pause: float
 ) -> Page:
-    address, moved_to, permanent = httpx2.URL(url), None, True
-    cookies = httpx2.Cookies()
+    """Follow redirects by hand, so that each hop has its own proxy, credentials and checks."""
+    address, cookies = httpx2.URL(url), httpx2.Cookies()
     agent = {"user-agent": f"judge-radar/{version('judge-radar')}"}
     try:
         # One deadline for everything: a timeout per read never ends a trickle.
@@ -133,12 +133,10 @@ async def _follow(
                     client.stream("GET", address, headers=sent) as response,
                 ):
                     if not response.next_request:
-                        return await _read(response, moved_to)
+                        return await _read(response)
                 address, cookies = response.next_request.url, client.cookies
                 if stay and not same_host(url, str(address)):
                     raise Failure("other_host", "it redirects to another host")
-                permanent = permanent and response.status_code in (301, 308)
-                moved_to = str(address) if permanent else moved_to
                 await asyncio.sleep(pause)
     except TimeoutError:
         raise Failure("timeout", f"no whole reply came in {timeout:g} s") from None
@@ -147,7 +145,7 @@ async def _follow(
     raise Failure("redirect_loop", f"it redirects more than {MAX_REDIRECTS} times")
 
 
-async def _read(response: httpx2.Response, moved_to: str | None) -> Page:
+async def _read(response: httpx2.Response) -> Page:
     data, whole = bytearray(), True
     try:
         async for chunk in response.aiter_bytes():
@@ -156,16 +154,9 @@ async def _read(response: httpx2.Response, moved_to: str | None) -> Page:
                 break
     except (httpx2.RemoteProtocolError, httpx2.ReadError):
         whole = False
-    following = response.links.get("next", {}).get("url")
-    return Page(
-        _limited(bytes(data)),
-        str(response.url),
-        response.status_code,
-        response.headers,
-        following and str(response.url.join(following)),
-        moved_to,
-        whole,
-    )
+    link = response.links.get("next", {}).get("url")
+    url, next_url = str(response.url), link and str(response.url.join(link))
+    return Page(_limited(bytes(data)), url, response.status_code, response.headers, next_url, whole)
 
 
 def _limited(data: bytes) -> bytes:
@@ -174,15 +165,10 @@ def _limited(data: bytes) -> bytes:
     return data
 
 
-def _asked_to_wait(page: Page) -> float | None:
-    """Seconds, if the reply is a rate limit. Without a figure, GitHub asks for a minute."""
-    spent = page.headers.get("x-ratelimit-remaining") == "0"
-    told = page.status in (403, 503) and (spent or "retry-after" in page.headers)
-    if page.status != 429 and not told:
-        return None
-    with contextlib.suppress(KeyError, ValueError):
-        return int(page.headers["retry-after"])
-    with contextlib.suppress(KeyError, ValueError):
-        if spent:
-            return int(page.headers["x-ratelimit-reset"]) - time.time()
-    return 60
+def _asked_to_wait(page: Page) -> int | None:
+    """Seconds, if the reply is a rate limit. With no `Retry-After` in seconds, it is a minute."""
+    wait = page.headers.get("retry-after", "")
+    limited = wait or page.headers.get("x-ratelimit-remaining") == "0"
+    if page.status == 429 or (page.status in (403, 503) and limited):
+        return int(wait) if wait.isdecimal() else 60
+    return None

@@ -1,0 +1,225 @@
+"""Entries from tables: the changes in a leaderboard, and the items of an inbox."""
+
+import datetime as dt
+import math
+import re
+import unicodedata
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+from bs4 import UnicodeDammit
+
+from radar.daily.feeds import Parsed, from_markdown, read_each, web_address
+from radar.daily.records import Board
+from radar.daily.settings import Source
+from radar.daily.snapshot import Entry, line
+from radar.daily.web import Failure, Page, read_file, without_secrets
+from radar.errors import RadarError
+from radar.hashing import digest
+from radar.outcome import count
+from radar.read.cells import dates
+from radar.read.files import parse_table
+from radar.secrets import scrub
+
+MAX_ROWS_LISTED = 40
+MAX_COLUMNS_LISTED = 8
+
+_NAME = re.compile(r"(model|system|method|submission|agent|team)?[ _]?(name|id)?", re.I)
+# These columns are not results: one new row moves the rank of every row below it.
+_NO_RESULT = re.compile(
+    r"rank\b.*|ranking|#|pos(ition)?|place|index|(.*[ _])?(date|updated|timestamp)([ _]at)?", re.I
+)
+_SUMMARY = re.compile(
+    r"\W*(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|avg|mean|median|overall|all models|"
+    r"[合总]计|合計|平均)\W*(?:\(.*\))?",
+    re.I,
+)
+
+NOTES = (".md", ".markdown", ".txt")
+TABLES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
+_COLUMNS = {
+    "title": ("title", "subject", "name"),
+    "body": ("text", "body", "description", "summary", "content", "notes", "note"),
+    "author": ("author", "authors", "by", "from", "reviewer", "owner"),
+    "url": ("url", "link"),
+    "date": ("date",),
+}
+
+
+def _rows(page: Page) -> list[dict[str, str]]:
+    if not page.whole:
+        raise Failure("truncated", "the transfer broke off")
+    if page.data.lstrip().startswith(b"<"):
+        raise Failure("not_a_table", "it is a web page; give the address of the table's file")
+    try:
+        table = parse_table(page.data, page.file_name)
+    except RadarError as error:
+        raise Failure("not_a_table", str(error)) from None
+    return [
+        {line(name): scrub(cell or "").strip() for name, cell in row.items()}
+        for row in table.iter_rows(named=True)
+    ]
+
+
+def board(page: Page) -> Board:
+    """Each row's cells by the row's name, whatever the order of the rows."""
+    rows = _rows(page)
+    if not rows:
+        return {}
+    texts = [
+        name for name in rows[0] if sum(map(_is_text, (r[name] for r in rows))) > len(rows) / 2
+    ]
+    texts.sort(key=lambda name: (not _NAME.fullmatch(name), -len({row[name] for row in rows})))
+    if not texts or len(rows[0]) < 2:
+        raise Failure("not_a_table", "a leaderboard needs a column of names and one of results")
+    times = Counter(row[texts[0]] for row in rows)
+    named: Board = {}
+    for row in sorted(rows, key=lambda row: [row[name] for name in texts]):
+        if not (label := line(row[texts[0]])) or _SUMMARY.fullmatch(label):
+            continue
+        if times[row[texts[0]]] > 1:  # One model in several settings.
+            label += f" ({', '.join(row[name] for name in texts[1:])})".removesuffix(" ()")
+        while label in named:
+            label += "′"
+        named[label] = {
+            name: _tidy(cell)
+            for name, cell in row.items()
+            if cell and name != texts[0] and not _NO_RESULT.fullmatch(name)
+        }
+    return named
+
+
+def board_changes(source: Source, before: Board, after: Board) -> Entry | None:
+    """One entry with a sentence for each new or changed row, or None if there is none."""
+    new, changed = [], []
+    earlier = {_key(name): cells for name, cells in before.items()}
+    for name, cells in after.items():
+        if (row := before.get(name, earlier.get(_key(name)))) is None:
+            results = [f"{column} {cell}" for column, cell in cells.items()]
+            new.append(
+                f"{name} is new, with {', '.join(results[:MAX_COLUMNS_LISTED]) or 'no result'}."
+            )
+            continue
+        was = {_key(column): cell for column, cell in row.items()}
+        moves = [
+            f"{column} from {was[_key(column)]} to {cell}"
+            for column, cell in cells.items()
+            if _moved(was.get(_key(column), cell), cell)
+        ]
+        added = [f"{column} is now {cells[column]}" for column in cells if _key(column) not in was]
+        if moves or added:
+            changed.append(f"{name} changed: {', '.join((moves or added)[:MAX_COLUMNS_LISTED])}.")
+    if not (lines := new + changed):
+        return None
+    if len(lines) > MAX_ROWS_LISTED:
+        lines[MAX_ROWS_LISTED:] = [
+            f"{count(len(lines) - MAX_ROWS_LISTED, 'more row')} went untold."
+        ]
+    counts = [
+        count(len(rows), f"{how} row") for how, rows in (("new", new), ("changed", changed)) if rows
+    ]
+    return Entry(
+        f"board:{digest(source.name, after)[:12]}",
+        "benchmark",
+        f"{source.name}: {' and '.join(counts)}",
+        "\n".join(lines),
+        {"Leaderboard": source.name},
+        without_secrets(source.url) if source.remote else None,
+    )
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFKC", line(name)).casefold()
+
+
+def _is_text(cell: str) -> bool:
+    return any(letter.isalpha() for letter in cell)
+
+
+def _numbers(cell: str) -> set[float]:
+    """The numbers that a cell may mean, to four decimals: `1.200` is 1.2 or 1200."""
+    text = re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", _key(cell)).replace("−", "-")
+    found = set()
+    for point, group in (".,", ",."):
+        grouped = re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{group}\d{{3}})+(\{point}\d+)?", text)
+        if grouped or group not in text:
+            with suppress(ValueError):
+                found.add(round(float(text.replace(group, "").replace(point, ".")), 4))
+    return set(filter(math.isfinite, found))
+
+
+def _tidy(cell: str) -> str:
+    """0.5, 0.50 and 0,5 are one result. A figure that can be read in two ways stays as written."""
+    numbers = _numbers(cell)
+    return f"{numbers.pop():.12g}" if len(numbers) == 1 else line(cell)
+
+
+def _moved(before: str, after: str) -> bool:
+    """A result that is only spelled another way has not moved."""
+    old, new = (_numbers(cell.rstrip("% ")) for cell in (before, after))
+    return before != after and not old & new
+
+
+def inbox_folder(path: Path) -> Parsed:
+    """The items of every file. A file that cannot be read is skipped and named."""
+    parsed = Parsed()
+    for file in sorted(path.iterdir()):
+        if file.name.startswith((".", "~$")) or file.is_dir():
+            continue
+        try:
+            if file.suffix.lower() not in NOTES + TABLES:
+                raise Failure("not_a_table", "it is neither a note (.md, .txt) nor a table")
+            parsed += inbox_file(read_file(file))
+        except (Failure, OSError) as failure:
+            parsed.damage = "bad_entries", line(f"{file.name} was left out: {failure}")
+    if parsed.damage and not parsed.entries:
+        raise Failure(*parsed.damage)
+    return parsed
+
+
+def inbox_file(page: Page) -> Parsed:
+    """A note is one item, and so is each row of a table."""
+    name = page.file_name
+    if not name.lower().endswith(NOTES):
+        return read_each(_rows(page), lambda row: _item(name, row))
+    text = UnicodeDammit(page.data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    heading, _, body = "\n".join((text or "").strip().splitlines()).partition("\n")
+    signed = re.search(r"^(?:author|by|from): *(.+)\n?", body, re.I | re.M)
+    note = {
+        "title": heading.strip("# "),
+        "text": body.replace(signed[0], "", 1) if signed else body or heading,
+        "author": signed[1] if signed else "",
+    }
+    return read_each([note], lambda row: _item(name, row))
+
+
+def _item(file: str, row: dict[str, str]) -> Entry | None:
+    cells = {name.lower(): cell.strip() for name, cell in row.items() if cell.strip()}
+    identity = f"inbox:{digest(file, {name: cell.split() for name, cell in cells.items()})[:12]}"
+    if not cells:
+        return None
+    given = {
+        role: next((cells.pop(name) for name in names if name in cells), "")
+        for role, names in _COLUMNS.items()
+    }
+    text = from_markdown(given["body"])
+    body = "\n".join([text.text, *(f"{name}: {cell}" for name, cell in cells.items())])
+    return Entry(
+        identity,
+        "internal",
+        line(given["title"], 200) or line(body, 100) or line(file),
+        body,
+        {"Authors": given["author"], "Origin": f"the inbox file {file}"},
+        web_address(given["url"]),
+        text.links,
+        _day(given["date"]),
+    )
+
+
+def _day(cell: str) -> dt.date | None:
+    """An ambiguous date is None and no error, since it only ranks the item."""
+    with suppress(RadarError):
+        return dates(pl.Series([cell])).to_list()[0] if cell else None
+    return None
