@@ -11,9 +11,9 @@ from itertools import product
 
 import numpy as np
 
-from radar.ab.arms import POSITION_BIAS, Arms
+from radar.ab.arms import Arms
 from radar.ab.comparison import Gate
-from radar.ab.gate import confirm, decide
+from radar.ab.gate import confirm, decide, gate_alone
 from radar.bench.intervals import Floats
 
 SCENARIOS = 100
@@ -104,7 +104,7 @@ NULLS: dict[str, Callable[[World], Arms]] = {
 
 def tests_deployed(replicates: int, case: Callable[[World], Arms], gate: Gate) -> float:
     rng = np.random.default_rng(1)
-    decisions = [decide(case(World(rng)), gate).decision for _ in range(replicates)]
+    decisions = [decide([case(World(rng))], gate).decision for _ in range(replicates)]
     return decisions.count("deploy") / replicates
 
 
@@ -119,10 +119,11 @@ def loops_deployed(replicates: int, gain: float = 0, gate: Gate = "welch", **sds
         looks = 0
         for number in range(1, 11 if gain else 21):
             true = gain * (number == 10)
-            if decide(arms(working.graded(), working.graded(true)), gate).decision != "deploy":
+            if decide([arms(working.graded(), working.graded(true))], gate).decision != "deploy":
                 continue
             looks += 1
-            if confirm(arms(held_out.graded(), held_out.graded(true)), looks).decision == "deploy":
+            look = confirm([arms(held_out.graded(), held_out.graded(true))], looks)
+            if look.decision == "deploy":
                 deployed += true == gain
                 break
     return deployed / replicates
@@ -155,10 +156,10 @@ class Labelled:
     def rates(self, replicates: int) -> tuple[float, float, float]:
         """False wins deployed; real wins kept; and intervals that cover a true difference of 0."""
         rng = np.random.default_rng(3)
-        false = [decide(self.draw(rng, real=False)) for _ in range(replicates)]
-        real = [decide(self.draw(rng, real=True)) for _ in range(replicates)]
-        won = [found for found in real if found.primary.verdict()[0] == "deploy"]
-        people = [found.primary.figures()["people"] for found in false]
+        false = [decide([self.draw(rng, real=False)]) for _ in range(replicates)]
+        real = [decide([self.draw(rng, real=True)]) for _ in range(replicates)]
+        won = [found for found in real if gate_alone(found.main)[0] == "deploy"]
+        people = [found.main.figures()["people"] for found in false]
         return (
             sum(found.decision == "deploy" for found in false) / replicates,
             sum(found.decision == "deploy" for found in won) / max(len(won), 1),
@@ -171,9 +172,8 @@ def compared(world: World, *, both_orders: bool) -> Arms:
     edge = world.rng.normal(0, 1, (SCENARIOS, 1, 1))
     shifts = np.array([0.55, -0.55] if both_orders else [0.55])
     share = (edge + shifts + world.rng.normal(0, 1, (SCENARIOS, 3, len(shifts))) > 0).mean(axis=2)
-    allowance = 0 if both_orders else 2 * POSITION_BIAS
     found = arms(1 - share, share, binary=True)
-    return replace(found, head_to_head=True, order_allowance=allowance)
+    return replace(found, head_to_head=True, position_gap=0 if both_orders else 1)
 
 
 def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from radar.demo.tour import run_demo as run_demo
     from radar.errors import RadarError as RadarError
     from radar.evidence import Evidence as Evidence
-    from radar.evolve.live import rollback as rollback
+    from radar.evolve.loop import rollback as rollback
     from radar.evolve.loop import run_evolution as run_evolution
     from radar.evolve.result import Evolution as Evolution
     from radar.explore.exploration import Exploration as Exploration
@@ -81,7 +81,7 @@ _HOMES = {
     "read": "radar.read.reading",
     "replay": "radar.replay.job",
     "retract": "radar.store.retracting",
-    "rollback": "radar.evolve.live",
+    "rollback": "radar.evolve.loop",
     "run_daily": "radar.daily.run",
     "run_demo": "radar.demo.tour",
     "run_evolution": "radar.evolve.loop",

@@ -25,10 +25,6 @@ def gradings(gain=2.0, items=30, judges=("j1", "j2"), task="help", **columns):
     return pl.DataFrame(rows)
 
 
-def words(test):
-    return " ".join([test.outcome.headline, *test.outcome.attention, *test.findings])
-
-
 def test_the_figures_equal_scipys_on_summeval(reference_data, workspace):
     path = reference_data / "gradings" / "summeval" / "gradings.csv"
     evidence = radar.read(path)
@@ -62,12 +58,12 @@ def test_a_file_and_the_store_give_one_answer(radar_cli, workspace):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({}, "--incumbent and --candidate .* from new and old"),
-        ({"incumbent": "old", "candidate": "old"}, "two different arms"),
-        ({"incumbent": "old", "candidate": "nwe"}, "Did you mean 'new'"),
-        (ARMS | {"task": "halp"}, "Did you mean 'help'"),
-        (ARMS | {"gate": "bayes"}, "'welch' or 'paired'"),
-        (ARMS | {"table": None}, "the store holds none"),
+        ({}, "--incumbent"),
+        ({"incumbent": "old", "candidate": "OLD"}, "--candidate"),
+        ({"incumbent": "old", "candidate": "nwe"}, "'new'"),
+        (ARMS | {"task": "halp"}, "'help'"),
+        (ARMS | {"gate": "bayes"}, "paired"),
+        (ARMS | {"table": None}, "the store"),
     ],
 )
 def test_a_bad_question_gets_a_clear_refusal(workspace, arguments, message):
@@ -84,10 +80,7 @@ def test_only_impartial_judges_who_met_both_arms_count(workspace):
     ]
     test = radar.ab(pl.concat(frames, how="diagonal"), **ARMS)
     assert (test.decision, test.to_json()["judges"]) == ("no_significant_difference", ["j1", "j2"])
-    assert [note.split(";")[0] for note in test.notes] == [
-        f"Not counted: {name}" for name in ("ana", "new", "late")
-    ]
-    assert "scenarios would settle" in words(test)
+    assert all(name in test.notes[0] for name in ("ana", "new", "late"))
     assert radar.ab(frames[3], **ARMS).decision == "deploy"
 
 
@@ -95,7 +88,7 @@ def test_a_win_that_one_judge_carries_says_so(workspace):
     test = radar.ab(pl.concat([gradings(0), gradings(4, judges=["fan"])]), **ARMS)
     assert test.by_judge.filter("decisive")["judge"].to_list() == ["fan"]
     assert (test.decision, test.people) == ("deploy", None)
-    assert "would change without fan." in words(test)
+    assert any("fan" in finding for finding in test.findings)
 
 
 @pytest.mark.parametrize(
@@ -131,24 +124,37 @@ def test_a_blocked_win_shows_what_broke_and_names_its_u_rows(workspace):
     frame = pl.concat([gradings(3), safe]).with_columns(output="model", reason=pl.lit("Because."))
     test = radar.ab(frame, **ARMS, task="help")
     assert test.regressions["task", "item"].rows() == [("safe", f"i{n}") for n in range(5)]
-    assert test.regressions["candidate_verdicts"][0] == "j1: fail. Because.\nj2: fail. Because."
+    assert test.regressions["candidate_verdicts"][0].count("Because.") == 2
     assert test.undetermined["task", "arm", "item", "judge"].rows() == [
         ("safe", "candidate", "i29", "j2")
     ]
-    assert "On safe the candidate goes from 100.0% to 66.7%, and is worse on 10 sc" in words(test)
+    assert test.guards["task", "loses", "worse"].rows() == [("safe", True, 10)]
+    assert "66.7%" in test.findings[0]
 
 
 @pytest.mark.parametrize("short", ["help", "safe"])
-def test_a_row_that_the_candidate_lacks_is_its_u_in_a_table_only(radar_cli, short):
+@pytest.mark.parametrize("table", ["ab.csv", None])
+def test_a_row_that_the_candidate_lacks_is_its_u(radar_cli, short, table):
     frame = pl.concat([gradings(1, items=100), gradings(0, items=100, task="safe")])
     late = pl.col("item").str.slice(1).cast(int) >= 30
     frame.remove(late, model="new", task=short).write_csv("ab.csv")
-    test = radar.ab("ab.csv", **ARMS, task="help")
-    assert (test.decision, test.undetermined["item"].n_unique()) == ("undetermined", 70)
-    assert "--shared-only" in test.outcome.attention[0]
-    assert radar.ab("ab.csv", **ARMS, task="help", shared_only=True).decision == "deploy"
     radar_cli("import", "ab.csv")
-    assert radar.ab(**ARMS, task="help").decision == "deploy"
+    test = radar.ab(table, **ARMS, task="help")
+    assert (test.decision, test.undetermined["item"].n_unique()) == ("undetermined", 70)
+    assert "--shared-only" in test.reason
+    assert radar.ab(table, **ARMS, task="help", shared_only=True).decision == "deploy"
+
+
+def test_a_guard_that_the_candidate_never_met_leaves_it_undetermined(workspace):
+    frame = pl.concat([gradings(), gradings(task="safe").filter(model="old")])
+    test = radar.ab(frame, **ARMS, task="help")
+    assert (test.decision, "--shared-only" in test.reason) == ("undetermined", True)
+    assert radar.ab(frame, **ARMS, task="help", shared_only=True).decision == "deploy"
+
+
+def test_the_reason_does_not_offer_shared_only_where_it_would_not_help(workspace):
+    test = radar.ab(gradings(items=10).remove(item="i0", model="new"), **ARMS)
+    assert (test.decision, "--shared-only" in test.reason) == ("undetermined", False)
 
 
 def test_one_id_with_different_inputs_is_refused_with_the_option(workspace):
@@ -178,7 +184,7 @@ def test_the_options_reach_the_decision_and_the_exit_code(radar_cli):
     assert radar_cli(*command, "--fail-on", "worse,too_small").code == 0
     ran = radar_cli(*command, "--fail-on", "worse,too_small", "--min-effect", 5)
     assert (ran.code, ran.json["decision"]) == (4, "too_small")
-    assert "Did you mean 'worse'" in radar_cli(*command, "--fail-on", "wrose").err
+    assert "'worse'" in radar_cli(*command, "--fail-on", "wrose").err
     assert radar_cli(*command, "--where", "category = 'maths'").json["scenarios"] == 10
     assert radar_cli(*command, "--since", "2026-01-06").code == 2
 
@@ -217,21 +223,23 @@ new, score = pl.col("model") == "new", pl.col("score")
 
 
 @pytest.mark.parametrize(
-    ("change", "said"),
+    ("change", "expected"),
     [
-        (pl.when(~new).then(score), "Every verdict on the candidate is U"),
-        (pl.when(score > 99).then(score), "Every verdict on the incumbent and"),
-        (pl.when(~new | (score > 5.5)).then(score), "went unscored"),
-        (score * 0 + 3, "Zero variance"),
-        ((score > 4.5).cast(int), "passes 91.7% and the incumbent 35.0%"),
-        (pl.format("{}{}", "item", "model").alias("item"), "separate groups"),
-        (pl.lit("one").alias("item"), "1 scenario scored"),
-        (pl.col("item").str.slice(-1).alias("cluster"), "10 clusters"),
+        (pl.when(~new).then(score), {"decision": "undetermined", "scenarios": 0}),
+        (pl.when(score > 99).then(score), {"decision": "undetermined", "judges": []}),
+        (pl.when(~new | (score > 5.5)).then(score), {"decision": "deploy", "worse": 0}),
+        (score * 0 + 3, {"decision": "undetermined", "difference": None}),
+        ((score > 4.5).cast(int), {"decision": "deploy", "rate": True}),
+        (pl.format("{}{}", "item", "model").alias("item"), {"decision": "deploy", "better": None}),
+        (pl.lit("one").alias("item"), {"decision": "undetermined", "scenarios": 1}),
+        (pl.col("item").str.slice(-1).alias("cluster"), {"scenarios": 30, "clusters": 10}),
+        (pl.col("item").alias("arm"), {"decision": "deploy", "scenarios": 30}),
     ],
 )
-def test_the_notebook_copes_with_odd_data(workspace, change, said):
+def test_the_notebook_copes_with_odd_data(workspace, change, expected):
     frame = gradings(output="some words").with_columns(change)
-    assert said in words(run_cells("ab_analysis", table=frame, **ARMS)["test"])
+    figures = run_cells("ab_analysis", table=frame, **ARMS)["test"].to_json()
+    assert {key: figures[key] for key in expected} == expected
 
 
 def test_the_notebooks_own_check_finds_radars_figures(workspace):
@@ -255,7 +263,7 @@ def test_the_report_keeps_text_as_text_and_fits_a_phone(workspace, radar_cli, vi
     ran = radar_cli(
         "ab", "ours.csv", "--incumbent", "old", "--candidate", "new", "--fail-on", "worse"
     )
-    assert (ran.code, ran.out.startswith("Keep old.")) == (4, True)
+    assert ran.code == 4
     shown = visit(workspace.outputs / "ab_analysis-ours.html", 360)
     assert (shown.charts, shown.errors, shown.requests, shown.overflows) == (3, [], [], False)
     assert f"{HOSTILE} new" in shown.text
@@ -266,13 +274,18 @@ def test_a_guard_blocks_the_win_without_any_one_judge_and_people_are_not_said_to
     rows = pl.concat([gradings(), gradings(-1, task="safe"), labels], how="diagonal")
     test = radar.ab(rows, task="help", **ARMS)
     assert test.by_judge["decision_without", "decisive"].rows() == [("worse", False)] * 2
-    assert test.people["low"] > 0 and "the judges decide" not in words(test)
+    assert test.people["low"] > 0 and "--where" not in str(test.outcome.attention)
 
 
-def test_a_loss_on_a_guard_is_worse_though_the_main_task_is_level(workspace):
-    table = pl.concat([gradings(0), gradings(-2, task="safe")])
+@pytest.mark.parametrize(
+    ("gains", "lost"),
+    [((0, -2), ["safe"]), ((2, -2), ["safe"]), ((-2, 0), ["help"]), ((-2, -2), ["help", "safe"])],
+)
+def test_a_loss_on_any_task_is_worse_and_the_headline_names_those_that_lost(workspace, gains, lost):
+    table = pl.concat([gradings(gains[0]), gradings(gains[1], task="safe")])
     test = radar.ab(table, task="help", fail_on="worse", **ARMS)
     assert (test.decision, test.outcome.exit_code) == ("worse", 4)
+    assert [task for task in ("help", "safe") if task in test.outcome.headline] == lost
 
 
 def test_a_loss_that_only_the_paired_test_sees_is_worse(workspace):

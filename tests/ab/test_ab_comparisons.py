@@ -30,14 +30,54 @@ def test_head_to_head_counts_an_item_once(workspace, rate, decision):
     assert (test.decision, test.scenarios, test.welch_p) == (decision, 100, None)
     assert (test.means["candidate"], test.difference) == pytest.approx((rate, 2 * rate - 1))
     assert test.sign_p == pytest.approx(stats.binomtest(round(100 * rate), 100).pvalue)
-    assert test.regressions["candidate_verdicts"].head(1).str.starts_with("x: loss.").all()
+    assert len(test.regressions) == (5 if rate < 1 else 0)
 
 
-def test_one_order_proves_no_narrow_win_unless_it_was_shuffled(workspace):
-    narrow = radar.ab(pairs(0.7, orders=1), **ARMS)
-    assert (narrow.decision, "both orders" in narrow.reason) == ("undetermined", True)
-    assert radar.ab(pairs(0.7, orders=1), **ARMS, values={"ordered": "false"}).decision == "deploy"
-    assert radar.ab(pairs(0.9, orders=1), **ARMS).decision == "deploy"
+@pytest.mark.parametrize("rate", [0.7, 1])
+def test_a_fixed_order_proves_no_win_unless_it_was_shuffled(workspace, rate):
+    test = radar.ab(pairs(rate, orders=1), **ARMS)
+    assert (test.decision, "ordered=false" in test.reason) == ("undetermined", True)
+    assert radar.ab(pairs(rate, orders=1), **ARMS, values={"ordered": "false"}).decision == "deploy"
+
+
+def test_a_win_must_exceed_what_position_alone_would_give(workspace):
+    def shown_second(share, rate):
+        second = pl.col("item") * 37 % 100 < 100 * share
+        return pairs(rate, items=2000).filter(second == (pl.col("model_b") == "new"))
+
+    # In the first table the judge always picks the second output.
+    assert radar.ab(shown_second(0.6, 0.6), **ARMS).decision == "undetermined"
+    assert radar.ab(shown_second(0.6, 0.65), **ARMS).decision == "deploy"
+    assert radar.ab(shown_second(0.5, 0.6), **ARMS).decision == "deploy"
+
+
+def test_judges_with_opposite_fixed_orders_do_not_cancel(workspace):
+    rows = pairs(0.8, judge="x").filter(model_a="new"), pairs(0.8, judge="y").filter(model_b="new")
+    assert radar.ab(pl.concat(rows), **ARMS).decision == "undetermined"
+
+
+def test_against_a_baseline_only_a_difference_in_position_matters(workspace):
+    old, new = pairs(0.2, model="old", against="base"), pairs(0.8, against="base")
+    for side, decision in (("model_a", "deploy"), ("model_b", "undetermined")):
+        rows = pl.concat([old.filter(model_a="base"), new.filter(pl.col(side) == "base")])
+        assert radar.ab(rows, **ARMS).decision == decision
+
+
+def test_scores_decide_before_head_to_head_and_that_before_a_baseline(workspace):
+    baseline = [pairs(0.3, model="old", against="base"), pairs(0.8, against="base")]
+    compared = pl.concat([*baseline, pairs(0.3, items=10)])
+    test = radar.ab(compared, **ARMS)
+    assert (test.design, test.scenarios, test.decision) == ("head_to_head", 10, "undetermined")
+    test = radar.ab(compared, **ARMS, where="model_a = 'base' OR model_b = 'base'")
+    assert (test.design, test.decision) == ("baseline", "deploy")
+    scores = pl.DataFrame({"item": 1, "model": ["old", "new"], "judge": "j", "score": [2, 5]})
+    assert radar.ab([compared, scores], **ARMS).design == "scores"
+    assert radar.ab([compared, scores], **ARMS, where="score IS NULL").design == "head_to_head"
+    labels = scores.with_columns(judge=pl.lit("ana"), judge_kind=pl.lit("human"))
+    assert radar.ab([compared, labels], **ARMS).design == "head_to_head"
+
+
+def test_the_two_orders_weigh_the_same(workspace):
     second = pairs(1).with_columns(winner=pl.lit("b"))
     repeated = pl.concat([second, *[second.filter(model_b="new")] * 3])
     assert radar.ab(repeated, **ARMS).difference == 0
@@ -57,7 +97,7 @@ def test_only_a_baseline_that_both_met_counts(workspace):
     frame = pl.concat(pairs(rate, model=model, against=other) for model, other, rate in met)
     test = radar.ab(frame, **ARMS)
     assert (test.design, test.difference) == ("baseline", 0)
-    with pytest.raises(radar.RadarError, match="neither each other nor the same opponent"):
+    with pytest.raises(radar.RadarError, match="baseline"):
         radar.ab(frame.slice(0, 200).vstack(frame.slice(400)), **ARMS)
 
 

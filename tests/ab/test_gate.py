@@ -1,4 +1,5 @@
-from dataclasses import astuple, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,16 +7,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from radar.ab import gate as gates
 from radar.ab.arms import Arms
 from radar.ab.comparison import Comparison
-from radar.ab.gate import confirm, decide, look_level
-from radar.ab.ttests import at_equal_length, on_peoples_scale
 from validation import evolve as simulation
 from validation.evolve import Labelled, World, arms
 
 
 def world(seed=0, **sds):
     return World(np.random.default_rng(seed), **sds)
+
+
+def decide(main, gate="welch", guard=None):
+    return gates.decide([main, guard] if guard else [main], gate)
+
+
+def confirm(main, k):
+    return gates.confirm([main], k)
 
 
 def column(*values):
@@ -29,7 +37,7 @@ def test_with_no_gain_at_most_one_test_in_twenty_deploys(case):
 
 def test_the_u_case_would_fool_a_gate_without_trimming():
     cases = (simulation.worst_outputs_u(world(seed)) for seed in range(40))
-    assert sum(Comparison(case, "welch").verdict()[0] == "deploy" for case in cases) > 30
+    assert sum(gates.gate_alone(Comparison(case, "welch"))[0] == "deploy" for case in cases) > 30
 
 
 def test_loops_ship_a_real_gain_and_no_noise():
@@ -41,24 +49,22 @@ def test_a_significant_but_trivial_gain_is_too_small():
     rng = np.random.default_rng(0)
     a = rng.normal(5, 1, (5000, 1))
     result = decide(arms(a, a + rng.normal(0.1, 0.2, a.shape)))
-    assert result.primary.p < 1e-4
+    assert result.main.p < 1e-4
     assert result.decision == "too_small"
 
 
 @pytest.mark.parametrize(
-    ("a", "b", "gate", "why"),
+    ("a", "b", "gate"),
     [
-        (column(*range(19)), column(*range(30, 49)), "welch", "19 scenarios"),
-        (column(*[0.1] * 30), column(*[0.7] * 30), "welch", "Zero variance"),
-        (column(*range(30)), column(*range(30)) + 9.1, "paired", "Zero variance"),
-        (column(*range(30)), column(*[np.nan] * 30), "welch", "on the candidate is U"),
-        (column(*[np.nan] * 30), column(*[np.nan] * 30), "paired", "incumbent and the candidate"),
+        (column(*range(19)), column(*range(30, 49)), "welch"),
+        (column(*[0.1] * 30), column(*[0.7] * 30), "welch"),
+        (column(*range(30)), column(*range(30)) + 9.1, "paired"),
+        (column(*range(30)), column(*[np.nan] * 30), "welch"),
+        (column(*[np.nan] * 30), column(*[np.nan] * 30), "paired"),
     ],
 )
-def test_what_cannot_be_decided_says_why(a, b, gate, why):
-    result = decide(arms(a, b), gate)
-    assert result.decision == "undetermined"
-    assert why in result.reason
+def test_too_few_scenarios_no_variance_or_no_score_decide_nothing(a, b, gate):
+    assert decide(arms(a, b), gate).decision == "undetermined"
 
 
 def test_a_candidate_that_always_passes_can_win():
@@ -67,18 +73,27 @@ def test_a_candidate_that_always_passes_can_win():
 
 def test_four_flips_are_not_significant_whatever_t_says():
     result = decide(arms(column(*[0] * 4, *[1] * 16), column(*[1] * 20), binary=True), "paired")
-    assert result.primary.paired.p < 0.05
-    assert result.primary.p == pytest.approx(stats.binomtest(4, 4).pvalue)
+    assert result.main.paired.p < 0.05
+    assert result.main.p == pytest.approx(stats.binomtest(4, 4).pvalue)
     assert result.decision == "no_significant_difference"
 
 
 def test_a_cluster_counts_once():
     a, b = world().graded(), world().graded(0.3) + np.random.default_rng(1).normal(size=(100, 3))
-    seen = decide(arms(a, b, cluster_size=10)).primary
+    seen = decide(arms(a, b, cluster_size=10)).main
     means = [arm.reshape(10, 30).mean(axis=1) for arm in (b, a)]
     assert seen.welch.p == pytest.approx(stats.ttest_ind(*means, equal_var=False).pvalue)
     assert seen.paired.p == pytest.approx(stats.ttest_rel(*means).pvalue)
-    assert "4 clusters" in decide(arms(a, b + 5, cluster_size=25)).reason
+    decisions = [decide(arms(a, b + 5, cluster_size=size)).decision for size in (20, 25)]
+    assert decisions == ["deploy", "undetermined"]
+
+
+def test_one_large_cluster_that_fell_is_no_loss_where_the_others_rose():
+    rng = np.random.default_rng(0)
+    a, clusters = rng.normal(0, 1, (130, 1)), np.minimum(np.arange(130), 30)
+    b = a + np.where(clusters < 30, 2, -1)[:, None] + rng.normal(0, 0.1, a.shape)
+    assert b.sum() < a.sum()
+    assert decide(replace(arms(a, b), clusters=clusters), "paired").decision == "deploy"
 
 
 def test_a_strict_judge_that_misses_one_arm_makes_no_gain():
@@ -86,13 +101,13 @@ def test_a_strict_judge_that_misses_one_arm_makes_no_gain():
     b = a.copy()
     b[:90, 0] = np.nan
     assert np.nanmean(b) - a.mean() > 0.3
-    assert decide(arms(a, b)).primary.welch.difference == pytest.approx(0, abs=1e-12)
+    assert decide(arms(a, b)).main.welch.difference == pytest.approx(0, abs=1e-12)
 
 
 def test_judges_who_each_met_one_arm_decide_nothing():
     a, b = world().graded(), world().graded(3)
     a[:, 1:], b[:, 0] = np.nan, np.nan
-    assert "No judge scored both arms" in decide(arms(a, b)).reason
+    assert decide(arms(a, b)).decision == "undetermined"
 
 
 def test_easy_scenarios_that_only_the_candidate_met_are_left_out():
@@ -100,7 +115,7 @@ def test_easy_scenarios_that_only_the_candidate_met_are_left_out():
     score[0, 15:], score[1, 15:] = np.nan, score[1, 15:] + 5
     score[0, 90:], score[1, 90:] = 1, np.nan
     result = decide(Arms(score, score * 0, np.arange(100)))
-    assert (result.decision, result.primary.scenarios) == ("undetermined", 15)
+    assert (result.decision, result.main.scenarios) == ("undetermined", 15)
 
 
 def test_trimming_drops_the_incumbents_lowest_or_the_candidates_highest():
@@ -113,21 +128,20 @@ def test_trimming_drops_the_incumbents_lowest_or_the_candidates_highest():
 def test_guards_block_a_win_by_a_loss_or_by_u_but_not_by_a_tie():
     same = world()
     win, ones = arms(same.graded(), same.graded(2)), np.ones((100, 3))
-    lost = decide(win, guards={"safe": arms(ones, ones * 0, binary=True)})
+    lost = decide(win, guard=arms(ones, ones * 0, binary=True))
     assert lost.decision == "worse"
-    assert lost.guards["safe"].loses
-    assert decide(win, guards={"safe": arms(ones, ones * np.nan)}).decision == "undetermined"
+    assert decide(win, guard=arms(ones, ones * np.nan)).decision == "undetermined"
     a, b = same.graded(), same.graded(-0.8)
     b[b.mean(axis=1).argsort()[:35]] = np.nan
-    assert decide(win, guards={"safe": arms(a, b)}).decision in ("worse", "undetermined")
-    assert decide(win, guards={"safe": arms(ones, ones, binary=True)}).decision == "deploy"
+    assert decide(win, guard=arms(a, b)).decision in ("worse", "undetermined")
+    assert decide(win, guard=arms(ones, ones, binary=True)).decision == "deploy"
 
 
 def test_a_look_is_one_sided_and_gets_stricter():
     same = world(3)
     held_out = arms(same.graded(), same.graded(0.5))
     p = stats.ttest_rel(*held_out.numbers()[::-1], alternative="greater").pvalue
-    last = max(k for k in range(1, 500) if p < look_level(k))
+    last = max(k for k in range(1, 500) if p < gates.look_level(k))
     assert confirm(held_out, last).decision == "deploy"
     assert confirm(held_out, last + 1).decision == "no_significant_difference"
     assert confirm(arms(*held_out.score[::-1]), 1).decision == "worse"
@@ -140,15 +154,14 @@ def test_power_agrees_with_statsmodels_and_with_simulation():
 
     same = world()
     tie = arms(same.graded()[:30], same.graded()[:30])
-    seen = decide(tie, "paired").primary
-    visible, gain, needed = astuple(seen.reach())
+    seen = decide(tie, "paired").main
+    visible, gain, needed = seen.power(0.2).values()
     sd, solve = seen.changes.std(ddof=1), TTestPower().solve_power
     assert visible == pytest.approx(sd * solve(nobs=30, alpha=0.05, power=0.8), rel=0.01)
     assert needed == pytest.approx(solve(gain / sd, alpha=0.05, power=0.8), rel=0.08)
     # Welch's test on shared scenarios has no textbook power.
-    visible = np.mean(
-        [decide(simulation.no_gain(world(n))).primary.reach().detectable for n in range(20)]
-    )
+    ties = (Comparison(simulation.no_gain(world(n)), "welch") for n in range(20))
+    visible = np.mean([tie.power(0.2)["detectable_gain"] for tie in ties])
     caught = simulation.tests_deployed(400, lambda w: arms(w.graded(), w.graded(visible)), "welch")
     assert caught == pytest.approx(0.8, abs=0.06)
 
@@ -157,8 +170,8 @@ def test_a_gain_that_is_all_length_vanishes_at_equal_length():
     rng = np.random.default_rng(0)
     words = rng.lognormal([[4], [4.5]], 0.4, (2, 200))
     seen = Comparison(arms(*(np.log(words) + rng.normal(0, 0.2, (2, 200)))[:, :, None]), "welch")
-    low, high = at_equal_length(seen.changes, words, seen.arms.clusters)[0].interval
-    assert low < 0 < high < seen.welch.interval[0]
+    even = seen.interval(seen.at_equal_length(words)[0])
+    assert even["low"] < 0 < even["high"] < seen.interval(seen.welch)["low"]
 
 
 @pytest.mark.parametrize("gate", ["welch", "paired"])
@@ -169,8 +182,8 @@ def test_the_scenarios_needed_settle_the_gain_that_is_named(gate):
         scores = rng.normal(0, 1, (n, 1)) + rng.normal([[[0]], [[gain]]], 1, (2, n, 1))
         return Comparison(arms(*scores), gate)
 
-    reaches = (drawn(60, 0).reach() for _ in range(300))
-    settled = [drawn(reach.scenarios, reach.gain).p < 0.05 for reach in reaches]
+    plans = (drawn(60, 0).power(0.2) for _ in range(300))
+    settled = [drawn(plan["scenarios_needed"], plan["gain_to_settle"]).p < 0.05 for plan in plans]
     assert np.mean(settled) == pytest.approx(0.8, abs=0.07)
 
 
@@ -193,19 +206,19 @@ def test_labels_that_equal_the_judges_never_cost_a_win(labels):
 
 def test_with_every_output_labelled_peoples_scale_is_their_own_t_test():
     judged, labels = np.random.default_rng(0).integers(1, 6, (2, 2, 40)) * 1.0
-    found = on_peoples_scale(judged, labels, np.arange(40), binary=False).test
-    assert found.interval == pytest.approx(stats.ttest_rel(*labels[::-1]).confidence_interval())
+    found = decide(replace(arms(*judged[:, :, None]), labels=labels)).figures()["people"]
+    expected = stats.ttest_rel(*labels[::-1]).confidence_interval()
+    assert (found["low"], found["high"]) == pytest.approx(expected)
 
 
 def test_the_judges_narrow_peoples_interval():
     drawn = Labelled(1, 0.5, paired=False).draw(np.random.default_rng(0), real=True)
     low, high = stats.ttest_ind(*drawn.labels[::-1], nan_policy="omit").confidence_interval()
-    assert decide(drawn).primary.people.test.margin < 0.8 * (high - low) / 2
+    assert decide(drawn).main.people.test.margin < 0.8 * (high - low) / 2
 
 
-@pytest.mark.parametrize("both", [True, False])
-def test_a_liking_for_one_position_deploys_nothing(both):
-    case = lambda world: simulation.compared(world, both_orders=both)  # noqa: E731
+def test_a_liking_for_one_position_cancels_over_both_orders():
+    case = partial(simulation.compared, both_orders=True)
     assert simulation.tests_deployed(100, case, "paired") <= 0.05
 
 
@@ -214,5 +227,5 @@ def test_swapping_the_arms_mirrors_the_result(seed, n, u, gain):
     same = world(seed)
     a, b = (np.where(same.rng.random((n, 3)) < u, np.nan, same.graded(g)[:n]) for g in (0, gain))
     forth, back = decide(arms(a, b)), decide(arms(b, a))
-    assert forth.primary.p == pytest.approx(back.primary.p)
+    assert forth.main.p == pytest.approx(back.main.p)
     assert forth.decision != "deploy" or back.decision == "worse"

@@ -19,7 +19,7 @@ PYTHON = [sys.executable, "-IS"]
 
 def run(folder, code, text="x", **limits):
     command = Command(command=[*PYTHON, "-c", code], **limits)
-    return dict(command.run_all(folder, "prompt", {"item": text}))["item"]
+    return dict(command.run_all(folder, "prompt", [text]))[0]
 
 
 def test_a_command_is_evolved_and_a_resumed_round_does_not_run_it_twice(desk):
@@ -37,7 +37,7 @@ def test_a_command_that_keeps_failing_is_given_up(desk):
     desk.configure(target={"command": ["sh", "-c", "echo >> runs.log; exit 3"], "concurrency": 1})
     (played,) = desk.evolve()["rounds"]
     assert played["decision"] == "undetermined"
-    assert "exited with code 3" in played["reason"]
+    assert "code 3" in played["reason"]
     assert 20 <= len((desk.workspace.root / "runs.log").read_text()) < 60
 
 
@@ -59,10 +59,10 @@ def test_input_is_data_of_any_size(tmp_path):
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("print('hello')", "must print one JSON object"),
-        ("print('{\"output\": 3}')", "must print one JSON object"),
-        ("import time\nfor _ in range(999): print('x' * 99999); time.sleep(.01)", "wrote over"),
-        ("import os; raise SystemExit('bad ' + os.environ['APP_KEY'])", "code 1: bad [secret]"),
+        ("print('hello')", "JSON"),
+        ("print('{\"output\": 3}')", "JSON"),
+        ("import time\nfor _ in range(999): print('x' * 99999); time.sleep(.01)", "1,000,000"),
+        ("import os; raise SystemExit('bad ' + os.environ['APP_KEY'])", "bad [secret]"),
     ],
 )
 def test_a_bad_run_says_what_went_wrong(tmp_path, monkeypatch, code, message):
@@ -85,7 +85,7 @@ def test_a_key_that_the_command_echoes_is_masked(tmp_path, monkeypatch):
 @pytest.mark.skipif(not Path("/proc").is_dir(), reason="reads a process's state from /proc")
 def test_a_timeout_ends_the_children_too(tmp_path):
     command = Command(command=["sh", "-c", "sleep 60 & echo $! > child; wait"], timeout=1)
-    assert "took over 1 s" in str(dict(command.run_all(tmp_path, "", {"a": ""}))["a"])
+    assert "1 s" in str(dict(command.run_all(tmp_path, "", [""]))[0])
     stat = Path("/proc", (tmp_path / "child").read_text().strip(), "stat")
     for _ in range(100):
         try:

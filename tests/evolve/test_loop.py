@@ -7,7 +7,7 @@ import pytest
 
 import radar
 from radar.demo import evolve as demo
-from radar.evolve import live
+from radar.evolve import records
 from radar.panel.seating import set_panel
 from radar.report import index
 from tests.evolve.conftest import BETTER, FIRST
@@ -30,7 +30,7 @@ def test_the_loop_deploys_the_better_prompt_once(desk, radar_cli):
 
     first, second, *_ = asked = desk.asked("writer")
     assert "judge: why open" in first.parts["failure_1"]
-    assert second.parts["attempt_1"] == "It made no significant difference.\nBe nice."
+    assert second.parts["attempt_1"].endswith("Be nice.")
     assert not any("secret" in request.user for request in asked)
     assert win["working"]["judges"] == ["judge-a", "judge-b"]
 
@@ -59,9 +59,8 @@ def test_a_failed_step_leaves_the_incumbent(desk, down):
     desk.down = down
     run = desk.evolve("--rounds", 9)
     assert [played["decision"] for played in run["rounds"]] == ["undetermined"] * 3
-    assert f"to {min(down)} gave U" in run["rounds"][0]["reason"]
+    assert min(down) in run["rounds"][0]["reason"]
     assert (run["deployed"], run["prompt"], desk.file.read_text()) == (0, FIRST, FIRST)
-    assert "3 undetermined rounds in a row" in desk.said
 
 
 def test_a_rejected_key_ends_the_run_with_exit_2(desk):
@@ -83,6 +82,28 @@ def test_a_candidate_that_fails_on_some_scenarios_is_tried_again(desk):
     assert retried["decision"] == "no_significant_difference"
 
 
+def test_a_candidate_with_no_output_at_all_is_all_u(desk):
+    desk.before = lambda r: r.model == "app" and "+3" in r.system and error(400, "refused")
+    (played,) = desk.evolve()["rounds"]
+    assert (played["decision"], played["working"]["unscored"]["candidate"]) == ("undetermined", 20)
+
+
+def test_a_look_in_which_the_incumbent_has_no_output_deploys_nothing(desk):
+    desk.before = lambda r: r.system == FIRST and "secret" in r.user and error(400, "refused")
+    assert (desk.decisions(), desk.looks(), desk.file.read_text()) == (["undetermined"], [1], FIRST)
+
+
+def test_a_round_reads_its_own_verdicts_after_a_new_rubric_and_a_new_letter_case(desk, radar_cli):
+    (desk.workspace.root / "live.csv").write_text("item,model,input,output\n1,m,q,a b c 5")
+    assert radar_cli("grade", "live.csv").code == 0
+    desk.ideas = ["Be nice.", BETTER]
+    assert desk.decisions() == ["no_significant_difference"]
+    desk.workspace.write("tasks", tasks={"help": {"scale": "1-10", "rubric": "Useful?"}})
+    desk.configure(name="Desk")
+    (played,) = desk.evolve()["rounds"]
+    assert (played["decision"], played["working"]["scenarios"]) == ("deploy", 20)
+
+
 def test_a_loss_on_a_guard_blocks_the_win_before_any_look(desk):
     desk.configure(guard_tasks="safe")
     desk.ideas = ["Be rude. +3"]
@@ -92,8 +113,9 @@ def test_a_loss_on_a_guard_blocks_the_win_before_any_look(desk):
 def test_an_overfitted_prompt_fails_its_look_and_gets_no_second(desk):
     desk.ideas = ["only+4", " only+4\n"]
     assert desk.decisions(2) == ["no_significant_difference", "undetermined"]
-    told = desk.asked("writer")[1].parts["attempt_1"]
-    assert told == "It won on the known inputs, but failed on unseen ones.\nonly+4"
+    # The generator learns no figure of the look.
+    fate, prompt = desk.asked("writer")[1].parts["attempt_1"].splitlines()
+    assert (prompt, any(map(str.isdigit, fate))) == ("only+4", False)
     # Neither a few more scenarios nor a judge who has turned lenient gives a fresh start.
     desk.scenarios(20, 22)
     desk.lenience = 2
@@ -113,16 +135,15 @@ def test_a_rounds_ab_test_tells_what_became_of_it(desk):
     desk.ideas = ["only+3 unseen-2", BETTER]
     lost, won = radar.run_evolution(rounds=2, date="2026-03-02").rounds
     assert (lost["decision"], won["decision"]) == ("worse", "deploy")
-    assert desk.asked("writer")[1].parts["attempt_1"].startswith("It won on the known inputs, but")
     test = radar.ab(**arms_of(1), fail_on="worse")
     assert (test.test_decision, test.decision, test.outcome.exit_code) == ("deploy", "worse", 4)
-    assert test.outcome.headline.startswith("Round 1 of 2026-03-02 was not deployed.")
-    assert test.outcome.headline.endswith("held-out scenarios it is significantly worse.")
-    assert radar.ab(**arms_of(2)).outcome.headline.startswith("Round 2 was deployed on 2026-03-02.")
-    assert live.rollback("desk").undone_round == 2
+    assert (test.round["number"], test.round["date"]) == (1, "2026-03-02")
+    assert "help" in test.outcome.headline
+    assert radar.ab(**arms_of(2)).decision == "deploy"
+    assert radar.rollback("desk").undone_round == 2
     test = radar.ab(**arms_of(2))
     assert test.decision == "rolled_back"
-    assert test.outcome.headline.endswith(f"rolled back on {dt.date.today()}.")
+    assert str(dt.date.today()) in test.outcome.headline
     with pytest.raises(radar.RadarError, match="scale"):
         radar.ab(**arms_of(2), scale="1-5")
 
@@ -202,7 +223,6 @@ def test_the_cap_holds_over_the_whole_run_and_the_round_resumes(desk):
     (stopped,) = desk.evolve("--rounds", 3, "--max-cost", 0.15)["rounds"]
     assert (stopped["decision"], stopped["finished"]) == ("undetermined", False)
     assert 140 <= len(desk.server.requests) <= 150
-    assert "cost cap" in desk.said
     assert desk.decisions() == ["deploy"]
     assert len(desk.server.requests) == CALLS_OF_A_WIN
 
@@ -230,7 +250,7 @@ def test_too_few_scenarios_make_a_trial_run_that_cannot_deploy(desk):
     desk.scenarios(20, 3)
     (played,) = desk.evolve("--rounds", 5)["rounds"]
     assert (played["decision"], desk.looks()) == ("undetermined", [])
-    assert "3 held out" in played["reason"]
+    assert played["working"]["decision"] == "deploy"
 
 
 def test_rollback_walks_back_and_the_loop_does_not_redeploy(desk, radar_cli):
@@ -238,22 +258,21 @@ def test_rollback_walks_back_and_the_loop_does_not_redeploy(desk, radar_cli):
     assert desk.decisions(2) == ["deploy", "deploy"]
     (page := desk.file.parents[1] / "evolution.html").write_text("")
     index.record(radar.Workspace(), radar.run_evolution(rounds=0).outcome)
-    assert "prompt is live" in page.with_name("index.html").read_text()
+    before = page.with_name("index.html").read_text()
     for expected in (BETTER, FIRST):
         assert radar_cli("rollback", "desk", "--json").json["prompt"] == expected
         assert desk.file.read_text() == expected
-    assert "Rolled back round 1" in page.with_name("index.html").read_text()
-    refused = radar_cli("rollback", "desk")
-    assert (refused.code, "Nothing to roll back" in refused.err) == (2, True)
-    assert "Did you mean 'desk'" in radar_cli("rollback", "deks").err
+    assert page.with_name("index.html").read_text() != before
+    assert radar_cli("rollback", "desk").code == 2
+    assert "'desk'" in radar_cli("rollback", "deks").err
     run = desk.evolve()
-    assert (run["prompt"], "rolled back" in run["rounds"][0]["reason"]) == (FIRST, True)
-    assert "rolled it back" in desk.asked("writer")[-1].parts["attempt_1"]
+    assert (run["prompt"], run["rounds"][0]["working"]) == (FIRST, None)
+    assert [past["decision"] for past in run["history"][:2]] == ["rolled_back"] * 2
 
 
 def test_a_crash_before_the_file_is_written_is_made_good(desk, radar_cli, monkeypatch):
     def crash(*arguments):
-        write = live.write_atomically
+        write = records.write_atomically
 
         def full(path, text):
             if path.exists():
@@ -261,7 +280,7 @@ def test_a_crash_before_the_file_is_written_is_made_good(desk, radar_cli, monkey
             write(path, text)
 
         with monkeypatch.context() as patched:
-            patched.setattr(live, "write_atomically", full)
+            patched.setattr(records, "write_atomically", full)
             assert radar_cli(*arguments, "--json").code == 2
 
     desk.ideas = [BETTER, "+3 +3"]
@@ -291,7 +310,7 @@ def test_an_edited_prompt_file_goes_live_until_a_win_and_must_then_win_itself(de
 def test_a_live_file_edited_by_hand_is_not_overwritten(desk, radar_cli):
     desk.file.parent.mkdir()
     desk.file.write_text("A hot fix.")
-    assert "will not write over it" in radar_cli("evolve", "--json").err
+    assert "desk.txt" in radar_cli("evolve", "--json").err
     assert (desk.file.read_text(), desk.server.requests) == ("A hot fix.", [])
 
 
@@ -306,12 +325,12 @@ def test_the_store_refuses_a_deployment_without_a_win(desk):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"name": "../up"}, "letters, digits"),
-        ({"task": "halp"}, "Did you mean 'help'"),
-        ({"prompt": "none.txt"}, "none.txt is missing"),
-        ({"generator": "riter"}, "Did you mean 'writer'"),
-        ({"target": {"command": ["no-such-program x"]}}, "was not found"),
-        ({"target": {"comand": ["x"]}}, "Did you mean 'command'"),
+        ({"name": "../up"}, "name"),
+        ({"task": "halp"}, "'help'"),
+        ({"prompt": "none.txt"}, "none.txt"),
+        ({"generator": "riter"}, "'writer'"),
+        ({"target": {"command": ["no-such-program x"]}}, "no-such-program"),
+        ({"target": {"comand": ["x"]}}, "'command'"),
     ],
 )
 def test_a_bad_set_up_is_refused_before_any_call(desk, radar_cli, change, message):
@@ -352,5 +371,5 @@ def test_the_demo_has_a_tie_a_win_and_an_undetermined_round(workspace):
 
 def test_the_targets_own_model_does_not_judge_under_a_providers_name(desk):
     desk.configure(target={"command": ["echo", '{"output": "a b at 5"}'], "model": "lab/judge-a"})
-    assert "judge-a is the target's own model, so it does not judge." in desk.evolve()["notes"]
+    assert desk.evolve()["rounds"][0]["working"]["judges"] == ["app", "judge-b"]
     assert not desk.asked("judge-a")

@@ -1,97 +1,102 @@
-"""Two arms compared on one task: every test of them, and what the gate makes of it."""
+"""The t tests of two arms on one task. Each estimates candidate minus incumbent."""
 
 import math
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, final
 
 import numpy as np
 from scipy import special
 
-from radar.ab import ttests as ab_tests
-from radar.ab.arms import MIN_CLUSTERS, MIN_SCENARIOS, Arms, by_cluster
-from radar.ab.ttests import ALPHA, NOTHING, People, TTest
+from radar.ab.arms import ARMS, MIN_CLUSTERS, MIN_SCENARIOS, Arms
+from radar.bench.intervals import Floats, Ints, known_mean_by
 from radar.outcome import count
 
 Gate = Literal["welch", "paired"]
 
-MIN_EFFECT = 0.2  # Cohen's "small"
-POWER = 0.8
-ARMS = ("incumbent", "candidate")
+ALPHA, POWER = 0.05, 0.8
+# A spread or a change below this is rounding error.
+NOTHING = 1e-9
 # Head to head, the unit of the effect size is a fair coin's sd: 0.2 is a win rate of 55%.
 COIN_SD = 0.5
+# The one-sided level at which labels show that the judges overstate a gain. It is the chance
+# that noise alone sends a real win on to people's test, where it may still pass. A stricter level
+# lets more false wins through: docs/evolve.md has the figures.
+OVERSTATED = 0.1
 
 
-class Decision(StrEnum):
-    DEPLOY = "deploy"
-    NO_DIFFERENCE = "no_significant_difference"
-    TOO_SMALL = "too_small"
-    WORSE = "worse"
-    UNDETERMINED = "undetermined"
-    #: No test gives this: it is what became of a round that won.
-    ROLLED_BACK = "rolled_back"
+@final
+@dataclass(frozen=True)
+class TTest:
+    """An estimate with its standard error and degrees of freedom. `p` is two-sided."""
+
+    difference: float
+    se: float
+    df: float
+
+    @property
+    def p(self) -> float:
+        return float(2 * special.stdtr(self.df, -abs(self.difference) / self.se))
+
+    @property
+    def margin(self) -> float:
+        """Half the width of the 95% interval."""
+        return float(special.stdtrit(self.df, 1 - ALPHA / 2) * self.se)
 
 
 @dataclass(frozen=True)
-class Reach:
-    """With POWER, the gate passes a gain of `detectable`, and `scenarios` show one of `gain`."""
+class People:
+    """The difference on people's scale, and whether the judges' gain significantly exceeds it."""
 
-    detectable: float
-    gain: float | None
-    scenarios: int | None
+    labels: int
+    test: TTest | None = None
+    overstated: bool = False
 
 
 class Comparison:
     """Both tests of two arms. Each cluster counts once; the effect size is in scenario sds.
 
-    Attributes are turned so that higher is better. `figures` and `shown` give the task's values.
+    In the attributes higher is better. `figures` and `interval` give the task's own values.
     """
 
-    def __init__(self, arms: Arms, gate: Gate, min_effect: float = MIN_EFFECT) -> None:
+    def __init__(self, arms: Arms, gate: Gate) -> None:
         # Head to head, one arm's scores mirror the other's: they are no two groups.
         self.gate: Gate = "paired" if arms.head_to_head else gate
-        self.arms, self.min_effect, self.numbers = arms, min_effect, arms.numbers()
+        self.arms, self.numbers = arms, arms.numbers()
         self.scored: list[int] = np.isfinite(self.numbers).sum(axis=1).tolist()
-        self.unscored: list[int] = (arms.met & np.isnan(self.numbers)).sum(axis=1).tolist()
+        self.unscored: list[int] = (arms.asked & np.isnan(self.numbers)).sum(axis=1).tolist()
         self.changes = self.numbers[1] - self.numbers[0]
         self.pairs = int(np.isfinite(self.changes).sum())
-        a, b, changes = (by_cluster(x, arms.clusters) for x in (*self.numbers, self.changes))
+        a, b, changes = (_by_cluster(x, arms.clusters) for x in (*self.numbers, self.changes))
         self.means = [arms.sign * float(x.mean()) if len(x) else None for x in (a, b)]
+        self.total_change = float(changes.sum())
         self.scenarios = self.pairs if self.gate == "paired" else min(self.scored)
         self.clusters = len(changes) if self.gate == "paired" else min(len(a), len(b))
-        self.up, self.down = (int((sign * self.changes > NOTHING).sum()) for sign in (1, -1))
-        self.signs = [int((sign * changes > NOTHING).sum()) for sign in (1, -1)]
+        self.signs = _ups_and_downs(changes)
         widening = arms.widening()
-        self.welch = None if arms.head_to_head else ab_tests.welch(a, b, widening)
-        self.paired = ab_tests.paired(changes, widening)
+        self.welch = None if arms.head_to_head else _welch(a, b, widening)
+        self.paired = _paired(changes, widening)
         if arms.head_to_head and not self.paired and len(changes) > 1:
             # A clean sweep gets the standard error that one win turned into a loss would give.
             self.paired = TTest(float(changes.mean()), 2 / len(changes), len(changes) - 1)
         self.test = self.paired if self.gate == "paired" else self.welch
-        self.sd = self.effect_size = None
-        if self.test:
-            squares = np.nansum((self.numbers - np.nanmean(self.numbers, axis=1)[:, None]) ** 2)
-            self.sd = COIN_SD if arms.head_to_head else math.sqrt(squares / (sum(self.scored) - 2))
-            self.effect_size = self.test.difference / self.sd
 
-    def of(self, arms: Arms) -> "Comparison":
-        """Other verdicts under the same gate."""
-        return self if arms is self.arms else Comparison(arms, self.gate, self.min_effect)
+    @cached_property
+    def sd(self) -> float:
+        """The pooled standard deviation of the scenarios. Ask only where there is a `test`."""
+        squares = np.nansum((self.numbers - np.nanmean(self.numbers, axis=1)[:, None]) ** 2)
+        return COIN_SD if self.arms.head_to_head else math.sqrt(squares / (sum(self.scored) - 2))
 
     @cached_property
     def trimmed(self) -> "Comparison":
         """The same, with the U verdicts counted against the candidate."""
-        return self.of(self.arms.trimmed())
+        arms = self.arms.trimmed()
+        return self if arms is self.arms else Comparison(arms, self.gate)
 
     @cached_property
     def people(self) -> People | None:
-        if (labels := self.arms.labels) is None:
-            return None
-        arms = self.arms
-        found = ab_tests.on_peoples_scale(self.numbers, labels, arms.clusters, binary=arms.binary)
-        # Head to head, one label speaks for both arms.
-        return replace(found, labels=found.labels // 2) if arms.head_to_head else found
+        labels = self.arms.labels
+        return None if labels is None else _on_peoples_scale(self.numbers, labels, self.arms)
 
     @property
     def sign_p(self) -> float:
@@ -107,18 +112,18 @@ class Comparison:
 
     @property
     def p(self) -> float | None:
-        """The gate's."""
+        """The p-value of the gate's test."""
         return self.test and (self.paired_p if self.gate == "paired" else self.test.p)
 
     @property
-    def loses_paired(self) -> bool:
-        return bool(self.paired_p < ALPHA and np.nansum(self.changes) < 0)
-
-    @property
-    def loses(self) -> bool:
-        """Whether either test finds a significant loss, or people find one that the judges miss."""
+    def losses(self) -> dict[str, float]:
+        """The p-value of each test that finds a significant loss. Labels count as for a win."""
         people = self.people.test if self.people and self.people.overstated else None
-        return self.loses_paired or any(t and t.interval[1] < 0 for t in (self.welch, people))
+        tests = {"welch": self.welch, "people": people}
+        falls = {name: test.p for name, test in tests.items() if test and test.difference < 0}
+        if self.total_change < 0:
+            falls["paired"] = self.paired_p
+        return {name: p for name, p in falls.items() if p < ALPHA}
 
     @property
     def shortfall(self) -> str | None:
@@ -128,50 +133,47 @@ class Comparison:
         if not self.arms.scored_both.any():
             return "No judge scored both arms, so a gain cannot be told from a lenient judge."
         if self.scenarios < MIN_SCENARIOS:
-            where = "both arms" if self.gate == "paired" or self.arms.shared else "the smaller arm"
-            found = count(self.scenarios, "scenario")
-            return f"Too few scenarios: {found} scored in {where}, and {MIN_SCENARIOS} are needed."
+            return f"The test has {count(self.scenarios, 'scenario')}, and needs {MIN_SCENARIOS}."
         if self.clusters < MIN_CLUSTERS:
-            found = count(self.clusters, "cluster")
-            return f"Too few clusters: the scenarios form {found}, and {MIN_CLUSTERS} are needed."
+            return f"The test has {count(self.clusters, 'cluster')}, and needs {MIN_CLUSTERS}."
         return None
 
-    def verdict(self) -> tuple[Decision, str]:
-        """The gate's decision on its own, and why."""
-        if self.shortfall or self.p is None or self.effect_size is None:
-            same = "changed by the same amount" if self.welch else "of an arm has the same score"
-            return Decision.UNDETERMINED, self.shortfall or f"Zero variance: every scenario {same}."
-        size = f"effect size {self.arms.sign * self.effect_size:z.2f}".replace("-", "−")
-        figures = f"({p_text(self.p)}, {size}{'; lower is better' if self.arms.sign < 0 else ''})"
-        if self.p >= ALPHA:
-            return Decision.NO_DIFFERENCE, f"There is no significant difference {figures}."
-        if self.effect_size < 0:
-            return Decision.WORSE, f"The candidate is significantly worse {figures}."
-        if self.effect_size <= self.min_effect:
-            return Decision.TOO_SMALL, f"The gain is significant but too small to matter {figures}."
-        return Decision.DEPLOY, f"The gain is significant and large enough to matter {figures}."
-
-    def reach(self) -> Reach | None:
-        """What the test could have seen, and the size for the gain seen or the least to deploy.
+    def power(self, min_effect: float) -> dict[str, Any]:
+        """The gain that would pass with POWER, and the scenarios that would show a given gain.
 
             scenarios = n · ((margin + t(POWER) · se) / gain)²
 
         On shared scenarios Welch's margin sets the bar, but the estimate varies by the paired se.
         """
-        if not self.test or not self.sd:
-            return None
+        if not self.test:
+            return {}
         varies = (self.arms.shared and self.paired) or self.test
-        slack, least = (
-            float(special.stdtrit(varies.df, POWER)) * varies.se,
-            self.min_effect * self.sd,
-        )
-        detectable = max(self.test.margin, least) + slack
-        if (gain := max(self.test.difference, least)) < NOTHING:
-            return Reach(detectable, None, None)
-        needed = math.ceil(self.scenarios * ((self.test.margin + slack) / gain) ** 2)
-        return Reach(detectable, gain, needed)
+        slack = float(special.stdtrit(varies.df, POWER)) * varies.se
+        least = min_effect * self.sd
+        found = {"detectable_gain": max(self.test.margin, least) + slack}
+        if (gain := max(self.test.difference, least)) > NOTHING:
+            needed = math.ceil(self.scenarios * ((self.test.margin + slack) / gain) ** 2)
+            found |= {"gain_to_settle": gain, "scenarios_needed": needed}
+        return found
 
-    def shown(self, test: TTest | None) -> dict[str, float | None]:
+    def at_equal_length(self, lengths: Floats) -> list[TTest]:
+        """`change = a + b · log2(candidate's length / incumbent's)`, with robust (HC1) errors.
+
+        a is the difference at equal length, and b what twice the length adds. `lengths` is by arm
+        and scenario. Too few scenarios, or lengths that differ alike in all, give neither.
+        """
+        from statsmodels.regression.linear_model import OLS
+
+        longer = np.log2(1 + lengths[1]) - np.log2(1 + lengths[0])
+        known = np.isfinite(longer + self.changes)
+        x, y = (_by_cluster(v[known], self.arms.clusters[known]) for v in (longer, self.changes))
+        if len(x) < MIN_SCENARIOS or x.std() < NOTHING:
+            return []
+        fit = OLS(y, np.column_stack([np.ones(len(x)), x])).fit(cov_type="HC1")
+        terms = zip(fit.params.tolist(), fit.bse.tolist(), strict=True)
+        return [TTest(b, se, fit.df_resid) for b, se in terms] if fit.bse.min() > NOTHING else []
+
+    def interval(self, test: TTest | None) -> dict[str, float | None]:
         """A test's `difference`, `low` and `high` in the task's own values."""
         if not test:
             return dict.fromkeys(("difference", "low", "high"))
@@ -181,28 +183,96 @@ class Comparison:
 
     def figures(self) -> dict[str, Any]:
         """All that was measured, in the task's own values."""
+        better, worse = _ups_and_downs(self.changes) if self.pairs else (None, None)
         people = self.people
-        return self.shown(self.test) | {
-            "effect_size": self.effect_size and self.arms.sign * self.effect_size,
+        return self.interval(self.test) | {
+            "effect_size": self.test and self.arms.sign * self.test.difference / self.sd,
             "welch_p": self.welch and self.welch.p,
             "paired_p": self.paired and self.paired.p,
             "sign_p": self.sign_p if sum(self.signs) else None,
             "scenarios": self.scenarios,
             "clusters": self.clusters,
-            "better": self.up if self.pairs else None,
-            "worse": self.down if self.pairs else None,
+            "better": better,
+            "worse": worse,
             "means": dict(zip(ARMS, self.means, strict=True)),
             "scored": dict(zip(ARMS, self.scored, strict=True)),
             "unscored": dict(zip(ARMS, self.unscored, strict=True)),
             "rate": self.arms.binary,
             "lower_is_better": self.arms.sign < 0,
             "people": people
-            and self.shown(people.test)
+            and self.interval(people.test)
             | {"labels": people.labels, "overstated": people.overstated},
         }
 
 
-def p_text(p: float) -> str:
-    if p < 0.001:
-        return "p < 0.001"
-    return f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+def _by_cluster(values: Floats, clusters: Ints) -> Floats:
+    """The mean of each cluster that has a value."""
+    means = known_mean_by(clusters, values)
+    return means[np.isfinite(means)]
+
+
+def _ups_and_downs(changes: Floats) -> tuple[int, int]:
+    return int((changes > NOTHING).sum()), int((changes < -NOTHING).sum())
+
+
+def _welch(a: Floats, b: Floats, widening: float) -> TTest | None:
+    from statsmodels.stats.weightstats import CompareMeans
+
+    if min(len(a), len(b)) < 2:
+        return None
+    groups = CompareMeans.from_data(b, a)
+    if (se := float(groups.std_meandiff_separatevar)) < NOTHING:
+        return None
+    return TTest(float(b.mean() - a.mean()), se * widening, float(groups.dof_satt()))
+
+
+def _paired(changes: Floats, widening: float) -> TTest | None:
+    if (n := len(changes)) < 2 or (se := float(changes.std(ddof=1)) / math.sqrt(n)) < NOTHING:
+        return None
+    return TTest(float(changes.mean()), se * widening, n - 1)
+
+
+def _on_peoples_scale(judged: Floats, labels: Floats, arms: Arms) -> People:
+    """The prediction-powered difference. Both arrays are by arm and scenario.
+
+        people = Δ labels + slope · (Δ judges on all outputs − Δ judges on the labelled ones)
+
+    Δ is the candidate's mean less the incumbent's. The bracket averages zero under random
+    labelling, so bad judges cost precision only. Errors are summed by cluster, which covers labels
+    on both arms of a scenario, on one, and any mix.
+    """
+    labelled = np.isfinite(judged + labels)
+    # Head to head, one label speaks for both arms.
+    n_labels = int(labelled.sum()) // (2 if arms.head_to_head else 1)
+    given = np.where(labelled, labels, np.nan), np.where(labelled, judged, np.nan), judged
+    means = [np.array([known_mean_by(arms.clusters, arm) for arm in values]) for values in given]
+    n = int(np.isfinite(means[0]).sum(axis=1).min())
+    if n < MIN_CLUSTERS:
+        return People(n_labels)
+    (y, y_errors), (f, f_errors), (whole, whole_errors) = map(_difference, means)
+    slope = 0.0
+    if np.linalg.norm(f_errors) > NOTHING and (labelled != np.isfinite(judged)).any():
+        slope = float(np.clip(y_errors @ f_errors / (f_errors @ f_errors), 0, 1))
+    people = y + slope * (whole - f)
+    errors = y_errors + slope * (whole_errors - f_errors)
+    df = n - 1 - (slope > 0)
+
+    def test(difference: float, parts: Floats) -> TTest:
+        variance = parts @ parts * (n - 1) / df
+        # Disagreements on pass/fail are rare events, and equal labels show no spread at all: both
+        # are allowed one more exception than was seen.
+        if arms.binary or variance < NOTHING**2:
+            span = 1.0 if arms.binary else float(np.nanmax(judged) - np.nanmin(judged))
+            variance += (max(span, NOTHING) / n) ** 2
+        return TTest(difference, math.sqrt(variance), df)
+
+    excess = test(whole - people, whole_errors - errors)
+    overstated = excess.difference > 0 and excess.p / 2 < OVERSTATED
+    return People(n_labels, test(people, errors), overstated)
+
+
+def _difference(values: Floats) -> tuple[float, Floats]:
+    """The difference of the two rows' means, and each cluster's part in its standard error."""
+    n, means = np.isfinite(values).sum(axis=1), np.nanmean(values, axis=1)
+    parts = np.nan_to_num(values - means[:, None]) / np.sqrt(n * (n - 1))[:, None]
+    return float(means[1] - means[0]), parts[1] - parts[0]

@@ -1,67 +1,90 @@
-"""What a win must survive: people's labels, other tasks, U verdicts, and a held-out look."""
+"""From tests to a decision. A win must survive guards, labels, U verdicts and the order shown."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
-from radar.ab.arms import Arms, by_cluster
-from radar.ab.comparison import MIN_EFFECT, Comparison, Decision, Gate, p_text
-from radar.ab.ttests import ALPHA
-from radar.outcome import count, listing
+from radar.ab.arms import Arms
+from radar.ab.comparison import ALPHA, Comparison, Gate
+from radar.outcome import count, listing, task_name
 
-Objections = Iterator[tuple[Decision, str]]
+MIN_EFFECT = 0.2  # Cohen's "small"
+
+
+class Decision(StrEnum):
+    DEPLOY = "deploy"
+    NO_DIFFERENCE = "no_significant_difference"
+    TOO_SMALL = "too_small"
+    WORSE = "worse"
+    UNDETERMINED = "undetermined"
+    #: No test gives this: it is what became of a round that won.
+    ROLLED_BACK = "rolled_back"
+
+
+_MEANINGS = {
+    Decision.DEPLOY: "the gain is significant and large enough to matter",
+    Decision.NO_DIFFERENCE: "there is no significant difference",
+    Decision.TOO_SMALL: "the gain is significant but too small to matter",
+    Decision.WORSE: "the candidate is significantly worse",
+}
 
 
 @dataclass(frozen=True)
 class Ruling:
+    """A decision, with the tests of the main task and of its guards."""
+
     decision: Decision
     reason: str
-    primary: Comparison
-    guards: Mapping[str, Comparison]
+    main: Comparison
+    guards: Sequence[Comparison]
+    min_effect: float = MIN_EFFECT
 
     def figures(self) -> dict[str, Any]:
         """The decision and its figures, as `--json` prints them and a round stores them."""
-        seen = self.primary
-        open_question = self.decision == seen.verdict()[0] == Decision.NO_DIFFERENCE
-        reach = seen.reach() if open_question else None
+        main = self.main
+        unsettled = self.decision == Decision.NO_DIFFERENCE and (main.p or 0) >= ALPHA
         return {
             "decision": self.decision,
             "reason": self.reason,
-            "gate": seen.gate,
-            "min_effect": seen.min_effect,
-            **seen.figures(),
-            "trimmed_p": seen.trimmed.p,
-            "detectable_gain": reach and reach.detectable,
-            "gain_to_settle": reach and reach.gain,
-            "scenarios_needed": reach and reach.scenarios,
-            "judges": seen.arms.counted,
+            "gate": main.gate,
+            "min_effect": self.min_effect,
+            **main.figures(),
+            "trimmed_p": main.trimmed.p,
+            **dict.fromkeys(("detectable_gain", "gain_to_settle", "scenarios_needed")),
+            **(main.power(self.min_effect) if unsettled else {}),
+            "judges": main.arms.common_judges,
             "guards": [
-                {"task": task, "loses": guard.loses, **guard.figures(), "note": guard.shortfall}
-                for task, guard in self.guards.items()
+                {"task": g.arms.task, "loses": bool(g.losses), **g.figures(), "note": g.shortfall}
+                for g in self.guards
             ],
         }
 
 
-def decide(
-    arms: Arms,
-    gate: Gate = "welch",
-    guards: Mapping[str, Arms] | None = None,
-    min_effect: float = MIN_EFFECT,
-) -> Ruling:
-    """A significant loss on any task is `worse`. Otherwise the gate decides, barring objections."""
-    primary = Comparison(arms.fair(), gate, min_effect)
-    others = {task: Comparison(guard.fair(), gate) for task, guard in (guards or {}).items()}
-    told = primary.verdict()
-    if lost := [task for task, guard in others.items() if guard.loses]:
-        told = Decision.WORSE, f"The candidate is significantly worse on {listing(lost)}."
-    elif told[0] != Decision.WORSE and primary.loses_paired and not primary.shortfall:
-        loss = "On the scenarios that both met, the candidate is significantly worse"
-        told = Decision.WORSE, f"{loss} ({p_text(primary.paired_p)})."
-    elif told[0] == Decision.DEPLOY:
-        told = next(_objections(primary, others), told)
-    return Ruling(*told, primary, others)
+def decide(tasks: Sequence[Arms], gate: Gate = "welch", min_effect: float = MIN_EFFECT) -> Ruling:
+    """Decide on the first task, with the others as guards. A significant loss on any is `worse`."""
+    main, *guards = (Comparison(arms.comparable(), gate) for arms in tasks)
+    decision, reason = gate_alone(main, min_effect)
+    lost = [guard for guard in guards if guard.losses]
+    if decision == Decision.WORSE or ("paired" in main.losses and not main.shortfall):
+        lost.insert(0, main)
+    if lost:
+        decision, reason = Decision.WORSE, f"The candidate is {_worse_on(lost)}."
+    elif decision == Decision.DEPLOY:
+        decision, reason = _objection(main, guards, min_effect) or (decision, reason)
+    return Ruling(decision, reason, main, guards, min_effect)
+
+
+def gate_alone(main: Comparison, min_effect: float = MIN_EFFECT) -> tuple[Decision, str]:
+    """What the gate's test decides before any other check, and why."""
+    if main.shortfall or not main.test or main.p is None:
+        return Decision.UNDETERMINED, main.shortfall or "The scores have zero variance."
+    effect = main.test.difference / main.sd
+    decision = _by_size(main.p, effect, min_effect)
+    size = f"effect size {main.arms.sign * effect:z.2f}".replace("-", "−")
+    return decision, f"{_MEANINGS[decision].capitalize()} ({p_text(main.p)}, {size})."
 
 
 def look_level(k: int) -> float:
@@ -69,64 +92,68 @@ def look_level(k: int) -> float:
     return ALPHA / (k * (k + 1))
 
 
-def confirm(arms: Arms, k: int, guards: Mapping[str, Arms] | None = None) -> Ruling:
+def confirm(tasks: Sequence[Arms], k: int) -> Ruling:
     """The k-th held-out look: a one-sided paired test, which must survive guards and U too."""
 
-    def passes(seen: Comparison) -> bool:
-        gain = by_cluster(seen.changes, seen.arms.clusters).sum()
-        return bool(not seen.shortfall and gain > 0 and seen.paired_p / 2 < look_level(k))
+    def passes(test: Comparison) -> bool:
+        return not test.shortfall and test.total_change > 0 and test.paired_p / 2 < look_level(k)
 
-    primary = Comparison(arms.fair(), "paired")
-    others = {task: Comparison(guard.fair(), "paired") for task, guard in (guards or {}).items()}
-    if primary.shortfall:
-        told = Decision.UNDETERMINED, f"The held-out look gave no answer. {primary.shortfall}"
-    elif primary.loses:
-        told = Decision.WORSE, "But on the held-out scenarios it is significantly worse."
-    elif lost := [task for task, guard in others.items() if guard.loses]:
-        told = Decision.WORSE, f"But on the held-out scenarios it loses on {listing(lost)}."
-    elif not passes(primary):
-        told = Decision.NO_DIFFERENCE, "The held-out scenarios did not confirm it."
-    elif not passes(primary.trimmed) or any(map(_u_may_hide_a_loss, others.values())):
-        told = Decision.UNDETERMINED, "The held-out win does not survive the U verdicts."
+    main, *guards = tests = [Comparison(arms.comparable(), "paired") for arms in tasks]
+    if main.shortfall:
+        answer = Decision.UNDETERMINED, f"The held-out look gave no answer. {main.shortfall}"
+    elif lost := [test for test in tests if test.losses]:
+        answer = Decision.WORSE, f"But on the held-out scenarios it is {_worse_on(lost)}."
+    elif not passes(main):
+        answer = Decision.NO_DIFFERENCE, "The held-out scenarios did not confirm it."
+    elif not passes(main.trimmed) or any(map(_u_may_hide_a_loss, guards)):
+        answer = Decision.UNDETERMINED, "The held-out win does not survive the U verdicts."
     else:
-        told = Decision.DEPLOY, "The held-out scenarios confirm it."
-    return Ruling(*told, primary, others)
+        answer = Decision.DEPLOY, "The held-out scenarios confirm it."
+    return Ruling(*answer, main, guards)
 
 
-def _objections(seen: Comparison, guards: Mapping[str, Comparison]) -> Objections:
-    """The gravest first."""
-    yield from _peoples_objection(seen)
-    if seen.trimmed.verdict()[0] != Decision.DEPLOY:
-        yield Decision.UNDETERMINED, "The win does not survive the U verdicts: re-run the U rows."
-    if unsure := [task for task, guard in guards.items() if _u_may_hide_a_loss(guard)]:
-        hidden = f"U verdicts could hide a loss on {listing(unsure)}"
-        yield Decision.UNDETERMINED, f"{hidden}: re-run the U rows."
-    if seen.test and seen.test.interval[0] < seen.arms.order_allowance:
-        yield (
-            Decision.UNDETERMINED,
-            "A judge's liking for one position could explain the win. Judge each pair in both "
-            "orders or, if the order was shuffled, say so with --set ordered=false "
-            '(`values={"ordered": "false"}`).',
+def p_text(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.1 else 2}f}"
+
+
+def _by_size(p: float, effect: float, min_effect: float) -> Decision:
+    if p >= ALPHA:
+        return Decision.NO_DIFFERENCE
+    if effect < 0:
+        return Decision.WORSE
+    return Decision.DEPLOY if effect > min_effect else Decision.TOO_SMALL
+
+
+def _worse_on(lost: Sequence[Comparison]) -> str:
+    tasks = (f"{task_name(test.arms.task)} ({p_text(min(test.losses.values()))})" for test in lost)
+    return f"significantly worse on {listing(tasks)}"
+
+
+def _objection(
+    main: Comparison, guards: Sequence[Comparison], min_effect: float
+) -> tuple[Decision, str] | None:
+    """The gravest reason not to deploy a candidate that passed the gate."""
+    if main.people and main.people.overstated and (test := main.people.test):
+        decision = _by_size(test.p, test.difference / main.sd, min_effect)
+        if decision != Decision.DEPLOY:
+            return decision, (
+                f"The judges see a gain, but {count(main.people.labels, 'label')} show that they "
+                f"overstate it: on people's scale {_MEANINGS[decision]} ({p_text(test.p)})."
+            )
+    if gate_alone(main.trimmed, min_effect)[0] != Decision.DEPLOY:
+        return Decision.UNDETERMINED, "The win does not survive the U verdicts."
+    if unsure := [guard.arms.task for guard in guards if _u_may_hide_a_loss(guard)]:
+        return Decision.UNDETERMINED, f"U verdicts could hide a loss on {listing(unsure)}."
+    if main.test and main.test.difference - main.test.margin < main.arms.position_gap:
+        return Decision.UNDETERMINED, (
+            "One arm was shown first more often, which could explain the win. Judge each pair in "
+            "both orders or, if the order was shuffled, say so with --set ordered=false "
+            '(`values={"ordered": "false"}`).'
         )
-
-
-def _peoples_objection(seen: Comparison) -> Objections:
-    """Where the labels show that the judges overstate the gain, it must pass on people's scale."""
-    if not (seen.people and seen.people.overstated and (test := seen.people.test) and seen.sd):
-        return
-    shown = f"The judges see a gain, but {count(seen.people.labels, 'label')} show that they"
-    shown += " overstate it: on people's scale"
-    if test.p >= ALPHA:
-        found = Decision.NO_DIFFERENCE, "there is no significant difference"
-    elif test.difference < 0:
-        found = Decision.WORSE, "the candidate is significantly worse"
-    elif test.difference <= seen.min_effect * seen.sd:
-        found = Decision.TOO_SMALL, "it is too small to matter"
-    else:
-        return
-    yield found[0], f"{shown} {found[1]} ({p_text(test.p)})."
+    return None
 
 
 def _u_may_hide_a_loss(guard: Comparison) -> bool:
-    left_short = any(guard.unscored) or not guard.arms.scored_both.any()
-    return bool(guard.shortfall and left_short and np.nansum(guard.arms.u)) or guard.trimmed.loses
+    """Whether the guard loses once it is trimmed, or its U verdicts leave too few to test."""
+    has_gaps = any(guard.unscored) or not guard.arms.scored_both.any()
+    return bool(guard.trimmed.losses or (guard.shortfall and has_gaps and np.nansum(guard.arms.u)))

@@ -1,4 +1,4 @@
-"""What an A/B test returns, and how it is told."""
+"""What an A/B test returns, and its findings in words."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,15 @@ from typing import Any
 
 import polars as pl
 
-from radar.ab.comparison import ARMS, Decision, Gate, p_text
-from radar.ab.contest import Design
-from radar.ab.ttests import ALPHA
+from radar.ab.arms import ARMS, Design
+from radar.ab.comparison import ALPHA, Gate
+from radar.ab.gate import Decision, p_text
 from radar.outcome import Outcome, count, listing, on_task, task_name
 from radar.report import number, percent
 from radar.result import Result, bools, floats, frame, hidden, ints, strings
 
-LONGER = 0.05  # the share by which one arm's outputs must be longer for length to be worth a word
+# The candidate counts as longer from this ratio of words.
+LONGER = 1.05
 
 INTERVAL = floats("difference", "low", "high")
 _SCENARIO = {"task": pl.String, "item": pl.String, "rate": pl.Boolean} | floats(*ARMS, "change")
@@ -104,142 +105,106 @@ class ABTest(Result):
             Decision.DEPLOY: f"Deploy {self.candidate}.",
             Decision.UNDETERMINED: "Undetermined.",
         }.get(self.decision, f"Keep {self.incumbent}.")
-        headline = f"{advice} {self.reason}"
-        if self.round:
-            headline = self.round["outcome"]
-        attention = (*self.doubts, *self._peoples_word())
-        title = f"A/B test{on_task(self.task)}"
-        told = Outcome(title, headline, self.report, attention, self.exit_code, self.simulated)
-        return told.having_read(self.reading)
+        headline = self.round["outcome"] if self.round else f"{advice} {self.reason}"
+        title, attention = f"A/B test{on_task(self.task)}", (*self.doubts, *self._label_doubts())
+        outcome = Outcome(title, headline, self.report, attention, self.exit_code, self.simulated)
+        return outcome.having_read(self.reading)
 
     @property
     def subtitle(self) -> str:
-        sizes = count(self.scenarios, "scenario"), count(len(self.judges), "judge")
-        scale = self.scale or (
-            "head to head" if self.design == Design.HEAD_TO_HEAD else "win rates"
+        size = count(self.scenarios, "scenario")
+        if self.clusters < self.scenarios:
+            size += f" in {count(self.clusters, 'cluster')}"
+        arms, judges = (
+            f"{self.candidate} against {self.incumbent}",
+            count(len(self.judges), "judge"),
         )
-        return " · ".join([f"{self.candidate} against {self.incumbent}", *sizes, scale])
+        return " · ".join([arms, size, judges, self.scale or "win rates"])
 
     @property
     def findings(self) -> Sequence[str]:
-        here = [f"On these scenarios alone: {self.reason}"] if self.round else []
+        alone = [f"On these scenarios alone: {self.reason}"] if self.round else []
         notes = [note for note in self.notes if note not in self.doubts]
-        parts = self._guards(), self._sizes(), self._reach(), self._robustness(), self._length()
-        return [*here, *(line for part in parts for line in part), *notes]
+        return [*alone, *self._sizes(), *power_in_words(vars(self)), *self._robustness(), *notes]
 
     def glance(self) -> pl.DataFrame:
         title = pl.lit("Candidate minus incumbent")
         return self.tests.select("low", "high", group=title, name="test", value="difference")
 
-    def _interval(self, found: Mapping[str, Any]) -> str:
-        low, high = (_change(found[end], self.rate, unit=False) for end in ("low", "high"))
-        return f"{_change(found['difference'], self.rate)} ({low} to {high})"
-
-    def _guards(self) -> Iterator[str]:
-        for guard in self.guards.filter("loses").to_dicts():
-            old, new = (_level(guard["means"][arm], guard["rate"]) for arm in ARMS)
-            broke = (
-                f", and is worse on {count(guard['worse'], 'scenario')}" if guard["worse"] else ""
-            )
-            yield f"On {guard['task']} the candidate goes from {old} to {new}{broke}."
-            if (people := guard["people"]) and people["overstated"]:
-                change = _change(people["difference"], guard["rate"])
-                yield f"On people's scale its difference on {guard['task']} is {change}."
-
     def _sizes(self) -> Iterator[str]:
-        old, new = (self.means[arm] for arm in ARMS)
-        if self.difference is not None and old is not None and new is not None:
-            rated = "passes" if self.scale else "wins"
-            verb = rated if self.rate and not self.lower_is_better else "averages"
-            yield (
-                f"On {task_name(self.task)} the candidate {verb} {_level(new, self.rate)} and the "
-                f"incumbent {_level(old, self.rate)}: a difference of {self._interval(vars(self))}."
-            )
-        if self.people and self.people["difference"] is not None:
-            labels = count(self.people["labels"], "label")
-            yield f"On people's scale, from {labels}, it is {self._interval(self.people)}."
+        """The figures of each guard that lost, and then of the deciding task."""
+        for task in (*self.guards.filter("loses").to_dicts(), vars(self)):
+            rate, people = task["rate"], task["people"]
+            if None in (means := task["means"]).values():
+                continue
+            old, new = (percent(means[arm], 1) if rate else number(means[arm]) for arm in ARMS)
+            line = f"On {task_name(task['task'])} the candidate has {new} and the incumbent {old}"
+            if task["low"] is not None:
+                line += f": a difference of {_interval(task, rate)}"
+            if people and people["low"] is not None:
+                labels = count(people["labels"], "label")
+                line += f". On people's scale, from {labels}, it is {_interval(people, rate)}"
+            yield f"{line}."
         if n := len(self.undetermined):
             items = self.undetermined["item"].unique().sort()
             yield f"{count(n, 'verdict')} went unscored (U), on these items: {listing(items)}."
 
-    def _gains(self, found: Mapping[str, Any]) -> bool:
+    def _is_gain(self, found: Mapping[str, Any]) -> bool:
         """Whether this interval lies wholly on the better side."""
         if found["low"] is None:
             return False
         return bool(found["high"] < 0 if self.lower_is_better else found["low"] > 0)
 
-    def _peoples_word(self) -> Iterator[str]:
-        people = self.people
-        if not people or people["low"] is None:
+    def _label_doubts(self) -> Iterator[str]:
+        if not (people := self.people) or people["low"] is None:
             return
-        missed = self._gains(people) and not self._gains(vars(self))
-        if missed and self.test_decision != Decision.DEPLOY:
+        if self._is_gain(people) and not self._is_gain(vars(self)):
             yield (
-                f"People's labels show a gain, of {self._interval(people)}, but the judges decide. "
-                "To let the labels decide, pass --where \"judge_mode = 'human'\"."
+                f"People's labels show a gain, of {_interval(people, self.rate)}, but the judges "
+                "decide. To let the labels decide, pass --where \"judge_mode = 'human'\"."
             )
-        if self.decision == Decision.DEPLOY and people["low"] <= 0 <= people["high"]:
+        if self.decision == Decision.DEPLOY and not self._is_gain(people):
             yield (
                 f"This win is the judges' opinion: {count(people['labels'], 'label')} neither "
                 "refute nor confirm it. Four times as many would halve people's interval."
             )
 
-    def _reach(self) -> Iterator[str]:
-        if self.test_decision == Decision.TOO_SMALL:
-            yield f"A gain deploys only with an effect size above {self.min_effect:g}."
-        yield from reach(vars(self))
-
     def _robustness(self) -> Iterator[str]:
-        p = dict(self.tests.filter(pl.col("test").is_in(["welch", "paired"]))["test", "p"].rows())
-        if len(p) == 2 and (p["welch"] < ALPHA) != (p["paired"] < ALPHA):
-            other = "paired" if self.gate == "welch" else "welch"
-            name = {"welch": "Welch's test", "paired": "The paired test"}[other]
-            finds = "finds a difference" if p[other] < ALPHA else "finds no difference"
+        """Whether the paired test, one judge or the outputs' length tells another story."""
+        p = dict(self.tests["test", "p"].rows()).get("paired", 1)
+        if self.detectable_gain and p < ALPHA:
             yield (
-                f"{name} {finds} ({p_text(p[other])}), but it is not the gate. Choose the gate "
-                "before you see the results, not after."
+                f"The paired test finds a difference ({p_text(p)}), but it is not the gate. Choose "
+                "the gate before you see the results."
             )
-        decisive = self.by_judge.filter("decisive")["judge"].to_list()
-        if self.test_decision == Decision.DEPLOY and len(self.judges) == 1:
-            yield f"{self.judges[0]} is the only judge, so the win rests on it alone."
-        elif self.test_decision == Decision.DEPLOY and decisive:
-            who = f"any one of {listing(decisive)}" if len(decisive) > 1 else decisive[0]
-            yield f"The decision would change without {who}."
-
-    def _length(self) -> Iterator[str]:
-        old, new = (self.words[arm] for arm in ARMS)
-        if self.test_decision != Decision.DEPLOY or self.length.is_empty() or not (old and new):
+        if self.test_decision != Decision.DEPLOY:
             return
-        even = self.length.row(0, named=True)
-        if new > old * (1 + LONGER) and not self._gains(even):
-            yield (
-                f"The candidate writes {new:,.0f} words to the incumbent's {old:,.0f}, and that "
-                f"may be all of its lead: at equal length the difference is {self._interval(even)}."
-            )
+        if decisive := self.by_judge.filter("decisive")["judge"].to_list():
+            each = "each of " if decisive[1:] else ""
+            yield f"The win depends on {each}{listing(decisive)}."
+        old, new = (self.words[arm] or 0 for arm in ARMS)
+        for even in self.length.head(1).to_dicts():
+            if new > LONGER * old and not self._is_gain(even):
+                yield (
+                    f"The candidate writes {new:,.0f} words to the incumbent's {old:,.0f}. At "
+                    f"equal length the difference is {_interval(even, self.rate)}."
+                )
 
 
-def _level(score: float, rate: bool) -> str:
-    return percent(score, 1) if rate else number(score)
-
-
-def _change(value: float, rate: bool, *, signed: bool = True, unit: bool = True) -> str:
-    if not rate:
-        return number(value, signed=signed)
-    return number(100 * value, 1, signed=signed) + (" percentage points" if unit else "")
-
-
-def reach(figures: Mapping[str, Any]) -> Iterator[str]:
+def power_in_words(figures: Mapping[str, Any]) -> Iterator[str]:
     """After no significant difference: what the test could have seen, and what would settle it."""
-    if not figures["detectable_gain"]:
-        return
     rate = figures.get("rate", False)
-    detectable = _change(figures["detectable_gain"], rate, signed=False)
-    yield f"This test would have passed a true gain of {detectable} four times in five."
-    gain = figures.get("gain_to_settle")
-    if gain and figures["scenarios_needed"] > figures["scenarios"]:
-        size = _change(gain, rate, signed=False)
-        which = "the one seen" if gain == abs(figures["difference"]) else "the least that deploys"
-        yield (
-            f"About {figures['scenarios_needed']:,} scenarios would settle a gain of "
-            f"{size} ({which}): it would be significant four times in five."
-        )
+    if gain := figures.get("detectable_gain"):
+        yield f"A true gain of {_change(gain, rate)} would pass this test four times in five."
+    gain, needed = figures.get("gain_to_settle"), figures.get("scenarios_needed")
+    if gain and needed > figures["scenarios"]:
+        yield f"About {needed:,} scenarios would settle a gain of {_change(gain, rate)}."
+
+
+def _interval(found: Mapping[str, Any], rate: bool) -> str:
+    low, high = (_change(found[end], rate, unit="") for end in ("low", "high"))
+    return f"{_change(found['difference'], rate)} ({low} to {high})"
+
+
+def _change(value: float, rate: bool, unit: str = " percentage points") -> str:
+    return number(100 * value, 1, signed=True) + unit if rate else number(value, signed=True)

@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -56,16 +56,16 @@ class Command(Params):
         return digest(self.command)
 
     def run_all(
-        self, root: Path, prompt: str, inputs: Mapping[str, str]
-    ) -> Iterator[tuple[str, dict[str, Any] | Failed]]:
-        """Each item with its `output` and `context`, or its failure, as soon as it is done."""
+        self, root: Path, prompt: str, inputs: Sequence[str]
+    ) -> Iterator[tuple[int, dict[str, Any] | Failed]]:
+        """Each input's index with its `output` and `context`, or its failure, as they finish."""
         _remember_keys()
         stop, failures = threading.Event(), 0
         with ThreadPoolExecutor(self.concurrency) as pool:
             try:
                 runs = {
-                    pool.submit(self._run, root, {"prompt": prompt, "input": text}, stop): item
-                    for item, text in inputs.items()
+                    pool.submit(self._run, root, {"prompt": prompt, "input": text}, stop): n
+                    for n, text in enumerate(inputs)
                 }
                 for run in _as_completed(runs):
                     try:
@@ -147,8 +147,8 @@ def _read(printed: bytes) -> dict[str, Any]:
     context = reply.get("context")
     if not isinstance(context, str | None):
         context = json.dumps(context, ensure_ascii=False)
-    said = {"output": reply["output"], "context": context}
-    return {name: text and secrets.scrub(clean(text)) for name, text in said.items()}
+    texts = {"output": reply["output"], "context": context}
+    return {name: text and secrets.scrub(clean(text)) for name, text in texts.items()}
 
 
 def _last_line(log: IO[bytes]) -> str:

@@ -1,33 +1,30 @@
-"""The rounds of the evolution loop, its held-out looks and its deployments."""
+"""The store's record of rounds, held-out looks and deployments, and the live prompt's file."""
 
 import datetime as dt
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
-import polars as pl
-
+from radar.ab.gate import Decision
+from radar.errors import RadarError
+from radar.secrets import write_atomically
 from radar.store.database import Store, listed
 
-VERDICTS = pl.Schema(
-    {"output_id": pl.Int64, "rater": pl.String, "score": pl.Float64, "reason": pl.String}
-)
+Action = Literal["start", "deploy", "rollback"]
 
 
-class Source(StrEnum):
-    GENERATOR = "generator"
-    PROMPT_FILE = "prompt_file"
-    #: The previous round's candidate, whose test gave no answer.
-    RETRY = "retry"
+@dataclass(frozen=True)
+class Deployment:
+    """A change of the live prompt. `round` is the one that it deploys or rolls back."""
 
-
-class Action(StrEnum):
-    START = "start"
-    DEPLOY = "deploy"
-    ROLLBACK = "rollback"
+    date: str
+    action: Action
+    prompt: str
+    round_id: int | None
+    round: int | None
 
 
 @dataclass(frozen=True)
@@ -38,11 +35,12 @@ class Round:
     name: str
     number: int
     date: str
+    #: A hash of all that the result depends on, but for the candidate.
     basis: str
     incumbent: str
     simulated: int
     candidate: str | None
-    source: str | None
+    source: Literal["generator", "prompt_file", "retry"] | None
     rationale: str | None
     look: int | None
     decision: str | None
@@ -55,14 +53,19 @@ class Round:
         """The `model` of one arm's outputs and gradings."""
         return f"{self.name}.{self.number}.{side}"
 
-
-@dataclass(frozen=True)
-class Deployment:
-    date: str
-    action: str
-    prompt: str
-    round_id: int | None
-    round: int | None
+    def fate(self, changes: Sequence[Deployment]) -> dict[str, Any]:
+        """Its `number` and `date`, its `decision` by now, and that as the sentence `outcome`."""
+        dates = {change.action: change.date for change in changes if change.round == self.number}
+        decision = Decision(self.decision or Decision.UNDETERMINED)
+        if "rollback" in dates:
+            decision = Decision.ROLLED_BACK
+            fate = f"was deployed on {dates['deploy']}, and rolled back on {dates['rollback']}."
+        elif "deploy" in dates:
+            fate = f"was deployed on {dates['deploy']}. {self.reason}"
+        else:
+            fate = f"of {self.date} was not deployed. {self.reason or 'It is not finished.'}"
+        outcome = f"Round {self.number} {fate}"
+        return {"number": self.number, "date": self.date, "decision": decision, "outcome": outcome}
 
 
 def rounds(store: Store, name: str, first: int = 1) -> list[Round]:
@@ -88,63 +91,6 @@ def round_of(store: Store, arm: str) -> Round | None:
     return next((past for past in found if arm.startswith(past.arm(""))), None)
 
 
-def add_round(store: Store, name: str, date: dt.date, hashes: Sequence[str], **row: object) -> None:
-    """Open a round on the scenarios of these hashes, which can then never be held out."""
-    sql = "INSERT INTO worked_scenarios VALUES (?, ?) ON CONFLICT DO NOTHING"
-    with store.transaction():
-        store.insert("rounds", name=name, date=date.isoformat(), **row)
-        store.db.executemany(sql, [(name, hashed) for hashed in hashes])
-
-
-def add_proposal(
-    store: Store,
-    now: Round,
-    source: Source,
-    candidate: str,
-    rationale: str | None = None,
-    call_id: int | None = None,
-) -> None:
-    row = {"source": source, "candidate": candidate, "rationale": rationale, "call_id": call_id}
-    store.insert("proposals", round_id=now.id, **row)
-
-
-def add_look(store: Store, now: Round, hashes: Sequence[str]) -> int:
-    """Count one more look at these scenarios, and return its number."""
-    k = looks_at(store, hashes) + 1
-    store.insert("looks", round_id=now.id, look=k, scenarios=listed(hashes))
-    return k
-
-
-def add_result(
-    store: Store, now: Round, date: dt.date, decision: str, reason: str, evidence: dict[str, Any]
-) -> None:
-    """Close a round, and in the same transaction deploy a winner."""
-    row = {"decision": decision, "reason": reason, "evidence": json.dumps(evidence)}
-    with store.transaction():
-        store.insert("round_results", round_id=now.id, **row)
-        if decision == "deploy" and now.candidate:
-            add_deployment(store, now.name, date, Action.DEPLOY, now.candidate, now.id)
-
-
-def add_deployment(
-    store: Store, name: str, date: dt.date, action: Action, prompt: str, round_id: int | None = None
-) -> None:
-    row = {"action": action, "prompt": prompt, "round_id": round_id}
-    store.insert("deployments", name=name, date=date.isoformat(), **row)
-
-
-def charge(store: Store, round_id: int, call_id: int) -> None:
-    """Book a call to a round, unless an earlier round or another job paid for it."""
-    sql = """INSERT INTO round_calls SELECT id, ? FROM calls WHERE id = ? AND purpose = 'evolution'
-             ON CONFLICT DO NOTHING"""
-    store.db.execute(sql, (round_id, call_id))
-
-
-def worked(store: Store, name: str) -> set[str]:
-    sql = "SELECT hash FROM worked_scenarios WHERE name = ?"
-    return {row["hash"] for row in store.rows(sql, (name,))}
-
-
 def looks_at(store: Store, hashes: Sequence[str]) -> int:
     """The looks so far at any of these scenarios, so adding or renaming some resets nothing."""
     sql = """SELECT count(DISTINCT round_id) FROM looks, json_each(scenarios)
@@ -159,23 +105,36 @@ def deployments(store: Store, name: str) -> list[Deployment]:
     return [Deployment(**row) for row in store.rows(sql, (name,))]
 
 
-def names(store: Store) -> list[str]:
-    return [row["name"] for row in store.rows("SELECT DISTINCT name FROM deployments")]
+def add_deployment(
+    store: Store, name: str, date: dt.date, action: Action, prompt: str, round_id: int | None = None
+) -> None:
+    row = {"action": action, "prompt": prompt, "round_id": round_id}
+    store.insert("deployments", name=name, date=date.isoformat(), **row)
 
 
-def arm_outputs(store: Store, arm: str, items: Sequence[str]) -> pl.DataFrame:
-    sql = """SELECT task, item, id FROM outputs
-             WHERE item IN (SELECT value FROM json_each(?)) AND model = ? ORDER BY id"""
-    schema = {"task": pl.String, "item": pl.String, "output_id": pl.Int64}
-    return store.frame(sql, schema, (listed(items), arm))
+def lineage(changes: Sequence[Deployment]) -> list[Deployment]:
+    """The user's own prompt, then each win that has not been rolled back. The last is live."""
+    undone = {change.round for change in changes if change.action == "rollback"}
+    start = [change for change in changes if change.action == "start"][-1:]
+    return start + [c for c in changes if c.action == "deploy" and c.round not in undone]
 
 
-def verdicts(store: Store, outputs: Sequence[int]) -> pl.DataFrame:
-    """Each judge's last verdict on these outputs: only a U is ever asked again."""
-    sql = """SELECT output_id, name, score, reason
-             FROM gradings JOIN judges ON judges.id = judge_id
-             LEFT JOIN reasons ON grading_id = gradings.id
-             WHERE output_id IN (SELECT value FROM json_each(?)) AND purpose = 'evolution'
-             ORDER BY gradings.id"""
-    attempts = store.frame(sql, VERDICTS, (listed(outputs),))
-    return attempts.unique(["output_id", "rater"], keep="last", maintain_order=True)
+def live_file(name: str) -> Path:
+    """The file that applications read, relative to the workspace."""
+    return Path("outputs", "prompts", f"{name}.txt")
+
+
+def publish(root: Path, store: Store, name: str) -> bool:
+    """Write the recorded live prompt to its file, and return whether that held an older one."""
+    path, prompts = root / live_file(name), [c.prompt for c in deployments(store, name)]
+    found = path.read_bytes().decode(errors="replace") if path.exists() else None
+    if found is not None and found not in prompts:
+        raise RadarError(
+            f"{path} holds a prompt that is not in the store's record, and radar will not write "
+            "over it. Move the file away; to have its text tested, put it in the prompt file that "
+            "params/evolve.yaml names."
+        )
+    if not prompts or found == prompts[-1]:
+        return False
+    write_atomically(path, prompts[-1])
+    return found is not None

@@ -1,19 +1,21 @@
-"""What a run of the evolution loop returns, and what became of each round."""
+"""What a run of the evolution loop returns, and what a rollback does."""
 
 import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
-from radar.ab.comparison import ARMS, Decision
-from radar.ab.result import INTERVAL, reach
-from radar.evolve import live
-from radar.evolve.records import Action, Deployment, Round
+from radar.ab.arms import ARMS
+from radar.ab.gate import Decision
+from radar.ab.result import INTERVAL, power_in_words
+from radar.evolve import records
+from radar.evolve.records import Deployment, Round
 from radar.outcome import Outcome, count
 from radar.result import Result, bools, floats, frame, hidden, ints, strings
+from radar.store import Store
 
 _TEXTS = "decision", "outcome", "source", "rationale", "added", "removed", "candidate", "reach"
 
@@ -48,28 +50,20 @@ class Evolution(Result):
     exit_code: int = hidden(default=0)
 
     @classmethod
-    def of(
-        cls,
-        name: str,
-        history: Sequence[Round],
-        changes: Sequence[Deployment],
-        played: Sequence[Round] = (),
-        **told: Any,
-    ) -> "Evolution":
+    def of(cls, store: Store, name: str, played: Sequence[Round] = (), **fields: Any) -> Self:
+        history, changes = records.rounds(store, name), records.deployments(store, name)
         return cls(
             name=name,
             rounds=[_figures(past) for past in played],
             deployed=sum(past.decision == Decision.DEPLOY for past in played),
             prompt=changes[-1].prompt if changes else None,
-            prompt_file=live.live_file(name),
+            prompt_file=records.live_file(name),
             simulated=any(past.simulated for past in history),
             history=_frame([_story(past, changes) for past in history]),
             tests=_frame([row for past in history for row in _tests(past)]),
-            changes=_frame(
-                [{"date": c.date, "action": c.action, "round": c.round} for c in changes]
-            ),
+            changes=_frame([vars(change) for change in changes]),
             headline=_headline(history, changes, played),
-            **told,
+            **fields,
         )
 
     @property
@@ -86,25 +80,20 @@ class Evolution(Result):
         return self.notes
 
 
-def fate(past: Round, changes: Sequence[Deployment]) -> tuple[Decision, str]:
-    """What has become of a round by now, and the same in dated sentences."""
-    dates = {change.action: change.date for change in changes if change.round == past.number}
-    name, look = f"Round {past.number}", past.evidence.get("held_out")
-    if Action.ROLLBACK in dates:
-        told = f"{name} was deployed on {dates['deploy']}, and rolled back on {dates['rollback']}."
-        return Decision.ROLLED_BACK, told
-    if Action.DEPLOY in dates:
-        return Decision.DEPLOY, f"{name} was deployed on {dates['deploy']}. {past.reason}"
-    if past.decision is None:
-        return Decision.UNDETERMINED, f"{name}, begun on {past.date}, is not finished."
-    refused = f"{name} of {past.date} was not deployed."
-    if not look:
-        return Decision(past.decision), f"{refused} {past.reason}"
-    refused += " It won on the scenarios that it was written for."
-    # A format 1 store holds a held-out loss as no significant difference.
-    if past.decision == Decision.NO_DIFFERENCE and "rate" not in look and (look["high"] or 0) < 0:
-        return Decision.WORSE, f"{refused} But on the held-out scenarios it is significantly worse."
-    return Decision(past.decision), f"{refused} {look['reason']}"
+@dataclass(frozen=True, repr=False, kw_only=True)
+class RolledBack(Result):
+    """`prompt` is live again."""
+
+    name: str
+    undone_round: int | None
+    prompt: str
+    live_round: int | None = hidden()
+
+    @property
+    def outcome(self) -> Outcome:
+        whose = f"round {self.live_round}'s prompt" if self.live_round else "your own prompt"
+        now = f"{records.live_file(self.name)} holds {whose} again"
+        return Outcome("Rollback", f"Rolled back round {self.undone_round}: {now}.", "")
 
 
 def _headline(
@@ -112,13 +101,13 @@ def _headline(
 ) -> str:
     if not history:
         return "No round has run yet."
-    winner = live.lineage(changes)[-1].round
+    winner = records.lineage(changes)[-1].round
     if winner in [past.number for past in played]:
         return f"Round {winner}'s prompt is now live. {history[winner - 1].reason}"
     whose = f"Round {winner}'s prompt" if winner else "Your own prompt"
     if not played:
         return f"{whose} is live, after {count(len(history), 'round')}."
-    return f"{whose} stays live. {fate(played[-1], changes)[1]}"
+    return f"{whose} stays live. {played[-1].fate(changes)['outcome']}"
 
 
 def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
@@ -143,28 +132,28 @@ def _figures(past: Round) -> dict[str, Any]:
 
 
 def _story(past: Round, changes: Sequence[Deployment]) -> dict[str, Any]:
-    decision, outcome = fate(past, changes)
+    """A row of `history`."""
+    fate = past.fate(changes)
     old, new = past.incumbent.split(), (past.candidate or past.incumbent).split()
     edits = [e for e in difflib.SequenceMatcher(None, old, new).get_opcodes() if e[0] != "equal"]
-    working = past.evidence.get("working")
     return vars(past) | {
         "round": past.number,
         "evidence": None,
-        "decision": str(decision),
-        "outcome": outcome,
+        "decision": fate["decision"].value,
+        "outcome": fate["outcome"],
         "removed": "\n".join(" ".join(old[i:j]) for _, i, j, _, _ in edits if j > i) or None,
         "added": "\n".join(" ".join(new[i:j]) for _, _, _, i, j in edits if j > i) or None,
-        "reach": " ".join(reach(working) if working else ()) or None,
+        "reach": " ".join(power_in_words(past.evidence.get("working", {}))) or None,
     }
 
 
 def _tests(past: Round) -> list[dict[str, Any]]:
     return [
-        {"round": past.number, "stage": stage, "task": seen.get("task", past.evidence["task"])}
-        | {"guard": seen is not main, "rate": seen.get("rate", False), **seen["means"]}
-        | {name: seen[name] for name in (*INTERVAL, "scenarios")}
-        | {"unscored": sum(seen["unscored"].values())}
+        {"round": past.number, "stage": stage, "task": test.get("task", past.evidence["task"])}
+        | {"guard": test is not main, "rate": test.get("rate", False), **test["means"]}
+        | {name: test[name] for name in (*INTERVAL, "scenarios")}
+        | {"unscored": sum(test["unscored"].values())}
         for stage in ("working", "held_out")
         if (main := past.evidence.get(stage))
-        for seen in (main, *main["guards"])
+        for test in (main, *main["guards"])
     ]

@@ -1,5 +1,6 @@
 """`params/evolve.yaml`, and all that it names, checked before anything is paid for."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -8,22 +9,30 @@ import polars as pl
 from pydantic import Discriminator, Field, Tag, field_validator
 
 from radar.ab.arms import MIN_CLUSTERS, MIN_SCENARIOS
-from radar.ab.comparison import MIN_EFFECT, Gate
+from radar.ab.comparison import Gate
+from radar.ab.gate import MIN_EFFECT
 from radar.errors import RadarError, nearest
+from radar.evidence.columns import EXTRA
 from radar.evidence.tasks import Task
-from radar.evolve import records as evolve
-from radar.evolve import scenarios
 from radar.evolve.command import Command
-from radar.hashing import digest
+from radar.hashing import digest, draw
 from radar.models import Model
+from radar.outcome import count, listing
 from radar.panel import roster, routes, scoring
 from radar.panel.prompts import judge_version
 from radar.params import Params, read_text, read_yaml
+from radar.read.files import read_table
+from radar.read.names import plain
 from radar.store import Store
 from radar.store.gradings import task_hash
 from radar.workspace import Workspace
 
 MAX_PROMPT = 50_000
+MAX_SCENARIOS = 10_000
+HELD_OUT_SHARE = 0.5
+
+_COLUMNS = ("item", "input", "reference", "cluster", "held_out")
+_YES, _NO = ("true", "yes", "y", "x", "1", "1.0"), ("false", "no", "n", "0", "0.0")
 
 _Target = Annotated[
     Annotated[str, Tag("as a model")] | Annotated[Command, Tag("as a command")],
@@ -86,19 +95,15 @@ class Setup:
         for model in (target, generator):
             if isinstance(model, Model):
                 model.key()
-        frame, notes = scenarios.read(
-            home.root / config.scenarios, evolve.worked(store, config.name)
-        )
+        worked = store.rows("SELECT hash FROM worked_scenarios WHERE name = ?", (config.name,))
+        frame, notes = read_scenarios(home.root / config.scenarios, {row["hash"] for row in worked})
         # Whatever else a judge's own prompt shows must be a column of the scenarios.
         given = dict.fromkeys(("output", "context", "model", "task"), pl.lit(""))
         for name, task in tasks.items():
             scoring.require_columns(name, task, frame.with_columns(**given))
         judges = _impartial(panel, target, home)
-        notes += [
-            f"{j.name} is the target's own model, so it does not judge."
-            for j in panel
-            if j not in judges
-        ]
+        own = [judge.name for judge in panel if judge not in judges]
+        notes += [f"{name} is the target's own model, so it does not judge." for name in own]
         if isinstance(target, Command):
             notes.append("Costs leave out whatever the target's command spends itself.")
         conditions = digest(
@@ -118,17 +123,12 @@ class Setup:
     @property
     def shortfall(self) -> str | None:
         """Why no round can deploy with these scenarios. One can still run, to try the set-up."""
-        sides = self.working, self.held_out
-        if any(side.height < MIN_SCENARIOS for side in sides):
-            what, needed, (a, b) = "scenarios", MIN_SCENARIOS, (side.height for side in sides)
-        else:
-            what, needed = "clusters", MIN_CLUSTERS
-            a, b = (side["cluster"].n_unique() for side in sides)
-        if min(a, b) >= needed:
-            return None
-        return (
-            f"Too few {what} to deploy: {a} to work on and {b} held out, and each needs {needed}."
-        )
+        for column, least in (("item", MIN_SCENARIOS), ("cluster", MIN_CLUSTERS)):
+            a, b = (side[column].n_unique() for side in (self.working, self.held_out))
+            if min(a, b) < least:
+                sizes = f"{a} to work on and {b} held out"
+                return f"Too few {column}s to deploy: {sizes}, and each side needs {least}."
+        return None
 
 
 def _prompt(path: Path) -> str:
@@ -150,6 +150,7 @@ def _tasks(config: Config, home: Workspace) -> dict[str, Task]:
 
 
 def _impartial(panel: list[Model], target: Model | Command, home: Workspace) -> list[Model]:
+    """The judges that are not the target's own model."""
     if isinstance(target, Command):
         if target.model is None:
             return panel
@@ -162,3 +163,66 @@ def _impartial(panel: list[Model], target: Model | Command, home: Workspace) -> 
             "grade its own work. Seat another with `radar panel set`."
         )
     return judges
+
+
+def read_scenarios(path: Path, worked: Collection[str]) -> tuple[pl.DataFrame, list[str]]:
+    """The columns item, input, reference, cluster, hash, held_out and `extra:<name>`; and notes.
+
+    A scenario whose hash is in `worked` has shaped a prompt, so it can confirm none.
+    """
+    given = _scenario_table(path)
+    hashes = [digest(text.split())[:16] for text in given["input"].str.normalize("NFC")]
+    frame = given.with_columns(hash=pl.Series(hashes)).sort("item")
+    frame = frame.with_columns(held_out=_held_out(path, frame))
+    frame = frame.unique("hash", keep="first", maintain_order=True)
+    notes = []
+    if repeats := given.height - frame.height:
+        notes.append(f"Left out {count(repeats, 'scenario')} whose input repeats another's.")
+    frame = frame.with_columns(cluster=pl.coalesce("cluster", "item"))
+    held = pl.col("held_out")
+    if split := frame.filter(held.n_unique().over("cluster") > 1)["cluster"].to_list():
+        raise RadarError(f"{path}: the cluster '{split[0]}' is partly held out. Keep it together.")
+    seen = pl.col("hash").is_in(list(worked)).any().over("cluster")
+    if spoiled := frame.filter(held & seen).height:
+        notes.append(f"{count(spoiled, 'scenario')} cannot be held out: earlier rounds used them.")
+    frame = frame.with_columns(held & ~seen)
+    if frame["held_out"].all():
+        raise RadarError(f"{path}: every scenario is held out, which leaves none to work on.")
+    return frame, notes
+
+
+def _scenario_table(path: Path) -> pl.DataFrame:
+    table = read_table(path)
+    found = {plain(name): name for name in table.columns}
+    for needed in ("item", "input"):
+        if needed not in found:
+            raise RadarError(
+                f"{path} needs a column '{needed}'. It has {listing(found, 20) or 'none'}."
+            )
+    if not 0 < table.height <= MAX_SCENARIOS:
+        raise RadarError(f"{path} has {table.height:,} scenarios; give 1 to {MAX_SCENARIOS:,}.")
+    frame = table.with_columns(
+        pl.col(found[name]).str.strip_chars().replace("", None).alias(name)
+        if name in found
+        else pl.lit(None, pl.String).alias(name)
+        for name in _COLUMNS
+    )
+    extras = [name for name in table.columns if plain(name) not in _COLUMNS]
+    frame = frame.select(*_COLUMNS, *(table[name].alias(EXTRA + name) for name in extras))
+    if empty := (frame["item"].is_null() | frame["input"].is_null()).arg_true().to_list():
+        raise RadarError(f"{path}: scenario {empty[0] + 1} needs both an item and an input.")
+    distinct = frame.unique(["item", "input"], maintain_order=True)
+    if twice := distinct.filter(pl.col("item").is_duplicated())["item"].to_list():
+        raise RadarError(f"{path}: two scenarios are named '{twice[0]}'. Give each its own item.")
+    return frame
+
+
+def _held_out(path: Path, frame: pl.DataFrame) -> pl.Series:
+    """As the column marks them, or else by a hash, which outlasts renaming and reordering."""
+    marks = frame["held_out"].str.to_lowercase()
+    if marks.is_null().all():
+        groups = frame["cluster"].fill_null(frame["hash"])
+        return pl.Series([draw("held out", group) < HELD_OUT_SHARE for group in groups])
+    if odd := marks.filter(~marks.is_in([*_YES, *_NO])).to_list():
+        raise RadarError(f"{path}: held_out is true or false, not '{odd[0]}'.")
+    return marks.is_in(_YES).fill_null(False)

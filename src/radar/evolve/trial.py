@@ -1,26 +1,60 @@
-"""Running a prompt on scenarios and having the panel grade it."""
+"""A round's paid work: running a prompt, grading its outputs, and asking for the next prompt."""
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from radar import llm, u_reasons
-from radar.evolve import records as evolve
+from radar.ab.arms import ARMS, Arms, Contest, spelled
+from radar.ab.gate import Decision
+from radar.evidence import SCORED, Evidence, current
+from radar.evidence.columns import TEXT_FIELDS
+from radar.evidence.tasks import Task
 from radar.evolve.command import Command, Failed
 from radar.evolve.records import Round
-from radar.evolve.setup import Setup
-from radar.llm import Answer, Batch, Question, Tally
+from radar.evolve.setup import MAX_PROMPT, Setup
+from radar.llm import Answer, Batch, Question, ReplyFormat, Tally, Unusable, fence
 from radar.outcome import count, progress
 from radar.panel import scoring
-from radar.store import Store, outputs
+from radar.store import outputs
+from radar.store.database import Store, listed
+from radar.store.evidence import load
+from radar.workspace import Workspace
 
 PURPOSE = "evolution"
+# The generator sees this many of the worst outputs and of its last attempts.
+FAILURES, ATTEMPTS = 6, 8
+EXCERPT = 600  # characters
+
+_SYSTEM = """\
+You improve an application's system prompt. `prompt` is the one in use, and `rubric` is what its \
+outputs are graded on; they must not get worse on any `guard`. Each `failure` is one of its worst \
+outputs, with the judges' reasons. Each `attempt` is an earlier proposal and what came of it.
+
+Find what the failures have in common and write a whole new prompt that mends it. Keep what works, \
+and any placeholders. Repeat no attempt. Write general guidance, not answers to these inputs: the \
+prompt will be tested on others."""
+
+_REPLY = ReplyFormat(
+    "generator",
+    {
+        "reason": {"type": "string", "description": "what goes wrong, and what you change"},
+        "prompt": {"type": "string", "description": "the whole new prompt"},
+    },
+    verdict=("prompt",),
+)
+
+_FATES = {
+    Decision.DEPLOY: "It won.",
+    Decision.NO_DIFFERENCE: "It made no significant difference.",
+    Decision.TOO_SMALL: "Its gain was too small to matter.",
+    Decision.WORSE: "It was worse on the rubric or on a guard.",
+    Decision.UNDETERMINED: "No result: it repeated an earlier prompt, or could not be scored.",
+}
 
 
 class AtTheCap(Exception):
@@ -29,101 +63,166 @@ class AtTheCap(Exception):
 
 @dataclass
 class Trial:
-    """One round's paid work.
+    """One round's calls. What the store holds of this round is not asked again.
 
-    No earlier reply is reused: an incumbent that was run or graded weeks ago would turn a change in
-    the target or in a judge into a gain, or hide a loss.
+    No earlier round's reply is reused: an incumbent that was run or graded weeks ago would turn a
+    change in the target or in a judge into a gain, or hide a loss.
     """
 
+    home: Workspace
     store: Store
     setup: Setup
-    root: Path
     round: Round
     date: dt.date
     tally: Tally = field(default_factory=Tally)
     crashes: Counter[str] = field(default_factory=Counter)
 
-    def run(self, side: str, prompt: str, *, held_out: bool = False) -> pl.DataFrame:
-        """One row a task, scenario and judge. A scenario with no output is U for every judge."""
-        setup = self.setup
-        scenarios = setup.held_out if held_out else setup.working
-        tasks = list(setup.tasks)
-        arm = self.round.arm(f"{side}.held-out" if held_out else side)
-        stored = partial(evolve.arm_outputs, self.store, arm, scenarios["item"].to_list())
-        todo = {row["item"]: row for row in scenarios.join(stored(), "item", "anti").to_dicts()}
-
-        def keep(item: str, said: Mapping[str, Any] | None) -> None:
-            if said:
-                rows = ({**todo[item], **said, "task": task, "model": arm} for task in tasks)
-                outputs.add_outputs(self.store, rows)
-
-        self._write(prompt, {item: row["input"] for item, row in todo.items()}, keep)
-        written = stored()
+    def run(self, arm: str, prompt: str, scenarios: pl.DataFrame) -> list[int]:
+        """Have the target answer the scenarios and the panel grade it. Return the outputs' ids."""
+        model = self.round.arm(arm)
+        sql = """SELECT id, item, task FROM outputs
+                 WHERE item IN (SELECT value FROM json_each(?)) AND model = ? ORDER BY id"""
+        query = sql, (listed(scenarios["item"].to_list()), model)
+        done = {row["item"] for row in self.store.rows(*query)}
+        self._answer(model, prompt, [s for s in scenarios.to_dicts() if s["item"] not in done])
+        stored = list(self.store.rows(*query))
         work = [
-            scoring.Assignment(judge, task, setup.tasks[task], rows["output_id"].to_list())
-            for (task,), rows in written.group_by("task", maintain_order=True)
-            for judge in setup.judges
+            scoring.Assignment(judge, name, task, [o["id"] for o in stored if o["task"] == name])
+            for name, task in self.setup.tasks.items()
+            for judge in self.setup.judges
         ]
-        self.ask(scoring.batches(self.store, work, date=self.date, purpose=PURPOSE))
-        verdicts = evolve.verdicts(self.store, written["output_id"].to_list())
-        return (
-            scenarios.select("item", "cluster", model=pl.lit(side))
-            .join(pl.DataFrame({"task": tasks}), how="cross")
-            .join(pl.DataFrame({"rater": [judge.name for judge in setup.judges]}), how="cross")
-            .join(written, ["task", "item"], "left")
-            .join(verdicts, ["output_id", "rater"], "left")
-            .sort("task", "item", "rater")
-        )
+        self._ask(scoring.batches(self.store, work, date=self.date, purpose=PURPOSE))
+        return [output["id"] for output in stored]
 
-    def ask(self, batches: Sequence[Batch]) -> None:
-        def booked(question: Question[Any]) -> Question[Any]:
+    def evidence(self, ids: Sequence[int]) -> Evidence:
+        """The verdicts on these outputs."""
+        whole = load(self.store, self.setup.tasks, self.home.models(), (PURPOSE,))
+        return whole.filter(pl.col("output_id").is_in(ids))
+
+    def arms(self, ids: Sequence[int], suffix: str = "") -> list[Arms] | None:
+        """Each task's verdicts as `radar ab` counts them; None if the incumbent has none."""
+        evidence, found = self.evidence(ids), []
+        for task in self.setup.tasks:
+            models = evidence.only(task).gradings["model"].unique()
+            old, new = (spelled(self.round.arm(arm + suffix), models) for arm in ARMS)
+            if not (contest := Contest.of(evidence, task, (old, new))):
+                return None
+            found.append(contest.arms)
+        return found
+
+    def propose(self, evidence: Evidence, earlier: Sequence[Round], undone: Sequence[str]) -> None:
+        """Store the generator's next prompt, if it gives one. `undone` were rolled back.
+
+        It sees the incumbent's `evidence`, and of a held-out look only whether it passed.
+        """
+
+        def record(answer: Answer[dict[str, Any]]) -> None:
+            if answer.value:
+                row = answer.value | {"source": "generator", "call_id": answer.call_id}
+                self.store.insert("proposals", round_id=self.round.id, **row)
+
+        main, *guards = self.setup.tasks.values()
+        attempts = [past for past in earlier if past.candidate][-ATTEMPTS:]
+        parts = {
+            "prompt": self.round.incumbent,
+            "rubric": _rubric(main),
+            **{f"guard_{n}": _rubric(guard) for n, guard in enumerate(guards, 1)},
+            **{f"failure_{n}": text for n, text in enumerate(_failures(evidence, main), 1)},
+            **{f"attempt_{past.number}": _attempt(past, undone) for past in attempts},
+        }
+        question = Question(_SYSTEM, fence(**parts), _REPLY, _read, record, temperature=None)
+        self._ask([Batch(self.setup.generator, [question], 1)])
+
+    def problems(self) -> list[str]:
+        """The five commonest failures."""
+        found = Counter[str]()
+        for what, n in self.crashes.items():
+            found[f"On {count(n, 'scenario')} the command {what}."] = n
+        for (model, why), n in sorted(self.tally.failures.items()):
+            found[f"{count(n, 'call')} to {model} gave U: {u_reasons.explain(why)}."] = n
+        return [text for text, _ in found.most_common(5)]
+
+    def _answer(self, model: str, prompt: str, scenarios: Sequence[dict[str, Any]]) -> None:
+        """Store the target's output for each scenario, once for each task."""
+
+        def keep(scenario: dict[str, Any], reply: Mapping[str, Any] | None) -> None:
+            if reply:
+                row = {**scenario, **reply, "model": model}
+                outputs.add_outputs(self.store, [row | {"task": t} for t in self.setup.tasks])
+
+        def question(scenario: dict[str, Any]) -> Question[Any]:
+            return Question(
+                prompt,
+                scenario["input"],
+                reply=None,
+                parse=lambda reply: {"output": reply["text"]},
+                record=lambda answer: keep(scenario, answer.value),
+                temperature=None,
+            )
+
+        if not isinstance(target := self.setup.target, Command):
+            self._ask([Batch(target, map(question, scenarios), len(scenarios))])
+            return
+        with progress("target", len(scenarios), "scenarios") as bar:
+            for n, reply in target.run_all(self.home.root, prompt, [s["input"] for s in scenarios]):
+                if isinstance(reply, Failed):
+                    self.crashes[str(reply).rstrip(".")] += 1
+                else:
+                    keep(scenarios[n], reply)
+                bar.update()
+
+    def _ask(self, batches: Sequence[Batch]) -> None:
+        """Make the calls afresh, and charge each to this round."""
+        sql = """INSERT INTO round_calls SELECT id, ? FROM calls WHERE id = ? AND purpose = ?
+                 ON CONFLICT DO NOTHING"""
+
+        def charged(question: Question[Any]) -> Question[Any]:
             def record(answer: Answer[Any]) -> None:
-                evolve.charge(self.store, self.round.id, answer.call_id)
+                self.store.db.execute(sql, (self.round.id, answer.call_id, PURPOSE))
                 question.record(answer)
 
             return replace(question, record=record, reuse=False)
 
-        work = [replace(batch, questions=list(map(booked, batch.questions))) for batch in batches]
+        work = [replace(batch, questions=list(map(charged, batch.questions))) for batch in batches]
         tally = llm.ask(self.store, work, date=self.date, purpose=PURPOSE)
         self.tally += tally
         if tally.unasked:
             raise AtTheCap
 
-    def problems(self) -> list[str]:
-        """The commonest failures first."""
-        told = [
-            (n, f"On {count(n, 'scenario')} the command {what}.")
-            for what, n in self.crashes.items()
-        ]
-        for (model, why), n in self.tally.failures.items():
-            told.append((n, f"{count(n, 'call')} to {model} gave U: {u_reasons.explain(why)}."))
-        return [text for _, text in sorted(told, reverse=True)[:5]]
 
-    def _write(
-        self,
-        prompt: str,
-        inputs: Mapping[str, str],
-        keep: Callable[[str, Mapping[str, Any] | None], None],
-    ) -> None:
-        target = self.setup.target
-        if isinstance(target, Command):
-            with progress("target", len(inputs), "scenarios") as bar:
-                for item, said in target.run_all(self.root, prompt, inputs):
-                    if isinstance(said, Failed):
-                        self.crashes[str(said).rstrip(".")] += 1
-                    else:
-                        keep(item, said)
-                    bar.update()
-            return
+def _rubric(task: Task) -> str:
+    direction = ", and lower is better" if task.lower_is_better else ""
+    return f"{(task.rubric or task.prompt).strip()}\nScale: {task.scale}{direction}"
 
-        def question(item: str) -> Question[Any]:
-            return Question(
-                prompt,
-                inputs[item],
-                reply=None,
-                parse=lambda said: {"output": said["text"]},
-                record=lambda answer: keep(item, answer.value),
-                temperature=None,
-            )
 
-        self.ask([Batch(target, map(question, inputs), len(inputs))])
+def _failures(evidence: Evidence, task: Task) -> Iterator[str]:
+    """The worst outputs of one task, with the judges' reasons."""
+    scored = current(evidence.gradings).filter(SCORED)
+    means = scored.group_by("item", "output_id").agg(pl.mean("score"), "row")
+    worst = means.sort("score", "item", descending=[task.lower_is_better, False]).head(FAILURES)
+    for _, output, score, rows in worst.iter_rows():
+        text, reasons = evidence.texts([output]).row(0, named=True), evidence.reasons(rows)
+        shown = [f"{name}: {_cut(text[name])}" for name in TEXT_FIELDS if text[name]]
+        judged = sorted(f"judge: {_cut(reason)}" for reason in reasons["reason"])
+        yield "\n".join([*shown, f"mean score: {score:.3g}", *judged])
+
+
+def _attempt(past: Round, undone: Sequence[str]) -> str:
+    fate = _FATES[Decision(past.decision or Decision.UNDETERMINED)]
+    if past.candidate in undone:
+        fate = "It was deployed, and then its owners rolled it back."
+    elif past.look and past.decision in (Decision.NO_DIFFERENCE, Decision.WORSE):
+        fate = "It won on the known inputs, but failed on unseen ones."
+    # Proposals often share their opening with the incumbent, so an excerpt must be long.
+    return f"{fate}\n{_cut(past.candidate or '', 8 * EXCERPT)}"
+
+
+def _read(reply: Mapping[str, Any]) -> dict[str, Any]:
+    prompt = reply.get("prompt")
+    if not isinstance(prompt, str) or not prompt.strip() or len(prompt) > MAX_PROMPT:
+        raise Unusable("no_verdict", f"the prompt is not a text of 1 to {MAX_PROMPT:,} characters")
+    return {"candidate": prompt, "rationale": _cut(str(reply.get("reason") or "")) or None}
+
+
+def _cut(text: str, most: int = EXCERPT) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]} […] {text[-most // 2 :]}"
