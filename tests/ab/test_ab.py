@@ -248,12 +248,6 @@ def test_the_notebooks_own_check_finds_radars_figures(workspace):
     assert (len(ours), ours) == (3, pytest.approx(theirs))
 
 
-def test_the_evolution_notebook_runs_before_any_round_and_after_an_outage(desk):
-    assert run_cells("evolution", workspace=".", rounds=0)["run"].prompt is None
-    desk.down = {"app"}
-    assert run_cells("evolution", workspace=".")["run"].history["decision"][0] == "undetermined"
-
-
 def test_the_report_keeps_text_as_text_and_fits_a_phone(workspace, radar_cli, visit):
     output = pl.format("{} {}", pl.lit(HOSTILE), "model")
     frame = gradings(-1, reason=HOSTILE).with_columns(

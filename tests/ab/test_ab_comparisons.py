@@ -77,6 +77,12 @@ def test_scores_decide_before_head_to_head_and_that_before_a_baseline(workspace)
     assert radar.ab([compared, labels], **ARMS).design == "head_to_head"
 
 
+def test_arms_that_met_a_baseline_on_different_items_count_no_moves(workspace):
+    new = pairs(0.8, against="base").with_columns(pl.col("item") + 100)
+    test = radar.ab(pl.concat([pairs(0.3, model="old", against="base"), new]), **ARMS)
+    assert (test.decision, test.better, test.worse) == ("deploy", None, None)
+
+
 def test_the_two_orders_weigh_the_same(workspace):
     second = pairs(1).with_columns(winner=pl.lit("b"))
     repeated = pl.concat([second, *[second.filter(model_b="new")] * 3])

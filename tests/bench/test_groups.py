@@ -181,17 +181,6 @@ def test_slices_drawn_at_random_do_not_change_the_lead():
     assert not any("the lead changes" in finding for finding in found.findings)
 
 
-def test_an_ab_test_on_a_baseline_tells_of_the_arms_own_meetings_and_counts_no_unpaired_move():
-    def met(a, b, items, wins):
-        pair = {"model_a": a, "model_b": b, "judge": "j", "ordered": False}
-        return [pair | {"item": n, "winner": "a" if n % 10 < wins else "b"} for n in items]
-
-    rows = met("old", "base", range(40), 3) + met("new", "base", range(40, 80), 8)
-    test = radar.ab(rows + met("new", "old", range(80, 90), 3), incumbent="old", candidate="new")
-    assert (test.design, test.better, test.worse) == ("baseline", None, None)
-    assert "Not counted: 10 scenarios head to head, where the candidate wins 30%." in test.notes
-
-
 def test_rows_with_no_id_can_be_numbered():
     rows = pl.DataFrame({"keen": [1, 5, 3], "careless": [2, 2, 4]})
     with pytest.raises(RadarError, match=r"item=\{row\}"):

@@ -10,6 +10,7 @@ from radar.demo import evolve as demo
 from radar.evolve import records
 from radar.panel.seating import set_panel
 from radar.report import index
+from tests.cells import run_cells
 from tests.evolve.conftest import BETTER, FIRST
 from tests.provider import chat, error
 
@@ -359,6 +360,12 @@ def test_one_round_against_llama_cpp(desk, llama_url):
     assert all(call["status"] == 200 and call["tokens_out"] for call in calls)
 
 
+def test_the_evolution_notebook_runs_before_any_round_and_after_an_outage(desk):
+    assert run_cells("evolution", workspace=".", rounds=0)["run"].prompt is None
+    desk.down = {"app"}
+    assert run_cells("evolution", workspace=".")["run"].history["decision"][0] == "undetermined"
+
+
 def test_the_demo_has_a_tie_a_win_and_an_undetermined_round(workspace):
     demo.build(workspace)
     run = radar.run_evolution(rounds=0)
@@ -371,5 +378,5 @@ def test_the_demo_has_a_tie_a_win_and_an_undetermined_round(workspace):
 
 def test_the_targets_own_model_does_not_judge_under_a_providers_name(desk):
     desk.configure(target={"command": ["echo", '{"output": "a b at 5"}'], "model": "lab/judge-a"})
-    assert desk.evolve()["rounds"][0]["working"]["judges"] == ["app", "judge-b"]
+    assert desk.evolve()["rounds"][0]["working"]["judges"] == ["judge-b"]
     assert not desk.asked("judge-a")
