@@ -26,7 +26,7 @@ def blocks(page):
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, workspace, radar_cli, tmp_path, monkeypatch):
-    shutil.copytree(tour.build(tmp_path / "demo").root, workspace.root, dirs_exist_ok=True)
+    shutil.copytree(tour.prepare(tmp_path / "demo").root, workspace.root, dirs_exist_ok=True)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     names = {}
     for language, code in blocks(page):

@@ -21,7 +21,7 @@ def test_init_leaves_what_is_there(radar_cli, workspace):
 def test_the_demo_never_deletes_a_folder_that_is_not_its_own(tmp_path):
     (tmp_path / "thesis.txt").write_text("mine")
     with pytest.raises(RadarError, match="not the demo's"):
-        tour.build(tmp_path)
+        tour.prepare(tmp_path)
     assert (tmp_path / "thesis.txt").exists()
 
 

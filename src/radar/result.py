@@ -8,6 +8,7 @@ import polars as pl
 
 from radar import report
 from radar.outcome import Outcome
+from radar.report.blocks import Opening
 
 
 def strings(*names: str) -> dict[str, Any]:
@@ -75,7 +76,7 @@ class Result:
         """The main figures, to draw under the headline: `group`, `name`, `value`, `low`, `high`."""
         return None
 
-    def summary(self) -> report.Opening:
+    def summary(self) -> Opening:
         """A report's first block: the answer in a sentence, then at most eight findings."""
         return report.opening(self.outcome, self.subtitle, self.findings)
 

@@ -7,8 +7,8 @@ import radar
 from radar import plot, report
 from radar.errors import RadarError
 from radar.outcome import Outcome
-from radar.report.page import notebook_parts, page
-from radar.report.publish import parameters, publish
+from radar.report.blocks import page
+from radar.report.publish import notebook_parts, parameters, publish
 from tests import browser
 
 ATTACK = '</script><img src=x onerror="alert(1)">'

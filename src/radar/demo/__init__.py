@@ -1,15 +1,24 @@
 """Sample workspaces, built by the real pipeline from fictional texts and simulated judges.
 
-Each module here has `build(workspace)`, which writes its inputs and stores its history.
+The parts `panel`, `daily` and `evolve`, and `tour` for all three, each have `build(workspace)`,
+which writes the part's inputs and stores its history.
 """
 
+import atexit
+import contextlib
+import hashlib
+import os
+import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+import platformdirs
 import yaml
+from filelock import FileLock
 
-from radar.demo.cache import copy_of
 from radar.params import read_yaml
 from radar.secrets import write_atomically
 from radar.workspace import Workspace
@@ -19,8 +28,32 @@ DATE = "2026-03-16"
 
 
 def throwaway(part: str) -> str:
-    """The path of a copy of one part of the demo, which is removed when Python exits."""
-    return str(copy_of(part, lambda home: import_module(f"{__name__}.{part}").build(home)))
+    """The path of a copy of one part of the demo, which is removed when Python exits.
+
+    A part is built once for each version of radar's code, and then copied from the user's cache.
+    """
+    root = tempfile.mkdtemp(prefix="radar-demo-")
+    atexit.register(shutil.rmtree, root, ignore_errors=True)
+    cache = platformdirs.user_cache_path("radar") / "demo"
+    built = cache / f"{part}-{_code_digest()}"
+    with contextlib.ExitStack() as lock:
+        with contextlib.suppress(OSError):  # With no cache to write, it is built each time.
+            lock.enter_context(FileLock(cache / f"{part}.lock"))
+        if os.access(built, os.R_OK):
+            shutil.copytree(built, root, dirs_exist_ok=True)
+            return root
+        import_module(f"{__name__}.{part}").build(Workspace(root))
+        with contextlib.suppress(OSError):
+            for outdated in cache.glob(f"{part}-*"):
+                shutil.rmtree(outdated)
+            Path(shutil.copytree(root, cache / f"{part}-draft")).rename(built)
+    return root
+
+
+def _code_digest() -> str:
+    files = sorted(Path(__file__).parents[1].rglob("*"))
+    sources = (path.read_bytes() for path in files if path.suffix in (".py", ".sql", ".yaml"))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
 
 
 def write_params(workspace: Workspace, name: str, values: Mapping[str, Any]) -> None:

@@ -51,7 +51,7 @@ def _link(title: str) -> str:
 
 
 def _publish(folder: Path, texts: dict[str, Any], day: int) -> None:
-    """Write each source as it stood so many days before the demo's date."""
+    """Write each source as it was `day` days before the demo's date."""
     papers, releases, boards, notes = (
         [item for item in texts[kind] if item["day"] >= day]
         for kind in ("papers", "releases", "board", "inbox")

@@ -100,7 +100,7 @@ def outputs(task: str, orders: range) -> pl.DataFrame:
 
 
 def _configure(workspace: Workspace, night: int) -> None:
-    """Write the judges as they behave on this night. The provider changes one without a word."""
+    """Write the judges as they behave on this night. One of them drifts, unannounced."""
     entries = []
     for name, planted in (JUDGES | {CANDIDATE: CANDIDATE_TRAITS}).items():
         traits = planted | {"night": night, "fingerprint": "build-1"}

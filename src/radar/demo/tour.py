@@ -7,7 +7,6 @@ from pathlib import Path
 
 from radar import demo
 from radar.demo import daily, evolve, panel
-from radar.demo.cache import copy_of
 from radar.errors import RadarError
 from radar.nightly.job import nightly
 from radar.outcome import Outcome
@@ -27,7 +26,7 @@ def run_demo(
 ) -> Path:
     """Build the demo afresh in `folder`, make every report, and return the path of their index."""
     root = Path(folder)
-    home, date = build(root), dt.date.fromisoformat(demo.DATE)
+    home, date = prepare(root), dt.date.fromisoformat(demo.DATE)
     steps = list(nightly(date=date, on_step=on_step, workspace=root).steps)
     if failed := [step for step in steps if step.exit_code in (1, 2)]:
         raise RadarError(f"The demo's step '{failed[0].title}' failed: {failed[0].attention[0]}")
@@ -38,8 +37,8 @@ def run_demo(
     return home.outputs / "index.html"
 
 
-def build(root: Path) -> Workspace:
-    """The workspace as it stands before the demo's last night."""
+def prepare(root: Path) -> Workspace:
+    """Make the workspace in `root`, as it is before the demo's last night."""
     if root.exists() and any(root.iterdir()):
         if not (root / MARK).exists():
             raise RadarError(f"{root} holds files that are not the demo's. Move them away.")
@@ -48,7 +47,7 @@ def build(root: Path) -> Workspace:
     home = Workspace(root)
     home.init()
     (root / MARK).write_text(ABOUT, encoding="utf-8")
-    shutil.copytree(copy_of("whole", _history), root, dirs_exist_ok=True)
+    shutil.copytree(demo.throwaway("tour"), root, dirs_exist_ok=True)
     (root / "to_grade").mkdir()
     panel.outputs("helpfulness", range(3000, 3004)).write_ndjson(root / "to_grade" / "today.jsonl")
     swap = {"candidate": panel.CANDIDATE, "replaces": panel.DRIFTER, "date": demo.DATE}
@@ -59,7 +58,7 @@ def build(root: Path) -> Workspace:
     return home
 
 
-def _history(home: Workspace) -> None:
+def build(home: Workspace) -> None:
     shutil.copytree(demo.throwaway("panel"), home.root, dirs_exist_ok=True)
     daily.build(home)
     evolve.build(home)

@@ -3,27 +3,9 @@
 import sys
 from importlib import import_module
 
-from radar.report.blocks import (
-    MAX_FINDINGS,
-    Html,
-    Opening,
-    number,
-    opening,
-    paragraph,
-    percent,
-    template,
-)
+from radar.report.blocks import MAX_FINDINGS, Html, number, opening, paragraph, percent, template
 
-__all__ = [
-    "MAX_FINDINGS",
-    "Html",
-    "Opening",
-    "number",
-    "opening",
-    "paragraph",
-    "percent",
-    "template",
-]
+__all__ = ["MAX_FINDINGS", "Html", "number", "opening", "paragraph", "percent", "template"]
 
 # Altair and papermill import jsonschema, which spends two seconds building a grammar for IRIs if
 # it finds this package. JupyterLab installs it; no report needs it.

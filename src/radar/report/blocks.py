@@ -1,18 +1,26 @@
-"""Pieces of a report that draw themselves in a notebook. All text put into them stays text."""
+"""The pieces of a report, which draw themselves in a notebook, and the offline page around them.
 
+All text that is put into them is escaped.
+"""
+
+import contextlib
 import dataclasses
 import functools
 import re
+import secrets
 from collections.abc import Mapping, Sequence
+from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
 from urllib.parse import urlsplit
 
 import jinja2
+import platformdirs
 import polars as pl
 from markupsafe import Markup
 
 from radar.outcome import Outcome
+from radar.secrets import write_atomically
 
 NO_DATA = "–"
 MAX_FINDINGS = 8
@@ -29,7 +37,7 @@ class Html(Markup):
         return "<radar block>"
 
 
-#: An empty table or chart. The report leaves it out, and a section that holds nothing else.
+#: An empty table or chart. A report leaves it out, and also a section that shows nothing else.
 NOTHING = Html('<p class="quiet nothing">Nothing to show for this data.</p>')
 
 
@@ -39,7 +47,7 @@ class Opening:
     outcome: Outcome
 
     def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, Any]]:
-        """The outcome rides in the metadata, where the command that ran the notebook reads it."""
+        """The command that ran the notebook reads the outcome from this output's metadata."""
         html = f"<style>{asset('blocks.css')}</style>{self.html._repr_html_()}"
         data = {"text/html": html, "text/plain": self.outcome.headline}
         return data, {"radar": dataclasses.asdict(self.outcome)}
@@ -99,6 +107,25 @@ def fold(summary: str, *blocks: Any) -> Html:
     return _block("fold", summary, inside) if inside else NOTHING
 
 
+def page(title: str, parts: Sequence[Html | Mapping[str, Any]], index: str | None = None) -> str:
+    """Blocks and Vega-Lite charts as one offline page. `index` is the address of the index."""
+    charted = any(isinstance(part, Mapping) for part in parts)
+    text = "".join(part for part in parts if isinstance(part, Html))
+    headings = re.findall(r'<h2 id="([\w-]+)">(.*?)</h2>', text)
+    return template(
+        __package__,
+        "assets/page.html",
+        title=title,
+        parts=parts,
+        index=index,
+        contents=[(anchor, Html(heading)) for anchor, heading in headings],
+        css=Html(asset("blocks.css") + asset("page.css")),
+        script=Html(asset("page.js")),
+        bundle=Html(_vega_bundle()) if charted else None,
+        nonce=secrets.token_urlsafe(16),
+    )
+
+
 def template(package: str, name: str, /, **values: object) -> Html:
     """Render a Jinja template that lies in `package`, with every value escaped."""
     return Html(_environment(package).get_template(name).render(values))
@@ -129,6 +156,20 @@ def link(text: str, url: str | None) -> Html:
 @functools.cache
 def asset(name: str) -> str:
     return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+
+def _vega_bundle() -> str:
+    """The chart library, which takes seconds to bundle and so is cached."""
+    cache = platformdirs.user_cache_path("radar") / f"vega-{version('vl-convert-python')}.js"
+    with contextlib.suppress(OSError):
+        return cache.read_text(encoding="utf-8")
+    import vl_convert
+
+    bundle: str = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    bundle = re.sub(r"</(?=script)", r"<\\/", bundle, flags=re.IGNORECASE)
+    with contextlib.suppress(OSError):
+        write_atomically(cache, bundle)
+    return bundle
 
 
 def _cell(value: object) -> str:

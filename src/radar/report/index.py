@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from radar import dates, report
+from radar import dates
 from radar.outcome import Outcome, count, worst_exit
-from radar.report.page import page
+from radar.report.blocks import opening, page, template
 from radar.secrets import write_atomically
 from radar.workspace import Workspace
 
@@ -27,20 +27,20 @@ MOST_CARDS = 8
 
 def record(home: Workspace, outcome: Outcome) -> None:
     """Keep the outcome of a report that has just been published, and rebuild the page."""
-    _keep(home.outputs / f"{outcome.report}{OUTCOME}", [outcome])
-    _rebuild(home, _last_run(home))
+    _save(home.outputs / f"{outcome.report}{OUTCOME}", [outcome])
+    _rebuild(home)
 
 
 def outdate(home: Workspace, report: str, news: str) -> None:
-    """Have the page give `news` in place of the answer of a report, if there is such a report."""
+    """Show `news` in the index instead of a report's answer, if there is such a report."""
     for outcome in _read(home.outputs / f"{report}{OUTCOME}"):
         record(home, dataclasses.replace(outcome, headline=f"{news} This report is from before."))
 
 
 def write(home: Workspace, date: dt.date, steps: Sequence[Outcome]) -> None:
     """Keep a night's steps, and rebuild the page."""
-    _keep(home.outputs / str(date) / NIGHT, steps)
-    _rebuild(home, date)
+    _save(home.outputs / str(date) / NIGHT, steps)
+    _rebuild(home)
 
 
 def nights(home: Workspace) -> dict[dt.date, Path]:
@@ -50,7 +50,7 @@ def nights(home: Workspace) -> dict[dt.date, Path]:
 
 
 def summary(date: dt.date, steps: Sequence[Outcome]) -> Outcome:
-    """A night in brief, with the gravest step's alerts first."""
+    """A night in brief, with the alerts of the most serious step first."""
     urgent = sorted(steps, key=lambda step: step.exit_code or 5)
     attention = tuple(f"{step.title}: {line}" for step in urgent for line in step.attention)
     things = count(len(attention), "thing needs", "things need") if attention else "Nothing needs"
@@ -65,11 +65,13 @@ def summary(date: dt.date, steps: Sequence[Outcome]) -> Outcome:
     )
 
 
-def _rebuild(home: Workspace, last_run: dt.date | None) -> None:
-    """The page leads with the night run last, unless that one filled in an earlier date."""
-    known = {date: _read(path) for date, path in nights(home).items()}
+def _rebuild(home: Workspace) -> None:
+    """The page leads with the night run last, unless that only filled in an earlier date."""
+    paths = nights(home)
+    known = {date: _read(path) for date, path in paths.items()}
+    last_run = max(paths, key=lambda date: (paths[date].stat().st_mtime, date), default=None)
     latest = last_run and max([last_run, *dates.following(known, last_run)])
-    steps = known.get(latest, []) if latest else []
+    steps = known[latest] if latest else []
     pages = [*home.outputs.glob("*.html"), *home.outputs.glob("*/*.html")]
     entries = [_entry(home, path) for path in pages if path != home.outputs / "index.html"]
     entries.sort(key=lambda entry: (entry["written"], entry["href"]), reverse=True)
@@ -86,10 +88,8 @@ def _rebuild(home: Workspace, last_run: dt.date | None) -> None:
     else:
         lead = Outcome("Radar", f"{count(len(entries), 'report')}; no night has been run.", "")
     shown = {"steps": steps, "by_hand": by_hand[:MOST_CARDS], "days": days}
-    body = report.template(__package__, "assets/index.html", **shown)
-    write_atomically(
-        home.outputs / "index.html", page("Overview", [report.opening(lead).html, body])
-    )
+    body = template(__package__, "assets/index.html", **shown)
+    write_atomically(home.outputs / "index.html", page("Overview", [opening(lead).html, body]))
 
 
 def _entry(home: Workspace, path: Path) -> dict[str, Any]:
@@ -107,17 +107,12 @@ def _entry(home: Workspace, path: Path) -> dict[str, Any]:
     }
 
 
-def _last_run(home: Workspace) -> dt.date | None:
-    known = nights(home)
-    return max(known, key=lambda date: (known[date].stat().st_mtime, date), default=None)
-
-
-def _keep(path: Path, outcomes: Iterable[Outcome]) -> None:
+def _save(path: Path, outcomes: Iterable[Outcome]) -> None:
     write_atomically(path, json.dumps([dataclasses.asdict(o) for o in outcomes], indent=1))
 
 
 def _read(path: Path) -> list[Outcome]:
-    """A record that is missing or damaged costs only its own lines of the page."""
+    """A record that is missing or damaged reads as empty, so the rest of the page is still made."""
     with contextlib.suppress(OSError, ValueError, TypeError):
         return [Outcome(**outcome) for outcome in json.loads(path.read_bytes())]
     return []

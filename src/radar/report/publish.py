@@ -1,4 +1,4 @@
-"""Running a notebook with papermill, and publishing it under `outputs/`."""
+"""Running a notebook with papermill, and publishing its prose and results under `outputs/`."""
 
 import ast
 import asyncio
@@ -6,18 +6,21 @@ import builtins
 import dataclasses
 import json
 import os
+import re
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from markdown_it import MarkdownIt
 
 from radar.errors import RadarError, StoreError, explain_os_error, nearest
 from radar.outcome import LOGGED, Outcome
 from radar.params import read_yaml
 from radar.report import index
-from radar.report.page import notebook_parts, page
+from radar.report.blocks import NOTHING, Html, asset, page
 from radar.secrets import write_atomically
 from radar.workspace import Workspace, read_notebook, shipped
 
@@ -25,7 +28,7 @@ from radar.workspace import Workspace, read_notebook, shipped
 def parameters(
     workspace: Workspace, name: str, options: Mapping[str, object], *, as_json: bool = False
 ) -> dict[str, Any]:
-    """The values of `params/<name>.yaml`, if there is one, under the options that are not None."""
+    """The values of `params/<name>.yaml`, if any, overridden by the options that are not None."""
     path = workspace.params / f"{name}.yaml"
     given = read_yaml(path) if path.exists() else {}
     notebook = shipped("notebooks") / f"{name}.ipynb" if as_json else workspace.notebook(name)
@@ -54,10 +57,10 @@ def publish(
         workspace.models()  # This process writes the report, so it must know the secrets too.
     notebook = _execute(path, json.loads(json.dumps(parameters, default=str)))
     outputs = (output for cell in notebook["cells"] for output in cell.get("outputs", ()))
-    told = [found for output in outputs if (found := output.get("metadata", {}).get("radar"))]
-    if not told:
+    outcomes = [found for output in outputs if (found := output.get("metadata", {}).get("radar"))]
+    if not outcomes:
         raise RadarError(f"{path} shows no result. Delete it to use radar's own copy.")
-    outcome = Outcome(**told[0])
+    outcome = Outcome(**outcomes[0])
     if folder:
         outcome = dataclasses.replace(outcome, report=f"{folder}/{Path(outcome.report).name}")
     home = "../" * outcome.report.count("/") + "index.html"
@@ -66,6 +69,48 @@ def publish(
     write_atomically(workspace.outputs / f"{outcome.report}.html", html)
     index.record(workspace, outcome)
     return outcome
+
+
+def notebook_parts(cells: Sequence[Mapping[str, Any]]) -> list[Html | Mapping[str, Any]]:
+    """What a reader sees. A `##` section whose code shows nothing is left out, prose and all."""
+    sections: list[list[Mapping[str, Any]]] = [[]]
+    for cell in cells:
+        if "notebook-only" in cell["metadata"].get("tags", ()):
+            continue
+        if cell["cell_type"] == "markdown" and cell["source"].startswith("## "):
+            sections.append([])
+        sections[-1].append(cell)
+    parts = []
+    for section in sections:
+        code = [cell for cell in section if cell["cell_type"] == "code"]
+        if not code or any(True for cell in code for _ in _shown(cell)):
+            parts += [part for cell in section for part in _shown(cell)]
+    return parts
+
+
+def _shown(cell: Mapping[str, Any]) -> Iterator[Html | Mapping[str, Any]]:
+    """A cell's prose or outputs, each as HTML or a Vega-Lite spec."""
+    if cell["cell_type"] == "markdown":
+        prose = MarkdownIt("js-default").render(cell["source"])
+        prose = re.sub(r"<h2>(.*?)</h2>", _anchored, prose)
+        yield Html(f'<div class="prose">{prose}</div>')
+    for output in cell.get("outputs", ()):
+        data = output.get("data", {})
+        if charts := [spec for kind, spec in data.items() if "vnd.vegalite" in kind]:
+            yield charts[0] | ({"width": "container"} if "autosize" in charts[0] else {})
+        elif data.get("text/html") == NOTHING._repr_html_():
+            continue
+        elif "text/html" in data:
+            yield Html(data["text/html"].replace(f"<style>{asset('blocks.css')}</style>", ""))
+        elif "image/png" in data:
+            yield Html('<img alt="" src="data:image/png;base64,{}">').format(data["image/png"])
+        elif text := data.get("text/plain") or (output.get("name") == "stdout" and output["text"]):
+            yield Html("<pre>{}</pre>").format(text)
+
+
+def _anchored(heading: re.Match[str]) -> str:
+    anchor = re.sub(r"\W+", "-", Html(heading[1]).striptags().lower()).strip("-")
+    return f'<h2 id="{anchor}">{heading[1]}</h2>'
 
 
 def _execute(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
