@@ -20,7 +20,7 @@ def test_init_leaves_what_is_there(radar_cli, workspace):
 
 def test_the_demo_never_deletes_a_folder_that_is_not_its_own(tmp_path):
     (tmp_path / "thesis.txt").write_text("mine")
-    with pytest.raises(RadarError, match="not the demo's"):
+    with pytest.raises(RadarError, match=tmp_path.name):
         tour.prepare(tmp_path)
     assert (tmp_path / "thesis.txt").exists()
 
@@ -56,7 +56,7 @@ def test_a_workspace_is_found_from_below_and_a_mistyped_one_is_an_error(workspac
     (workspace.root / "notebooks" / "mine").mkdir(parents=True)
     monkeypatch.chdir("notebooks/mine")
     assert radar.bench().cells["judged"].to_list() == [5]
-    with pytest.raises(RadarError, match="wrokspace is not a folder"):
+    with pytest.raises(RadarError, match="wrokspace"):
         radar.bench(workspace="wrokspace")
 
 

@@ -7,8 +7,10 @@
 Each command has a function here with the same arguments: see `dir(radar)`, and `help` on each.
 """
 
+import ast
 import sys
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -52,47 +54,15 @@ if TYPE_CHECKING:
     from radar.workspace import init as init
     from radar.workspace import upgrade as upgrade
 
-# Loaded on first use, so that `import radar` and `radar --help` do not wait for scipy or altair.
+# Each name above is loaded on first use, so that `import radar` and `radar --help` do not wait for
+# scipy or altair. Its module is read from that list, which editors and type checkers also use.
 _HOMES = {
-    "ABTest": "radar.ab.result",
-    "Bench": "radar.bench.result",
-    "Digest": "radar.daily.digest",
-    "Evidence": "radar.evidence",
-    "Evolution": "radar.evolve.result",
-    "Exploration": "radar.explore.exploration",
-    "Plan": "radar.people.plan",
-    "Queue": "radar.people.queue",
-    "RadarError": "radar.errors",
-    "Replay": "radar.replay.result",
-    "Sample": "radar.people.sample",
-    "Workspace": "radar.workspace",
-    "ab": "radar.ab.job",
-    "accept": "radar.watch.job",
-    "bench": "radar.bench.job",
-    "explore": "radar.explore.exploration",
-    "export": "radar.store.exporting",
-    "grade": "radar.panel.grade",
-    "import_tables": "radar.store.importing",
-    "init": "radar.workspace",
-    "label": "radar.daily.run",
-    "label_queue": "radar.people.queue",
-    "nightly": "radar.nightly.job",
-    "plan": "radar.people.plan",
-    "read": "radar.read.reading",
-    "replay": "radar.replay.job",
-    "retract": "radar.store.retracting",
-    "rollback": "radar.evolve.loop",
-    "run_daily": "radar.daily.run",
-    "run_demo": "radar.demo.tour",
-    "run_evolution": "radar.evolve.loop",
-    "run_selftest": "radar.selftest",
-    "sample": "radar.people.sample",
-    "set_panel": "radar.panel.seating",
-    "show_panel": "radar.panel.seating",
-    "upgrade": "radar.workspace",
-    "watch": "radar.watch.job",
+    alias.name: node.module
+    for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
+    if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith("radar.")
+    for alias in node.names
 }
-__all__ = [*_HOMES, "plot"]
+__all__ = list(_HOMES)
 
 
 class _Package(ModuleType):
@@ -106,13 +76,11 @@ sys.modules[__name__].__class__ = _Package
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return import_module("radar.report.plot")
     if name == "analysis":
         return import_module("radar.analysis")
     if name not in _HOMES:
         raise AttributeError(f"module 'radar' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(__import__(_HOMES[name], fromlist=[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -34,13 +34,14 @@ class Outcome:
     notes: tuple[str, ...] = ()
 
     def having_read(self, notes: Sequence[str]) -> "Outcome":
+        """Add the notes on reading the input. A `Doubt` among them needs attention."""
         doubts = tuple(str(note) for note in notes if isinstance(note, Doubt))
         plain = tuple(note for note in notes if not isinstance(note, Doubt))
         return replace(self, attention=(*doubts, *self.attention), notes=plain)
 
 
 class Doubt(str):
-    """A note on reading a table that may change the answer, and so stands beside it."""
+    """A note on reading a table that may change the answer, and so is shown beside it."""
 
 
 def report_name(notebook: str, *subjects: str) -> str:
@@ -90,7 +91,7 @@ def task_name(task: str) -> str:
 
 
 def tracked(label: str, things: Collection[T], unit: str) -> Iterator[T]:
-    """The things in turn, under a bar."""
+    """Yield each of the things, and show a progress bar."""
     with progress(label, len(things), unit) as bar:
         for thing in things:
             yield thing

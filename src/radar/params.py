@@ -1,4 +1,4 @@
-"""Reading parameter files and checking arguments, with errors that name the place and the fix."""
+"""Reading parameter files and checking arguments, with errors that say where and what to fix."""
 
 import datetime as dt
 import functools
@@ -49,21 +49,21 @@ class Params(BaseModel):
             raise RadarError(_explain(str(path), error)) from None
 
 
-def _one_entry_a_name(entries: list[Any]) -> list[Any]:
+def _unique_names(entries: list[Any]) -> list[Any]:
     for name, times in Counter(entry.name for entry in entries).items():
         if times > 1:
             raise ValueError(f"{times} entries are named '{name}'; give each its own name")
     return entries
 
 
-def _not_a_slip(date: dt.date) -> dt.date:
+def _not_far_ahead(date: dt.date) -> dt.date:
     if date.year > dt.date.today().year + 5:
         raise ValueError("it is over five years ahead, and a stored date cannot be taken back")
     return date
 
 
-UniqueNames = AfterValidator(_one_entry_a_name)
-RunDate = Annotated[dt.date, AfterValidator(_not_a_slip)]
+UniqueNames = AfterValidator(_unique_names)
+RunDate = Annotated[dt.date, AfterValidator(_not_far_ahead)]
 
 
 class _Loader(yaml.SafeLoader):
@@ -80,10 +80,14 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_text(path: Path) -> str:
-    """A small file that someone typed, such as a prompt or a rubric."""
+def _check_size(path: Path) -> None:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise RadarError(f"{path} is over 1 MB, the limit for such a file.")
+
+
+def read_text(path: Path) -> str:
+    """A small file that someone typed, such as a prompt or a rubric."""
+    _check_size(path)
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text or "\N{REPLACEMENT CHARACTER}" in text:
         raise RadarError(f"{path} is not UTF-8 text. Save it as UTF-8.")
@@ -94,8 +98,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     """The keys of a YAML file; none for a file that holds only comments."""
     if not path.is_file():
         raise RadarError(f"{path} is missing. Run radar in a workspace; `radar init .` makes one.")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise RadarError(f"{path} is over 1 MB, the limit for a parameter file.")
+    _check_size(path)
     try:
         with path.open("rb") as stream:
             data = yaml.load(stream, _Loader)
@@ -121,7 +124,7 @@ def converted(name: str, value: object, annotation: Any) -> Any:
 
 def checked(function: Callable[P, R]) -> Callable[P, R]:
     """Convert arguments to their annotated types: papermill passes dates and "false" as text."""
-    signature = _spelled_out(inspect.signature(function, eval_str=True))
+    signature = _with_named_options(inspect.signature(function, eval_str=True))
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -134,7 +137,7 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
-def _spelled_out(signature: inspect.Signature) -> inspect.Signature:
+def _with_named_options(signature: inspect.Signature) -> inspect.Signature:
     """`**reading: Unpack[Reading]` as named arguments: `help` lists them, and a typo fails."""
     named = []
     for given in signature.parameters.values():

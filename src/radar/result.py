@@ -32,6 +32,7 @@ def stack(schema: Mapping[str, Any], parts: Iterable[pl.DataFrame]) -> pl.DataFr
     empty = pl.DataFrame(schema=schema)
     stacked = pl.concat([empty, *parts], how="diagonal_relaxed")
     # Rounding error would show 7 as 6.999999999999999, and order equal scores by chance.
+    # A p-value is not rounded, since it may be far smaller.
     tidy = pl.col(pl.Float64).exclude("^(.*_)?p(_.*)?$").fill_nan(None).round(10) + 0.0
     return stacked.select(empty.columns).cast(empty.schema).with_columns(tidy)
 
@@ -69,7 +70,7 @@ class Result:
 
     @property
     def subtitle(self) -> str:
-        """What the result rests on, in a line."""
+        """What data the result is based on, in a line."""
         return ""
 
     def glance(self) -> pl.DataFrame | None:

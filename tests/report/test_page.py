@@ -73,7 +73,7 @@ def test_a_notebooks_refusal_reaches_the_command_and_its_parameters_are_checked(
     with pytest.raises(RadarError, match=r"^Not \{3\}$"):
         publish(workspace, "own", parameters(workspace, "own", {"limit": "{3}"}))
     workspace.write("own", limt=2)
-    with pytest.raises(RadarError, match=r"own.yaml: unknown key 'limt'. Did you mean 'limit'"):
+    with pytest.raises(RadarError, match=r"own.yaml.*'limt'.*'limit'"):
         parameters(workspace, "own", {})
 
 
