@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from radar.evidence import GRADINGS, Evidence
-from radar.replay import swap
-from radar.replay.compare import Trial, compare
+from radar.replay.compare import Trial, closeness, compare, surely_closer
 from validation.bench import TASK
 
 MODELS, ITEMS, JUDGES, FAVOURITE, LABELS = 20, 100, 5, 7, 200
@@ -40,26 +39,26 @@ def better(replicates: int, noise: float, tasks: int = 1, label_noise: float = 0
         for truth in (quality(rng) for _ in range(tasks)):
             new, old, people = (opinion(rng, truth, sd) for sd in (noise, 1, label_noise))
             pairs = OUTPUTS.with_columns(new=new, old=old, people=people)
-            found.append(swap.closeness([pairs[rng.permutation(IDS)[:LABELS]]], ("people",) * 2))
-        return swap.closer(*(np.array([f[key] for f in found]) for key in ("low", "p"))).any()
+            found.append(closeness([pairs[rng.permutation(IDS)[:LABELS]]], ("people",) * 2))
+        return surely_closer(*(np.array([f[key] for f in found]) for key in ("low", "p"))).any()
 
     return np.mean([called(seed) for seed in range(replicates)])
 
 
-def rehearse(seed: int, lenience: float = 0, taste: float = 0, seen: float = 1) -> pl.DataFrame:
-    """The cells when a judge gives way to its like, but for `lenience` and a model's `taste`."""
+def rehearse(seed: int, lenience: float = 0, bias: float = 0, seen: float = 1) -> pl.DataFrame:
+    """The cells when a judge gives way to its like, but for `lenience` and a model's `bias`."""
     rng = np.random.default_rng(seed)
     truth, offsets = quality(rng), rng.normal(0, 0.5, JUDGES)
     same = {"task": "quality", "purpose": "live", "route": "panel", "judge_mode": "simulated"}
 
-    def scored(name: str, bias: np.ndarray) -> pl.DataFrame:
+    def scored(name: str, error: np.ndarray) -> pl.DataFrame:
         facts = {k: pl.lit(v) for k, v in (same | {"judge": name, "rater": name}).items()}
-        own = OUTPUTS.with_columns(score=opinion(rng, truth + bias), row=IDS, own=False, **facts)
+        own = OUTPUTS.with_columns(score=opinion(rng, truth + error), row=IDS, own=False, **facts)
         return pl.concat([GRADINGS.to_frame(), own], how="diagonal_relaxed")
 
     panel = pl.concat(scored(f"judge {j}", offset) for j, offset in enumerate(offsets))
-    new = scored("new", offsets[0] + lenience + taste * (MODEL == FAVOURITE))
-    evidence = Evidence("the store", panel, tasks={"quality": TASK}, stored=True)
+    new = scored("new", offsets[0] + lenience + bias * (MODEL == FAVOURITE))
+    evidence = Evidence("the store", panel, tasks={"quality": TASK})
     trial = Trial(new.filter(rng.random(len(IDS)) < seen), evidence.reasons, "judge 0")
     return compare(evidence, {"quality": trial})["cells"]
 
@@ -78,7 +77,7 @@ def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
     n = max(1, round(100 * scale))
     equal, on_four = better(5 * n, 1), better(2 * n, 1, tasks=4)
     keener, blurred = (better(3 * n, 0.5, label_noise=sd) for sd in (0.7, 1))
-    same, lenient, partial = rates(n), rates(n, lenience=1, seen=0.25), rates(n, taste=1)
+    same, lenient, partial = rates(n), rates(n, lenience=1, seen=0.25), rates(n, bias=1)
     return [
         ("An equal candidate is called better", f"{equal:.1%}", "at most 5%"),
         ("The same, on any of four tasks", f"{on_four:.1%}", "at most 5%"),
@@ -95,5 +94,9 @@ def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
             f"{same['moved']:.2f}, {same['chance']:.2f}",
             "about equal",
         ),
-        ("A taste of 1 point for one model is named", f"{partial['caught']:.0%}", "nearly always"),
+        (
+            "A bias of 1 point towards one model is named",
+            f"{partial['caught']:.0%}",
+            "nearly always",
+        ),
     ]

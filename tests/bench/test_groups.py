@@ -10,7 +10,7 @@ from scipy import stats
 import radar
 from radar import RadarError
 from radar.explore.disagreement import UNSCANNED
-from radar.replay import swap
+from radar.replay.compare import closeness
 
 pytestmark = pytest.mark.usefixtures("workspace")
 c = pl.col
@@ -64,7 +64,7 @@ def test_few_clusters_hide_no_worse_judge_and_prove_no_better_one(groups, advice
 def test_the_gain_in_closeness_has_the_jackknifes_interval():
     scores = documents(8).pivot("judge", index=["cluster", "item", "model"], values="score")
     pairs = scores.select("cluster", new="keen", old="careless", people="human")
-    found = swap.closeness([pairs.with_row_index("output_id")], ("people", "people"))
+    found = closeness([pairs.with_row_index("output_id")], ("people", "people"))
 
     def gain(rows):
         new, old = (stats.spearmanr(rows[side], rows["people"])[0] for side in ("new", "old"))

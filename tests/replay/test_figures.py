@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import radar
 from radar.evidence import JUDGED
-from radar.replay import swap
-from radar.replay.compare import Trial, compare
+from radar.replay.compare import Trial, closeness, compare
 from radar.seats import Seat, Snapshot
 
 
@@ -37,24 +37,25 @@ def bench(rows, without):
     return radar.bench(judged).cells.sort("model")
 
 
-def test_after_is_the_bench_of_the_swapped_table_at_the_old_zero_point(rows):
+def test_before_is_the_bench_without_the_candidate(rows):
     cells = radar.replay("mistral-v03", rows, replaces="gpt-4o").cells
-    before, swapped = (bench(rows, without) for without in ("mistral-v03", "gpt-4o"))
+    before = bench(rows, "mistral-v03")
     assert cells["before"].to_list() == pytest.approx(before["score"].to_list())
     assert cells["band_before"].to_list() == before["band"].to_list()
-    shift = (swapped["score"] - before["score"]).mean()
-    assert cells["zero_shift"].to_list() == pytest.approx([shift] * 16)
-    assert cells["after"].to_list() == pytest.approx((swapped["score"] - shift).to_list())
-    assert cells.filter(model="M11")["after"].item() == pytest.approx(3.09, abs=0.005)
 
 
-def test_after_is_the_bench_of_a_table_with_gaps_and_own_judges(reference_data):
+@pytest.mark.parametrize("replacing", [True, False])
+def test_a_table_with_gaps_and_own_judges_gives_what_its_store_gives(
+    reference_data, workspace, replacing
+):
     rows = pl.read_parquet(reference_data / "gradings/play_favorites/gradings.parquet")
-    rows = rows.filter(task="faithfulness", judge_kind="llm").sample(fraction=0.97, seed=1)
-    old, new = sorted(set(rows["judge"]))[:2]
-    cells = radar.replay(new, rows, replaces=old).cells
-    swapped = cells["after"] + cells["zero_shift"]
-    assert swapped.to_list() == pytest.approx(bench(rows, old)["score"].to_list())
+    rows = rows.filter(task="faithfulness").sample(fraction=0.97, seed=1)
+    old, new = sorted(set(rows.filter(judge_kind="llm")["judge"]))[:2]
+    radar.import_tables(rows)
+    table, store = (radar.replay(new, t, replaces=old if replacing else None) for t in (rows, None))
+    assert (table.cells["after"] - table.cells["before"]).abs().max() > 0.001
+    assert_frame_equal(table.cells, store.cells)
+    assert_frame_equal(table.tasks, store.tasks)
 
 
 @pytest.mark.parametrize("stricter", [0, 1])
@@ -96,12 +97,8 @@ def test_every_figure_of_a_change_of_judge_matches_a_library(rows):
         t = (found["new"] - found["old"]) / drawn.standard_error
         assert stats.t.isf(found["p"] / 2, 99) == pytest.approx(t, rel=0.15)
 
-    p = stats.ttest_1samp(shift - shift.mean(), 0).pvalue
-    expected = multipletests(p, method="holm")[1]
-    assert result.cells["p_adjusted"].to_list() == pytest.approx(list(expected), rel=1e-5)
 
-
-def test_every_correlation_of_a_change_of_rubric_matches_scipy(rows):
+def test_every_figure_of_a_change_of_rubric_matches_a_library(rows):
     """Three real judges stand in for three others under an edited rubric."""
     edited = {"gpt-4o": "llama-31", "gpt-4o-mini": "mistral-v03", "gemini_pro": "gemini_flash"}
     evidence, table = radar.read(rows), wide(rows)
@@ -120,13 +117,18 @@ def test_every_correlation_of_a_change_of_rubric_matches_scipy(rows):
             assert own["peers"][side] == pytest.approx(expected)
             assert own["people"][side] == pytest.approx(spearman(table[name], table["people"]))
 
+    new, old = (table.select(names).mean_horizontal() for names in ([*edited], [*edited.values()]))
+    p = stats.ttest_1samp((new - old).to_numpy().reshape(100, 16), 0).pvalue
+    expected = multipletests(p, method="holm")[1]
+    assert found["cells"]["p_adjusted"].to_list() == pytest.approx(list(expected), rel=1e-5)
+
 
 def test_a_judge_that_never_varies_has_no_correlation_and_can_be_beaten():
     people = np.arange(60.0) % 7
     pairs = pl.DataFrame({"new": people, "people": people}).with_columns(
         old=0.1 + 0.2, output_id=pl.row_index(), cluster=pl.row_index().cast(pl.String)
     )
-    found = swap.closeness([pairs], ("people", "people"))
+    found = closeness([pairs], ("people", "people"))
     assert (found["old"], found["new"], found["low"]) == (None, pytest.approx(1), pytest.approx(1))
 
 

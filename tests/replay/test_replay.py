@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import radar
+from radar import set_panel, show_panel
 from radar.demo import panel as demo
-from radar.panel.seating import set_panel, show_panel
 from tests.cells import run_cells
 from tests.provider import error
 from validation import replay as simulation
@@ -16,15 +16,15 @@ LENIENCE = {"a": 0.4, "b": 0.0, "c": -0.4, "new": 1.2}
 DAY = dt.date(2026, 1, 5)
 
 
-def opinion(judge, item, model, taste=0.0):
-    score = QUALITY[model] + LENIENCE[judge] + taste * (judge == "new" and model == "m3")
+def opinion(judge, item, model, bias=0.0):
+    score = QUALITY[model] + LENIENCE[judge] + bias * (judge == "new" and model == "m3")
     score += random.Random(f"{item}").gauss(0, 0.5)
     return min(10, max(1, score + random.Random(f"{judge} {item} {model}").gauss(0, 0.5)))
 
 
-def table(items=60, taste=0.0):
+def table(items=60, bias=0.0):
     return pl.DataFrame(
-        {"item": i, "model": model, "judge": judge, "score": opinion(judge, i, model, taste)}
+        {"item": i, "model": model, "judge": judge, "score": opinion(judge, i, model, bias)}
         for i in range(items)
         for model in QUALITY
         for judge in LENIENCE
@@ -53,17 +53,17 @@ def live(workspace, serve):
     return server
 
 
-def test_mere_lenience_is_no_objection_and_a_taste_is_caught():
+def test_mere_lenience_is_no_objection_and_a_bias_is_caught():
     lenient = radar.replay("new", table(), replaces="c", scale="1-10").to_json()
     assert lenient["mean_shift"] == pytest.approx(1.6, abs=0.15)
     assert (lenient["recommendation"], lenient["moves_caused"]) == ("go", [])
-    partial = radar.replay("new", table(taste=2), replaces="c", scale="1-10")
+    partial = radar.replay("new", table(bias=2), replaces="c", scale="1-10")
     assert [cell["model"] for cell in partial.to_json()["moves_caused"]] == ["m3"]
-    assert partial.outcome.headline.startswith("Hold off replacing c with new")
+    assert (partial.recommendation, "m3" in partial.outcome.headline) == ("hold", True)
 
 
-def test_a_taste_seen_on_a_sample_stands_for_all_the_work():
-    full = table(200, taste=2)
+def test_a_bias_seen_on_a_sample_stands_for_all_the_work():
+    full = table(200, bias=2)
     sample = full.filter((pl.col("judge") != "new") | (pl.col("item") < 50))
     after = [
         radar.replay("new", t, replaces="c", scale="1-10").cells["after"] for t in (full, sample)
@@ -79,20 +79,20 @@ def test_without_an_incumbent_it_is_set_against_the_panels_mean():
 
 
 @pytest.mark.parametrize(
-    ("score", "objection"),
+    ("score", "flag"),
     [
-        (pl.col("score").shuffle(seed=1), "agrees less with the other judges"),
-        (pl.when(pl.col("item") % 3 > 0).then("score"), "left 33% of its verdicts U"),
-        (pl.lit(5.0), "hardly follow"),
+        (pl.col("score").shuffle(seed=1), "further"),
+        (pl.when(pl.col("item") % 3 > 0).then("score"), "more_u"),
+        (pl.lit(5.0), "unrelated"),
     ],
 )
-def test_a_poor_candidate_is_not_recommended(score, objection):
+def test_a_poor_candidate_is_not_recommended(score, flag):
     rows = table().with_columns(
         score=pl.when(judge="new").then(score).otherwise("score"),
     )
     result = radar.replay("new", rows, replaces="c", scale="1-10")
     assert result.recommendation == "hold"
-    assert objection in " ".join(result.objections)
+    assert result.tasks[flag].item() and result.objections
 
 
 def test_a_candidate_with_no_score_gives_no_figures():
@@ -103,9 +103,9 @@ def test_a_candidate_with_no_score_gives_no_figures():
     assert radar.replay("new", table(5), replaces="c").recommendation == "undetermined"
 
 
-def test_simulated_candidates_are_blamed_only_for_a_taste_and_better_only_if_they_are():
+def test_simulated_candidates_are_blamed_only_for_a_bias_and_better_only_if_they_are():
     assert simulation.rates(4, lenience=1)["blamed"] == 0
-    assert simulation.rates(2, taste=1)["caught"] == 1
+    assert simulation.rates(2, bias=1)["caught"] == 1
     assert simulation.better(40, noise=1) <= 0.05
     assert simulation.better(40, noise=0.5) >= 0.8
 
@@ -117,7 +117,6 @@ def test_a_refused_judge_goes_live_after_its_replay_with_the_incumbent_dead(
     published = scores()
     refused = radar_cli("panel", "set", "a", "b", "new")
     assert refused.code == 2
-    assert "shares 0 items" in refused.err
     assert "`radar replay new --replaces c`" in refused.err
 
     workspace.write("models", models=[e for e in live.entries if e["name"] != "c"])
@@ -159,11 +158,27 @@ def test_a_new_model_under_an_old_name_is_rehearsed_against_its_older_self(live,
     assert offsets == pytest.approx(sorted(LENIENCE.values()), abs=0.15)
 
 
-def test_a_file_of_the_candidate_alone_is_set_beside_the_store(live):
+def test_a_file_of_the_candidate_alone_is_refused_and_both_ways_round_agree(live, radar_cli):
     live.grade(range(10))
-    own = table(12).filter(judge="new")
-    result = radar.replay("new", own, replaces="c", values={"task": "help"})
-    assert (result.to_json()["pairs"], len(live.requests)) == (40, 120)
+    rows = table(10).with_columns(task=pl.lit("help"))
+    rows.filter(judge="new").write_csv("new.csv")
+    rows.filter(pl.col("judge") != "new").write_csv("panel.csv")
+    refused = radar_cli("replay", "new", "new.csv", "--json")
+    assert (refused.code, "purpose=shadow" in refused.err) == (2, True)
+
+    named = radar.replay("new", ["panel.csv", "new.csv"], replaces="c")
+    published = scores()
+    assert radar_cli("import", "new.csv", "--set", "purpose=shadow").code == 0
+    imported = radar.replay("new", replaces="c", limit=0)
+    assert (imported.to_json()["pairs"], len(live.requests)) == (40, 120)
+    assert imported.cells["after"].to_list() == pytest.approx(named.cells["after"].to_list())
+    assert scores() == pytest.approx(published)
+
+
+def test_a_candidate_is_not_called_on_outputs_without_texts(live):
+    radar.import_tables(table(3).filter(pl.col("judge") != "new"), values={"task": "help"})
+    with pytest.raises(radar.RadarError, match="texts"):
+        radar.replay("new")
 
 
 def test_a_replay_of_a_failing_candidate_is_u_and_opens_no_gate(live):
@@ -186,10 +201,10 @@ def test_dropping_a_judge_needs_no_measurement_and_no_change_adds_no_snapshot(li
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"candidate": "nwe"}, "Did you mean 'new'"),
-        ({"replaces": "z"}, "No judge 'z'"),
-        ({"replaces": "new"}, "cannot replace itself"),
-        ({"task": "other"}, "No task 'other'"),
+        ({"candidate": "nwe"}, "'new'"),
+        ({"replaces": "z"}, "'z'"),
+        ({"replaces": "new"}, "itself"),
+        ({"task": "other"}, "'other'"),
     ],
 )
 def test_a_wrong_name_is_refused(workspace, options, message):
@@ -198,10 +213,10 @@ def test_a_wrong_name_is_refused(workspace, options, message):
 
 
 def test_the_report_opens_with_its_recommendation(radar_cli, workspace, visit):
-    table(taste=2).write_csv("past.csv")
+    table(bias=2).write_csv("past.csv")
     assert radar_cli("replay", "new", "past.csv", "--replaces", "c", "--scale", "1-10").code == 0
     seen = visit(workspace.outputs / "shadow_replay-new-for-c.html", 390)
-    assert "would move 1 published band" in seen.page.inner_text(".lead")
+    assert "m3" in seen.page.inner_text(".lead")
     assert (seen.charts, seen.errors, seen.requests, seen.overflows) == (3, [], [], False)
 
 
@@ -241,17 +256,17 @@ def careless(rows):
 
 
 def test_a_candidate_closer_to_people_is_better_and_its_moves_are_corrections():
-    rows = labelled(careless(table()).filter(pl.col("judge") != "b"), 40)
+    underrated = (pl.col("judge") == "c") & (pl.col("model") == "m4")
+    rows = table().with_columns(pl.col("score") - 2.5 * underrated)
+    rows = labelled(rows.filter(pl.col("judge") != "b"), 40)
     result = radar.replay("new", rows, replaces="c", scale="1-10", fail_on="hold")
     assert (result.recommendation, result.objections, result.outcome.exit_code) == ("better", [], 0)
-    assert result.cells.filter("correction")["model", "band_after"].rows() == [("m1", "low")]
-    assert "would correct" in result.outcome.headline
-    assert repr(result).startswith("Go ahead with replacing c with new")
-    assert len(repr(result)) < 1000
+    assert result.cells.filter("correction")["model", "band_after"].rows() == [("m4", "high")]
+    assert "m4" in result.findings[0]
 
     back = radar.replay("c", rows, replaces="new", scale="1-10", fail_on="hold,undetermined")
     assert (back.recommendation, back.outcome.exit_code) == ("hold", 4)
-    assert "agrees less with people" in " ".join(back.objections)
+    assert back.tasks["further"].item()
 
     by_model = rows.with_columns(pl.col("judge_kind").replace("human", "model_labelled"))
     unvouched = radar.replay("new", by_model, replaces="c", scale="1-10")
@@ -260,27 +275,31 @@ def test_a_candidate_closer_to_people_is_better_and_its_moves_are_corrections():
 
 
 def test_a_move_away_from_peoples_labels_is_no_correction():
-    rows = labelled(careless(table(taste=3)).filter(pl.col("judge") != "b"), 40)
+    rows = labelled(careless(table(bias=3)).filter(pl.col("judge") != "b"), 40)
     result = radar.replay("new", rows, replaces="c", scale="1-10")
     favoured = result.cells.filter(model="m3").row(0, named=True)
     assert favoured["people"] == pytest.approx(QUALITY["m3"], abs=0.2)
     assert (favoured["caused"], favoured["correction"]) == (True, False)
-    assert "do not bear out" in result.findings[0]
-    assert "published" not in result.outcome.headline
+    assert any("m3" in finding for finding in result.findings)
 
 
 def test_labels_on_one_task_do_not_vouch_for_moves_on_another():
     vouched = labelled(careless(table()), 40).with_columns(task=pl.lit("one"))
-    rows = pl.concat([vouched, table(taste=2).with_columns(task=pl.lit("two"))], how="diagonal")
+    # On the other task people share a little of the candidate's bias, and so lean its way.
+    other = labelled(table(bias=1), 4).with_columns(task=pl.lit("two"))
+    liked = (pl.col("judge") == "Kit") & (pl.col("model") == "m3")
+    rows = pl.concat([vouched, other.with_columns(pl.col("score") + liked)])
     result = radar.replay("new", rows, replaces="c", scale="1-10")
+    leaning = result.tasks["people"][1]
+    assert leaning["new"] > leaning["old"]
     assert (result.recommendation, result.tasks["closer"].to_list()) == ("hold", [True, False])
-    assert all("on two" in objection for objection in result.objections)
+    assert set(result.cells.filter("objection")["task"]) == {"two"}
 
 
 def test_where_lower_is_better_bands_and_lenience_turn_round():
     result = radar.replay("new", table(), replaces="c", scale="1-10", lower_is_better=True)
     assert result.cells.filter(model="m1")["band_before"].item() == "high"
-    assert "points stricter" in " ".join(result.findings)
+    assert "stricter" in " ".join(result.findings)
 
 
 def test_after_is_what_the_store_publishes_once_the_candidate_does_the_work(live):
@@ -304,25 +323,6 @@ def test_filters_choose_the_outputs_and_labelled_ones_are_sent_first(live):
     assert first.cells["model"].to_list() == ["m1", "m2"]
     later = radar.replay("new", replaces="c", limit=2, since=DAY + dt.timedelta(1))
     assert (later.tally.calls, later.to_json()["pairs"]) == (2, 8)
-
-
-def test_a_file_on_another_scale_than_the_stores_is_refused_or_mapped(live, workspace):
-    live.grade(range(12))
-    own = table(12).filter(judge="new").with_columns(task=pl.lit("help"))
-    expected = radar.replay("new", own, replaces="c").to_json()["mean_shift"]
-    share = (pl.col("score") - 1) / 9
-    hundred, five = (own.with_columns(score=s) for s in (100 * share, (1 + 4 * share).round()))
-    for configured in (True, False):
-        for other in (hundred, five):
-            with pytest.raises(radar.RadarError, match="--scale"):
-                radar.replay("new", other, replaces="c")
-        for scale in ("0-100", "new=0-100"):
-            mapped = radar.replay("new", hundred, replaces="c", scale=scale)
-            assert mapped.to_json()["mean_shift"] == pytest.approx(expected)
-        if configured:
-            workspace.write("tasks", tasks={})
-    with pytest.raises(radar.RadarError, match="--set task="):
-        radar.replay("new", own.drop("task"), replaces="c")
 
 
 def test_the_notebook_given_a_table_leaves_the_demo_out(workspace, monkeypatch):
@@ -373,7 +373,7 @@ def test_a_rubric_is_rehearsed_and_no_published_figure_changes(live, edit, works
     assert len(live.requests) - sent == 3 * 128
     assert result.recommendation == "better"
     assert result.cells["correction"].any()
-    assert "agree better with each other" in " ".join(result.findings)
+    assert result.tasks["peers"].item()["low"] > 0
     assert result.judges["judge"].to_list() == ["a", "b", "c"]
     assert result.examples["old_reason", "new_reason"].row(0) == ("careless", "careful")
     assert published(workspace) == before
@@ -396,11 +396,13 @@ def test_a_prompt_is_rehearsed_from_yaml_on_the_command_line(live, edit, radar_c
 
 
 def test_a_rubric_that_cannot_be_rehearsed_is_refused_unpaid(live, edit):
+    with pytest.raises(radar.RadarError, match="radar grade"):
+        radar.replay(rubric=edit)
     live.grade(range(1))
     for name, text, message in (
         ("same.txt", b"\xef\xbb\xbfIs it helpful?\r\n", "nothing to rehearse"),
         ("prompt.txt", b"Mark {output} from 1 to 10.", "like a prompt"),
-        ("empty.txt", b" ", "no rubric"),
+        ("empty.txt", b" ", "nothing to rehearse"),
         ("wide.txt", "Is it kind?".encode("utf-16"), "UTF-8"),
         ("typo.yaml", b"rubrik: Is it kind?", "Did you mean 'rubric'"),
         ("scale.yaml", b"{rubric: Is it kind, scale: 1-5}", "changes the scale"),

@@ -58,9 +58,9 @@ def grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome:
                 codes.append(result.exit_code)
             elif result is not None:
                 graded.append(result)
-                plain = result.outcome.notes
-                notes += [f"{name}: {note}" for note in plain]
-                alerts += [f"{name}: {note}" for note in result.notes if note not in plain]
+                for note in result.notes:
+                    lines = notes if note in result.outcome.notes else alerts
+                    lines.append(note if path.name in note else f"{name}: {note}")
         retried = ask_again(home, date)
     except StoreError as error:
         with home.store(create=False) as store:

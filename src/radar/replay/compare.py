@@ -1,24 +1,29 @@
 """What a new judge or an edited rubric would do to the bench, and whether to make the change."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from radar.bench import intervals
+from radar.bench.agreement import ranks
 from radar.bench.graded import verdicts
+from radar.bench.intervals import LEVEL, Flags, Floats, Ints, codes, ratio
 from radar.evidence import JUDGED, LIVE, SAMPLED, Evidence, Lookup, current
-from radar.replay import moves, swap
+from radar.replay import moves
 from radar.result import bools, floats, ints, stack, strings
 
-# Below these, a difference is not worth holding a change for.
+# Below these, a difference is not worth an objection.
 SCORE_CHANGE = 0.15  # in points of a 1-10 scale
 U_RISE, MORE_U = 0.05, 5  # as a share and as a count, so that a handful of outputs decides nothing
 AGREEMENT_DROP = 0.1
 MIN_CORRELATION = 0.2
 MIN_ITEMS = 30  # as the go-live gate asks
+MIN_OUTPUTS, MIN_CLUSTERS = 10, 5  # for a correlation, and for a gain in it to be sure
 EXAMPLES = 6
 
 
@@ -41,13 +46,12 @@ SCHEMAS = {
     "tasks": strings("task") | _FIGURES | bools("rate", "closer", "more_u", "further", "unrelated"),
     "judges": strings("task", "judge") | _FIGURES,
     "cells": strings("task", "model")
-    | floats("before", "after", "people", "zero_shift", "chance", "p_adjusted")
+    | floats("before", "after", "people", "chance", "p_adjusted")
     | strings("band_before", "band_after")
     | bools("shown", "moved", "differs", "caused", "correction", "objection"),
     "outputs": _OUTPUT | floats("people") | strings("cluster"),
     "examples": _OUTPUT | strings("input", "output", "old_reason", "new_reason"),
 }
-Parts = Iterator[tuple[str, pl.DataFrame]]
 
 
 @dataclass(frozen=True)
@@ -70,13 +74,12 @@ def compare(evidence: Evidence, trials: Mapping[str, Trial]) -> dict[str, Any]:
     for name, trial in sorted(trials.items()):
         for key, part in _one_task(evidence.only(name), name, trial):
             parts[key].append(part.with_columns(task=pl.lit(name)))
-    if parts["cells"]:
-        parts["cells"] = [swap.blame(pl.concat(parts["cells"]))]
-    frames = {key: stack(schema, parts[key]) for key, schema in SCHEMAS.items()}
-    tasks = _judged(frames["tasks"])
+    schemas = SCHEMAS | {"cells": SCHEMAS["cells"] | floats("p")}
+    frames = {key: stack(schema, parts[key]) for key, schema in schemas.items()}
+    tasks = _flag_tasks(frames["tasks"])
+    cells = _flag_cells(frames["cells"], tasks, evidence)
     # In turn from each task, or a pass/fail task would fill the list.
     examples = frames["examples"].sort(pl.int_range(pl.len()).over("task"), maintain_order=True)
-    cells = _objected(frames["cells"], tasks, evidence)
     return frames | {"tasks": tasks, "cells": cells, "examples": examples.head(EXAMPLES)}
 
 
@@ -96,16 +99,16 @@ def unseen(cells: pl.DataFrame) -> list[str]:
     return sorted(set(missed)) if 2 * len(missed) > len(shown) else []
 
 
-def _judged(tasks: pl.DataFrame) -> pl.DataFrame:
+def _flag_tasks(tasks: pl.DataFrame) -> pl.DataFrame:
     """Whether the change is surely `closer` to people on each task, and the faults it may have."""
-    closer = pl.Series(swap.closer(*(tasks["people"].struct[k].to_numpy() for k in ("low", "p"))))
+    low, p = (tasks["people"].struct[key].to_numpy() for key in ("low", "p"))
     # Where people labelled, they are the better yardstick.
     versus = pl.coalesce("people", "peers").struct
     drop = versus["old"].fill_null(0) - versus["new"].fill_null(0)
     rise = pl.col("new_u_rate") - pl.col("old_u_rate")
     unrelated = (pl.col("correlation").fill_null(0) < MIN_CORRELATION) & (pl.col("sd") > 0)
     flags: dict[str, pl.Expr | pl.Series] = {
-        "closer": closer,
+        "closer": pl.Series(surely_closer(low, p)),
         "more_u": rise > pl.max_horizontal(U_RISE, MORE_U / pl.col("outputs")),
         "further": (versus["high"] < 0) & (drop > AGREEMENT_DROP),
         "unrelated": unrelated & (pl.col("items") >= MIN_ITEMS) & (versus["low"].fill_null(0) <= 0),
@@ -113,30 +116,33 @@ def _judged(tasks: pl.DataFrame) -> pl.DataFrame:
     return tasks.with_columns(**{name: flag.fill_null(False) for name, flag in flags.items()})
 
 
-def _objected(cells: pl.DataFrame, tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
-    """A change beyond noise is an `objection`, unless people side with it.
+def _flag_cells(cells: pl.DataFrame, tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
+    """Whose score `differs` beyond noise, and which moves of a band that `caused`.
 
-    They do on a task where it is surely closer to them. Once that holds on some task, it is enough
-    on the others that their labels lean its way. To order outputs better is not to place every
-    model better, so a move is a `correction` only if it also nears the model's mean label.
+    Those are objections, but not on a task where the new side is surely closer to people. There a
+    move is a `correction` if it also nears the model's mean label.
     """
-    people = pl.col("people").struct
-    leaning = pl.col("closer").any() & (people["new"] >= people["old"].fill_null(0))
-    closer, backed = (tasks.filter(kept)["task"].implode() for kept in ("closer", leaning))
+    p = pl.Series(intervals.holm(cells["p"].to_numpy()), nan_to_null=True)
+    differs = pl.lit((p < LEVEL).fill_null(False))
+    caused = differs & pl.col("moved")
+    closer = pl.col("task").is_in(tasks.filter("closer")["task"].implode())
     least = {name: task.scale.points(SCORE_CHANGE) for name, task in evidence.tasks.items()}
     limit = pl.col("task").replace_strict(least, return_dtype=pl.Float64)
     large = (pl.col("after") - pl.col("before")).abs() >= limit
-    matters = pl.col("caused") | (pl.col("differs") & large)
     was, will = ((pl.col(side) - pl.col("people")).abs() for side in ("before", "after"))
     return cells.with_columns(
-        correction=pl.col("caused") & pl.col("task").is_in(closer) & (will < was).fill_null(False),
-        objection=matters.fill_null(False) & ~pl.col("task").is_in(backed),
+        p_adjusted=p,
+        differs=differs,
+        caused=caused,
+        correction=caused & closer & (will < was).fill_null(False),
+        objection=(caused | (differs & large)).fill_null(False) & ~closer,
     )
 
 
-def _one_task(evidence: Evidence, name: str, trial: Trial) -> Parts:
-    new = current(trial.rows.with_columns(purpose=pl.lit("live")))
+def _one_task(evidence: Evidence, name: str, trial: Trial) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The task's part of each frame. `met` has the verdicts of both sides on the same outputs."""
     rows = evidence.gradings
+    new = current(trial.rows.join(rows, "output_id", "semi").with_columns(purpose=pl.lit("live")))
     if not trial.rubric:
         rows = rows.filter(~pl.col("rater").is_in(new["rater"].unique().implode()))
         raters = rows.filter(JUDGED, LIVE, pl.col("judge").eq_missing(trial.replaces))["rater"]
@@ -211,10 +217,10 @@ def _panel_means(met: pl.DataFrame) -> pl.DataFrame:
 def _figures(met: pl.DataFrame, pairs: pl.DataFrame, judges: list[pl.DataFrame]) -> dict[str, Any]:
     return {
         "outputs": met["output_id"].n_unique(),
-        **swap.distance(pairs),
+        **distance(pairs),
         **{f"{side}_u_rate": met[side].null_count() / len(met) for side in ("new", "old")},
-        "people": swap.closeness([pairs], ("people", "people")),
-        "peers": swap.closeness(judges, ("new_peers", "old_peers")),
+        "people": closeness([pairs], ("people", "people")),
+        "peers": closeness(judges, ("new_peers", "old_peers")),
     }
 
 
@@ -232,3 +238,80 @@ def _examples(met: pl.DataFrame, evidence: Evidence, trial: Trial) -> pl.DataFra
         top = top.join(more, key, "left", maintain_order="left")
     # An addition is set against the panel's mean, which gave no reason.
     return top if trial.replaces or trial.rubric else top.drop("old_reason")
+
+
+def distance(pairs: pl.DataFrame) -> dict[str, float | None]:
+    """How far `new` sits from `old` where both are scores. The interval respects clusters."""
+    both = pairs.drop_nulls(["new", "old"])
+    shift = pl.col("new") - pl.col("old")
+    varied = pl.all_horizontal(pl.col("new", "old").round(9).n_unique() > 1)
+    found = both.select(
+        pairs=pl.len(),
+        items=pl.n_unique("item"),
+        mean_shift=shift.mean(),
+        sd=shift.std(),
+        mean_abs_difference=shift.abs().mean(),
+        correlation=pl.when(varied).then(pl.corr("new", "old")),
+    )
+    half = np.nan
+    if len(both):
+        cluster, names = codes(both["cluster"])
+        values = both.select(shift).to_series().to_numpy()
+        mean = intervals.means(cluster * 0, values, cluster, (1, len(names)))
+        half = (intervals.quantile(mean.df) * np.sqrt(mean.variance))[0]
+    found = found.with_columns(low=pl.col("mean_shift") - half, high=pl.col("mean_shift") + half)
+    return found.fill_nan(None).row(0, named=True)
+
+
+def closeness(parts: Sequence[pl.DataFrame], targets: tuple[str, str]) -> dict[str, Any] | None:
+    """Spearman's correlation of `new` and of `old`, each with its target, averaged over `parts`.
+
+    `low`, `high` and `p` are of new less old, from a jackknife over clusters. Too few clusters can
+    prove no gain, but must hide no loss: `high` is then over outputs, and the other two are None.
+    Scores that never vary have no correlation, and count as 0 in that difference.
+    """
+    known = [part.drop_nulls(["new", "old", *targets]) for part in parts]
+    if not (known := [part for part in known if len(part) >= MIN_OUTPUTS]):
+        return None
+    rows = pl.concat(known)
+    clustered = rows["cluster"].n_unique() >= MIN_CLUSTERS
+    unit, units = codes(rows["cluster" if clustered else "output_id"].cast(pl.String))
+    size, ends = len(units), np.cumsum([len(part) for part in known])
+    moments = np.hstack(
+        [
+            _moments(own, size, part[x], part[y])
+            for part, own in zip(known, np.split(unit, ends[:-1]), strict=True)
+            for x, y in zip(("new", "old"), targets, strict=True)
+        ]
+    )
+    whole = moments.sum(0)
+    n, x, y, xx, yy, xy = np.vstack([whole, whole - moments]).reshape(-1, len(known), 2, 6).T
+    spread = ((n * xx - x * x) * (n * yy - y * y)).round(9).clip(0)
+    correlations = ratio(n * xy - x * y, np.sqrt(spread))  # by side, part and unit left out
+    defined = [np.isfinite(side[:, 0]).any() for side in correlations]
+    if not any(defined):
+        return None
+    new, old = np.nan_to_num(correlations).mean(axis=1)
+    gaps, df = (new - old).round(12), np.array(size - 1.0)
+    variance = (df * gaps[1:].var()).clip(1e-18)
+    half = intervals.quantile(df) * np.sqrt(variance)
+    return {
+        "outputs": rows["output_id"].n_unique(),
+        "new": float(new[0]) if defined[0] else None,
+        "old": float(old[0]) if defined[1] else None,
+        "low": float(gaps[0] - half) if clustered else None,
+        "high": float(gaps[0] + half),
+        "p": float(intervals.p_value(gaps[0], variance, df)) if clustered else None,
+    }
+
+
+def surely_closer(low: Floats, p: Floats) -> Flags:
+    """On which tasks a gain in `closeness` is sure, allowing for the number of tasks."""
+    return np.asarray((low > 0) & (intervals.holm(p) < LEVEL))
+
+
+def _moments(cluster: Ints, clusters: int, a: pl.Series, b: pl.Series) -> Floats:
+    """Each cluster's sums of 1, x, y, x², y² and xy, where x and y are the ranks of `a` and `b`."""
+    x, y = ranks(a.to_numpy()), ranks(b.to_numpy())
+    terms = (None, x, y, x * x, y * y, x * y)
+    return np.stack([np.bincount(cluster, term, clusters) for term in terms], axis=1)

@@ -1,30 +1,51 @@
-"""`radar replay`: get the verdicts on trial, and compare them with the published ones."""
+"""`radar replay`: get a new judge's or rubric's verdicts, and compare them with the published."""
 
 import datetime as dt
-from collections.abc import Sequence
-from dataclasses import replace
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Unpack
 
 import polars as pl
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from radar import llm
 from radar.errors import RadarError, nearest
-from radar.evidence import JUDGED, Evidence, Lookup
+from radar.evidence import JUDGED, LIVE, REASONS, SAMPLED, SCORED, Evidence
+from radar.evidence.tasks import Task
+from radar.hashing import draw
 from radar.models import Model
-from radar.outcome import Doubt, failing, listing
-from radar.panel import golive
+from radar.outcome import failing, listing
+from radar.panel import golive, roster, routes, scoring
 from radar.panel.prompts import judge_version
-from radar.params import RunDate, checked
-from radar.read.reading import Format, Reading, read
-from radar.replay import shadow
+from radar.params import RunDate, checked, read_text, read_yaml
+from radar.read.reading import Reading, read
 from radar.replay.compare import Recommendation, Trial, compare
 from radar.replay.result import Replay
-from radar.replay.rubric import edited, regrade
-from radar.replay.shadow import Calling
-from radar.store import calls, panels
+from radar.secrets import scrub
+from radar.store import Store, calls, panels
 from radar.workspace import Workspace
+
+_ANSWERS = {"row": pl.Int64, "score": pl.Float64, "u_reason": pl.String, "reason": pl.String}
+
+
+@dataclass(frozen=True)
+class _Shadow:
+    """How to call judges in shadow: where, when, and on how many outputs a task."""
+
+    home: Workspace
+    limit: int
+    date: dt.date
+    dry_run: bool
+
+    def ask(self, batches: Callable[[Store], list[llm.Batch]]) -> llm.Tally:
+        if self.dry_run:
+            with self.home.store() as store, store.transaction(keep=False):
+                return llm.estimate(store, batches(store), purpose="shadow")
+        with self.home.lock("replay"), self.home.store() as store:
+            return llm.ask(store, batches(store), date=self.date, purpose="shadow")
 
 
 @checked
@@ -51,153 +72,244 @@ def replay(
     `max_cost` dollars; `dry_run` only counts them. `fail_on` names the recommendations that make
     the exit code 4. `radar.read` explains the other arguments.
     """
-    failing(fail_on, Recommendation)
-    calling = Calling(Workspace(reading.get("workspace")), limit, date or dt.date.today(), dry_run)
+    failing(fail_on, Recommendation)  # Refuses a wrong name before anything is paid.
+    shadow = _Shadow(Workspace(reading.get("workspace")), limit, date or dt.date.today(), dry_run)
     with llm.budget(max_cost):
         if rubric and not candidate and not replaces and table is None:
-            result = _of_rubric(calling, rubric, task, reading)
-        elif rubric or not candidate:
+            result = _replay_rubric(shadow, rubric, task, read(**reading))
+        elif candidate and not rubric:
+            result = _replay_judge(shadow, candidate, table, replaces, task, reading)
+        else:
             raise RadarError(
                 "Rehearse one change: name a candidate judge, or give rubric (--rubric FILE) with "
                 "no candidate, replaces or table."
             )
-        elif table is None:
-            result = _of_stored(calling, candidate, replaces, task, reading)
-        else:
-            result = _of_table(table, candidate, replaces, task, reading)
     return replace(result, dry_run=dry_run, fail_on=fail_on)
 
 
-def _of_rubric(calling: Calling, path: Path, name: str | None, reading: Reading) -> Replay:
-    evidence = read(**reading)
-    _require_work(evidence, name)
-    if not name and len(evidence.tasks) > 1:
-        raise RadarError(f"Name the rubric's task (--task): {listing(evidence.tasks, 20)}.")
-    evidence = evidence.only(name := name or next(iter(evidence.tasks)))
-    trial, tally = regrade(calling, evidence, name, edited(path, name, evidence.tasks[name]))
-    frames = compare(evidence, {name: trial})
-    return Replay(**frames, rubric=path.name, evidence=evidence, tally=tally)
-
-
-def _of_stored(
-    calling: Calling, candidate: str, replaces: str | None, task: str | None, reading: Reading
-) -> Replay:
-    home, evidence, tally, gate = calling.home, read(**reading), llm.Tally(), None
-    model = home.models().get(candidate)
-    # A changed entry replaces the version of itself that is seated.
-    renewed = bool(model and _older_self_seated(home, model))
-    replaces = replaces or (candidate if renewed else None)
-    _require_work(evidence, task)
-    # A filter chooses the outputs. The candidate's verdicts on them count whatever their date.
-    filtered = reading.get("where") or reading.get("since")
-    whole = home.evidence() if filtered else evidence
-    if not model:
-        _require_judge(whole, candidate, home)
-    _require_incumbent(evidence, replaces, None if renewed else candidate)
-    if model:
-        chosen = evidence.only(task) if task else evidence
-        tally = shadow.call(calling, chosen, whole, model, replaces)
-        if tally.judged + tally.undetermined:
-            evidence = read(**reading)
-            whole = home.evidence() if filtered else evidence
-        if live := sorted(golive.replayable(home, whole)["task"].unique()):
-            gate = golive.shortfalls(whole, live, model)
-    rows = whole.gradings.filter(shadow.its_own(model)) if model else None
-    if rows is None or (rows.is_empty() and replaces != candidate):
-        rows = _latest(whole, candidate)
-    with home.store(create=False) as store:
-        asked = {candidate: "shadow"} | ({replaces: "live"} if replaces and not renewed else {})
-        costs = {judge: calls.mean_cost(store, judge, why) for judge, why in asked.items()}
-    known = [
-        {"judge": j, "dollars_a_thousand": 1000 * c} for j, c in costs.items() if c is not None
-    ]
-    if rows.is_empty() and not tally.calls + tally.unasked and calling.limit:
-        why = Doubt(
-            "A candidate can be called only on stored outputs that have their texts, and that "
-            "were graded or imported under the rubric in params/tasks.yaml."
-        )
-        evidence = replace(evidence, notes=[*evidence.notes, why])
-    result = _compared(evidence, rows, whole.reasons, candidate, replaces, task)
-    return replace(result, tally=tally, go_live_shortfalls=gate, costs=pl.DataFrame(known))
-
-
-def _of_table(
-    table: Any, candidate: str, replaces: str | None, task: str | None, reading: Reading
-) -> Replay:
-    choosing: Any = {key: v for key, v in reading.items() if key not in Format.__annotations__}
-    unfiltered: Any = reading | {"where": None, "since": None}
-    file = read(table, **unfiltered)
-    _require_work(file, None)
-    _require_judge(file, candidate, None)
-    if _judges(file) == [candidate]:
-        evidence = read(**choosing)
-        _require_work(evidence, task)
-        rows, note = shadow.beside(evidence, file, reading.get("scale"))
-        evidence = replace(evidence, notes=[*file.notes, note, *evidence.notes])
-        _require_incumbent(evidence, replaces, None)
-    else:
-        evidence, rows = read(file, **choosing), _latest(file, candidate)
-        _require_work(evidence, task)
-        _require_incumbent(evidence, replaces, candidate)
-    return _compared(evidence, rows, file.reasons, candidate, replaces, task)
-
-
-def _compared(
-    evidence: Evidence,
-    rows: pl.DataFrame,
-    reasons: Lookup,
+def _replay_judge(
+    shadow: _Shadow,
     candidate: str,
+    table: Any,
     replaces: str | None,
     task: str | None,
+    reading: Reading,
 ) -> Replay:
-    trials = {}
-    for (name,), own in rows.group_by("task"):
-        if task in (None, name):
-            kept = own.join(evidence.only(name).gradings, "output_id", "semi")
-            trials[name] = Trial(kept, reasons, replaces)
-    frames = compare(evidence, trials)
-    return Replay(**frames, candidate=candidate, replaces=replaces, evidence=evidence)
+    def load() -> tuple[Evidence, Evidence]:
+        """All the verdicts, and the filtered ones. The candidate's count whatever their date."""
+        unfiltered: Any = reading | {"where": None, "since": None}
+        whole = read(table, **unfiltered)
+        filters: Any = {key: reading.get(key) for key in ("where", "since", "workspace")}
+        return whole, read(whole, **filters)
+
+    home, (whole, evidence), tally, shortfalls = shadow.home, load(), llm.Tally(), None
+    model = home.models().get(candidate) if table is None else None
+    # A changed entry replaces the version of itself that is seated.
+    renewed = bool(model and _older_version_seated(home, model))
+    replaces = replaces or (candidate if renewed else None)
+    _require_task(evidence, task)
+    _require_judges(whole, candidate, replaces, callable_=bool(model), renewed=renewed)
+    rows = whole.gradings.filter(JUDGED, judge=candidate)
+    if model:
+        chosen = evidence.only(task) if task else evidence
+        tally = _call_candidate(shadow, chosen, rows, model, replaces)
+        if tally.judged + tally.undetermined:
+            whole, evidence = load()
+            rows = whole.gradings.filter(JUDGED, judge=candidate)
+        if gated := sorted(golive.replayable(home, whole)["task"].unique()):
+            shortfalls = golive.shortfalls(whole, gated, model)
+        if len(own := rows.filter(judge_version=judge_version(model))) or renewed:
+            rows = own
+    rows = rows.filter(pl.col("rater") == pl.last("rater"))  # the version that graded last
+    trials = {
+        name: Trial(own, whole.reasons, replaces)
+        for (name,), own in rows.group_by("task")
+        if task in (None, name)
+    }
+    return Replay(
+        **compare(evidence, trials),
+        candidate=candidate,
+        replaces=replaces,
+        evidence=evidence,
+        tally=tally,
+        go_live_shortfalls=shortfalls,
+        costs=_costs(home, candidate, replaces) if table is None else pl.DataFrame(),
+    )
 
 
-def _older_self_seated(home: Workspace, model: Model) -> bool:
+def _older_version_seated(home: Workspace, model: Model) -> bool:
     with home.store(create=False) as store:
         seats = panels.seated(store)
     return any(s.name == model.name and s.version != judge_version(model) for s in seats)
 
 
-def _judges(evidence: Evidence) -> list[str]:
-    return sorted(
-        evidence.gradings.lazy().filter(JUDGED).select("judge").unique().collect()["judge"]
-    )
-
-
-def _latest(evidence: Evidence, judge: str) -> pl.DataFrame:
-    """The verdicts of the version of this judge that graded last."""
-    rows = evidence.gradings.filter(JUDGED, judge=judge)
-    return rows.filter(pl.col("rater") == pl.last("rater"))
-
-
-def _require_work(evidence: Evidence, task: str | None) -> None:
-    if not evidence.tasks or not any(_judges(evidence.only(name)) for name in evidence.tasks):
-        raise RadarError(
-            f"There is no past work to replay: {evidence.source} has no judge's scores, and "
-            "comparisons are not replayed. Run `radar grade` or `radar import` first, or give a "
-            "file that holds the panel's scores too."
-        )
+def _require_task(evidence: Evidence, task: str | None) -> None:
     if task and task not in evidence.tasks:
         raise RadarError(f"No task '{task}' in {evidence.source}. {nearest(task, evidence.tasks)}")
 
 
-def _require_judge(evidence: Evidence, candidate: str, home: Workspace | None) -> None:
-    if candidate not in (judges := _judges(evidence)):
-        known = nearest(candidate, {*judges, *(home.models() if home else ())})
+def _require_judges(
+    evidence: Evidence, candidate: str, replaces: str | None, *, callable_: bool, renewed: bool
+) -> None:
+    source = evidence.source
+    judges = set(
+        evidence.gradings.lazy().filter(JUDGED).select("judge").unique().collect()["judge"]
+    )
+    if not judges:
         raise RadarError(
-            f"'{candidate}' has no verdicts in {evidence.source} and cannot be called. {known}"
+            f"There is no past work to replay: {source} has no judge's scores, and comparisons "
+            "are not replayed. Run `radar grade` or `radar import` first."
         )
-
-
-def _require_incumbent(evidence: Evidence, replaces: str | None, candidate: str | None) -> None:
-    if replaces and replaces not in (judges := _judges(evidence)):
-        raise RadarError(f"No judge '{replaces}' in {evidence.source}. {nearest(replaces, judges)}")
-    if replaces and replaces == candidate:
+    if candidate not in judges and not callable_:
+        raise RadarError(
+            f"'{candidate}' has no verdicts in {source} and cannot be called: that needs the "
+            f"store, and an entry in params/models.yaml. {nearest(candidate, judges)}"
+        )
+    if judges == {candidate} and not renewed:
+        raise RadarError(
+            f"'{candidate}' is the only judge in {source}. Name the other judges' files too. Or, "
+            "to set it beside the store, run `radar import FILE --set purpose=shadow` and then "
+            f"`radar replay {candidate} --limit 0`."
+        )
+    if replaces and replaces not in judges:
+        raise RadarError(f"No judge '{replaces}' in {source}. {nearest(replaces, judges)}")
+    if replaces == candidate and not renewed:
         raise RadarError(f"'{candidate}' cannot replace itself. Name another judge, or none.")
+
+
+def _call_candidate(
+    shadow: _Shadow, evidence: Evidence, given: pl.DataFrame, candidate: Model, replaces: str | None
+) -> llm.Tally:
+    """Have the candidate score more outputs. `given` are the verdicts under its name so far."""
+    past = golive.replayable(shadow.home, evidence)
+    if past.is_empty() and given.is_empty():
+        raise RadarError(
+            "A candidate can be called only on stored outputs that have their texts, and that "
+            "were graded or imported under the rubric in params/tasks.yaml. There are none."
+        )
+    scored = given.filter(SCORED, judge_version=judge_version(candidate))
+    # As on the live routes, it meets its own model's outputs only where a judge was drawn.
+    past = past.filter(~routes.is_own(candidate) | (pl.col("route") == "drawn"))
+    labelled, first, rest = _labelled(evidence), [], []
+    for (name,), rows in (
+        past.join(scored, "output_id", "anti").sort("task").group_by("task", maintain_order=True)
+    ):
+        incumbents = set(rows.filter(pl.col("judge").eq_missing(replaces))["output_id"])
+        order = _shuffled(rows["output_id"], incumbents, labelled)[: shadow.limit]
+        assign = partial(scoring.Assignment, candidate, name, evidence.tasks[name])
+        # Every task's labelled outputs come first, in case the cost cap ends the run.
+        first.append(assign([output for output in order if output in labelled]))
+        rest.append(assign([output for output in order if output not in labelled]))
+    if not (work := [assigned for assigned in (*first, *rest) if assigned.outputs]):
+        return llm.Tally()
+    if not shadow.dry_run:
+        candidate.key()  # Refuses a missing key.
+    return shadow.ask(
+        partial(scoring.batches, assignments=work, date=shadow.date, purpose="shadow")
+    )
+
+
+def _labelled(evidence: Evidence) -> set[int]:
+    return set(evidence.gradings.filter(SAMPLED)["output_id"])
+
+
+def _shuffled(outputs: pl.Series, *first: Collection[int]) -> list[int]:
+    """The outputs in a fixed random order, but with those in each of `first` before the others."""
+    return sorted(set(outputs), key=lambda o: (*(o not in f for f in first), draw("replay", o)))
+
+
+def _costs(home: Workspace, candidate: str, replaces: str | None) -> pl.DataFrame:
+    purposes = {candidate: "shadow"}
+    if replaces:
+        purposes.setdefault(replaces, "live")
+    with home.store(create=False) as store:
+        costs = [calls.mean_cost(store, judge, purpose) for judge, purpose in purposes.items()]
+    dollars = 1000 * pl.Series(costs, dtype=pl.Float64)
+    return pl.DataFrame({"judge": list(purposes), "dollars_a_thousand": dollars}).drop_nulls()
+
+
+def _replay_rubric(shadow: _Shadow, path: Path, name: str | None, evidence: Evidence) -> Replay:
+    """Each seated judge regrades the sampled outputs that it scored.
+
+    Only the calls are stored, and no verdict. So nothing that reads verdicts can meet the
+    rehearsal, and a second run pays for no reply that the first one got.
+    """
+    _require_task(evidence, name)
+    if not name and len(evidence.tasks) > 1:
+        raise RadarError(f"Name the rubric's task (--task): {listing(evidence.tasks, 20)}.")
+    evidence = evidence.only(name := name or next(iter(evidence.tasks), ""))
+    with shadow.home.store(create=False) as store:
+        judges = roster.live_judges(shadow.home, store, keys=not shadow.dry_run)
+    seated = pl.col("judge").is_in([judge.name for judge in judges])
+    past = evidence.gradings.filter(LIVE, SCORED, JUDGED, seated)
+    past = past.unique(["output_id", "judge"], keep="last", maintain_order=True)
+    sample = _with_texts(evidence, _shuffled(past["output_id"], _labelled(evidence)), shadow.limit)
+    if not sample:
+        raise RadarError(
+            "No seated judge has scored an output of this task that has its text, so there is "
+            "nothing to regrade. Run `radar grade` first."
+        )
+    task = _edited_task(path, name, evidence.tasks[name])
+    answers: list[tuple[int, float | None, str | None, str | None]] = []
+
+    def record(rows: dict[int, int], output: int, answer: llm.Answer[Any]) -> None:
+        score, reason = answer.value or (None, answer.detail)
+        answers.append((rows[output], score, answer.u_reason, reason and scrub(reason)))
+
+    def batch(store: Store, judge: Model) -> llm.Batch:
+        rows = dict(past.filter(judge=judge.name)["output_id", "row"].iter_rows())
+        outputs = [output for output in sample[: shadow.limit] if output in rows]
+        assigned = scoring.Assignment(judge, name, task, outputs)
+        return scoring.unrecorded(store, assigned, partial(record, rows))
+
+    tally = shadow.ask(lambda store: [batch(store, judge) for judge in judges])
+    given = pl.DataFrame(answers, _ANSWERS, orient="row")
+    rows = past.drop("score", "u_reason").join(given.drop("reason"), "row", maintain_order="left")
+    trial = Trial(rows, lambda rows: given.select(REASONS.names()), rubric=True)
+    frames = compare(evidence, {name: trial})
+    return Replay(**frames, rubric=path.name, evidence=evidence, tally=tally)
+
+
+def _with_texts(evidence: Evidence, outputs: Sequence[int], enough: int) -> list[int]:
+    """Those that have a text, in order. Texts are large, so it stops once it has over `enough`."""
+    found: list[int] = []
+    for start in range(0, len(outputs), 1000):
+        chunk = outputs[start : start + 1000]
+        known = set(evidence.texts(chunk)["output_id"])
+        found += [output for output in chunk if output in known]
+        if len(found) > enough:
+            break
+    return found
+
+
+def _edited_task(path: Path, name: str, current: Task) -> Task:
+    """The task with the file's text as its rubric, or with a YAML file's `rubric` and `prompt`."""
+    if not path.is_file():
+        raise RadarError(f"rubric (--rubric) takes a file, and there is none at {path!s:.200}.")
+    if path.suffix.lower() in (".yaml", ".yml"):
+        changes = read_yaml(path)
+        if isinstance(changes.get("tasks"), dict):  # an edited copy of tasks.yaml
+            changes = changes["tasks"].get(name)
+    elif re.search(r"\{ *output *\}|^(rubric|prompt):", text := read_text(path), re.MULTILINE):
+        raise RadarError(
+            f"{path} looks like a prompt, or like YAML, and a text file is taken for the rubric. "
+            "Put it under `prompt` or `rubric` in a file whose name ends in .yaml."
+        )
+    else:
+        changes = {"rubric": text}
+    try:
+        task = Task.model_validate(dict(current) | (changes if isinstance(changes, dict) else {}))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = "".join(f"{part}: " for part in problem["loc"])
+        raise RadarError(f"{path}: {key}{problem['msg'].removeprefix('Value error, ')}") from None
+    if (task.scale, task.lower_is_better) != (current.scale, current.lower_is_better):
+        raise RadarError(f"{path} changes the scale, so no score could be set beside an old one.")
+    if not task.gradable or task.identity == current.identity:
+        raise RadarError(f"{path} holds no new rubric or prompt for '{name}': nothing to rehearse.")
+    if task.prompt and task.prompt == current.prompt and task.fill(str) == current.fill(str):
+        raise RadarError(
+            f"The prompt of '{name}' has no {{rubric}}, so no judge would see this edit. Give a "
+            "YAML file with the edited `prompt`."
+        )
+    return task
