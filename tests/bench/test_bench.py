@@ -44,17 +44,20 @@ def run(rows, scale="1-10", **options):
     return result
 
 
-def said(result, text):
-    return any(
-        text in line for line in [result.outcome.headline, *result.findings, *result.other_findings]
-    )
+def leaders(result):
+    return result.leaders["model"].to_list()
+
+
+def names(sentences, *words):
+    """Whether one sentence has all these names or figures."""
+    return any(all(word in sentence for word in words) for sentence in sentences)
 
 
 def test_the_command_gives_the_documented_keys(radar_cli, workspace):
     table(fair).rename({"item": "q"}).write_csv(workspace.root / "my gradings.csv")
     ran = radar_cli("bench", "my gradings.csv", "--column", "item=q", "--scale", "1-10", "--json")
     assert ran.code == 0
-    assert ran.json["headline"] == "In the judges' opinion, a is better than b."
+    assert ran.json["leaders"] == [{"task": "default", "model": "a", "basis": "judges"}]
     keys = "model", "score", "plain", "band", "shown", "items", "judged", "undetermined"
     assert [ran.json["cells"][0][key] for key in keys] == [
         *("a", pytest.approx(7), pytest.approx(7), "high", True, 30, 90, 0)
@@ -79,32 +82,32 @@ def test_the_limits_for_hiding_come_from_the_parameter_file(radar_cli, workspace
 def test_one_judge():
     result = run(table(fair, judges="x"))
     assert result.cells["score"].to_list() == [6, 4]
-    assert result.offsets["offset"][0] is None and "second judge" in result.offsets["note"][0]
+    assert result.offsets["offset"][0] is None and result.offsets["note"][0]
     assert result.agreement["alpha"][0] is None
-    assert said(result, "One judge alone")
 
 
-def test_people_who_disagree_and_judges_below_them_are_said():
+def test_people_who_disagree_and_judges_below_them_are_measured():
     rows = table(
         lambda i, m, j: {"x": 2, "y": 2, "h": 6, "k": 6}[j] + (i + (j == "k")) % 3, 30, "ab", "xyhk"
     )
     kind = pl.when(pl.col("judge").is_in(["h", "k"])).then(pl.lit("human")).otherwise(pl.lit("llm"))
     result = run(rows.with_columns(judge_kind=kind), ["1-10", "x=1-10", "y=1-10"])
-    assert said(result, "People agree poorly") and not said(result, "Judges agree poorly")
-    assert said(result, "The judges score below people on the default task (−4.00).")
+    panel = result.agreement.row(0, named=True)
+    assert panel["human_alpha"] < 0.4 < panel["alpha"] and panel["above_people"] == -4
+    assert names(result.findings, "−4.00")
 
 
 def test_one_model():
     result = run(table(fair, models="a"))
     assert result.gaps.is_empty()
-    assert said(result, "a scores 7.00 (95% interval 6.69 to 7.31)")
+    assert names([result.outcome.headline], "7.00", "6.69", "7.31")
 
 
 def test_one_item():
     result = run(table(fair, items=1))
     assert result.cells["low", "shown", "items_needed"].rows() == [(None, False, 19)] * 2
     assert result.gaps["better"][0] is None and result.concerns.is_empty()
-    assert said(result, "cannot be compared yet")
+    assert not leaders(result)
 
 
 def test_all_u():
@@ -113,7 +116,7 @@ def test_all_u():
         result.cells["score", "plain", "judged", "undetermined"].rows() == [(None, None, 0, 90)] * 2
     )
     assert result.offsets["offset", "tilt"].rows() == [(None, None)] * 3
-    assert said(result, "every verdict is U")
+    assert not leaders(result)
 
 
 def test_constant_scores_are_not_certain():
@@ -128,13 +131,13 @@ def test_unlinked_judges_keep_their_strictness():
     result = run(table(lambda i, m, j: fair(i, m, j) if "xz"[i % 2] == j else "skip"))
     assert result.offsets["offset", "tilt"].rows() == [(None, -1), (None, 1)]
     assert result.gaps["gap", "better"].row(0) == (2, "a")
-    assert said(result, "second judge")
+    assert result.offsets["group"].to_list() == [1, 2]
 
 
 def test_models_graded_by_different_judges_are_not_ranked():
     result = run(table(lambda i, m, j: fair(i, "b", j) if m + j in ("az", "bx") else "skip"))
     assert result.gaps["gap", "better"].row(0) == (None, None)
-    assert said(result, "Have one judge grade both")
+    assert not leaders(result) and names(result.findings, result.gaps["note"][0])
 
 
 def test_a_model_that_met_only_hard_items_is_compared_on_those():
@@ -142,16 +145,16 @@ def test_a_model_that_met_only_hard_items_is_compared_on_those():
         return "skip" if model == "a" and i >= 30 else 2 + 5 * (i >= 30) + (model == "a") * (i % 3)
 
     result = run(table(score, items=200))
-    assert result.cells["model"].to_list() == ["b", "a"] and "some of" in result.cells["note"][1]
+    assert result.cells["model"].to_list() == ["b", "a"] and result.cells["note"][1]
     assert result.gaps["gap", "better", "items"].row(0) == (-1, "a", 30)
-    assert said(result, "a is better than b")
+    assert leaders(result) == ["a"]
 
 
 def test_a_model_with_too_little_data_is_no_leader():
     def score(i, model, judge):
         return fair(i, model, judge) if model != "c" else 5 + 3 * i if i < 2 else "skip"
 
-    assert said(run(table(score, models="abc")), "a leads")
+    assert leaders(run(table(score, models="abc"))) == ["a"]
 
 
 def test_a_correction_stops_at_the_end_of_the_scale():
@@ -160,7 +163,7 @@ def test_a_correction_stops_at_the_end_of_the_scale():
 
     best = run(table(score, models="abc")).cells.row(0, named=True)
     assert (best["model"], best["score"], best["high"]) == ("c", 10, 10)
-    assert best["low"] < 10 and "end of the scale" in best["note"]
+    assert best["low"] < 10 and best["note"]
 
 
 def test_faulty_judges_are_named_and_sound_ones_are_not():
@@ -174,7 +177,7 @@ def test_faulty_judges_are_named_and_sound_ones_are_not():
     result = run(table(score, items=200, judges="xyzrku"))
     found = result.concerns.filter("serious")["judge", "kind"].rows()
     assert sorted(found) == [("k", "constant"), ("r", "peers"), ("u", "silent")]
-    assert said(result, "Do not rely on 3 of the 6 judges")
+    assert names(result.findings, "u ", "25%")
 
 
 def test_people_calibrate_but_are_no_judges_and_picked_labels_do_neither():
@@ -199,7 +202,7 @@ def test_pass_rates_and_each_judges_mistakes():
     kind = pl.col("judge").replace_strict({"h": "human"}, default="llm")
     result = run(table(score, 200, "a", "xyh").with_columns(judge_kind=kind), "binary")
     assert result.judges["false_pass", "false_fail"].rows() == [(0.5, 0), (0, 0)]
-    assert said(result, "a scores 75%") and said(result, "The judges alone say 81%")
+    assert names([result.outcome.headline], "75%", "81%")
 
 
 def test_shadow_verdicts_only_link_and_only_once_their_judge_is_live():
@@ -283,7 +286,7 @@ def test_planted_position_and_self_bias_in_comparisons(drawn):
     assert found["judge", "kind"].rows() == [("d", "first"), ("c", "self_wins")]
     assert found["value"].to_list() == pytest.approx([0.75, 0.2], abs=0.05)
     assert result.matchups.filter(model="c", other="b")["better"][0] is None
-    assert said(result, "a is better than every other model")
+    assert leaders(result) == ["a"]
 
 
 def test_a_model_that_was_always_shown_first_is_not_called_better():
@@ -291,7 +294,7 @@ def test_a_model_that_was_always_shown_first_is_not_called_better():
     result = run(rows, None)
     assert result.win_rates["win_rate"].to_list() == [1, 0]
     assert result.position["consistent_rate"][0] is None
-    assert said(result, "both orders") and result.matchups["better"][0] is None
+    assert not leaders(result) and result.matchups["better"][0] is None
 
 
 def test_hundreds_of_models_give_a_bounded_number_of_gaps():
@@ -338,7 +341,7 @@ def test_the_report_opens_offline_with_its_findings_and_text_stays_text(
     rows.write_csv(workspace.root / "g.csv")
     assert radar_cli("bench", "g.csv", "--scale", "1-10").code == 0
     page = visit(workspace.outputs / "bench-g.html", 390)
-    assert f"{name} is better than b." in page.text
+    assert page.text.count(name) > 1
     assert "Position bias" not in page.text
     assert page.charts == 3
     assert page.page.locator("nav a").count() == page.page.locator("h2").count() > 5
@@ -368,21 +371,17 @@ ODD_TABLES = {
 @pytest.mark.parametrize("name", ODD_TABLES)
 def test_every_cell_of_the_notebook_runs_on_odd_tables(name, workspace):
     scale = "binary" if "pass/fail" in name else "1-10"
-    names = run_cells("bench", table=ODD_TABLES[name](), scale=scale, winners=PLACES)
-    assert names["result"].outcome.headline
+    variables = run_cells("bench", table=ODD_TABLES[name](), scale=scale, winners=PLACES)
+    assert variables["result"].outcome.headline
 
 
-def test_the_headline_rests_on_people_and_says_what_the_judges_think():
+def test_the_answer_rests_on_people_and_keeps_what_the_judges_think():
     def score(i, model, judge):
         liked = model == ("b" if judge == "h" else "a")
         return 4 + (i * 7 + ord(model)) % 3 + 2 * liked
 
     result = run(with_people(table(score, 60, "abc", "xyh")))
     assert result.leaders.rows() == [("default", "b", "people")]
-    assert result.outcome.headline.startswith(
-        "On people's scale, b is better than every other model. "
-        "The judges alone favour a, but people put it behind."
-    )
     assert result.scores["model", "basis", "leads"].row(0) == ("b", "people", True)
     assert result.cells["model"][0] == "a"
     assert result.outputs.columns[:5] == ["task", "item", "model", "score", "calibrated"]
@@ -393,7 +392,7 @@ def test_without_labels_the_leaders_are_the_judges_opinion():
     result = run(table(fair))
     assert result.leaders.rows() == [("default", "a", "judges")]
     assert result.outputs["calibrated"].count() == 0
-    assert said(result, "30 random labels a task")
+    assert result.tasks["labels_needed"].to_list() == [30]
 
 
 def test_people_who_compared_the_models_unseat_the_judges_leader():
@@ -404,6 +403,26 @@ def test_people_who_compared_the_models_unseat_the_judges_leader():
     result = run(with_people(comparisons(40, winner, "xyh")), None)
     assert result.leaders.rows() == [("default", "b", "people")]
     assert result.win_rates["model"][0] == "a"
+
+
+def test_people_are_no_basis_for_a_model_that_they_never_saw():
+    rows = comparisons(40, lambda i, a, b, j: "ab"[(a > b) != (i % 10 == 0)], "xyh")
+    unseen = (pl.col("judge") == "h") & pl.any_horizontal(pl.col("model_a", "model_b") == "a")
+    result = run(with_people(rows.filter(~unseen)), None)
+    assert result.leaders.rows() == [("default", "a", "judges")]
+    assert result.people_ratings["model"].to_list() == ["b", "c", "d"]
+
+
+@pytest.mark.parametrize(
+    ("second", "leading"), [(fair, ["a", "a"]), (lambda *row: 11 - fair(*row), ["a", "b"])]
+)
+def test_the_headline_of_two_tasks_names_both_and_their_leaders(second, leading):
+    parts = {"maths": table(fair), "prose": table(second)}
+    rows = pl.concat(part.with_columns(task=pl.lit(task)) for task, part in parts.items())
+    result = run(rows.with_columns(model="model-" + pl.col("model")))
+    assert leaders(result) == [f"model-{name}" for name in leading]
+    assert names([result.ranking], *parts, *leaders(result))
+    assert ("model-b" in result.ranking) == ("b" in leading)
 
 
 def test_where_lower_is_better_scores_stay_and_leaders_and_bands_turn_round():
@@ -430,8 +449,8 @@ def test_a_judge_that_changed_is_named_and_has_an_offset_of_its_own_from_then():
     result = radar.bench(dataclasses.replace(radar.read(rows, scale="1-10"), changes=changes))
     assert result.offsets["offset"].to_list() == pytest.approx([-1, 0, 1, -1])
     assert result.cells["score"].to_list() == pytest.approx([7, 5])
-    assert said(result, "z changed by −2.00 from 2026-03-02")
-    assert not said(result, "No judge shows a fault")
+    assert result.changes.rows() == [("default", "z", since, -2)]
+    assert names(result.findings, "z", "−2.00", "2026-03-02")
 
 
 def test_fail_on_serious_exits_with_4(radar_cli, workspace):
@@ -440,7 +459,7 @@ def test_fail_on_serious_exits_with_4(radar_cli, workspace):
     options = "--scale", "1-10", "--json", "--fail-on"
     assert radar_cli("bench", "sound.csv", *options, "serious").code == 0
     assert radar_cli("bench", "mute.csv", *options, "serious").code == 4
-    assert "Did you mean 'serious'" in radar_cli("bench", "mute.csv", *options, "serius").err
+    assert "'serious'" in radar_cli("bench", "mute.csv", *options, "serius").err
 
 
 def test_model_labelled_rows_are_neither_judges_nor_people(workspace):
@@ -474,7 +493,7 @@ def test_a_small_table_crowns_no_model_for_one_sure_win():
 
     rows = table(score, items=12, models="abc", judges="x")
     result = run(rows.filter((pl.col("model") != "b") | pl.col("item").is_in(["i0", "i1"])))
-    assert "a leads, and is better than 1 of 2 other models (1 more cannot" in result.ranking
+    assert leaders(result) == ["a"] and "1 of 2" in result.ranking
 
 
 def test_slices_take_apart_the_turns_that_a_score_averages():

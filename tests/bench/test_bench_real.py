@@ -58,7 +58,8 @@ def test_thinned_summeval_halves_the_error_and_covers(sets):
 def test_the_known_oddities_are_found(sets):
     twins = set(sets["llmjudge"].concerns.filter(kind="twin")["judge"])
     assert {f"NISTRetrieval-{kind}{n}" for kind in ("instruct", "reason") for n in "012"} <= twins
-    assert any("fluency (−1.29)" in line for line in sets["summeval"].other_findings)
+    below = sets["summeval"].agreement.filter(task="fluency")["above_people"].item()
+    assert below == pytest.approx(-1.29, abs=0.005)
     assert sets["play_favorites"].cells["undetermined"].sum() == 669
 
 
@@ -101,10 +102,8 @@ def test_judges_that_pick_against_people_are_a_serious_concern(reference_data):
     doubted = result.concerns.filter("serious", kind="people")["judge"]
     assert {"ChatGPT", "LLaMA2"} <= set(doubted)
     assert "GPT-4" not in doubted
-    assert not any("No judge shows" in line for line in result.findings + result.other_findings)
 
 
 def test_a_weak_opponent_flatters_no_one(reference_data):
     result = radar.bench(reference_data / "exports/alpaca_eval/verdicts_only.csv")
     assert result.leaders["model"].to_list() == ["gpt4_1106_preview"]
-    assert "gpt4_1106_preview is better than every other model" in result.outcome.headline

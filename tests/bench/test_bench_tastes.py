@@ -4,6 +4,7 @@ import random
 from itertools import product
 
 import numpy as np
+import polars as pl
 import pytest
 
 import radar
@@ -32,8 +33,7 @@ def test_one_judges_taste_is_named_and_is_no_ones_self_preference():
     assert result.tastes["judge", "model"].rows() == [("z", "birch")]
     assert preferences(result)["aster"] == pytest.approx(0.8, abs=0.25)
     assert preferences(result)["birch"] == pytest.approx(0, abs=0.25)
-    assert any("z gives birch +" in line for line in result.findings)
-    assert not any("No judge shows a fault" in line for line in result.findings)
+    assert result.concerns.filter(kind="taste")["judge"].to_list() == ["z"]
 
 
 def test_a_wide_scorer_has_no_taste():
@@ -56,7 +56,9 @@ def test_people_who_reverse_the_order_are_heard():
     rows = gradings({}, "xy") + [
         row | {"judge": "human", "score": 11 - row["score"]} for row in gradings({}, "x")
     ]
-    assert any("cedar above aster" in line for line in radar.bench(rows, scale="1-10").findings)
+    result = radar.bench(rows, scale="1-10")
+    assert (result.cells["model"][0], result.leaders["model"].item()) == ("aster", "cedar")
+    assert any("cedar" in line and "aster" in line for line in result.findings)
 
 
 def duels(rates, orders=(1, -1)):
@@ -71,14 +73,16 @@ def duels(rates, orders=(1, -1)):
 @pytest.mark.parametrize("orders", [(1, -1), (1,)])
 def test_models_that_met_one_reference_are_compared_through_it(orders):
     result = radar.bench(duels({("m1", "ref"): 0.95, ("m2", "ref"): 0.7}, orders))
-    (row,) = result.matchups.filter(other="m2").to_dicts()
-    assert (row["better"], row["win_rate"], row["items"]) == ("m1", None, 100)
+    (row,) = result.rating_gaps.filter(other="m2").to_dicts()
+    assert (row["better"], row["items"]) == ("m1", 0)
     assert result.concerns.is_empty()  # Always winning from the first place is no taste for it.
 
 
 def test_models_that_nothing_links_are_not_called_equal():
     result = radar.bench(duels({("top", "second"): 0.8, ("third", "worst"): 0.9}))
-    assert "not all were compared" in result.outcome.headline
+    assert set(result.leaders["model"]) == {"top", "third"}
+    (note,) = result.rating_gaps.filter(pl.col("p_adjusted").is_null())["note"].unique()
+    assert any(note in line for line in result.findings)
 
 
 @pytest.mark.parametrize(("outputs", "blamed"), [(24, []), (240, ["easy"])])

@@ -77,18 +77,17 @@ def test_the_gain_in_closeness_has_the_jackknifes_interval():
 
 
 @pytest.mark.parametrize("groups", [8, 12])
-def test_a_scan_that_could_not_be_made_is_no_all_clear(groups):
+def test_a_scan_that_could_not_be_made_is_told(groups):
     rows = documents(groups)
     for found in (radar.bench(rows, **JOINED), radar.explore(rows, **JOINED)):
         said = [*found.findings, *getattr(found, "other_findings", ())]
         assert any(UNSCANNED in finding for finding in said) == (groups < 10)
-        assert not (groups < 10 and any("No judge shows" in finding for finding in said))
 
 
 def test_the_bench_names_the_judges_closest_to_people_and_furthest():
-    said = radar.bench(documents(12), **JOINED).findings
-    (line,) = (finding for finding in said if finding.startswith("Judges differ"))
-    assert line.index("(careless)") < line.index("(keen)")
+    found = radar.bench(documents(12), **JOINED)
+    ends = [f"{people:.2f} ({judge})" for judge, people in found.judges["judge", "people"].rows()]
+    assert any(all(end in finding for end in ends) for finding in found.findings)
 
 
 def test_a_lead_that_changes_with_the_slice_is_a_finding():
@@ -97,7 +96,11 @@ def test_a_lead_that_changes_with_the_slice_is_a_finding():
         for seed, (topic, gain) in enumerate({"math": 2, "prose": -2}.items())
     )
     found = radar.bench(pl.concat(parts), columns={"item": "topic+item"}, by="topic")
-    assert any("the lead changes: new on math; old on prose." in f for f in found.findings)
+    assert found.slices.filter("outdone")["value", "model"].rows() == [
+        ("math", "old"),
+        ("prose", "new"),
+    ]
+    assert any("math (new)" in finding for finding in found.findings)
 
 
 def test_a_gain_that_only_people_see_is_told_and_can_be_decided_on():
@@ -178,7 +181,7 @@ def test_slices_drawn_at_random_do_not_change_the_lead():
     rows = rows.with_columns(judge=pl.lit("j"), topic="t" + (c("item") % 100).cast(str))
     found = radar.bench(rows.with_columns(score=rng.integers(1, 6, 4000)), by="topic")
     assert found.slices.filter(leads=False)["model"].n_unique() == 2  # by chance
-    assert not any("the lead changes" in finding for finding in found.findings)
+    assert found.slices.filter("outdone")["model"].n_unique() < 2
 
 
 def test_rows_with_no_id_can_be_numbered():

@@ -9,7 +9,6 @@ import statsmodels.api as sm
 
 import radar
 from radar.analysis.disagreement import selection
-from radar.bench import slices
 from radar.bench.graded import Graded
 from radar.errors import RadarError
 from radar.evidence import TEXTS
@@ -239,7 +238,7 @@ def test_slices_have_their_own_leaders_and_one_correction(lower):
     evidence = replace(evidence, tasks={"quality": task}).filter(
         (c("rater") != "j0") | (c("language") == "de")
     )
-    table = slices.of_scores(Graded.of(evidence, "quality"), ["language"])
+    table = radar.bench(evidence, by="language").slices
     leaders = dict(table.filter("leads")["value", "model"].rows())
     assert table["leads"].sum() == 5
     assert (leaders["de"], leaders["en"]) == (("m1", "m0") if lower else ("m0", "m1"))
@@ -256,9 +255,9 @@ def test_slices_have_their_own_leaders_and_one_correction(lower):
 def test_slicing_by_an_unknown_column_or_an_id_is_refused():
     evidence = with_columns(world(0, 200, idle=0), trace="t" + c("item"))
     with pytest.raises(RadarError, match=r"no column 'lang'.*language"):
-        slices.check(evidence, ["lang"])
+        radar.bench(evidence, by="lang")
     with pytest.raises(RadarError, match="200 values"):
-        slices.of_scores(Graded.of(evidence, "quality"), ["trace"])
+        radar.bench(evidence, by="trace")
 
 
 def test_tied_numbers_are_not_called_thirds():

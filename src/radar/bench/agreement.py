@@ -4,26 +4,13 @@ import numpy as np
 import polars as pl
 from scipy import sparse, special
 
+from radar.bench import intervals
 from radar.bench.fit import Fit, Verdicts, term
-from radar.bench.intervals import (
-    LEVEL,
-    Floats,
-    Ints,
-    Z,
-    dense,
-    frame,
-    known_mean_by,
-    mean_by,
-    means,
-    quantile,
-    ratio,
-    representatives,
-    standardised,
-)
+from radar.bench.intervals import LEVEL, Floats, Ints, Z, dense, frame, ratio, representatives
 from radar.evidence.tasks import Scale
 
 MIN_OUTPUTS = 20
-TWIN = 0.98
+TWIN = 0.98  # the correlation above which one judge all but copies another
 MOST_GRADES = 10  # on a wider scale, two raters seldom give the very same score
 ALT_PEOPLE, ALT_OUTPUTS = 3, 30  # the least that the test's authors allow
 
@@ -49,28 +36,29 @@ def spearman(a: Floats, b: Floats, cluster: Ints | None = None) -> tuple[float, 
 
 
 def correlation(x: Floats, y: Floats, cluster: Ints) -> tuple[float, float, float]:
-    """The same, of what `ranks` gave."""
+    """The correlation of two results of `ranks`, and its clustered 95% interval."""
     n, groups = len(x), dense(cluster)
     r = float(np.mean(x * y)) if x.any() and y.any() else np.nan
     if not abs(r) < 1 - 1e-12:
         return (float(np.sign(r)),) * 3
     # On Fisher's scale. Fieller's variance, unless ties or clusters make the measured one larger.
     influence = (x * y - r * (x**2 + y**2) / 2) / (1 - r**2)
-    found = means(np.zeros(n, np.intp), influence, groups, (1, groups.max() + 1))
-    half = np.fmax(Z * np.sqrt(1.06 / (n - 3)), quantile(found.df) * np.sqrt(found.variance))
+    found = intervals.means(np.zeros(n, np.intp), influence, groups, (1, groups.max() + 1))
+    measured = intervals.quantile(found.df) * np.sqrt(found.variance)
+    half = np.fmax(Z * np.sqrt(1.06 / (n - 3)), measured)
     low, high = np.tanh(np.arctanh(r) + half * [-1, 1])
     return float(r), float(low), float(high)
 
 
 def midranks(values: Floats) -> Floats:
-    """With mean 0. Values that only rounding error parts are tied."""
-    _, place, counts = np.unique(values.round(9), return_inverse=True, return_counts=True)
-    return np.asarray((np.cumsum(counts) - counts / 2)[place] - len(values) / 2)
+    """Ranks with mean 0. Values that differ only by rounding error are tied."""
+    _, index, counts = np.unique(values.round(9), return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[index] - len(values) / 2)
 
 
 def ranks(values: Floats) -> Floats:
     """Midranks with variance 1."""
-    return standardised(midranks(values))
+    return intervals.standardised(midranks(values))
 
 
 def kendall(a: Floats, b: Floats) -> float:
@@ -99,9 +87,8 @@ def alt_test(
     For each `label`, `judged` is the judge's score of that output and `rest` the mean of the other
     people's. Whoever is nearer to that mean is also nearer by the paper's root mean square error.
     """
-    lead = np.sign(
-        (abs(judged - rest) - abs(label - rest)).round(9)
-    )  # 1 where the person is nearer
+    # 1 where the person is nearer, and -1 where the judge is.
+    lead = np.sign((abs(judged - rest) - abs(label - rest)).round(9))
     person, lead = person[np.isfinite(lead)], lead[np.isfinite(lead)]
     enough = np.bincount(person)[person] >= ALT_OUTPUTS
     person, lead = dense(person[enough]), lead[enough]
@@ -138,14 +125,15 @@ def judges(fit: Fit, human: Floats) -> pl.DataFrame:
     peers = np.full(len(v.score), np.nan)
     peers[v.live] = others(v.output[v.live], levelled(fit)[v.live])
     model = v.model[representatives(v.output)]
-    theirs = known_mean_by(model, human, len(v.models))
+    theirs = intervals.known_mean_by(model, human, len(v.models))
     twins, rows = _twins(v), []
     for j in np.unique(v.judge[v.live]):
         own = np.flatnonzero(v.live & (v.judge == j))
         score, people = v.score[own], human[v.output[own]]
         follows = spearman(score, people, v.cluster[own])
         # Its labelled outputs alone. People's order is the same for every judge.
-        mine = known_mean_by(v.model[own], np.where(np.isnan(people), np.nan, score), len(v.models))
+        seen = np.where(np.isnan(people), np.nan, score)
+        mine = intervals.known_mean_by(v.model[own], seen, len(v.models))
         labelled = int(np.isfinite(people).sum())
         row = {
             "judge": v.judges[j],
@@ -188,7 +176,7 @@ def panel(fit: Fit, human: Floats) -> dict[str, float | None]:
     """The panel as a whole: its agreement, its use of the scale's ends, and its match to people."""
     v = fit.verdicts
     output, score = v.output[v.live], v.score[v.live]
-    judged = output_means(fit)
+    judged = intervals.mean_by(v.output, fit.corrected, weight=v.live * 1.0)
     above = (judged - human)[np.isfinite(judged - human)]
     follows = spearman(judged, human, v.cluster[representatives(v.output)])
     return {
@@ -200,14 +188,8 @@ def panel(fit: Fit, human: Floats) -> dict[str, float | None]:
     }
 
 
-def output_means(fit: Fit) -> Floats:
-    """Each output's mean corrected live score."""
-    v = fit.verdicts
-    return mean_by(v.output, fit.corrected, weight=v.live * 1.0)
-
-
 def swing(fit: Fit) -> pl.DataFrame:
-    """Per judge and model: how far that judge's verdicts move the score, raw and corrected."""
+    """Per judge and model: the score less the score without that judge, raw and corrected."""
     v = fit.verdicts
     output, judge, model, item = (x[v.live] for x in (v.output, v.judge, v.model, v.item))
     output, shape = dense(output), (len(v.models), len(v.judges))

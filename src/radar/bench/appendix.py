@@ -12,6 +12,8 @@ from radar.result import strings
 from radar.seats import Seat, Snapshot
 
 _SEAT = strings("judge", "version", "model", "lab", "mode")
+CANDIDATES = 200  # not every output has its text, so this many are looked up to choose from
+MOST_VERDICTS = 40  # listed under one example
 
 
 def work(verdicts: pl.LazyFrame) -> pl.DataFrame:
@@ -32,8 +34,8 @@ def work(verdicts: pl.LazyFrame) -> pl.DataFrame:
     ).collect()
 
 
-def publish(parts: Sequence[pl.DataFrame], history: Sequence[Snapshot]) -> dict[str, pl.DataFrame]:
-    """The bench's frames on who graded, from every task's `work`."""
+def who_graded(parts: list[pl.DataFrame], history: Sequence[Snapshot]) -> dict[str, pl.DataFrame]:
+    """The frames `panel`, `panel_history` and `families`, from every task's `work`."""
     done = pl.concat(parts) if parts else work(GRADINGS.to_frame().lazy())
     panel = _panel(done, history)
     written = done.select("model", "judge", "own", lab="model_lab")
@@ -45,7 +47,7 @@ def publish(parts: Sequence[pl.DataFrame], history: Sequence[Snapshot]) -> dict[
 
 
 def _panel(served: pl.DataFrame, history: Sequence[Snapshot]) -> pl.DataFrame:
-    """Every judge that sits or has graded. `seated` is since when; null if it does not sit now."""
+    """Every judge that is on the panel or has graded. `seated` is null unless it is on it now."""
     since: dict[Seat, dt.date] = {}
     for snapshot in history:
         since = {seat: since.get(seat, snapshot.effective) for seat in snapshot.seats}
@@ -90,7 +92,7 @@ def _history(history: Sequence[Snapshot]) -> pl.DataFrame:
 
 
 def _families(written: pl.DataFrame, panel: pl.DataFrame) -> pl.DataFrame:
-    """By name as well as by verdict, since the panel route never shows a judge its own outputs."""
+    """Each model's related judges. Names count too, as a judge may never grade its own model."""
     judges = panel.select("judge", judge_model="model", judge_lab="lab")
     graded = written.group_by("model", "judge").agg(pl.col("own").any())
     models = written.group_by("model").agg(pl.col("lab").max())
@@ -110,53 +112,34 @@ def _families(written: pl.DataFrame, panel: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-# Not every output has its text, so this many are looked up to choose from.
-CANDIDATES = 200
-MOST_VERDICTS = 40
-
-
-def scored(graded: Graded) -> Iterator[pl.DataFrame]:
-    """A high, a low and a disputed output."""
-    outputs = graded.outputs.select(
-        "output_id", "item", "model", pl.col("score", "spread").round(9)
-    )
-    outputs = _spaced(outputs.drop_nulls("score").sort("score", "item", "model"))
+def examples_of_scores(graded: Graded) -> Iterator[pl.DataFrame]:
+    """A high, a low and a disputed output, so that a reader can see what scores stand for."""
+    score, spread = pl.col("score").round(9), pl.col("spread").round(9)
+    outputs = graded.outputs.select("output_id", "item", "model", score, spread)
+    outputs = _evenly_spaced(outputs.drop_nulls("score").sort("score", "item", "model"))
     outputs = outputs.join(graded.evidence.texts(outputs["output_id"].to_list()), "output_id")
-    for title, order in (
-        ("Scored high", -pl.col("score")),
-        ("Scored low", pl.col("score")),
-        ("Disputed", -pl.col("spread").replace(0, None)),
-    ):
-        for output in outputs.filter(order.is_not_null()).sort(order, "item", "model")["output_id"][
-            :1
-        ]:
-            given = graded.rows.filter(LIVE, output_id=output).sort("rater")["rater", "score"]
-            said = ", ".join(
-                f"{judge} {score:.3g}" for judge, score in given[:MOST_VERDICTS].rows()
-            )
-            yield outputs.filter(output_id=output).with_columns(
-                example=pl.lit(title), verdicts=pl.lit(said)
-            )
-            outputs = outputs.filter(pl.col("output_id") != output)
+    orders = {"Scored high": -score, "Scored low": score, "Disputed": -spread.replace(0, None)}
+    for title, order in orders.items():
+        chosen = outputs.filter(order.is_not_null()).sort(order, "item", "model").head(1)
+        given = graded.rows.filter(LIVE).join(chosen, "output_id", "semi").sort("rater")
+        said = ", ".join(f"{j} {s:.3g}" for j, s in given[:MOST_VERDICTS]["rater", "score"].rows())
+        yield chosen.with_columns(example=pl.lit(title), verdicts=pl.lit(said))
+        outputs = outputs.join(chosen, "output_id", "anti")
 
 
-def compared(evidence: Evidence) -> Iterator[pl.DataFrame]:
-    """One comparison, with all that was said of it in this order."""
+def example_of_comparisons(evidence: Evidence) -> pl.DataFrame:
+    """One comparison that has its texts, with every verdict given in this order."""
     rows = evidence.comparisons.filter(LIVE).drop_nulls("winner")
-    pairs = _spaced(rows)
+    pairs = _evenly_spaced(rows).select("item", "model_a", "model_b", "output_a", "output_b")
     texts = evidence.texts([*pairs["output_a"], *pairs["output_b"]])
     second = texts.select(output_b="output_id", other_output="output")
-    pairs = pairs.select("item", "model_a", "model_b", "output_a", "output_b")
     pairs = pairs.join(texts, left_on="output_a", right_on="output_id").join(second, "output_b")
-    pair = pairs.sort("item", "model_a", "model_b").head(1)
-    for a, b in pair["output_a", "output_b"].rows():
-        given = rows.filter(output_a=a, output_b=b).sort("rater", "row")["rater", "winner"]
-        yield pair.with_columns(
-            example=pl.lit("A comparison"),
-            model=pl.format("{} (a) against {} (b)", "model_a", "model_b"),
-            verdicts=pl.lit(", ".join(f"{j} {won}" for j, won in given[:MOST_VERDICTS].rows())),
-        )
+    chosen = pairs.sort("item", "model_a", "model_b").head(1)
+    given = rows.join(chosen, ["output_a", "output_b"], "semi").sort("rater", "row")
+    said = ", ".join(f"{j} {won}" for j, won in given[:MOST_VERDICTS]["rater", "winner"].rows())
+    models = pl.format("{} (a) against {} (b)", "model_a", "model_b")
+    return chosen.with_columns(example=pl.lit("A comparison"), model=models, verdicts=pl.lit(said))
 
 
-def _spaced(rows: pl.DataFrame) -> pl.DataFrame:
+def _evenly_spaced(rows: pl.DataFrame) -> pl.DataFrame:
     return rows[np.linspace(0, len(rows) - 1, min(len(rows), CANDIDATES)).astype(int)]

@@ -1,4 +1,4 @@
-"""A task's corrected scores: one cell a model, and paired gaps between models."""
+"""A task's corrected scores: one cell a model, paired gaps between models, and the leaders."""
 
 import math
 from collections.abc import Collection
@@ -20,7 +20,9 @@ BANDS = ("very low", "low", "middle", "high", "very high")
 MIN_ITEMS = 20
 MAX_HALF_WIDTH = 0.5  # in points of a 1-10 scale
 RATE_HALF_WIDTH = 0.1  # what that default means for a pass rate
-ALL_PAIRS = 30
+ALL_PAIRS = 30  # among this many leading models, every pair is tested
+#: The other model of a pair that has a `better`.
+WORSE = pl.when(pl.col("better") == pl.col("model")).then("other").otherwise("model")
 _GAPS = strings("model", "other") | floats("gap", "low", "high", "p") | ints("items")
 
 
@@ -51,7 +53,7 @@ class Board:
     def estimate(
         self, group: Ints, groups: int, plus: Ints, minus: Ints | None = None
     ) -> tuple[Means, Floats, Floats]:
-        """Means of entries, or of differences between them: with variance and mean exposure."""
+        """Group means of the entries `plus`, less `minus`, with variance and mean exposure."""
         fit, value, exposure = self.fit, self.score[plus], self.exposure[plus]
         if minus is not None:
             value, exposure = value - self.score[minus], exposure - self.exposure[minus]
@@ -114,20 +116,18 @@ def cells(
 
     judged = np.bincount(v.model[v.live], minlength=models)
     plain = np.bincount(v.model[v.live], (v.score - tilts(v)[v.judge])[v.live], models)
-    remarks = {
+    notes = {
         "It rests on one independent item, so it has no interval.": found.clusters == 1,
-        "Every item has the same score; the interval allows for exceptions not yet seen.": flat
-        & (found.clusters > 1),
-        "The correction went past the end of the scale, and stops there.": abs(score - found.mean)
-        > 1e-9,
-        "Most of its doubt lies in the corrections: have more outputs graded by several judges.": (
-            ~shown & ~flat & (variance > 2 * found.variance)
+        "It met only some of the items: compare models by their paired gaps.": (
+            found.n < 0.9 * np.count_nonzero(np.bincount(board.item))
         ),
         "A judge of its own family graded it, whose preference could not be removed.": (
             w[:, ~fit.applied].any(axis=1)
         ),
-        "It met only some of the items: compare models by their paired gaps.": (
-            found.n < 0.9 * np.count_nonzero(np.bincount(board.item))
+        "The correction stops at the end of the scale.": abs(score - found.mean) > 1e-9,
+        "Every item scored the same; the interval allows for exceptions.": flat & (found.n > 1),
+        "The corrections are unsure: have more outputs graded by several judges.": (
+            ~shown & ~flat & (variance > 2 * found.variance)
         ),
     }
     return (
@@ -141,7 +141,7 @@ def cells(
             items=found.n,
             items_needed=np.where(shown, 0, np.maximum(needed, 1)).astype(int),
             judged=judged,
-            note=[" ".join(t for t, on in remarks.items() if on[m]) or None for m in range(models)],
+            note=[" ".join(t for t, on in notes.items() if on[m]) or None for m in range(models)],
         )
         .filter(judged > 0)
         .with_columns(**bands(task))
@@ -154,9 +154,9 @@ def best_first(scores: pl.DataFrame, lower_is_better: bool) -> pl.DataFrame:
     return scores.sort(score, descending=not lower_is_better, maintain_order=True)
 
 
-def rivals_of(place: int, models: int) -> range:
-    """The leading 30 meet each other; one further down meets the leader and the model above it."""
-    return range(place + 1, models if place == 0 else min(models, max(ALL_PAIRS, place + 2)))
+def rivals_of(rank: int, models: int) -> range:
+    """The lower ranks to test this one against: the top 30, the next, and for the best, all."""
+    return range(rank + 1, models if rank == 0 else min(models, max(ALL_PAIRS, rank + 2)))
 
 
 def gaps(board: Board, ranked: list[str], lower_is_better: bool = False) -> pl.DataFrame:
@@ -167,8 +167,8 @@ def gaps(board: Board, ranked: list[str], lower_is_better: bool = False) -> pl.D
     fit, v = board.fit, board.fit.verdicts
     span = fit.scale.high - fit.scale.low
     starts = np.searchsorted(board.model, np.arange(len(v.models) + 1))
-    place = {name: m for m, name in enumerate(v.models)}
-    entries = [np.arange(starts[place[name]], starts[place[name] + 1]) for name in ranked]
+    index = {name: m for m, name in enumerate(v.models)}
+    entries = [np.arange(starts[index[name]], starts[index[name] + 1]) for name in ranked]
     tables = [pl.DataFrame(schema=_GAPS)]
     for i, name in enumerate(ranked[:-1]):
         rivals = rivals_of(i, len(ranked))
@@ -222,11 +222,8 @@ def _confounded(fit: Fit, w: Floats, items: Ints) -> intervals.Flags:
     return np.asarray(np.abs(shares).sum(axis=1) / 2 > np.minimum(chance, 0.9))
 
 
-#: The other model of a pair that has a `better`.
-WORSE = pl.when(pl.col("better") == pl.col("model")).then("other").otherwise("model")
-
-
 def beaten(gaps: pl.DataFrame) -> set[str]:
+    """The models that some other model surely beats."""
     return set(gaps.drop_nulls("better").select(WORSE).to_series())
 
 
@@ -239,12 +236,12 @@ def leaders(
     """The models never beaten, but not one that escaped only by having too little data.
 
     `models` has each `model` and its `items`, in the order to keep. On people's scale,
-    `favourites` are the judges' leaders: people cannot unseat one without having seen its work.
+    `favourites` are the judges' leaders: one that has no label stays a leader.
     """
     tested, losers, items = gaps.drop_nulls("p_adjusted"), beaten(gaps), pl.col("items")
-    placed = {*tested["model"], *tested["other"], *favourites}
+    eligible = {*tested["model"], *tested["other"], *favourites}
     if losers:
-        # Where every model met few items, that sets none of them aside.
+        # Having few items counts against a model only if another has twice as many.
         tried = models.filter((items >= min_items) | (items > items.max() / 2))
-        placed &= {*tried["model"], *tested["better"]}
-    return [model for model in models["model"] if model in placed - losers]
+        eligible &= {*tried["model"], *tested["better"]}
+    return [model for model in models["model"] if model in eligible - losers]

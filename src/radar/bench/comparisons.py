@@ -7,35 +7,13 @@ import polars as pl
 
 from radar.bench import pairwise
 from radar.bench.agreement import MIN_OUTPUTS, kendall
-from radar.bench.intervals import LEVEL, Floats, Ints, codes, mean_by, quantile, ratio
+from radar.bench.intervals import Floats, Ints, codes, mean_by, quantile, ratio
 from radar.bench.pairwise import PAIR, RELATED, SCORE
 from radar.bench.ratings import Ratings
 from radar.evidence import SCORED, Evidence
 from radar.explore import disagreement, scan, traits
 from radar.explore.scan import MIN_CLUSTERS, Measurement
-from radar.result import bools, floats, ints, stack, strings
 
-_RATINGS = (
-    strings("task", "model")
-    | floats("rating", "low", "high", "error", "rating_at_equal_length")
-    | ints("group", "judged")
-    | strings("note")
-)
-_GAPS = strings("task", "model", "other", "better") | floats("gap", "low", "high", "p_adjusted")
-_GAPS |= ints("items") | strings("note")
-SCHEMAS = {
-    "ratings": _RATINGS,
-    "rating_gaps": _GAPS,
-    "people_ratings": _RATINGS,
-    "people_rating_gaps": _GAPS,
-    "judges": strings("task", "judge")
-    | ints("judged", "undetermined", "shared", "labelled")
-    | floats("peers", "peers_low", "peers_high", "people", "people_low", "people_high")
-    | floats("agreement", "kappa", "ranking")
-    | bools("compares")
-    | strings("note"),
-    **disagreement.SCHEMAS,
-}
 HUMAN = pl.col("human")
 # A pair's outputs in the order of their ids, and the share of the win that went to the first.
 PAIR_KEY = pl.min_horizontal(PAIR).alias("output_a"), pl.max_horizontal(PAIR).alias("output_b")
@@ -43,10 +21,7 @@ _SHARE = pl.when(pl.col("output_a") < pl.col("output_b")).then(SCORE).otherwise(
 
 
 def compare(evidence: Evidence, name: str) -> dict[str, pl.DataFrame]:
-    """The frames of SCHEMAS, with `win_rates`, `position`, `matchups` and `pair_preference`.
-
-    A frame with nothing to say is absent. `disagreements` and `length` await `settle`.
-    """
+    """The bench's frames on one task's comparisons. A frame with nothing to say is absent."""
     evidence = evidence.only(name)
     rows = pairwise.settled(evidence.comparisons)
     if rows.is_empty():
@@ -55,7 +30,7 @@ def compare(evidence: Evidence, name: str) -> dict[str, pl.DataFrame]:
     frames = {"win_rates": rates, "position": pairwise.position(rows)}
     if rates["judged"].sum():
         frames["matchups"] = pairwise.matchups(rows, rates["model"].to_list())
-        frames["pair_preference"] = pairwise.favour(rows)
+        frames["pair_preference"] = pairwise.preference(rows)
 
     about = traits.of_comparisons(evidence)
     # A table of labels lists each pair in one order, which is seldom the order that people saw.
@@ -63,36 +38,12 @@ def compare(evidence: Evidence, name: str) -> dict[str, pl.DataFrame]:
     for prefix, verdicts in (("", rows.filter(~HUMAN)), ("people_", labels)):
         if len(games := contests(verdicts)):
             frames[f"{prefix}ratings"], frames[f"{prefix}rating_gaps"] = rate(games, about)
-    if "people_ratings" in frames:
-        ranked, gaps = frames["people_ratings"]["model"].to_list(), frames["people_rating_gaps"]
-        direct = pairwise.matchups(labels.with_columns(human=False), ranked)
-        frames["people_rating_gaps"] = _or_head_to_head(gaps, direct)
     if len(judged := rows.filter(~HUMAN)):
         pairs = described(evidence, about)
         votes = _votes(rows, pairs)
         frames["judges"] = _judges(judged, votes, frames.get("people_ratings"))
         frames |= _scan(evidence, name, votes, pairs) if len(votes) else {}
-    frames = {key: table.with_columns(task=pl.lit(name)) for key, table in frames.items()}
-    return frames | {key: stack(SCHEMAS[key], [frames[key]]) for key in SCHEMAS if key in frames}
-
-
-def _or_head_to_head(gaps: pl.DataFrame, matchups: pl.DataFrame) -> pl.DataFrame:
-    """Let two models' own meetings decide, where results against the others blur their gap.
-
-    Each pair is then tested twice, so its p-value is doubled.
-    """
-    direct = matchups.drop_nulls("win_rate").select("model", "other", q="p_adjusted", won="better")
-    p, met = pl.col("p_adjusted"), (2 * pl.col("q") < LEVEL).fill_null(False)
-    overruled = met & (pl.col("won").ne_missing(pl.col("better")) | (2 * p >= LEVEL))
-    return (
-        gaps.join(direct, ["model", "other"], "left", maintain_order="left")
-        .with_columns(
-            p_adjusted=(2 * pl.min_horizontal(p, "q")).clip(upper_bound=1),
-            better=pl.when(met).then("won").when(2 * p < LEVEL).then("better"),
-            note=pl.when(overruled).then(pl.lit("Decided head to head.")).otherwise("note"),
-        )
-        .drop("q", "won")
-    )
+    return frames
 
 
 def contests(rows: pl.DataFrame) -> pl.DataFrame:
@@ -118,16 +69,13 @@ def rate(
             equal = equal.select("model", rating_at_equal_length="rating")
             if len(equal) == len(table):
                 table = table.join(equal, "model", maintain_order="left")
-    ends = pl.min_horizontal("model_a", "model_b"), pl.max_horizontal("model_a", "model_b")
-    pair = ends[0].alias("one"), ends[1].alias("two")
+    ends = "model_a", "model_b"
+    pair = pl.min_horizontal(ends).alias("one"), pl.max_horizontal(ends).alias("two")
     fair = games.filter(~RELATED | RELATED.all().over(pair))
     gaps = (fitted if len(fair) == len(games) else Ratings.of(fair)).gaps(table["model"].to_list())
-    kin = (
-        pairwise.both_sides(fair.filter(RELATED)).select(model="model_a", other="model_b").unique()
-    )
-    kin = kin.with_columns(kin=pl.lit("Only judges related to one of the two compared them."))
-    gaps = gaps.join(kin, ["model", "other"], "left", maintain_order="left")
-    return table, gaps.with_columns(note=pl.coalesce("kin", "note")).drop("kin")
+    partial = pairwise.both_sides(fair.filter(RELATED)).select(model="model_a", other="model_b")
+    partial = partial.unique().with_columns(note=pl.lit(pairwise.ONLY_RELATED))
+    return table, gaps.update(partial, on=["model", "other"])
 
 
 def _of(about: pl.DataFrame, trait: str, outputs: pl.Series) -> pl.Series:
@@ -211,7 +159,7 @@ def _correlation(votes: pl.DataFrame, other: str) -> list[float]:
 
 
 def _ranking(judge: pl.DataFrame, people: pl.DataFrame) -> float | None:
-    """Kendall's tau-b of two sets of ratings, over three or more models that both place."""
+    """Kendall's tau-b of two sets of ratings, over three or more models that both rate."""
     both = judge.join(people, "model").drop_nulls(["rating", "rating_right"])
     if len(both) < 3 or both.n_unique(["group", "group_right"]) > 1:
         return None

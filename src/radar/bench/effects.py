@@ -1,4 +1,4 @@
-"""A fit's offsets and preferences as tables, with what to collect where there is no answer."""
+"""The judges' offsets and preferences as tables, and the rules that call a judge into question."""
 
 from collections.abc import Mapping
 
@@ -12,6 +12,7 @@ from radar.bench.intervals import (
     Flags,
     Floats,
     Ints,
+    first_note,
     frame,
     holm,
     mean_by,
@@ -20,10 +21,17 @@ from radar.bench.intervals import (
     ratio,
 )
 from radar.evidence.tasks import Task
-from radar.outcome import listing
 
 BRIDGE = "Have a second judge grade the same outputs on about 10% of the items."
-_WHOSE = {"self": "its own model", "lab": "another model of its lab"}
+
+# The thresholds of `concerns`, which are radar's own.
+WEAK = 0.25  # a rank correlation that is surely below this tells little
+MAX_U_SHARE = 0.1
+MAX_LEAN = 0.6  # the share of decided comparisons that go to one position
+MAX_OFFSET, MAX_PREFERENCE = 0.5, 0.2  # in points of a 1-10 scale
+MAX_PREFERENCE_IN_WINS = 0.03
+# No correction repairs these. The other faults are taken out, cancel, or are diluted by the panel.
+SERIOUS = ("people", "peers", "constant", "flips", "silent")
 
 
 def tilts(v: Verdicts) -> Floats:
@@ -34,29 +42,23 @@ def tilts(v: Verdicts) -> Floats:
 
 def offsets(fit: Fit) -> pl.DataFrame:
     """Per judge: its offset (positive is lenient), its group of linked judges, its shared items."""
-    v, linked = fit.verdicts, np.bincount(fit.group)[fit.group] > 1
+    v = fit.verdicts
     offset = term("offset", v)
-    estimate = np.where(linked, fit.effects[offset], np.nan)
+    estimate = np.where(fit.linked, fit.effects[offset], np.nan)
     variance = fit.covariance.diagonal()[offset].clip(0)
-    variance += fit.effects[term("stretch", v)] ** 2 * fit.step_variance
+    variance += fit.effects[term("stretch", v)] ** 2 * np.nan_to_num(fit.step_variance)
     # Judges that have agreed on a few outputs may still differ on the next.
     unseen = 0.5 if fit.scale.binary else fit.scale.points(2)
     shared = np.bincount(v.judge[fit.shared], minlength=len(v.judges))
     variance = np.fmax(variance, ratio(np.asarray(unseen), shared) ** 2)
     half = quantile(fit.df[offset]) * np.sqrt(variance)
-
-    def note(judge: int) -> str | None:
-        peers = [name for name, g in zip(v.judges, fit.group, strict=True) if g == fit.group[judge]]
-        if len(v.judges) == 1:
-            return f"One judge has nobody to be compared with. {BRIDGE}"
-        if len(peers) == 1:
-            return f"It shares no output with another judge. {BRIDGE}"
-        if len(peers) < len(v.judges):
-            return f"Measured among {listing(peers)} only, who share no output with the rest."
-        if np.isnan(half[judge]):
-            return "It shares too few independent items with other judges for an interval."
-        return None
-
+    notes = {
+        f"It shares no output with another judge. {BRIDGE}": ~fit.linked,
+        "It is measured only within its `group`, which shares no output with the rest.": (
+            bool(fit.group.any())
+        ),
+        "It shares too few independent items with other judges for an interval.": np.isnan(half),
+    }
     return frame(
         judge=v.judges,
         offset=estimate,
@@ -66,39 +68,34 @@ def offsets(fit: Fit) -> pl.DataFrame:
         p_adjusted=holm(p_value(estimate, variance, fit.df[offset])),
         shared_items=_items(v, fit.shared),
         group=fit.group.astype(int) + 1,
-        note=[note(judge) for judge in range(len(v.judges))],
+        note=first_note(notes),
     )
 
 
 def preferences(fit: Solution) -> pl.DataFrame:
-    """Self and same-lab preference: pooled (judge null), then for each judge that met its kin."""
+    """Self and same-lab preference: pooled (judge null), then judge by judge."""
     v, tables = fit.verdicts, []
-    for (kind, whose), related, pooled in zip(
-        _WHOSE.items(), (v.own, v.sibling), fit.pooled, strict=True
-    ):
+    for kind, related, pooled in zip(("self", "lab"), (v.own, v.sibling), fit.pooled, strict=True):
         items = _items(v, related)
         judges = np.flatnonzero(items)
-        places = columns(kind, v)[judges]
-        weights = np.vstack([pooled, np.eye(len(pooled))[places]])
-        known = np.r_[True, fit.measured[places]]
+        terms = columns(kind, v)[judges]
+        weights = np.vstack([pooled, np.eye(len(pooled))[terms]])
+        known = np.r_[True, fit.measured[terms]]
         estimate = np.where(known, weights @ fit.effects, np.nan)
         variance = ((weights @ fit.covariance) * weights).sum(axis=1).clip(0)
         clusters = len(np.unique(v.cluster[related]))
-        df = np.r_[clusters - 1 if clusters > 1 else np.nan, fit.df[places]]
+        df = np.r_[clusters - 1 if clusters > 1 else np.nan, fit.df[terms]]
         half = quantile(df) * np.sqrt(variance)
         p = p_value(estimate, variance, df)
-        unknown = (
-            "It cannot be told apart from strictness, quality or another judge's preference. "
-            "Have a judge from an unrelated lab grade this model and others on the same items."
-            if len(judges)
-            else f"No judge is known to have graded {whose}."
-        )
-        thin = "It rests on too few independent items for an interval."
-        blunt = (
-            "With two models, a judge that spreads scores wider looks partial to the better one."
-            if len(v.models) < MODELS_FOR_SLOPES
-            else None
-        )
+        notes = {
+            "No judge is known to have graded such a model.": not len(judges),
+            "It cannot be told apart from strictness, quality or another judge's preference. Have "
+            "a judge from an unrelated lab grade these models too.": np.isnan(estimate),
+            "It rests on too few independent items for an interval.": np.isnan(half),
+            "With two models, a judge that spreads scores wider looks partial to the better one.": (
+                len(v.models) < MODELS_FOR_SLOPES
+            ),
+        }
         tables.append(
             frame(
                 kind=[kind] * len(weights),
@@ -108,17 +105,14 @@ def preferences(fit: Solution) -> pl.DataFrame:
                 high=estimate + half,
                 p_adjusted=np.r_[p[0], holm(p[1:])],
                 items=np.r_[len(np.unique(v.item[related])), items[judges]],
-                note=[
-                    unknown if np.isnan(e) else thin if np.isnan(h) else blunt
-                    for e, h in zip(estimate, half, strict=True)
-                ],
+                note=first_note(notes),
             )
         )
     return pl.concat(tables)
 
 
 def tastes(fit: Fit) -> pl.DataFrame:
-    """How far above its peers a judge puts an unrelated model, where that is marked."""
+    """How far above its peers a judge puts an unrelated model, where the difference is clear."""
     v, (models, judges) = fit.verdicts, np.nonzero(fit.taste)
     return frame(
         judge=[v.judges[judge] for judge in judges],
@@ -133,18 +127,6 @@ def _items(v: Verdicts, chosen: Flags) -> Ints:
     return np.bincount(pairs % len(v.judges), minlength=len(v.judges))
 
 
-WEAK = 0.25  # a rank correlation that is surely below this tells little
-NO_SCORE = 0.1
-LEAN = 0.6  # of decided comparisons, for one position
-OFFSET, FAVOUR = 0.5, 0.2  # in points of a 1-10 scale
-FAVOUR_IN_WINS = 0.03
-
-# No correction repairs these. Of the rest, a taste is diluted by the panel, and the others are
-# removed from scores or cancel over both orders.
-SERIOUS = ("people", "peers", "constant", "flips", "silent")
-LIKINGS = ("self", "lab", "self_wins", "lab_wins")
-
-
 def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> pl.DataFrame:
     """One row for each rule that a judge breaks on a task, with the figure that breaks it."""
     c, judges, position = pl.col, frames["judges"], frames["position"]
@@ -153,52 +135,41 @@ def concerns(frames: Mapping[str, pl.DataFrame], tasks: Mapping[str, Task]) -> p
     sure = c("p_adjusted") < LEVEL
     # A provider's outage or an expired key is no fault of the judge, and the next run mends it.
     unusable = c("undetermined") - c("outages")
-    silence = unusable / (c("judged") + unusable)
-    mute = (unusable >= 5) | ((c("judged") == 0) & (unusable > 0))
+    u_share = unusable / (c("judged") + unusable)
+    often_u = (unusable >= 5) | ((c("judged") == 0) & (unusable > 0))
     # Of two judges that disagree, neither can be blamed; and people outrank peers.
     outvoted = (c("peers").count().over("task", "compares") > 2) & c("people").is_null()
-    alone_in_that = (c("same_score").min().over("task") < 0.9) & (c("judged") >= MIN_OUTPUTS)
+    others_vary = (c("same_score").min().over("task") < 0.9) & (c("judged") >= MIN_OUTPUTS)
     # Where most outputs pass, a judge like the others passes a short run of them by chance.
     usual = c("same_score").filter(c("same_score") <= 0.99).mean().over("task")
-    alone_in_that &= usual ** c("judged") < 0.001
+    constant = (c("same_score") > 0.99) & others_vary & (usual ** c("judged") < 0.001)
     steady = c("consistent_rate")
-    flipping = (steady < 0.5) & (c("both_orders") >= MIN_OUTPUTS)
     offsets, offset = frames["offsets"], c("offset")
-    turned = c("task").is_in([name for name, task in tasks.items() if task.lower_is_better])
-    kindness = pl.when(turned).then(-offset).otherwise(offset)
+    lower = c("task").is_in([name for name, task in tasks.items() if task.lower_is_better])
+    leniency = pl.when(lower).then(-offset).otherwise(offset)
 
     rules = [
         ("people", judges, c("people"), c("people_high") < WEAK),
         ("peers", judges, c("peers"), outvoted & (c("peers_high") < WEAK)),
-        ("constant", judges, c("same_score"), alone_in_that & (c("same_score") > 0.99)),
-        ("flips", position, 1 - steady, flipping),
-        ("silent", judges, silence, mute & (silence > NO_SCORE)),
-        ("first", position, c("lean"), (c("lean") > LEAN) & (c("low") > 0.5)),
-        ("second", position, 1 - c("lean"), (c("lean") < 1 - LEAN) & (c("high") < 0.5)),
-        ("lenient", offsets, offset, sure & (kindness > OFFSET * point)),
-        ("strict", offsets, offset, sure & (kindness < -OFFSET * point)),
+        ("constant", judges, c("same_score"), constant),
+        ("flips", position, 1 - steady, (steady < 0.5) & (c("both_orders") >= MIN_OUTPUTS)),
+        ("silent", judges, u_share, often_u & (u_share > MAX_U_SHARE)),
+        ("first", position, c("lean"), (c("lean") > MAX_LEAN) & (c("low") > 0.5)),
+        ("second", position, 1 - c("lean"), (c("lean") < 1 - MAX_LEAN) & (c("high") < 0.5)),
+        ("lenient", offsets, offset, sure & (leniency > MAX_OFFSET * point)),
+        ("strict", offsets, offset, sure & (leniency < -MAX_OFFSET * point)),
         ("taste", frames["tastes"], c("estimate"), pl.lit(True)),
         ("twin", judges, pl.lit(None), c("twin").is_not_null()),
     ]
-    for kind in ("self", "lab"):
-        matters = sure & (c("kind") == kind) & c("judge").is_not_null()
-        size = c("estimate").abs()
+    for suffix, table, limit in (
+        ("", frames["preference"], MAX_PREFERENCE * point),
+        ("_wins", frames["pair_preference"], MAX_PREFERENCE_IN_WINS),
+    ):
+        large = sure & c("judge").is_not_null() & (c("estimate").abs() > limit)
         rules += [
-            (kind, frames["preference"], c("estimate"), matters & (size > FAVOUR * point)),
-            (
-                f"{kind}_wins",
-                frames["pair_preference"],
-                c("estimate"),
-                matters & (size > FAVOUR_IN_WINS),
-            ),
+            (k + suffix, table, c("estimate"), large & (c("kind") == k)) for k in ("self", "lab")
         ]
     return pl.concat(
-        table.filter(broken).select(
-            "task",
-            "judge",
-            kind=pl.lit(kind),
-            value=value.cast(pl.Float64),
-            serious=kind in SERIOUS,
-        )
+        table.filter(broken).select("task", "judge", kind=pl.lit(kind), value=value.cast(float))
         for kind, table, value, broken in rules
-    )
+    ).with_columns(serious=c("kind").is_in(SERIOUS))

@@ -2,20 +2,20 @@
 
     score = block + offset + self + lab + slope * strength + stretch * level + model + noise
 
-The block is the output where several judges graded it, and otherwise the item and judge. Only
-comparisons inside a block count, so nothing depends on which outputs a judge happened to draw.
-Judges also differ in how widely they spread scores: `slope` allows for that between models, and
-`stretch` between one model's outputs. An offset is thus a judge's strictness on the average output.
+A block is one output where several judges graded it, and otherwise one item and judge. Only
+differences inside a block count, so nothing depends on which outputs a judge happened to get.
+Judges also differ in how widely they spread scores. `slope` allows for that between models
+(`strength` is a model's mean), and `stretch` between one model's outputs (`level` is an output's
+score less that mean). An offset is thus a judge's strictness on the average output.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from scipy import sparse
+from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
-from scipy.special import stdtrit
 
 from radar.bench.intervals import (
     LEVEL,
@@ -37,6 +37,18 @@ from radar.evidence.tasks import Scale
 
 MAX_JUDGES, MAX_MODELS = 500, 2000
 
+# Each term has one column a judge. The models' columns follow them, and are never subtracted.
+TERMS = ("offset", "self", "lab", "slope", "stretch")
+# The prior on a judge's slope. Where a slope cannot be told from a preference, this much
+# uncertainty goes into the preference's interval.
+SLOPE_SD = 0.3
+MODELS_FOR_SLOPES = 3  # with fewer, a slope and a preference are the same thing
+
+# A judge's bias for or against one unrelated model is called a taste in the results.
+MIN_TASTE = 0.5  # in points of a 1-10 scale
+TASTE_VERDICTS = 20  # by that judge on that model
+MEDIAN_OF = 3  # a median needs this many judges and models to outvote one of them
+
 # A missing lab is nobody's lab, and a judge is not its own sibling.
 SIBLING = (pl.col("judge_lab") == pl.col("model_lab")).fill_null(False) & ~pl.col("own")
 
@@ -55,6 +67,7 @@ class Verdicts:
     output: Ints
     item: Ints
     cluster: Ints
+    #: Whether the judge graded its own model, or another model of its lab.
     own: Flags
     sibling: Flags
     live: Flags
@@ -93,16 +106,6 @@ class Verdicts:
         )
 
 
-# Each term has one column a judge. The models' columns follow them, and are never subtracted.
-TERMS = ("offset", "self", "lab", "slope", "stretch")
-
-# How far a judge's slope may lie from its peers' before the data say more. Where a slope cannot
-# be told from a preference, this much doubt goes into the preference's interval.
-SLOPE_SD = 0.3
-# With fewer models, a slope and a preference are the same thing.
-MODELS_FOR_SLOPES = 3
-
-
 @dataclass(frozen=True)
 class Solution:
     """The judges' effects, laid out by TERMS."""
@@ -132,7 +135,7 @@ def columns(name: str, v: Verdicts) -> Ints:
 
 
 def solve(v: Verdicts, x: sparse.csr_array, block: Ints, scale: Scale, peers: Flags) -> Solution:
-    """Regress the scores on `x` inside blocks. Row j of `peers` marks who sets judge j's zero."""
+    """Regress the scores on `x` inside blocks. Row j of `peers` marks judge j's references."""
     width = len(TERMS) * len(v.judges)
     within = Within.of(x, v.score, block)
     noise = within.noise(guess=scale.points(1) ** 2)
@@ -165,27 +168,27 @@ def solve(v: Verdicts, x: sparse.csr_array, block: Ints, scale: Scale, peers: Fl
 
 
 def _invert(within: Within, prior: Floats, v: Verdicts) -> tuple[Floats, Flags, Flags, Floats]:
-    """The inverse that gives the coefficients, with the preferences that the design can bear."""
+    """Invert the information matrix, keeping only the preferences that the data determine."""
     information, length = within.information + np.diag(prior), within.length
     kind = np.full(len(prior), -1)
     kind[term("self", v)], kind[term("lab", v)] = 0, 1
-    liking, rest = kind >= 0, kind < 0
+    preference, rest = kind >= 0, kind < 0
 
-    # Set the other terms aside first, so that a preference can never cost an offset.
+    # Solve for the other terms first, so that no preference can leave an offset undetermined.
     bread = np.zeros_like(information)
     others = np.ix_(rest, rest)
     bread[others], _ = inverse(information[others], np.sqrt(length**2 + prior)[rest])
-    apart = (np.eye(len(prior)) - bread @ information)[:, liking]
+    apart = (np.eye(len(prior)) - bread @ information)[:, preference]
     left = apart.T @ information @ apart
 
     def attempt(terms: Floats) -> tuple[Floats, Flags]:
-        return inverse(terms.T @ left @ terms, length[liking] @ terms + ~terms.any(axis=0))
+        return inverse(terms.T @ left @ terms, length[preference] @ terms + ~terms.any(axis=0))
 
-    each = np.eye(liking.sum())
+    each = np.eye(preference.sum())
     _, alone = attempt(each)
     # What cannot be measured judge by judge is pooled if that helps, and otherwise left in.
-    open_ = ~alone & (left.diagonal() > TOLERANCE * length[liking] ** 2)
-    own, lab = (each[:, open_ & (kind[liking] == k)] for k in (0, 1))
+    unresolved = ~alone & (left.diagonal() > TOLERANCE * length[preference] ** 2)
+    own, lab = (each[:, unresolved & (kind[preference] == k)] for k in (0, 1))
     one_own, one_lab = (t.sum(axis=1, keepdims=True)[:, : t.shape[1]] for t in (own, lab))
     for extra in ([own, one_lab], [one_own, one_lab], [own], [one_own], [one_lab], []):
         terms = np.hstack([each[:, alone], *extra])
@@ -195,26 +198,20 @@ def _invert(within: Within, prior: Floats, v: Verdicts) -> tuple[Floats, Flags, 
     bread += apart @ terms @ solved @ terms.T @ apart.T
 
     measured, applied = np.ones((2, len(prior)), dtype=bool)
-    measured[liking] = terms[:, terms.sum(axis=0) == 1].any(axis=1)
-    applied[liking] = terms.any(axis=1)
-    kinds = (np.stack([kind == 0, kind == 1], axis=1) & applied[:, None])[liking].astype(float)
+    measured[preference] = terms[:, terms.sum(axis=0) == 1].any(axis=1)
+    applied[preference] = terms.any(axis=1)
+    kinds = (np.stack([kind == 0, kind == 1], axis=1) & applied[:, None])[preference].astype(float)
     solved, determined = attempt(kinds)
     pooled = np.zeros((2, len(prior)))
-    pooled[:, liking] = solved @ kinds.T @ left
+    pooled[:, preference] = solved @ kinds.T @ left
     pooled[~determined] = np.nan
     return bread, measured, applied, pooled
 
 
-TASTE = 0.5  # in points of a 1-10 scale
-MIN_VERDICTS = 20
-# A median needs this many judges and models to outvote one of them.
-FEWEST = 3
-
-
-def tastes(v: Verdicts, corrected: Floats, scale: Scale) -> Floats:
-    """By model and judge: the size of each taste that surely passes TASTE, and otherwise 0."""
+def _tastes(v: Verdicts, corrected: Floats, scale: Scale) -> Floats:
+    """By model and judge: how far the judge differs from its peers, if surely by MIN_TASTE."""
     shape = len(v.models), len(v.judges)
-    if min(shape) < FEWEST:
+    if min(shape) < MEDIAN_OF:
         return np.zeros(shape)
     unrelated = ~(v.own | v.sibling)
     n = np.bincount(v.output, unrelated)
@@ -222,15 +219,16 @@ def tastes(v: Verdicts, corrected: Floats, scale: Scale) -> Floats:
     used = unrelated & (n[v.output] > 1)
     cell = (v.model * shape[1] + v.judge)[used]
     found = means(cell, apart[used], v.cluster[used], (shape[0] * shape[1], v.cluster.max() + 1))
-    known = (found.n >= MIN_VERDICTS).reshape(shape)
+    known = (found.n >= TASTE_VERDICTS).reshape(shape)
     table = np.ma.array(found.mean.reshape(shape), mask=~known)
-    # Median polish: against means, one judge's taste would show, reversed, in all the others.
+    # Median polish: with means, one judge's bias would show, reversed, in all the others.
     for axis in (1, 0, 1, 0):
         table -= np.ma.median(table, axis=axis, keepdims=True)  # type: ignore[no-untyped-call]
-    margin = stdtrit(found.df, 1 - LEVEL / 2 / max(known.sum(), 1)) * np.sqrt(found.variance)
+    t = special.stdtrit(found.df, 1 - LEVEL / 2 / max(known.sum(), 1))
+    margin = t * np.sqrt(found.variance)
     size = table.filled(0)
-    sure = np.abs(size) - margin.reshape(shape) > scale.points(TASTE)
-    outvoted = (known.sum(0) >= FEWEST) & (known.sum(1, keepdims=True) >= FEWEST)
+    sure = np.abs(size) - margin.reshape(shape) > scale.points(MIN_TASTE)
+    outvoted = (known.sum(0) >= MEDIAN_OF) & (known.sum(1, keepdims=True) >= MEDIAN_OF)
     return np.where(sure & outvoted, size, 0)
 
 
@@ -240,13 +238,14 @@ class Fit(Solution):
 
     scale: Scale
     exposure: sparse.csr_array
-    #: Per judge: its group of linked judges.
+    #: Per judge: its group of judges linked by shared outputs, and whether it has company there.
     group: Ints
+    linked: Flags
     #: Per verdict: whether another judge graded the same output.
     shared: Flags
-    #: Per judge: the variance of the step from the outputs that it met to the average output.
+    #: Per judge: the variance of the distance from the outputs that it graded to the average one.
     step_variance: Floats
-    #: By model and judge: a marked taste that no family tie explains, or 0. It stays in the scores.
+    #: By model and judge: a clear bias that no family tie explains, or 0. It stays in the scores.
     taste: Floats
 
     @property
@@ -259,31 +258,29 @@ def fit(v: Verdicts, scale: Scale, zero: Sequence[str] | None = None) -> Fit:
     judges, width = len(v.judges), len(TERMS) * len(v.judges)
     shared = np.bincount(v.output)[v.output] > 1
     block = dense(np.where(shared, v.output, v.output.max() + 1 + v.item * judges + v.judge))
-    group, strength, level, blur = _first_look(v, scale)
+    group, strength, level, level_variance = _offsets_only_fit(v, scale)
 
     def terms(where: Flags) -> list[tuple[Ints, Floats | Flags]]:
-        liking = np.where(v.own, columns("self", v)[v.judge], columns("lab", v)[v.judge])
+        preference = np.where(v.own, columns("self", v)[v.judge], columns("lab", v)[v.judge])
         return [
             (v.judge, where),
-            (liking, v.own | v.sibling),
+            (preference, v.own | v.sibling),
             (columns("slope", v)[v.judge], strength[v.model]),
             (columns("stretch", v)[v.judge], level[v.output] * where),
         ]
 
     models = 0 if shared.all() else len(v.models)
     x = design([*terms(shared), (v.model + width, ~shared)], width + models)
-    first = np.isin(v.judges, v.judges if zero is None else zero)
-    # A group with none of the zero's judges is centred on its own.
-    peers = (group[:, None] == group) & (first | ~np.isin(group, group[first]))
+    peers = _references(group, np.isin(v.judges, v.judges if zero is None else zero))
     exposure = design(terms(np.ones_like(shared)), width)
     solution = solve(v, x, block, scale, peers)
-    # Among a few models a slope can hide a taste, so the judge's stretch stands in for it here.
+    # Among a few models a slope can hide a bias, so the judge's stretch stands in for it here.
     effects = solution.effects.copy()
     effects[term("slope", v)] = effects[term("stretch", v)]
-    taste = tastes(v, v.score - exposure @ effects, scale)
+    taste = _tastes(v, v.score - exposure @ effects, scale)
     if taste.any() and (v.own | v.sibling).any():
-        # A preference is measured against the other judges, so one's taste would pass for the
-        # reverse in the model's own judge. Alone in its block, a verdict has no say in the fit.
+        # Self-preference is measured against the other judges, so another judge's bias on that
+        # model would distort it. Giving those verdicts a block each takes them out of the fit.
         alone = block.max() + 1 + np.arange(len(block))
         block = dense(np.where(taste[v.model, v.judge], alone, block))
         solution = solve(v, x, block, scale, peers)
@@ -293,22 +290,52 @@ def fit(v: Verdicts, scale: Scale, zero: Sequence[str] | None = None) -> Fit:
         exposure=exposure,
         taste=taste,
         group=group,
+        linked=np.bincount(group)[group] > 1,
         shared=shared,
-        step_variance=_step_variance(v, shared, level, blur),
+        step_variance=_step_variance(v, shared, level, level_variance),
     )
 
 
-def _step_variance(v: Verdicts, shared: Flags, level: Floats, blur: Floats) -> Floats:
-    """The average output is known only from a sample, and blurred levels understate a stretch."""
+def _references(group: Ints, chosen: Flags) -> Flags:
+    """Row j marks the chosen judges of judge j's group, or the whole group if it has none."""
+    return np.asarray((group[:, None] == group) & (chosen | ~np.isin(group, group[chosen])))
+
+
+def anchored(part: Fit, whole: Fit, zero: Sequence[str]) -> Fit:
+    """Move the fit of a filtered task to the zero point of the `whole` task.
+
+    In each linked group, the reference judges that are left (or else all its judges) get the mean
+    offset that they have in the whole. That mean's variance is added to the offsets'.
+    """
+    judges, n = part.verdicts.judges, len(part.verdicts.judges)
+    # Offsets come first among the effects. A judge on trial may be missing from the whole.
+    same = np.equal.outer(judges, whole.verdicts.judges)
+    known, index = same.any(axis=1), same.argmax(axis=1)
+    anchors = _references(part.group, np.isin(judges, zero)) & known
+    weights = anchors / np.maximum(anchors.sum(axis=1, keepdims=True), 1)
+    effects, covariance, df = part.effects.copy(), part.covariance.copy(), part.df.copy()
+    effects[:n] += weights @ (whole.effects[index] - part.effects[:n])
+    covariance[:n, :n] += weights @ whole.covariance[np.ix_(index, index)] @ weights.T
+    df[:n] = np.where(known & ~part.linked, whole.df[index], df[:n])
+    # Groups that only the filter parted are still on one scale.
+    joined = whole.group[index[anchors.argmax(axis=1)]]
+    group = dense(np.where(anchors.any(axis=1), joined, len(whole.group) + part.group))
+    linked = part.linked | (known & whole.linked[index])
+    return replace(part, effects=effects, covariance=covariance, df=df, group=group, linked=linked)
+
+
+def _step_variance(v: Verdicts, shared: Flags, level: Floats, level_variance: Floats) -> Floats:
+    """The average output is known only from a sample, and noisy levels understate a stretch."""
     cluster = v.cluster[representatives(v.output)]
     average = means(np.zeros_like(cluster), level, cluster, (1, cluster.max() + 1))
     step = mean_by(v.judge, level[v.output], weight=shared * 1.0)
-    understated = blur.mean() / max(level.var() - blur.mean(), blur.mean())
+    noise = level_variance.mean()
+    understated = noise / max(level.var() - noise, noise)
     return np.asarray(average.variance + (step * understated) ** 2)
 
 
-def _first_look(v: Verdicts, scale: Scale) -> tuple[Ints, Floats, Floats, Floats]:
-    """From offsets alone: judges' groups, models' strengths, and outputs' levels with variances."""
+def _offsets_only_fit(v: Verdicts, scale: Scale) -> tuple[Ints, Floats, Floats, Floats]:
+    """A first pass, for judges' groups, models' strengths, and outputs' levels with variances."""
     judges = len(v.judges)
     x = design([(v.judge, np.ones(len(v.judge)))], judges)
     within = Within.of(x, v.score, v.output)

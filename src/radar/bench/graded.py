@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from radar.bench.fit import Fit, Verdicts, fit
+from radar.bench.fit import Fit, Verdicts, anchored, fit
 from radar.bench.intervals import Floats
 from radar.evidence import JUDGED, LIVE, PICKED, SAMPLED, SCORED, Evidence, current
 from radar.evidence.tasks import Task
@@ -36,18 +36,23 @@ def verdicts(evidence: Evidence) -> pl.DataFrame:
     rows = counted(evidence.gradings)
     if rows.is_empty():
         return rows
-    rater = pl.col("rater")
-    for name, since in (
-        evidence.changes.filter(task=rows["task"][0]).sort("since")["rater", "since"].rows()
-    ):
+    task, rater = rows["task"][0], pl.col("rater")
+    changes = evidence.changes.filter(task=task).sort("since")["rater", "since"].rows()
+    # A filter that hides a judge's earlier verdicts does not make it the judge that it was.
+    every = counted(evidence.whole.only(task).gradings) if changes and evidence.whole else rows
+    for name, since in changes:
         own, later = pl.col("rater") == name, pl.col("date") >= since
-        renamed = pl.lit(changed_name(name, since))
-        rater = pl.when(own & later & (own & ~later).any()).then(renamed).otherwise(rater)
+        if every.select((own & ~later).any()).item():
+            rater = pl.when(own & later).then(pl.lit(changed_name(name, since))).otherwise(rater)
     return rows.with_columns(rater=rater)
 
 
 def changed_name(rater: str, since: dt.date) -> str:
     return f"{rater} (from {since})"
+
+
+def _live_judges(evidence: Evidence) -> list[str]:
+    return evidence.gradings.filter(JUDGED, LIVE, SCORED)["rater"].unique().to_list()
 
 
 @dataclass(frozen=True)
@@ -64,14 +69,22 @@ class Graded:
     def of(cls, evidence: Evidence, name: str, rows: pl.DataFrame | None = None) -> "Graded | None":
         """Fit the task `name`, or None if no judge has a live score on it.
 
-        `rows` are its `verdicts`, if they are at hand.
+        Filtered evidence keeps the zero point of the whole, whichever judges are left. `rows` are
+        verdicts to fit in place of the task's; if the evidence names no reference judges, they
+        are centred on their own.
         """
         evidence = evidence.only(name)
-        rows = (verdicts(evidence) if rows is None else rows).filter(SCORED)
+        whole, zero = evidence.whole, evidence.zero.get(name)
+        if rows is None:
+            rows, zero = verdicts(evidence), zero or _live_judges(whole or evidence)
+        rows = rows.filter(SCORED)
         if not rows.select(LIVE.any()).item():
             return None
         task = evidence.tasks[name]
-        fitted = fit(Verdicts.of(rows), task.scale, evidence.zero.get(name))
+        fitted = fit(Verdicts.of(rows), task.scale, zero)
+        # With every reference judge left, and all linked, the zero point is already the whole's.
+        if whole and zero and (fitted.group.any() or not {*zero} <= {*fitted.verdicts.judges}):
+            fitted = anchored(fitted, fit(Verdicts.of(verdicts(whole)), task.scale, zero), zero)
         return cls(evidence, name, task, rows, fitted)
 
     @cached_property
@@ -95,7 +108,7 @@ class Graded:
 
     def repeats(self, *columns: str) -> pl.DataFrame:
         """The live scores before a judge's repeats were averaged, with `columns` and the extra
-        ones. A row of `rows` has only its last repeat's, and they may differ, as a `turn` does.
+        columns. Those can differ between repeats (a `turn` does), and `rows` has only the last.
         """
         scores = self.evidence.gradings.lazy().filter(JUDGED, ~PICKED, LIVE, SCORED)
         return scores.select("output_id", *columns, *self.evidence.extras).collect()

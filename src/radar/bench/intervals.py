@@ -1,5 +1,6 @@
 """Means over clustered items, with 95% intervals that stay honest on few or constant data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,7 @@ Z = float(special.ndtri(1 - LEVEL / 2))
 
 
 def codes(column: pl.Series) -> tuple[Ints, list[str]]:
-    """Each name's place among the sorted names, and those names."""
+    """Each name's index among the sorted names, and those names."""
     names = column.unique().sort()
     return column.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.intp), names.to_list()
 
@@ -30,7 +31,7 @@ def dense(ids: Ints) -> Ints:
 
 
 def representatives(group: Ints) -> Ints:
-    """The place of one member of each group."""
+    """The index of one member of each group."""
     one = np.empty(group.max() + 1, dtype=np.intp)
     one[group] = np.arange(len(group))
     return one
@@ -62,6 +63,7 @@ def standardised(values: Floats) -> Floats:
 
 
 def quantile(df: Floats) -> Floats:
+    """The multiple of a standard error that gives a 95% t interval."""
     return np.asarray(special.stdtrit(df, 1 - LEVEL / 2))
 
 
@@ -123,6 +125,7 @@ def bounded(found: Means, variance: Floats, low: float, high: float) -> tuple[Fl
 
 
 def constant(found: Means, span: float) -> Flags:
+    """Whether each mean has no variance but rounding error, on a scale this wide."""
     return found.variance < (1e-9 * span) ** 2
 
 
@@ -149,3 +152,9 @@ def frame(**columns: object) -> pl.DataFrame:
     """Arrays as a frame, with null for NaN. A list holds text."""
     schema = {name: pl.String for name, column in columns.items() if isinstance(column, list)}
     return pl.DataFrame(columns, schema_overrides=schema, nan_to_null=True)
+
+
+def first_note(cases: Mapping[str, Flags | bool]) -> list[str | None]:
+    """For each row, the first text whose flag is set there."""
+    rows = zip(*np.broadcast_arrays(*cases.values()), strict=True)
+    return [next((text for text, on in zip(cases, row, strict=True) if on), None) for row in rows]

@@ -1,4 +1,4 @@
-"""`radar bench`."""
+"""`radar bench`: every statistic, on every task."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,12 +8,10 @@ from typing import Annotated, Any, Unpack
 import polars as pl
 from pydantic import Field
 
-from radar.bench import agreement, appendix, board, comparisons, effects, slices, standings
-from radar.bench.effects import concerns
-from radar.bench.frames import SCHEMAS
+from radar.bench import agreement, appendix, board, comparisons, effects, standings
 from radar.bench.graded import Graded, changed_name, verdicts
-from radar.bench.result import FAIL_ON, Bench
-from radar.bench.standings import Standing
+from radar.bench.result import FAIL_ON, SCHEMAS, Bench
+from radar.bench.standings import Ranking
 from radar.evidence import HUMAN, JUDGED, LIVE, Evidence
 from radar.evidence.tasks import Task
 from radar.explore import disagreement, traits
@@ -24,69 +22,95 @@ from radar.read.reading import Reading, read
 from radar.result import floats, stack, strings
 from radar.u_reasons import BLANK, OUTAGES
 
+#: Pieces of the result's frames, each with its frame's name.
 Parts = Iterator[tuple[str, pl.DataFrame]]
 
 ALL_U = "Every verdict is U."
+ONLY_LABELS = "There are only labels here. Name the judges' gradings beside them."
+NO_VERDICTS = (
+    "There are no judges' verdicts to audit yet. Run `radar bench FILE` on a table of gradings, "
+    "or fill the store with `radar grade` or `radar import`."
+)
 _TALLY = {"judged": pl.col("score").count(), "undetermined": pl.col("score").null_count()}
 _OUTAGES = pl.col("u_reason").is_in([*OUTAGES, BLANK]).sum()
-_OUTPUT = strings("task", "item", "model") | floats("score", "calibrated", "spread")
+_NO_OUTPUTS = pl.DataFrame(
+    schema=strings("task", "item", "model") | floats("score", "calibrated", "spread")
+)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`radar.bench` explains each."""
+    """`bench` explains each."""
 
-    by: Sequence[str] = ()
-    epsilon: float = people.EPSILON
-    min_items: int = board.MIN_ITEMS
-    max_half_width: float = board.MAX_HALF_WIDTH
-    fail_on: str | Sequence[str] | None = None
+    by: Sequence[str]
+    epsilon: float
+    min_items: int
+    max_half_width: float
 
 
-def audit(evidence: Evidence, settings: Settings) -> Bench:
-    """The bench of this evidence, one task at a time."""
-    slices.check(evidence, settings.by)
+@checked
+def bench(
+    table: Any = None,
+    *,
+    by: str | Sequence[str] | None = None,
+    epsilon: Annotated[float, Field(ge=0, le=1)] = people.EPSILON,
+    min_items: Annotated[int, Field(ge=1)] = board.MIN_ITEMS,
+    max_half_width: Annotated[float, Field(gt=0, allow_inf_nan=False)] = board.MAX_HALF_WIDTH,
+    fail_on: str | Sequence[str] | None = None,
+    **reading: Unpack[Reading],
+) -> Bench:
+    """Find which models are really better, and which judges not to trust.
+
+    `table` is a path, several paths, a frame or an `Evidence`; by default, the workspace's store.
+    `by` names columns to give scores and leaders for, slice by slice. `epsilon` is what the
+    alternative annotator test allows a judge for being cheaper. A score gets no band under
+    `min_items`, or beyond ± `max_half_width` points of a 1-10 scale. With `fail_on="serious"`, a
+    serious concern about a judge makes the exit code 4. `radar.read` explains the other arguments.
+    """
+    failing(fail_on, FAIL_ON)
+    columns = [by] if isinstance(by, str) else list(by or ())
+    settings = Settings(columns, epsilon, min_items, max_half_width)
+    evidence = read(table, **reading)
+    standings.check_slices(evidence, columns)
+
     parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
-    every: list[Standing] = []
+    rankings: list[Ranking] = []
     for name in tracked("Bench", evidence.task_names, "tasks"):
         own, found = _one_task(evidence.only(name), name, settings)
-        every += found
+        rankings += found
         for key, part in own.items():
             parts[key].append(part)
     frames = {key: stack(schema, parts[key]) for key, schema in SCHEMAS.items()}
     frames |= disagreement.settle(frames["disagreements"], frames["length"])
-    frames |= appendix.publish(parts["work"], evidence.panels)
-    frames["concerns"] = concerns(frames, evidence.tasks)
-    frames["outputs"] = pl.concat(
-        [pl.DataFrame(schema=_OUTPUT), *parts["outputs"]], how="diagonal_relaxed"
-    )
-    ranking = standings.ranking(every) if every else None
-    return Bench(**frames, evidence=evidence, ranking=ranking, fail_on=settings.fail_on)
+    frames |= appendix.who_graded(parts["work"], evidence.panels)
+    frames["concerns"] = effects.concerns(frames, evidence.tasks)
+    frames["outputs"] = pl.concat([_NO_OUTPUTS, *parts["outputs"]], how="diagonal_relaxed")
+    nothing = ONLY_LABELS if evidence.task_names else NO_VERDICTS
+    ranking = standings.overall(rankings) if rankings else nothing
+    return Bench(**frames, evidence=evidence, ranking=ranking, fail_on=fail_on)
 
 
 def _one_task(
     evidence: Evidence, name: str, settings: Settings
-) -> tuple[dict[str, pl.DataFrame], list[Standing]]:
+) -> tuple[dict[str, pl.DataFrame], list[Ranking]]:
+    """A task's frames, and its ranking by scores, by comparisons, or both."""
     parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
     for key, part in (*_scores(evidence, name, settings), *_comparisons(evidence, name, settings)):
         parts[key].append(part.with_columns(task=pl.lit(name)))
     frames = {key: stack(schema, parts[key]) for key, schema in SCHEMAS.items()}
     frames |= {key: pl.concat(parts[key]) for key in ("work", "outputs") if parts[key]}
 
-    every, task = [], evidence.tasks.get(name)
+    rankings, rows, task = [], [], evidence.tasks.get(name)
     if task and len(frames["cells"]):
-        every.append(standings.of_scores(name, task, frames, settings.min_items))
-        frames["scores"] = _published(every[0], task, settings)
+        rankings.append(scored := standings.of_scores(name, task, frames, settings.min_items))
+        frames["scores"] = _published(scored, task, settings)
+        rows.append(_task_row(scored, task, int(frames["labelling"]["labels"].sum())))
     if len(frames["win_rates"]):
-        every.append(standings.of_comparisons(name, frames, settings.min_items))
-    labels = frames["labelling"]["labels"].sum(), evidence.comparisons.filter(HUMAN, LIVE).height
-    frames["tasks"] = pl.DataFrame(
-        [_described(standing, task, int(labels[not standing.scale])) for standing in every]
-    )
-    frames["leaders"] = pl.DataFrame(
-        [{"task": name, "model": m, "basis": s.basis.value} for s in every for m in s.leaders]
-    ).unique(maintain_order=True)
-    return frames, every
+        rankings.append(compared := standings.of_comparisons(name, frames, settings.min_items))
+        rows.append(_task_row(compared, task, evidence.comparisons.filter(HUMAN, LIVE).height))
+    leaders = [{"task": name, "model": m, "basis": r.basis} for r in rankings for m in r.leaders]
+    frames["leaders"] = pl.DataFrame(leaders).unique(maintain_order=True)
+    return frames | {"tasks": pl.DataFrame(rows)}, rankings
 
 
 def _scores(evidence: Evidence, name: str, settings: Settings) -> Parts:
@@ -97,31 +121,30 @@ def _scores(evidence: Evidence, name: str, settings: Settings) -> Parts:
     yield "work", appendix.work(rows.lazy().filter(LIVE))
     by_model = live.group_by("model").agg(**_TALLY).sort("model")
     by_judge = live.group_by("judge").agg(**_TALLY, outages=_OUTAGES).sort("judge")
-    if graded := Graded.of(evidence, name, rows):
+    if graded := Graded.of(evidence, name):
         yield from _models(graded, by_model, settings)
         yield from _judges(graded, by_judge, settings)
     else:
         yield "agreement", pl.DataFrame({"note": ALL_U})
-    mute_models, mute_judges = (
+    unscored_models, unscored_judges = (
         tally.filter(judged=0).with_columns(note=pl.lit(ALL_U)) for tally in (by_model, by_judge)
     )
     unshown = {"shown": False, "firm": False, "items": 0, "items_needed": settings.min_items}
-    yield "cells", mute_models.with_columns(**unshown)
-    yield "offsets", mute_judges.with_columns(shared_items=0)
-    yield "judges", mute_judges
+    yield "cells", unscored_models.with_columns(**unshown)
+    yield "offsets", unscored_judges.with_columns(shared_items=0)
+    yield "judges", unscored_judges
 
 
 def _models(graded: Graded, tally: pl.DataFrame, settings: Settings) -> Parts:
     entries, task = board.Board.of(graded.fit), graded.task
     cells = board.cells(entries, task, settings.min_items, settings.max_half_width)
-    cells = board.best_first(cells, task.lower_is_better).sort(
-        ~pl.col("shown"), maintain_order=True
-    )
+    cells = board.best_first(cells, task.lower_is_better)
+    cells = cells.sort(~pl.col("shown"), maintain_order=True)
     yield "cells", cells.join(tally.drop("judged"), "model", maintain_order="left")
     yield "gaps", board.gaps(entries, cells["model"].to_list(), task.lower_is_better)
     if settings.by:
-        yield "slices", slices.of_scores(graded, settings.by)
-    yield from (("examples", example) for example in appendix.scored(graded))
+        yield from (("slices", part) for part in standings.score_slices(graded, settings.by))
+    yield from (("examples", example) for example in appendix.examples_of_scores(graded))
 
 
 def _judges(graded: Graded, tally: pl.DataFrame, settings: Settings) -> Parts:
@@ -168,63 +191,34 @@ def _comparisons(evidence: Evidence, name: str, settings: Settings) -> Parts:
     frames["judges"] = frames["judges"].join(outages, "judge", "left", maintain_order="left")
     yield from frames.items()
     if settings.by:
-        yield "slices", slices.of_comparisons(evidence, name, settings.by)
-    yield from (("examples", example) for example in appendix.compared(evidence))
+        yield from (("slices", part) for part in standings.rating_slices(evidence, settings.by))
+    yield "examples", appendix.example_of_comparisons(evidence)
 
 
-def _published(standing: Standing, task: Task, settings: Settings) -> pl.DataFrame:
-    """A task's scores on the standing's basis, with the judges' beside them."""
+def _published(ranking: Ranking, task: Task, settings: Settings) -> pl.DataFrame:
+    """A task's scores on the ranking's basis, with the judges' beside them."""
     narrow = pl.col("high") - pl.col("low") <= 2 * board.widest(task, settings.max_half_width)
     share = (pl.col("score") - task.scale.low) / (task.scale.high - task.scale.low)
-    by_judges = (standing.opinion or standing).rows.select("model", by_judges="score")
+    by_judges = (ranking.by_judges or ranking).rows.select("model", by_judges="score")
     return (
-        standing.rows.join(by_judges, "model", maintain_order="left")
+        ranking.rows.join(by_judges, "model", maintain_order="left")
         .with_columns(shown=(pl.col("enough") & narrow).fill_null(False))
         .with_columns(
             **board.bands(task),
-            task=pl.lit(standing.task),
-            basis=pl.lit(standing.basis.value),
+            task=pl.lit(ranking.task),
+            basis=pl.lit(ranking.basis),
             merit=1 - share if task.lower_is_better else share,
-            leads=pl.col("model").is_in(standing.leaders),
+            leads=pl.col("model").is_in(ranking.leaders),
         )
     )
 
 
-def _described(standing: Standing, task: Task | None, labels: int) -> dict[str, object]:
-    answer = standing.sentence(alone=False)
-    row = {"task": standing.task, "basis": standing.basis.value, "answer": answer}
-    counts = {"labels": labels, "labels_needed": standing.labels_needed}
-    about: dict[str, object] = {"rubric": task and (task.rubric.strip() or task.prompt or None)}
-    if task and standing.scale:
+def _task_row(ranking: Ranking, task: Task | None, labels: int) -> dict[str, object]:
+    row: dict[str, object] = {"task": ranking.task, "basis": ranking.basis, "labels": labels}
+    row |= {"answer": ranking.sentence(), "labels_needed": ranking.labels_needed}
+    row["rubric"] = task and (task.rubric.strip() or task.prompt or None)
+    if task and ranking.scale:
         cuts = board.band_cuts(task).items()
-        about |= {
-            "scale": str(task.scale),
-            "lower_is_better": task.lower_is_better,
-            "bands": ", ".join(f"{b} from {standings.shown(cut, task.scale)}" for b, cut in cuts),
-        }
-    return {**row, **counts, **about}
-
-
-@checked
-def bench(
-    table: Any = None,
-    *,
-    by: str | Sequence[str] | None = None,
-    epsilon: Annotated[float, Field(ge=0, le=1)] = Settings.epsilon,
-    min_items: Annotated[int, Field(ge=1)] = Settings.min_items,
-    max_half_width: Annotated[float, Field(gt=0, allow_inf_nan=False)] = Settings.max_half_width,
-    fail_on: str | Sequence[str] | None = None,
-    **reading: Unpack[Reading],
-) -> Bench:
-    """Find which models are really better, and which judges not to trust.
-
-    `table` is a path, several paths, a frame or an `Evidence`; by default, the workspace's store.
-    `by` names columns to give scores and leaders for, slice by slice. `epsilon` is what the
-    alternative annotator test allows a judge for being cheaper. A score gets no band under
-    `min_items`, or beyond ± `max_half_width` points of a 1-10 scale. With `fail_on="serious"`, a
-    serious concern about a judge makes the exit code 4. `radar.read` explains the other arguments.
-    """
-    failing(fail_on, FAIL_ON)
-    columns = [by] if isinstance(by, str) else list(by or ())
-    settings = Settings(columns, epsilon, min_items, max_half_width, fail_on)
-    return audit(read(table, **reading), settings)
+        bands = ", ".join(f"{band} from {standings.shown(cut, task.scale)}" for band, cut in cuts)
+        row |= {"scale": str(task.scale), "lower_is_better": task.lower_is_better, "bands": bands}
+    return row

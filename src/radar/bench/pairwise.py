@@ -1,26 +1,25 @@
 """Statistics of one task's comparisons: win rates, head-to-head results and judges' biases."""
 
 import dataclasses
-from itertools import combinations
 
 import numpy as np
 import polars as pl
 
 from radar.bench import intervals
-from radar.bench.board import ALL_PAIRS, decide
+from radar.bench.board import decide
 from radar.bench.effects import preferences
 from radar.bench.fit import MODELS_FOR_SLOPES, TERMS, Verdicts, columns, solve
 from radar.bench.intervals import Means, codes, dense, frame, ratio
+from radar.bench.ratings import ONE_ORDER
 from radar.bench.within import design
 from radar.evidence import HUMAN, JUDGED, LIVE, SCORED
 from radar.evidence.tasks import Scale
-from radar.result import strings
 
 SCORE = pl.col("score")
-
 PAIR = ["output_a", "output_b"]
 _SIDES = [PAIR, ["model_a", "model_b"], ["own_a", "own_b"], ["sibling_a", "sibling_b"]]
 RELATED = pl.any_horizontal(*_SIDES[2], *_SIDES[3])
+ONLY_RELATED = "Only judges related to one of the two compared them."
 
 
 def settled(comparisons: pl.DataFrame) -> pl.DataFrame:
@@ -77,12 +76,6 @@ def _rates(rows: pl.DataFrame, *keys: str) -> tuple[pl.DataFrame, Means]:
 def win_rates(rows: pl.DataFrame) -> pl.DataFrame:
     """Per model: its raw share of wins, that among unrelated judges, and that among people."""
     sides = both_sides(rows.filter(~pl.col("human"), pl.col("model_a") != pl.col("model_b")))
-    met = sides.filter(SCORED).group_by("model_a", "model_b").len()
-    models = sides["model_a"].n_unique()
-    # How far a model's mix of opponents is from an even one.
-    mix = met.group_by("model_a").agg(
-        uneven=(pl.col("len") / pl.col("len").sum() - 1 / max(models - 1, 1)).clip(0).sum()
-    )
     return (
         sides.group_by("model_a")
         .agg(
@@ -90,33 +83,23 @@ def win_rates(rows: pl.DataFrame) -> pl.DataFrame:
             items=pl.col("item").filter(SCORED).n_unique(),
             judged=SCORE.count(),
             undetermined=SCORE.null_count(),
-            first=pl.col("first").filter(SCORED).mean(),
         )
         .join(_rates(sides, "model_a")[0], "model_a", "left")
-        .join(mix, "model_a", "left")
         .join(_votes(rows).group_by("model_a").agg(pl.col("people").mean()), "model_a", "left")
         .with_columns(
             note=pl.when(pl.col("judged") == 0)
             .then(pl.lit("Every verdict is U."))
             .when(pl.col("low").is_null())
             .then(pl.lit("It rests on one independent item, so it has no interval."))
-            .when(pl.col("uneven") > 0.2)
-            .then(pl.lit("It did not meet all the others equally often: go by its rating."))
-            .when(~pl.col("first").is_between(0.3, 0.7))
-            .then(pl.lit("It was mostly shown in one position: judge each pair in both orders."))
         )
-        .drop("uneven", "first")
         .rename({"model_a": "model", "rate": "win_rate", "people": "human_rate"})
         .sort("win_rate", "model", descending=[True, False], nulls_last=True)
     )
 
 
 def matchups(rows: pl.DataFrame, ranked: list[str]) -> pl.DataFrame:
-    """Head to head, with the two orders weighed equally, by unrelated judges if there are any.
-
-    Leading models that never met are compared through the opponents that they shared.
-    """
-    rank = {name: place for place, name in enumerate(ranked)}
+    """Head to head, with the two orders weighed equally, by unrelated judges if there are any."""
+    rank = {name: index for index, name in enumerate(ranked)}
     a, b = (pl.col(f"model_{s}").replace_strict(rank, default=None) for s in "ab")
     keys = ["model_a", "model_b"]
     items = (
@@ -129,54 +112,25 @@ def matchups(rows: pl.DataFrame, ranked: list[str]) -> pl.DataFrame:
         .agg(pl.col("score", "first").mean(), pl.col("cluster").min(), pl.col("related").any())
     )
     table, found = _rates(items, *keys)
-    doubts = items.group_by(keys).agg(pl.col("first").mean(), pl.col("related").any()).sort(keys)
-    # Always in the same place, a model's wins cannot be told from a judge's taste for that place.
-    lopsided = ~doubts["first"].is_between(0.2, 0.8)
+    how_met = items.group_by(keys).agg(pl.col("first").mean(), pl.col("related").any()).sort(keys)
+    # The wins of a model that stood in one position cannot be told from position bias.
+    lopsided = ~how_met["first"].is_between(0.2, 0.8)
     p = intervals.against_zero(dataclasses.replace(found, mean=found.mean - 0.5), found.variance, 1)
     table = table.rename({"model_a": "model", "model_b": "other"}).with_columns(
         gap=pl.col("rate") - 0.5,
         items=found.n,
         p=pl.when(~lopsided).then(pl.Series(p)),
         note=pl.when(lopsided)
-        .then(pl.lit("One was nearly always shown first: judge each pair in both orders."))
-        .when(doubts["related"])
-        .then(pl.lit("Only judges related to one of the two compared them.")),
+        .then(pl.lit(ONE_ORDER))
+        .when(how_met["related"])
+        .then(pl.lit(ONLY_RELATED)),
     )
-    table = pl.concat([table, _indirect(items, ranked[:ALL_PAIRS])], how="diagonal_relaxed")
     table = decide(table, len(table)).drop("gap").rename({"rate": "win_rate"})
     return table.sort(pl.col("model", "other").replace_strict(rank, return_dtype=pl.Int64))
 
 
-def _indirect(items: pl.DataFrame, ranked: list[str]) -> pl.DataFrame:
-    """Paired by opponent, item and position, as where every model meets one reference."""
-    swapped = items.with_columns(
-        (1 - pl.col("score", "first")).name.keep(), model_a="model_b", model_b="model_a"
-    )
-    sides = pl.concat([items, swapped])
-    met = set(sides["model_a", "model_b"].unique().rows())
-    pairs = [pair for pair in combinations(ranked, 2) if pair not in met]
-    strangers = pl.DataFrame(pairs, strings("model", "other"), orient="row")
-    sides = sides.filter(pl.col("model_a").is_in([name for pair in pairs for name in pair]))
-    keys = ["model", "other"]
-    gaps = (
-        sides.rename({"model_a": "model"})
-        .join(sides.rename({"model_a": "other"}), ["model_b", "item", "first"])
-        .join(strangers, keys, "semi")
-        .group_by(*keys, "item")
-        .agg((SCORE - pl.col("score_right")).mean(), pl.col("cluster").min())
-        .sort(*keys, "item")
-    )
-    table, found = _rates(gaps, *keys)
-    return table.select(keys).with_columns(
-        gap=found.mean,
-        items=found.n,
-        p=intervals.against_zero(found, found.variance, 1),
-        note=pl.lit("They never met, and are compared by their results against shared opponents."),
-    )
-
-
 def position(rows: pl.DataFrame) -> pl.DataFrame:
-    """Per judge: its taste for the first answer, its steadiness, and its agreement with people."""
+    """Per judge: its position bias, its consistency over both orders, and agreement with people."""
     judged = rows.filter(~pl.col("human"))
     ordered = judged.filter("ordered")
     turned = {"output_a": "output_b", "output_b": "output_a"}
@@ -185,10 +139,10 @@ def position(rows: pl.DataFrame) -> pl.DataFrame:
     said, people = ((SCORE - 0.5).sign() + 1) / 2, pl.col("people")
     steady = (SCORE - 0.5).sign() == (pl.col("back") - 0.5).sign()
     decisive = (said != 0.5) & (people != 0.5)
-    # Unless each model stood in both places about as often, a lean may be a matter of quality.
-    places = both_sides(ordered).group_by("rater", "model_a").agg(pl.sum("first"), pl.len())
+    # Unless each model stood in both positions about as often, a lean may be a matter of quality.
+    positions = both_sides(ordered).group_by("rater", "model_a").agg(pl.sum("first"), pl.len())
     rarer = pl.min_horizontal("first", pl.col("len") - pl.col("first")).sum() / pl.sum("len")
-    mixed = places.group_by("rater").agg(rarer=rarer).filter(pl.col("rarer") > 0.35)
+    mixed = positions.group_by("rater").agg(rarer=rarer).filter(pl.col("rarer") > 0.35)
     lean, _ = _rates(
         ordered.filter(SCORE != 0.5).join(mixed, "rater", "semi", maintain_order="left"), "rater"
     )
@@ -219,7 +173,7 @@ def position(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def favour(rows: pl.DataFrame) -> pl.DataFrame:
+def preference(rows: pl.DataFrame) -> pl.DataFrame:
     """Self and same-lab preference in shares of a win, from a regression like that of scores."""
     rows = rows.filter(~pl.col("human"), SCORED)
     own, sibling = (

@@ -8,31 +8,32 @@ and `length`, (length a - length b) / (length a + length b), only in the rating 
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
+from radar.bench import intervals
 from radar.bench.board import ALL_PAIRS, decide
 from radar.bench.fit import MAX_JUDGES, MAX_MODELS
-from radar.bench.intervals import Floats, Ints, codes, degrees_of_freedom, frame, p_value, quantile
+from radar.bench.intervals import Flags, Floats, Ints, codes, frame, p_value, quantile
 from radar.bench.within import design, sums
 from radar.errors import RadarError
 
-# Where a baseline is always listed first, a taste for that place cannot be measured. A gap must
-# then pass this much of it, in log-odds: 62% of verdicts, which is GPT-4's lean on Vicuna-80.
+# Where a baseline is always listed first, position bias cannot be measured. A gap must then
+# exceed a bias of this size, in log-odds: 62% of verdicts, which is GPT-4's lean on Vicuna-80.
 UNSEEN_POSITION = 0.5
 BASELINE_OPPONENTS = 3
+ONE_ORDER = "One was nearly always shown first: judge each pair in both orders."
 # A variance above this means that the data do not determine the rating, or send it to infinity.
 _RIDGE, _UNDETERMINED = 1e-8, 1e4
 
 
 @dataclass(frozen=True)
 class Ratings:
-    """Ratings are centred within a `group`: models that all took something from each other,
-    directly or through others. Between groups the gap is unknown or infinite.
+    """Ratings are centred within a `group`: models linked by chains of wins in both
+    directions. Between groups the gap is unknown or infinite.
     """
 
     models: list[str]
@@ -40,7 +41,7 @@ class Ratings:
     rating: Floats
     covariance: Floats
     df: Floats
-    #: Per model: how far its rating would move with a taste for first place that the fit lacks.
+    #: Per model: how far its rating would move per unit of position bias that the fit lacks.
     exposure: Floats
     #: By model and opponent: the wins taken, and the number of clusters in which they met.
     wins: Floats
@@ -69,16 +70,17 @@ class Ratings:
         centre = np.eye(m) - together / together.sum(axis=1)
         inside = group[a] == group[b]
 
-        # Position terms: for every judge if the design can bear them, else for those that saw
-        # some pair in both orders, else for none.
+        # Position terms: for every judge if the ratings stay determined, else for those that
+        # saw some pair in both orders, else for none.
         shown = (judge * m + a) * m + b
         turned = np.isin((judge * m + b) * m + a, shown[ordered]) & ordered
         mixed = ordered & (np.bincount(judge, turned)[judge] > 0)
         choices = [ordered, mixed] if len(judges) <= MAX_JUDGES else []
-        for placed in (*choices, np.zeros_like(ordered)):
-            terms = [(a, np.ones(len(y))), (b, -np.ones(len(y))), (m + 1 + judge * placed, placed)]
+        for modelled in (*choices, np.zeros_like(ordered)):
+            terms: list[tuple[Ints, Floats | Flags]] = [(a, np.ones(len(y))), (b, -np.ones(len(y)))]
+            terms += [(m + 1 + judge * modelled, modelled)]
             terms += [] if length is None else [(np.full(len(y), m), length)]
-            x = design(terms, m + 2 + (judge * placed).max())[inside]
+            x = design(terms, m + 2 + (judge * modelled).max())[inside]
             beta, bread = _logistic(x, y[inside], together)
             influence = centre @ bread[:m]
             plain = influence[:, :m] @ centre
@@ -98,14 +100,15 @@ class Ratings:
         if covariance.diagonal().max() < 1e-12:
             covariance = plain
         played = (np.r_[a[inside], b[inside]], np.tile(cluster, 2))
+        sizes = sparse.csr_array((np.ones(2 * n), played), shape=(m, width))
         known = (together.sum(axis=1) > 1) & (plain.diagonal() < _UNDETERMINED)
         return cls(
             models=models,
             group=group,
             rating=np.where(known, centre @ beta[:m], np.nan),
             covariance=covariance,
-            df=degrees_of_freedom(sparse.csr_array((np.ones(2 * n), played), shape=(m, width))),
-            exposure=influence @ (x.T @ (fitted * (1 - fitted) * (ordered & ~placed)[inside])),
+            df=intervals.degrees_of_freedom(sizes),
+            exposure=influence @ (x.T @ (fitted * (1 - fitted) * (ordered & ~modelled)[inside])),
             wins=wins.astype(float),
             met=met + met.T,
             first=np.bincount((a * m + b)[ordered], minlength=m * m).reshape(m, m),
@@ -120,13 +123,13 @@ class Ratings:
         won, lost = (np.bincount(self.group, apart.sum(axis))[self.group] > 0 for axis in (1, 0))
         alone = np.bincount(self.group)[self.group] == 1
         several = len(set(self.group[~alone])) > 1
-        remarks = {
+        notes = {
             "It won every comparison, so its rating has no upper limit.": alone & ~lost,
             "It lost every comparison, so its rating has no lower limit.": alone & ~won,
             "Against each opponent it won or lost every time, so it has no finite rating.": alone,
             "It rests on one independent item, so it has no interval.": np.isnan(error),
             "Its group is not linked to the others by wins both ways: compare ratings only "
-            "within a group.": np.full(len(alone), several),
+            "within a group.": several,
             "It mostly stood in one position, whose effect could not be removed.": (
                 np.abs(self.exposure) > 0.3
             ),
@@ -140,9 +143,7 @@ class Ratings:
                 error=error,
                 group=self.group,
                 judged=(self.wins + self.wins.T).sum(axis=1).round().astype(int),
-                note=[
-                    next((t for t, on in remarks.items() if on[i]), None) for i in range(len(won))
-                ],
+                note=intervals.first_note(notes),
                 tier=lost.astype(int) - won,
             )
             .sort("tier", pl.col("model").min().over("group"), -pl.col("rating").round(9), "model")
@@ -152,8 +153,8 @@ class Ratings:
 
     def gaps(self, ranked: list[str]) -> pl.DataFrame:
         """Tests of `model` less `other`, for the pairs of `board.gaps`, adjusted for all."""
-        place = {name: at for at, name in enumerate(self.models)}
-        order = np.array([place[name] for name in ranked if name in place])
+        index = {name: at for at, name in enumerate(self.models)}
+        order = np.array([index[name] for name in ranked if name in index])
         upper, lower = np.triu_indices(len(order), 1)
         taken = (upper == 0) | (lower < ALL_PAIRS) | (lower == upper + 1)
         i, j = order[upper[taken]], order[lower[taken]]
@@ -164,25 +165,24 @@ class Ratings:
         mixed_up = (exposure > 0.6) & ~baseline[i] & ~baseline[j]
         gap = np.where(linked, self.rating[i] - self.rating[j], np.nan)
         degrees = np.where(mixed_up, np.nan, np.minimum(self.df[i], self.df[j]))
-        doubt = UNSEEN_POSITION * exposure
-        half = quantile(degrees) * np.sqrt(variance) + doubt
+        allowance = UNSEEN_POSITION * exposure
+        half = quantile(degrees) * np.sqrt(variance) + allowance
         # One that won every meeting has no finite gap, so its wins are counted: a sign test.
         # From one position they prove nothing, since a judge may always answer the same.
         played = self.wins[i, j] + self.wins[j, i]
         lopsided = abs(self.first[i, j] - self.first[j, i]) > 0.6 * played
         one_sided, swept = ~linked & lopsided, ~linked & (played > 0) & ~lopsided
         signs = 0.5 ** (self.met[i, j] - 1.0)
-        p = np.where(swept, signs, p_value((abs(gap) - doubt).clip(0), variance, degrees))
+        p = np.where(swept, signs, p_value((abs(gap) - allowance).clip(0), variance, degrees))
         # A sweep counts where others link the two as well, since the error of such a gap grows
         # faster than the gap (Hauck and Donner, 1977).
         taken_back = np.where(gap > 0, self.wins[j, i], self.wins[i, j])
         p = np.where((played > 0) & (taken_back == 0) & ~lopsided & linked, np.minimum(p, signs), p)
-        notes: dict[str, Any] = {
+        notes = {
             "One won every comparison of the two, so the gap has no limit.": swept,
             "No chain of wins both ways links them. Compare them directly.": played + linked == 0,
-            "One was nearly always shown first: judge each pair in both orders.": mixed_up
-            | one_sided,
-            "One was always listed first; the interval allows for a 62% taste for that place.": (
+            ONE_ORDER: mixed_up | one_sided,
+            "One was always listed first; the interval allows for a 62% bias to that position.": (
                 exposure > 0.6
             ),
         }
@@ -194,12 +194,12 @@ class Ratings:
             high=gap + half,
             p=p,
             items=self.met[i, j],
-            note=[next((t for t, on in notes.items() if on[k]), None) for k in range(len(i))],
+            note=intervals.first_note(notes),
         )
         return decide(pairs, math.comb(len(order), 2)).with_columns(frame(gap=gap))
 
 
-def _logistic(x: sparse.csr_array, y: Floats, together: Any) -> tuple[Floats, Floats]:
+def _logistic(x: sparse.csr_array, y: Floats, together: Flags) -> tuple[Floats, Floats]:
     """Newton's method: the coefficients and the inverse information. Each group sums to zero."""
     penalty = _RIDGE * np.eye(x.shape[1])
     penalty[: len(together), : len(together)] += together

@@ -1,24 +1,36 @@
 """The bench's result: its frames, with their answer in words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from radar.bench import findings
-from radar.bench.frames import Frames
+from radar.evidence import Evidence
+from radar.explore import disagreement
 from radar.outcome import Outcome, count, failing
+from radar.people import labelled as people
 from radar.report import MAX_FINDINGS
-from radar.result import hidden
+from radar.result import Result, bools, floats, frame, hidden, ints, strings
 
 FAIL_ON = ("serious",)
 MOST_DRAWN = 4, 20  # tasks and models, under the headline; the frames hold them all
 
+_MODEL, _JUDGE, _NOTE = strings("task", "model"), strings("task", "judge"), strings("note")
+_SCORE, _TESTED = floats("score", "low", "high"), floats("low", "high", "p_adjusted")
+_TALLY, _ITEMS = ints("judged", "undetermined"), ints("items")
+_BAND = strings("band") | bools("firm", "shown")
+_PAIR, _DECIDED = _MODEL | strings("other"), _TESTED | strings("better") | _ITEMS | _NOTE
+_PREFERENCE = strings("task", "kind", "judge") | floats("estimate") | _TESTED | _ITEMS | _NOTE
+_RATINGS = _MODEL | floats("rating", "low", "high", "error", "rating_at_equal_length")
+_RATINGS |= ints("group", "judged") | _NOTE
+_RATING_GAPS = _PAIR | strings("better") | floats("gap") | _DECIDED
+
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Bench(Frames):
+class Bench(Result):
     """Which models are better, and which judges not to trust. Every figure is a polars frame.
 
     `leaders`, `scores` and `tasks` hold the answer, on people's scale wherever labels give one.
@@ -28,8 +40,92 @@ class Bench(Frames):
     `low` and `high` are a 95% interval. What the data cannot tell is null, with a `note`.
     """
 
-    #: All the tasks' standings in a sentence.
-    ranking: str | None = hidden(default=None)
+    # The answer: on people's scale wherever there is one.
+    #: A row for each task's scores, and for its comparisons (with no `scale`).
+    tasks: pl.DataFrame = frame(
+        strings("task", "scale", "basis", "answer", "rubric", "bands")
+        | bools("lower_is_better")
+        | ints("labels", "labels_needed")
+    )
+    leaders: pl.DataFrame = frame(_MODEL | strings("basis"))
+    #: `merit` is the score as a share of the way from the scale's worst end to its best.
+    scores: pl.DataFrame = frame(
+        _MODEL | strings("basis") | _SCORE | _BAND | bools("leads") | floats("by_judges", "merit")
+    )
+
+    # What the judges say.
+    cells: pl.DataFrame = frame(
+        _MODEL | _SCORE | floats("plain") | _BAND | ints("items", "items_needed") | _TALLY | _NOTE
+    )
+    gaps: pl.DataFrame = frame(_PAIR | floats("gap") | _DECIDED)
+    slices: pl.DataFrame = frame(
+        {**strings("task", "column", "value", "model"), **_SCORE, **_ITEMS}
+        | {**bools("leads", "outdone"), **strings("measure", "note"), **floats("least", "most")}
+    )
+
+    # What people would say.
+    calibration: pl.DataFrame = frame(people.SCHEMAS["calibration"])
+    calibrated_gaps: pl.DataFrame = frame(people.SCHEMAS["calibrated_gaps"])
+    labelling: pl.DataFrame = frame(people.SCHEMAS["labelling"])
+
+    # The judges.
+    offsets: pl.DataFrame = frame(
+        _JUDGE | floats("offset", *_TESTED, "tilt") | ints("shared_items", "group") | _NOTE
+    )
+    preference: pl.DataFrame = frame(_PREFERENCE)
+    tastes: pl.DataFrame = frame(_JUDGE | strings("model") | floats("estimate"))
+    agreement: pl.DataFrame = frame(people.SCHEMAS["agreement"])
+    judges: pl.DataFrame = frame(
+        people.SCHEMAS["judges"] | floats("agreement") | bools("compares") | _NOTE | ints("outages")
+    )
+    swing: pl.DataFrame = frame(_JUDGE | strings("model") | floats("raw", "corrected"))
+    changes: pl.DataFrame = frame(_JUDGE | {"since": pl.Date} | floats("shift"))
+    disagreements: pl.DataFrame = frame(disagreement.SCHEMAS["disagreements"])
+    length: pl.DataFrame = frame(disagreement.SCHEMAS["length"])
+    concerns: pl.DataFrame = frame(_JUDGE | strings("kind") | floats("value") | bools("serious"))
+
+    # Comparisons.
+    ratings: pl.DataFrame = frame(_RATINGS)
+    rating_gaps: pl.DataFrame = frame(_RATING_GAPS)
+    people_ratings: pl.DataFrame = frame(_RATINGS)
+    people_rating_gaps: pl.DataFrame = frame(_RATING_GAPS)
+    win_rates: pl.DataFrame = frame(
+        _MODEL
+        | floats("win_rate", "low", "high", "unrelated_rate", "human_rate")
+        | {**_ITEMS, **_TALLY, **_NOTE}
+    )
+    matchups: pl.DataFrame = frame(_PAIR | floats("win_rate") | _DECIDED)
+    position: pl.DataFrame = frame(
+        _JUDGE
+        | floats("first_rate", "second_rate", "consistent_rate")
+        | ints("both_orders")
+        | floats("lean", "low", "high", "people", "people_no_ties", "people_steady")
+        | {**_TALLY, **_NOTE}
+    )
+    pair_preference: pl.DataFrame = frame(_PREFERENCE)
+
+    # Who graded.
+    panel: pl.DataFrame = frame(
+        strings("judge", "version", "model", "lab", "mode")
+        | {"seated": pl.Date, "routes": str, "first": pl.Date, "last": pl.Date, "verdicts": int}
+    )
+    panel_history: pl.DataFrame = frame(
+        {"effective": pl.Date}
+        | strings("judges", "joined", "left", "reason")
+        | bools("provisional")
+    )
+    families: pl.DataFrame = frame(strings("model", "lab", "own_judges", "sibling_judges"))
+
+    # In Python only.
+    evidence: Evidence = hidden()
+    #: Each output's `task`, `item`, `model`, `score`, `calibrated`, `spread` and extra columns.
+    outputs: pl.DataFrame = hidden(default_factory=pl.DataFrame)
+    examples: pl.DataFrame = hidden(
+        schema=strings("task", "example", "item", "model", "verdicts")
+        | strings("input", "output", "other_output")
+    )
+    #: Which models lead, in a sentence.
+    ranking: str = hidden()
     fail_on: str | Sequence[str] | None = hidden(default=None)
 
     @cached_property
@@ -39,7 +135,7 @@ class Bench(Frames):
         serious = "serious" if self.concerns["serious"].any() else None
         return Outcome(
             title=f"The bench on {files[0].name}" if files else "The bench",
-            headline=findings.headline(self, self.ranking),
+            headline=f"{self.ranking} {findings.distrusted(vars(self))}".strip(),
             report=report,
             exit_code=failing(self.fail_on, FAIL_ON, serious),
             simulated=self.evidence.simulated,
@@ -58,16 +154,16 @@ class Bench(Frames):
     @property
     def concerns_in_words(self) -> pl.DataFrame:
         """`concerns`, each with what the judge `did` and its `size`."""
-        return findings.worded(self)
+        return findings.worded(self.concerns, self.evidence.tasks)
 
     @cached_property
     def _said(self) -> list[str]:
-        return findings.findings(self)
+        return findings.findings(vars(self), self.evidence.tasks)
 
     @property
     def subtitle(self) -> str:
         sizes = (
-            count(sum(findings.tallies(self)), "verdict"),
+            count(sum(findings.tallies(vars(self))), "verdict"),
             count(self.panel["judge"].n_unique(), "judge"),
             count(len(self.families), "model"),
             count(self.tasks["task"].n_unique(), "task"),
@@ -99,3 +195,6 @@ class Bench(Frames):
             "simulated": self.evidence.simulated,
             **super().to_json(),
         }
+
+
+SCHEMAS = {f.name: f.metadata["schema"] for f in fields(Bench) if f.metadata.get("schema")}
