@@ -1,5 +1,6 @@
 """The watch on simulated panels, and on real judges' verdicts dealt at random into nights."""
 
+import datetime as dt
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from radar.watch.drift import DEFAULTS, SEVERE, Night, TaskWatch
-from radar.watch.drift.rates import design_effect
+from radar.watch.alarms import DEFAULTS, SEVERE, design_effect
+from radar.watch.checks import Night, TaskWatch
 
 BASELINE = DEFAULTS.baseline_nights
 
@@ -36,6 +37,10 @@ class World:
     step: float = 0.0
     noisier: float = 1.0
     lasts: int = 10_000
+
+
+def day(night):
+    return dt.date(2026, 1, 1) + dt.timedelta(night)
 
 
 def nights(world, rng):
@@ -77,7 +82,7 @@ def nights(world, rng):
             [failed, asked.sum(0) + world.anchors * here, 0 * failed, 1 + 0 * failed], 1
         )
         anchors = np.where(here, anchors, np.nan) if world.anchors else None
-        yield Night(np.where(asked, live, np.nan), anchors, calls)
+        yield Night(day(night), np.where(asked, live, np.nan), anchors, calls)
 
 
 def levels(history, judges):
@@ -87,8 +92,8 @@ def levels(history, judges):
         watch.add(night)
         found.append(np.full(judges, -1))
         for judge, checks in watch.state().items():
-            if watch.rates[judge].ready:
-                found[-1][judge] = max(reading.level for reading in checks.values())
+            if not watch.rates[judge].warm_up:
+                found[-1][judge] = max(check.level for check in checks.values())
     return np.array(found)
 
 
@@ -129,11 +134,11 @@ def dealt(gradings, top, rng, *, by_item=False, harder=False, size=50):
     if harder:
         rated = wide["score"].fill_null(strategy="mean").to_numpy()
         order += rng.normal(rated.mean(), rated.std(), len(item)) > rated
-    for rows in np.array_split(order.argsort(), len(item) // size):
+    for night, rows in enumerate(np.array_split(order.argsort(), len(item) // size)):
         by_items = (item[rows] == np.unique(item[rows])[:, None]) * 1 @ np.isnan(scores[rows])
         failed, n = by_items.sum(0), np.full(scores.shape[1], len(rows))
         together = design_effect(failed, (by_items**2).sum(0), n, len(by_items))
-        yield Night(scores[rows], None, np.stack([failed, n, 0 * n, together], 1))
+        yield Night(day(night), scores[rows], None, np.stack([failed, n, 0 * n, together], 1))
 
 
 def real_tasks(folder):

@@ -1,5 +1,4 @@
 import radar
-from radar.watch.job import accept
 from tests.provider import error
 
 QUOTE = "We show that this fictional judge works."
@@ -33,5 +32,5 @@ def test_the_daily_judge_is_watched_and_never_removed(daily, workspace):
         levels = [found["judges"][0]["checks"][check] for found in alarmed]
         assert levels[::2] == ["alert", "severe"], check
         assert not any(found["removed"] for found in alarmed)
-    accept([alarmed[0]["judges"][0]["judge"]], date=alarmed[-1]["date"])
+    radar.accept([alarmed[0]["judges"][0]["judge"]], date=alarmed[-1]["date"])
     assert radar.watch(date=alarmed[-1]["date"]).judges["status"].item() == "warming_up"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from statsmodels.stats.rates import test_poisson_2indep as compare_rates
 
-from radar.watch.drift import ALERT, DEFAULTS, OK, SEVERE, Rate, TaskWatch
-from radar.watch.drift.rates import p_value
+from radar.watch.alarms import ALERT, DEFAULTS, OK, SEVERE, Rate, p_value
+from radar.watch.checks import TaskWatch
 from validation import watch
 from validation.watch import HALF_STEP, STEP, TOGETHER, UNCHANGED, caught, simulate
 
@@ -71,9 +71,9 @@ def test_a_judge_that_grows_erratic_is_an_alert():
 )
 def test_the_no_score_rate(night, levels):
     rate = Rate(DEFAULTS)
-    for hits in np.random.default_rng(0).binomial(50, 0.02, 28):
-        assert rate.add(hits, 50).level == OK
-    assert [rate.add(n=50, **night).level for _ in range(3)] == levels
+    for n, hits in enumerate(np.random.default_rng(0).binomial(50, 0.02, 28)):
+        assert rate.add(watch.day(n), hits, 50).level == OK
+    assert [rate.add(watch.day(n), n=50, **night).level for n in range(28, 31)] == levels
 
 
 def test_the_rates_p_value_is_the_exact_conditional_test():
@@ -89,4 +89,4 @@ def test_a_step_is_dated_to_its_night():
         for night in watch.nights(replace(STEP, change=12, nights=16), rng):
             follower.add(night)
         onsets.append(follower.state()[0]["peers"].onset)
-    assert onsets.count(13) >= 18
+    assert onsets.count(watch.day(12)) >= 18

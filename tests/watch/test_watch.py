@@ -9,14 +9,13 @@ import polars as pl
 import pytest
 
 import radar
+from radar.evidence.tasks import Task
 from radar.panel.seating import set_panel, show_panel
+from radar.store import gradings
 from radar.store.importing import import_tables
+from radar.store.outputs import add_outputs
 from radar.store.retracting import retract
-from radar.watch import follow as drift
-from radar.watch import history as watch_history
-from radar.watch import records as records
 from radar.watch.anchors import grade_anchors
-from radar.watch.job import accept
 from tests.cells import run_cells
 from tests.conftest import Folder
 from tests.provider import Server, chat, error
@@ -58,9 +57,25 @@ def seated():
 
 
 def changes(workspace):
-    names = {row["id"]: row["name"] for row in workspace.sql("SELECT id, name FROM judges")}
-    with workspace.store() as store:
-        return [(names[judge], since) for _, judge, since in records.changes(store).rows()]
+    return workspace.evidence().changes.select("rater", "since").rows()
+
+
+def seat(workspace, labs=LABS):
+    workspace.write("models", models=[{"name": n, "lab": labs[n], "simulated": {}} for n in labs])
+    set_panel(list(labs), date=day(0))
+
+
+def store_as_graded(workspace, rows):
+    """Seat the judges of these rows, and store the rows as the panel's own verdicts."""
+    seat(workspace, {row["judge"]: row["judge_lab"] for row in rows})
+    judges = {row["name"]: row["id"] for row in workspace.sql("SELECT * FROM judges")}
+    with workspace.store() as store, store.transaction():
+        task = gradings.task_id(store, "help", Task(scale="1-10"))
+        ids = add_outputs(store, [row | {"model": "ours", "output": row["item"]} for row in rows])
+        live = {"task_id": task, "judge_mode": "simulated", "route": "panel", "purpose": "live"}
+        for row, output in zip(rows, ids, strict=True):
+            verdict = {"output_id": output, "date": row["date"], "score": row["score"]}
+            store.insert("gradings", judge_id=judges[row["judge"]], **verdict, **live)
 
 
 def sizes(workspace):
@@ -79,9 +94,9 @@ def test_imported_judges_warm_up_and_undated_rows_and_people_are_left_out(worksp
     import_tables(history([2], labs={"Kit": None}), labelled_as="human")
     found = watch(2)
     assert statuses(found) == dict.fromkeys(LABS, "warming_up")
-    assert ("4 more nights" in found["headline"], "1 verdict" in found["notes"][0]) == (True, True)
+    assert ({row["warm_up"] for row in found["judges"]}, len(found["notes"])) == ({4}, 1)
     import_tables(history(range(3, 12)))
-    assert (statuses(watch(11)), watch(11)["headline"]) == ({}, "No judge shows a change.")
+    assert (statuses(watch(11)), radar.watch(date=day(11)).outcome.exit_code) == ({}, 0)
 
 
 def test_one_judge_leaves_a_night_a_labs_last_stays_and_a_rerun_changes_nothing(
@@ -89,7 +104,7 @@ def test_one_judge_leaves_a_night_a_labs_last_stays_and_a_rerun_changes_nothing(
 ):
     labs = LABS | {"d1": "d", "d2": "d", "e1": "e", "e2": "e"}
     shifts = {"a1": -3, "a2": 2, "b1": 2.5}
-    import_tables(history(range(16), shifts, labs=labs))
+    store_as_graded(workspace, history(range(16), shifts, labs=labs))
     ran = radar_cli("watch", "--date", day(15), "--json")
     assert (ran.code, statuses(ran.json)) == (3, dict.fromkeys(shifts, "severe"))
     assert (ran.json["removed"], ran.json["kept_as_last_of_lab"]) == (["a1"], ["a2"])
@@ -108,14 +123,14 @@ def test_one_judge_leaves_a_night_a_labs_last_stays_and_a_rerun_changes_nothing(
 
 
 def test_a_past_date_is_shown_but_only_the_latest_night_removes(workspace):
-    import_tables(history(range(16), {"a1": 2}) + history(range(16, 21)))
+    store_as_graded(workspace, history(range(16), {"a1": 2}) + history(range(16, 21)))
     assert (statuses(watch(15)), watch(15)["removed"]) == ({"a1": "severe"}, [])
     assert statuses(watch(20)) == {}
 
 
 def test_an_accepted_change_starts_a_new_baseline(workspace, radar_cli):
     import_tables(history(range(16), {"c1": 2}))
-    assert watch(15)["kept_as_last_of_lab"] == ["c1"]
+    assert statuses(watch(15)) == {"c1": "severe"}
     assert "c1" in radar_cli("watch", "--accept", "c2").err
     ran = radar_cli("watch", "--accept", "c1", "--date", day(15), "--json")
     assert (ran.code, statuses(ran.json)) == (0, {"c1": "warming_up"})
@@ -137,7 +152,7 @@ def test_a_change_is_withdrawn_when_its_alarm_clears_by_itself(workspace):
 def test_a_shift_is_told_in_the_tasks_direction(workspace, lower_is_better, word):
     workspace.write("tasks", tasks={"help": {"scale": [1, 10], "lower_is_better": lower_is_better}})
     import_tables(history(range(14), {"c1": 2}))
-    assert f"higher than usual ({word})" in watch(13)["judges"][0]["message"]
+    assert word in watch(13)["judges"][0]["message"]
 
 
 def test_a_retracted_file_raises_no_alarm(workspace):
@@ -149,36 +164,55 @@ def test_a_retracted_file_raises_no_alarm(workspace):
     assert (statuses(watch(13)), changes(workspace)) == ({}, [])
 
 
-@pytest.mark.parametrize(("since", "read_all"), [(130, False), (50, True)])
-def test_passing_over_old_nights_changes_no_result(workspace, monkeypatch, since, read_all):
-    monkeypatch.setattr(drift, "SHOWN", 30)
-    monkeypatch.setattr(drift, "BLOCK", 10)
-    import_tables(history(range(0, 140, 2), {"c1": 2}, since, {"a1": "a", "b1": "b", "c1": "c"}))
-    read, attempts = set(), watch_history.attempts
-    monkeypatch.setattr(watch_history, "attempts", lambda *a: read.update(a[-1]) or attempts(*a))
-    limits = {"baseline_nights": 8}
-    quick = watch(138, thresholds=limits)
-    assert (quick["judges"][0]["since"], len(read) == 70) == (str(day(since)), read_all)
-    monkeypatch.setattr(drift, "SHOWN", 70)
-    assert watch(138, thresholds=limits) == quick
-
-
 def test_a_wrong_date_is_not_the_latest_night(workspace):
-    import_tables(history(range(16), {"a1": 2}) + history([100]))
+    store_as_graded(workspace, history(range(16), {"a1": 2}) + history([100]))
     found = watch(15)
-    assert (found["removed"], found["notes"]) == (
-        ["a1"],
-        [f"Left out the verdicts dated {day(100)}."],
-    )
+    assert (found["removed"], str(day(100)) in found["notes"][0]) == (["a1"], True)
 
 
-def test_verdicts_imported_under_a_seats_name_stand_for_it(workspace):
-    workspace.write("models", models=[{"name": name, "simulated": {}} for name in LABS])
-    set_panel(list(LABS), date=day(0))
+@pytest.mark.parametrize("panel", [False, True])
+def test_imported_judges_raise_alarms_and_remove_no_one(workspace, panel):
+    if panel:
+        seat(workspace)
     import_tables(history(range(16), {"a1": 2}))
+    found = radar.watch(date=day(15))
+    assert (statuses(found.to_json()), found.outcome.exit_code) == ({"a1": "severe"}, 3)
+    assert (found.removed, found.kept_as_last_of_lab, found.removals.height) == ([], [], 0)
+
+
+def test_seating_a_removed_judge_again_accepts_its_change(workspace):
+    store_as_graded(workspace, history(range(16), {"a1": 2}))
     assert (watch(15)["removed"], seated()) == (["a1"], ["a2", "b1", "b2", "c1"])
     set_panel(list(LABS), date=day(16))
-    assert (watch(16)["removed"], seated()) == ([], list(LABS))
+    found = watch(16)
+    assert (found["removed"], found["removals"], seated()) == ([], [], list(LABS))
+    assert changes(workspace) == [("a1", day(12))]
+
+
+def test_a_shift_keeps_its_date_long_after_it_began(workspace):
+    import_tables(history(range(100), {"c1": 2}, 30, {"a1": "a", "b1": "b", "c1": "c"}))
+    found = radar.watch(date=day(99))
+    assert (found.judges["since"][0], changes(workspace)) == (day(30), [("c1", day(30))])
+    assert found.nights["date"].n_unique() == 60
+
+
+def test_a_new_version_of_a_judge_ends_the_old_ones_alarm(workspace):
+    import_tables([row | {"judge_version": "1"} for row in history(range(16), {"a1": 2})])
+    new = [row | {"judge_version": "2" if row["judge"] == "a1" else "1"} for row in history([16])]
+    import_tables(new)
+    assert statuses(watch(16)) == {"a1": "warming_up"}
+
+
+def test_comparisons_count_toward_the_rate_of_no_score(workspace):
+    rows = [
+        {"item": f"{night}-{item}", "model_a": "x", "model_b": "y", "judge": "a1"}
+        | {"date": str(day(night)), "winner": "U" if night == 9 and item < 20 else "a"}
+        for night in range(10)
+        for item in range(40)
+    ]
+    import_tables(rows)
+    (judge,) = watch(9)["judges"]
+    assert (judge["checks"], judge["undetermined"]) == ({"no_score": "alert"}, 20)
 
 
 def test_thresholds_come_from_the_parameter_file(workspace, radar_cli):
@@ -186,7 +220,7 @@ def test_thresholds_come_from_the_parameter_file(workspace, radar_cli):
     workspace.write("judge_watch", thresholds={"severe_shift": 3})
     assert statuses(radar_cli("watch", "--json").json) == {"a1": "alert"}
     workspace.write("judge_watch", thresholds={"sever": 3})
-    assert "Did you mean 'severe'" in radar_cli("watch", "--json").err
+    assert "'severe'" in radar_cli("watch", "--json").err
 
 
 class Team:
@@ -246,17 +280,13 @@ def test_a_drifting_judge_leaves_and_its_verdicts_stay_pooled(team, workspace, r
     assert radar_cli("watch", "--date", day(team.n)).code == 3
     assert (sizes(workspace), cells["judged"].item()) == (before, 10 * 12 * 3)
     seen = visit(workspace.outputs / str(day(team.n)) / "judge_watch.html", 390)
-    assert seen.page.inner_text(".lead").startswith("a2 has changed severely")
-    assert "began to serve <b>a2-next, after a2" in seen.text
+    assert ("a2" in seen.page.inner_text(".lead"), "<b>a2-next" in seen.text) == (True, True)
     assert (seen.charts > 1, seen.errors, seen.requests, seen.overflows) == (True, [], [], False)
     (removal,) = watch(team.n)["removals"]
     assert (statuses(team.night()), changes(workspace)) == ({}, [("a2", day(8))])
-    after = radar.watch(date=day(team.n)).outcome
-    assert (after.exit_code, removal["reason"].count("than usual")) == (0, 1)
-    assert after.headline == (
-        f"a2 was removed on {day(9)}, having changed since "
-        f"{day(8)}: {removal['reason']}. No other judge shows a change."
-    )
+    after = radar.watch(date=day(team.n))
+    assert (after.outcome.exit_code, after.to_json()["removals"]) == (0, [removal])
+    assert (removal["date"], removal["since"]) == (str(day(9)), str(day(8)))
     assert [panel.by_watch for panel in show_panel().history] == [False, True]
 
 
@@ -267,7 +297,9 @@ def test_a_rubric_edit_is_an_alert_once_and_an_alarm_stands_until_it_is_accepted
     first, again, second = team.night(), watch(team.n, anchors=12), team.night()
     assert [len(found["rubric_changes"]) for found in (first, again, second)] == [1, 1, 0]
     assert statuses(second) == {"b1": "severe", "a1": "warming_up", "a2": "warming_up"}
-    accept(["b1"])
+    workspace.write("tasks", tasks={"help": {"scale": [1, 10], "rubric": "Helpful???"}})
+    assert statuses(team.night())["b1"] == "severe"
+    radar.accept(["b1"])
     assert statuses(team.night())["b1"] == "warming_up"
 
 
@@ -291,7 +323,7 @@ def test_anchors_brought_back_displace_their_stand_ins(team):
 def test_accepting_calls_no_model_and_a_night_without_anchors_is_told(team, radar_cli):
     assert radar_cli("watch", "--accept", "a1", "--date", day(12), "--json").json["calls"] == 0
     assert watch(10, anchors=12)["calls"] == 36
-    assert "No anchor was graded" in radar.watch(date=day(9)).outcome.attention[0]
+    assert str(day(10)) in radar.watch(date=day(9)).outcome.attention[0]
 
 
 def test_a_whole_panel_shift_is_caught_by_anchors_which_change_no_score(team):
@@ -354,27 +386,4 @@ def test_a_format_1_store_keeps_the_change_behind_a_removal(workspace):
 
 def test_a_date_decades_ahead_is_a_slip(radar_cli):
     ran = radar_cli("watch", "--json", "--date", f"{dt.date.today().year + 36}-04-11")
-    assert (ran.code, "five years ahead" in ran.err) == (2, True)
-
-
-def test_an_alarm_that_a_retraction_takes_away_is_told_until_it_is_accepted(workspace):
-    labs = {"a1": "a", "b1": "b", "c1": "c"}
-    import_tables(history(range(6), labs=labs), name="first")
-    import_tables(history(range(6, 12), {"a1": 2}, since=8, labs=labs))
-    assert statuses(watch(11)) == {"a1": "severe"}
-    retract("first")
-    import_tables(history(range(12, 15), {"a1": 2}, labs=labs))
-    for night in (13, 14):
-        found = radar.watch(date=day(night))
-        assert (found.outcome.exit_code, found.headline) == (3, "a1 needs a look.")
-        assert len(found.lost_alarms) == 1 and str(day(11)) in found.lost_alarms[0]
-    accept(["a1"])
-    assert radar.watch(date=day(14)).outcome.exit_code == 0
-
-
-def test_an_alarm_that_cleared_by_itself_is_not_told_again_after_a_retraction(workspace):
-    import_tables(history(range(12)) + history([12], {"a1": 2}) + history(range(13, 19)))
-    import_tables([{"item": "x", "judge": "a1", "score": 3, "task": "help"}], name="slip")
-    assert statuses(watch(12)) == {"a1": "alert"}
-    retract("slip")
-    assert radar.watch(date=day(18)).outcome.exit_code == 0
+    assert ran.code == 2

@@ -1,4 +1,4 @@
-"""A frozen set of outputs, graded afresh each night: on it, only a judge can have changed."""
+"""Freeze a set of outputs, and grade it afresh each night: on it, only a judge can have changed."""
 
 import datetime as dt
 from pathlib import Path
@@ -8,83 +8,94 @@ from radar.errors import RadarError
 from radar.evidence.tasks import Task
 from radar.hashing import draw
 from radar.llm import Tally
-from radar.models import Model
 from radar.outcome import Doubt
 from radar.panel import scoring
 from radar.panel.roster import callable_as
-from radar.seats import Seat
 from radar.store import Store, gradings, panels
 from radar.watch import daily_judge
-from radar.watch import records as watch
-from radar.watch.drift.anchors import FEWEST as READABLE
+from radar.watch.checks import MIN_ANCHORS
 from radar.workspace import Workspace
 
-SIZE = 50
+ANCHORS = 50
 # Anchors are frozen for good, so they are not drawn from fewer outputs than this.
-FEWEST = 20
+MIN_CANDIDATES = 20
+
+#: The dates, from one on, on which frozen texts were graded.
+_NIGHTS = """SELECT date FROM gradings WHERE date >= :date AND purpose = 'anchor'
+             UNION SELECT date FROM rechecks WHERE date >= :date"""
+#: The earliest frozen come first, so undoing a retraction brings back the original anchors.
+_FROZEN = """SELECT output_id FROM anchors WHERE task_id = :task
+             AND output_id NOT IN (SELECT row_id FROM outputs_aside WHERE state = 'retracted')
+             ORDER BY frozen, output_id LIMIT :size"""
+#: The latest outputs with a text that a judge of the present panel had scored by a date.
+_CANDIDATES = """
+    SELECT id FROM outputs JOIN output_texts ON output_id = id
+    WHERE task = (SELECT name FROM tasks WHERE id = :task)
+      AND EXISTS (
+          SELECT 1 FROM gradings INDEXED BY gradings_by_output
+          WHERE output_id = outputs.id AND task_id = :task AND purpose = 'live'
+            AND score IS NOT NULL AND date <= :date AND judge_id IN
+                (SELECT judge_id FROM seats WHERE panel_id = (SELECT max(id) FROM panels)))
+      AND id NOT IN (SELECT row_id FROM outputs_aside)
+      AND id NOT IN (SELECT output_id FROM anchors WHERE task_id = :task)
+    ORDER BY id DESC LIMIT 10000"""
 
 
 def grade_anchors(
-    workspace: str | Path, date: dt.date, anchors: int = SIZE, max_cost: float | None = None
+    workspace: str | Path, date: dt.date, anchors: int = ANCHORS, max_cost: float | None = None
 ) -> tuple[Tally, list[str]]:
-    """Have each judge grade its frozen texts, once a date; say why any was not called.
+    """Have each judge grade its frozen texts, once a date. The notes say who was not called.
 
-    A date before the latest anchor night is left alone: today's judge cannot speak for it.
+    Nothing is graded for a date before the latest anchor night: the judge may have changed since.
     """
     home, tally, notes = Workspace(workspace), Tally(), list[str]()
     if not anchors or not home.store_path.exists():
         return tally, notes
     with home.lock("watch"), home.store() as store, llm.budget(max_cost):
-        nights = watch.anchor_nights(store, date)
+        graded = store.db.execute(_NIGHTS, {"date": str(date)})
+        nights = [dt.date.fromisoformat(night) for (night,) in graded]
         if later := dates.following(nights, date):
             why = f"No anchor was graded for {date}: they have been graded for {later[-1]}."
             return tally, [] if date in nights else [Doubt(why)]
         for ask in (_ask_panel, daily_judge.recheck):
             try:
-                asked, skipped = ask(home, store, date, anchors)
-                tally, notes = tally + asked, notes + skipped
+                tally += ask(home, store, date, anchors, notes)
             except RadarError as error:
                 notes.append(f"Some frozen texts were not graded. {error}")
     return tally, list(map(Doubt, notes))
 
 
-def _ask_panel(home: Workspace, store: Store, date: dt.date, size: int) -> tuple[Tally, list[str]]:
-    seats = panels.seated(store)
+def _ask_panel(home: Workspace, store: Store, date: dt.date, size: int, notes: list[str]) -> Tally:
+    """Grade every task's anchors. A judge that cannot be called is skipped, and gets a note."""
+    seats, work = panels.seated(store), []
     sets = [
         (name, task, outputs)
         for name, task in (home.tasks() if seats else {}).items()
-        if (outputs := _frozen(store, name, task, [seat.id for seat in seats], date, size))
+        if (outputs := _frozen(store, name, task, date, size))
     ]
-    judges, skipped = _callable(home, seats) if sets else ([], [])
-    work = [scoring.Assignment(judge, *frozen) for judge in judges for frozen in sets]
-    batches = scoring.batches(store, work, date=date, purpose="anchor")
-    return llm.ask(store, batches, date=date, purpose="anchor"), skipped
-
-
-def _frozen(
-    store: Store, name: str, task: Task, judges: list[int], date: dt.date, size: int
-) -> list[int]:
-    """The task's anchors, drawn now if it has too few to be read and enough outputs are scored."""
-    known = gradings.known_task(store, gradings.task_hash(name, task))
-    if known is None:
-        return []
-    if len(frozen := watch.anchors(store, known, size)) < min(size, READABLE):
-        candidates = watch.anchor_candidates(store, known, judges, date)
-        if len(candidates) >= min(size, FEWEST):
-            drawn = sorted(candidates, key=lambda output: draw("anchor", output))
-            watch.freeze(store, known, drawn[: size - len(frozen)], date)
-    return watch.anchors(store, known, size)
-
-
-def _callable(home: Workspace, seats: tuple[Seat, ...]) -> tuple[list[Model], list[str]]:
-    judges, skipped = [], []
-    for seat in seats:
+    for seat in seats if sets else ():
         try:
-            judge = callable_as(home, seat.name, seat.version)
-            if judge is None:
+            if not (judge := callable_as(home, seat.name, seat.version)):
                 raise RadarError("Its entry in params/models.yaml is gone or has changed.")
             judge.key()
-            judges.append(judge)
+            work += [scoring.Assignment(judge, *frozen) for frozen in sets]
         except RadarError as error:
-            skipped.append(f"{seat.name} graded no anchors. {error}")
-    return judges, skipped
+            notes.append(f"{seat.name} graded no anchors. {error}")
+    batches = scoring.batches(store, work, date=date, purpose="anchor")
+    return llm.ask(store, batches, date=date, purpose="anchor")
+
+
+def _frozen(store: Store, name: str, task: Task, date: dt.date, size: int) -> list[int]:
+    """The task's anchors. If it has too few to measure, more are drawn and frozen now."""
+    task_id = gradings.known_task(store, gradings.task_hash(name, task))
+    arguments = {"task": task_id, "date": str(date), "size": size}
+    frozen = [output for (output,) in store.db.execute(_FROZEN, arguments)]
+    if task_id and len(frozen) < min(size, MIN_ANCHORS):
+        candidates = [output for (output,) in store.db.execute(_CANDIDATES, arguments)]
+        if len(candidates) >= min(size, MIN_CANDIDATES):
+            candidates.sort(key=lambda output: draw("anchor", output))
+            with store.transaction():
+                for output in candidates[: size - len(frozen)]:
+                    store.insert("anchors", task_id=task_id, output_id=output, frozen=str(date))
+                    frozen.append(output)
+    return sorted(frozen)

@@ -1,101 +1,215 @@
-"""What the watch found on one date."""
+"""What the watch found on one date, as frames and in sentences."""
 
 import datetime as dt
+import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
+from radar.evidence.tasks import Task
 from radar.llm import Tally
 from radar.outcome import Doubt, Outcome, count, dollars, listing, worst_exit
-from radar.result import Result, frame, hidden, ints, strings
-from radar.watch.alarms import STATUS, Standing, Status
-from radar.watch.follow import NIGHTS, SHOWN
-from radar.watch.records import SERVED, Removal
-from radar.watch.removal import Decision
+from radar.report import number, percent
+from radar.result import Result, floats, frame, hidden, ints, strings
+from radar.watch.alarms import OK, SEVERE, STATUS, Measurement, Shared
+from radar.watch.checks import SHIFTS, Checks, strongest_shift
 
+CHARTED_NIGHTS = 60
 JUDGES = (
     strings("judge", "task", "status", "lab")
     | ints("judged", "undetermined", "warm_up")
     | {"judge_version": pl.String, "last_night": pl.Date, "since": pl.Date, "message": pl.String}
 )
+#: Each measurement, and the `low` and `high` that chance usually gives.
+NIGHTS = pl.Schema(
+    {"date": pl.Date}
+    | strings("task", "judge", "judge_version", "check", "status", "unit")
+    | floats("value", "low", "high")
+)
 REMOVALS = {"date": pl.Date, "judge": pl.String, "reason": pl.String, "since": pl.Date}
+#: `since` is the judge's first night.
+SERVED = (
+    {"judge": pl.String, "date": pl.Date}
+    | strings("served_model", "fingerprint", "model_before", "fingerprint_before")
+    | {"since": pl.Date}
+)
+
+_RATES = {
+    "no_score": "gave no usable verdict on {} of its work",
+    "invented": "invented {} of its quotes",
+    "flips": "changed {} of its verdicts on frozen snapshots",
+}
+_WHERE = {"anchors": "on the frozen anchors", "peers": "beside its peers"}
+_SHARED = {
+    None: "",
+    Shared.EVERYONE: ", as did every judge",
+    Shared.SPLIT: ", though too few judges held still to say which one moved",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgeState:
+    """One version of one judge on one task. `judged` and `undetermined` count its last night."""
+
+    task: str
+    judge: str
+    judge_version: str
+    judge_mode: str
+    lab: str | None
+    first_night: dt.date
+    last_night: dt.date
+    judged: int
+    undetermined: int
+    checks: Checks
+    #: Nights that its baseline still needs before it can be watched.
+    warm_up: int
+    shifted_since: dt.date | None = None
+    rubric: Task | None = None
+    #: Whether it is severe on the task's latest night, which may be after the watch's date.
+    still_severe: bool = False
+    under_earlier_rubric: bool = False
+
+    @property
+    def alarms(self) -> Checks:
+        return {check: measured for check, measured in self.checks.items() if measured.level}
+
+    @property
+    def level(self) -> int:
+        return max((alarm.level for alarm in self.alarms.values()), default=OK)
+
+    @property
+    def status(self) -> str:
+        return "warming_up" if self.warm_up and not self.level else STATUS[self.level]
+
+    @property
+    def since(self) -> dt.date | None:
+        """The night on which the change behind its alarm began."""
+        onsets = (alarm.onset for alarm in self.alarms.values() if alarm.onset)
+        return self.shifted_since or min(onsets, default=None)
+
+    @property
+    def message(self) -> str | None:
+        """Its alarm in sentences, or None if it has none."""
+        if not self.level:
+            return None
+        message = f"{self.judge} on {self.task} ({self.status}) {self.faults}."
+        if self.since:
+            message += f" That began on {self.since}."
+        if self.under_earlier_rubric:
+            accept = f"`radar watch --accept {self.judge}`"
+            message += f" It was under an earlier rubric, and stands until {accept}."
+        return message
+
+    @property
+    def faults(self) -> str:
+        """What it did, to follow its name in a sentence. A shift that two checks see is one."""
+        checks = [c for c in self.alarms if c not in SHIFTS or c == strongest_shift(self.checks)]
+        faults = "; it ".join(self._fault(check) for check in sorted(checks))
+        quiet = min(alarm.quiet for alarm in self.alarms.values())
+        return f"{faults}, but has looked normal for {count(quiet, 'night')}" if quiet else faults
+
+    def _fault(self, check: str) -> str:
+        alarm = self.checks[check]
+        size, unit = _in_units(check, alarm.size or 0, self.rubric)
+        if check in _RATES:
+            usual = "" if self.warm_up else f" (usually {percent(alarm.limit)})"
+            return f"{_RATES[check].format(percent(alarm.size))}{usual}{_SHARED[alarm.shared]}"
+        if check == "agreement":
+            return f"scattered {size:.1f} times as widely as usual around its peers"
+        amount = f"{abs(size):.0f} percentage points" if unit == "pp" else number(abs(size))
+        stricter = (size > 0) == bool(self.rubric and self.rubric.lower_is_better)
+        agreeing = [c for c, other in self.alarms.items() if (other.size or 0) * size > 0]
+        where = " and ".join(_WHERE[c] for c in SHIFTS if c in agreeing)
+        return (
+            f"scored {amount} {'higher' if size > 0 else 'lower'} than usual "
+            f"({'stricter' if stricter else 'more lenient'}) {where}{_SHARED[alarm.shared]}"
+        )
+
+
+def chart_row(check: str, measured: Measurement, rubric: Task | None = None) -> tuple[Any, ...]:
+    """The columns of NIGHTS from `check` on."""
+    value, unit = _in_units(check, measured.value, rubric)
+    low, high = (_in_units(check, side * measured.limit, rubric)[0] for side in (-1, 1))
+    return check, STATUS[measured.level], unit, value, 0 if check in _RATES else low, high
+
+
+def _in_units(check: str, value: float, task: Task | None) -> tuple[float, str]:
+    """A check's value as a reader sees it, and the name of its unit."""
+    if check in _RATES:
+        return 100 * value, "%"
+    if check == "agreement":
+        return math.exp(value / 2), "times the usual"
+    size = task.scale.points(value) if task else value
+    return (100 * size, "pp") if task and task.scale.binary else (size, "points")
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Watch(Result):
-    """Where each judge stands, the worst first.
+    """Each judge's status on each task, the worst first.
 
-    `judges` has a row for each judge and task, and `nights` each check's measurements on the last
-    60 nights. `removed` names the judge that left on this date, and `removals` all that have left
-    and not come back. `tally` is this run's calls on frozen texts.
+    `nights` has each check's measurements on the last 60 nights. `removed` names the judge that
+    left the panel on this date, and `removals` all that have left and not come back. `tally`
+    counts this run's calls on frozen texts.
     """
 
     date: dt.date
-    headline: str
     judges: pl.DataFrame = frame(JUDGES)
     removed: Sequence[str]
     kept_as_last_of_lab: Sequence[str]
     removals: pl.DataFrame = frame(REMOVALS)
     served_changes: pl.DataFrame = frame(SERVED)
     rubric_changes: Sequence[str]
-    lost_alarms: Sequence[str]
     notes: Sequence[str]
     nights: pl.DataFrame = hidden(schema=NIGHTS)
-    standings: Sequence[Standing] = hidden()
-    advice: Sequence[str] = hidden()
+    states: Sequence[JudgeState] = hidden()
     tally: Tally = hidden()
 
-    @classmethod
-    def of(
-        cls,
-        date: dt.date,
-        standings: Sequence[Standing],
-        decision: Decision,
-        *,
-        nights: pl.DataFrame,
-        lost: Sequence[tuple[Standing, dt.date]],
-        served: pl.DataFrame,
-        edits: Sequence[str],
-        tally: Tally,
-        notes: Sequence[str],
-    ) -> Self:
-        judges = [
-            vars(s)
-            | {"status": s.status.value, "judge_version": s.version, "last_night": s.last}
-            | {"message": s.message(date) if s.level else None}
-            for s in standings
-        ]
-        return cls(
-            date=date,
-            headline=_headline(date, standings, decision, [s for s, _ in lost]),
-            judges=pl.DataFrame({name: [row[name] for row in judges] for name in JUDGES}, JUDGES),
-            removed=[decision.removed] if decision.removed else [],
-            kept_as_last_of_lab=list(decision.kept),
-            removals=pl.DataFrame(list(map(asdict, decision.removals)), REMOVALS),
-            served_changes=served,
-            rubric_changes=edits,
-            lost_alarms=[_lost(*alarm) for alarm in lost],
-            notes=notes,
-            nights=nights.sort("task", "check", "judge", "date"),
-            standings=standings,
-            advice=_advice(decision),
-            tally=tally,
-        )
+    @property
+    def headline(self) -> str:
+        if self.removed:
+            return f"{self.removed[0]} has changed severely, and was removed from the panel."
+        if severe := dict.fromkeys(s.judge for s in self.states if s.level == SEVERE):
+            return f"{listing(severe, 4)} changed severely."
+        if alarmed := dict.fromkeys(s.judge for s in self.states if s.level):
+            return f"{listing(alarmed, 4)} {'needs' if len(alarmed) == 1 else 'need'} a look."
+        if not self.states:
+            return f"There is nothing to watch: no judge in use has a verdict by {self.date}."
+        if not (watched := [state.last_night for state in self.states if not state.warm_up]):
+            nights = count(min(state.warm_up for state in self.states), "more night")
+            return f"It is too early to tell: the first baseline needs {nights}."
+        if len(self._unable_to_see_drift) == len(watched):
+            return "No judge fails more often. Drift cannot be seen without peers or anchors."
+        return f"No judge in use shows a change up to {max(watched)}."
+
+    @property
+    def _unable_to_see_drift(self) -> list[JudgeState]:
+        """The judges that have warmed up, but have only their rates of failure checked."""
+        watched = (state for state in self.states if not state.warm_up)
+        return [state for state in watched if state.checks.keys().isdisjoint((*SHIFTS, "flips"))]
 
     @property
     def outcome(self) -> Outcome:
-        alarms = [*self.judges["message"].drop_nulls(), *self.lost_alarms]
+        alarms = self.judges["message"].drop_nulls().to_list()
+        advice = [
+            f"{name} is off the panel; its past verdicts stay in the bench. Rehearse a successor "
+            f"with `radar replay NEW --replaces {name}`, or seat it again with `radar panel set`."
+            for name in self.removed
+        ] + [
+            f"No other judge is known to be from {name}'s lab, so it stays. Replace it (`radar "
+            f"replay NEW --replaces {name}`), or accept the change (`radar watch --accept {name}`)."
+            for name in self.kept_as_last_of_lab
+        ]
         unanswered = [f"{line} (These were the anchors.)" for line in self.tally.alerts()]
-        operator = 3 if alarms or self.removed or self.rubric_changes else 0
+        needs_operator = alarms or self.removed or self.rubric_changes
         return Outcome(
             "Judge watch",
             self.headline,
             f"{self.date}/judge_watch",
-            (*alarms, *self.advice, *self.rubric_changes, *unanswered),
-            worst_exit([self.tally.exit_code, operator]),
-            any(standing.mode == "simulated" for standing in self.standings),
+            (*alarms, *advice, *self.rubric_changes, *unanswered),
+            worst_exit([self.tally.exit_code, 3 if needs_operator else 0]),
+            any(state.judge_mode == "simulated" for state in self.states),
         ).having_read(self.notes)
 
     @property
@@ -106,17 +220,19 @@ class Watch(Result):
     @property
     def findings(self) -> list[str]:
         lines = [
-            _gone(removal)
-            for removal in (Removal(*row) for row in self.removals.reverse().rows())
-            if _on_the_charts(removal, self.date) and _gone(removal) not in self.headline
+            f"{judge} was removed on {date}: {reason}."
+            for date, judge, reason, _ in self.removals.reverse().rows()
+            if 0 < (self.date - date).days < CHARTED_NIGHTS
         ]
-        alarmed = pl.col("judge").is_in([s.judge for s in self.standings if s.level])
+        alarmed = pl.col("judge").is_in([state.judge for state in self.states if state.level])
         news = self.served_changes.filter(alarmed | (pl.col("date") == self.date))
         for change in news.unique("judge", keep="first", maintain_order=True).to_dicts():
-            lines.append(f"On {change['date']} {change['judge']}'s provider {_serves(change)}.")
-        if blind := sorted({standing.task for standing in self.standings if standing.blind}):
+            new_model = change["served_model"] != change["model_before"]
+            served = change["served_model"] if new_model else "a new fingerprint"
+            lines.append(f"On {change['date']} {change['judge']}'s provider served {served}.")
+        if tasks := sorted({state.task for state in self._unable_to_see_drift}):
             lines.append(
-                f"On {listing(blind)} some judges have no baseline on peers or anchors yet, so "
+                f"On {listing(tasks)} some judges have no baseline on peers or anchors yet, so "
                 "only their rate of U is watched."
             )
         if self.tally.calls:
@@ -126,83 +242,8 @@ class Watch(Result):
 
     def to_json(self) -> dict[str, Any]:
         fields = super().to_json()
-        for row, standing in zip(fields["judges"], self.standings, strict=True):
-            row["checks"] = {check: STATUS[r.level].value for check, r in standing.checks.items()}
+        for row, state in zip(fields["judges"], self.states, strict=True):
+            row["checks"] = {check: STATUS[m.level] for check, m in state.checks.items()}
         paid = {"calls": self.tally.calls, "cost": self.tally.cost}
-        return fields | paid | {"date": str(self.date), "simulated": self.outcome.simulated}
-
-
-def _headline(
-    date: dt.date, standings: Sequence[Standing], decision: Decision, lost: Sequence[Standing]
-) -> str:
-    if decision.removed and decision.seated:
-        return f"{decision.removed} has changed severely, and was removed from the panel."
-    if decision.removed:
-        return f"{decision.removed} has changed severely, and is struck off: stop using it."
-    if kept := decision.kept:
-        stays = "stays as its lab's last judge" if len(kept) == 1 else "stay as their labs' last"
-        return f"{listing(kept)} changed severely, but {stays}."
-    if severe := dict.fromkeys(s.judge for s in standings if s.status == Status.SEVERE):
-        return f"{listing(severe, 4)} changed severely."
-    if alarmed := list(dict.fromkeys(s.judge for s in standings if s.level or s in lost)):
-        if len(alarmed) == len({s.judge for s in standings}) > 1:
-            return "Every judge needs a look."
-        return f"{listing(alarmed, 4)} {'needs' if len(alarmed) == 1 else 'need'} a look."
-    gone = [_gone(removal) for removal in decision.removals if _on_the_charts(removal, date)]
-    return " ".join([*gone[-1:], _calm(date, standings, "other judge" if gone else "judge")])
-
-
-def _calm(date: dt.date, standings: Sequence[Standing], judge: str) -> str:
-    """No alarm stands: say how much that means."""
-    if not standings:
-        return f"There is nothing to watch yet: no {judge} has given a verdict by {date}."
-    if not (watched := [standing for standing in standings if not standing.warm_up]):
-        nights = count(min(standing.warm_up for standing in standings), "more night")
-        return f"It is too early to tell: the first baseline needs {nights}."
-    newest = max(standing.last for standing in watched)
-    until = f" up to {newest}, the last night with verdicts" if newest < date else ""
-    if all(standing.blind for standing in watched):
-        blind = "Drift cannot be seen until peers or anchors have a baseline."
-        return f"No {judge} fails more often{until}. {blind}"
-    return f"No {judge} shows a change{until}."
-
-
-def _on_the_charts(removal: Removal, date: dt.date) -> bool:
-    return 0 < (date - removal.date).days < SHOWN
-
-
-def _gone(removal: Removal) -> str:
-    since = f", having changed since {removal.since}" if removal.since else ""
-    return f"{removal.judge} was removed on {removal.date}{since}: {removal.reason}."
-
-
-def _lost(standing: Standing, date: dt.date) -> str:
-    return (
-        f"{standing.judge} on {standing.task} raised an alarm on {date}, which no longer shows: "
-        "verdicts have been retracted or corrected, and its baseline may now hold the change. If "
-        f"the alarm came from those verdicts, run `radar watch --accept {standing.judge}`."
-    )
-
-
-def _serves(change: dict[str, Any]) -> str:
-    if change["served_model"] != change["model_before"]:
-        return f"began to serve {change['served_model']}, after {change['model_before']}"
-    new, old = (change[key] or "none" for key in ("fingerprint", "fingerprint_before"))
-    return f"gave the new fingerprint {new}, after {old}"
-
-
-def _advice(decision: Decision) -> list[str]:
-    removed, lines = decision.removed, []
-    if removed and decision.seated:
-        lines.append(
-            f"{removed} is off the panel; its past verdicts stay in the bench. Rehearse a "
-            f"successor with `radar replay NEW --replaces {removed}`, or seat it again with "
-            "`radar panel set`."
-        )
-    elif removed:
-        lines.append(f"radar does not call {removed}: take it out of the tool that does.")
-    return lines + [
-        f"No other judge is known to be from {name}'s lab, so it stays. Replace it (`radar "
-        f"replay NEW --replaces {name}`), or accept the change (`radar watch --accept {name}`)."
-        for name in decision.kept
-    ]
+        dated = {"date": str(self.date), "headline": self.headline}
+        return fields | dated | paid | {"simulated": self.outcome.simulated}
