@@ -8,7 +8,8 @@ import polars as pl
 from scipy import stats
 
 from radar.bench.graded import Graded
-from radar.people import panels as plan
+from radar.people import selection
+from radar.people.plan import LOSS
 from validation.bench import real
 from validation.people import draws, tasks, truths, with_labels
 
@@ -17,9 +18,9 @@ def two_judges(graded: Graded, count: int, labels: int = 100) -> pl.DataFrame:
     """A row a draw: Spearman with people on the unlabelled outputs, and what the plan predicted."""
     judges, known, rows = sorted(graded.rows["judge"].unique()), truths(graded), []
     for ids in draws(graded, count, labels):
-        options = plan.options([with_labels(graded, ids)], judges, dict.fromkeys(judges, 1.0))
+        options = selection.options([with_labels(graded, ids)], judges, dict.fromkeys(judges, 1.0))
         rest = known.filter(~pl.col("output_id").is_in(ids.implode()))
-        enough = options.filter(pl.col("loss") <= plan.LOSS, "diverse")
+        enough = options.filter(pl.col("loss") <= LOSS, "diverse")
         panels = {"two": options["judges"][1], "enough": enough["judges"][0], "whole": judges}
         row = {"predicted": options["people"][1], "size": enough["size"][0]}
         for name, panel in panels.items():

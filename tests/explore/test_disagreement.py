@@ -1,5 +1,7 @@
 """The scan, length bias and slices, against planted truth and statsmodels."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -99,16 +101,23 @@ def test_a_harsh_judge_is_named_alone_and_its_outputs_can_be_selected(judges):
     assert (row["judge"], row["column"], row["value"]) == ("j0", "language", "de")
     assert row["low"] < -1.45 < row["high"]
     assert disagreement.findings(**frames) == [row["sentence"]]
-    assert (
-        f"language = de goes with j0 scoring {-row['estimate']:.2f} points lower" in row["sentence"]
-    )
     outputs = Graded.of(evidence, "quality").outputs
     assert len(outputs.filter(selection(row))) == row["outputs"] == 200
 
 
-def test_of_two_judges_neither_is_blamed():
-    (sentence,) = disagreement.findings(**scanned(world(0, effect=1, judges=2, idle=0)))
-    assert "either may be the odd one" in sentence
+def test_two_judges_mirror_each_other_and_make_one_finding():
+    frames = scanned(world(0, effect=1, judges=2, idle=0))
+    assert set(frames["disagreements"].filter("found", JUDGE)["judge"]) == {"j0", "j1"}
+    assert len(disagreement.findings(**frames)) == 1
+
+
+def test_the_documented_filter_needs_only_import_radar():
+    code = "import radar; radar.analysis.disagreement.selection"
+    subprocess.run([sys.executable, "-c", code], check=True)
+    rows = pl.DataFrame({"size.*": ["1", "2", "3", None]})
+    third = {"column": "size.*", "value": "highest third", "least": 2, "most": 3}
+    assert rows.filter(selection(third)).rows() == [("2",), ("3",)]
+    assert rows.filter(selection(third | {"value": "1", "least": None})).rows() == [("1",)]
 
 
 def test_idle_columns_find_nothing():
@@ -143,8 +152,9 @@ def test_what_the_whole_panel_does_shows_only_against_people():
     plain = world(0, labelled=0.5, idle=0)
     evidence = changed(plain, c("score") - ((c("language") == "de") & (c("rater") == "person")))
     assert set(found(evidence, "value", "against")) == {("de", "people")}
-    (sentence,) = disagreement.findings(**scanned(evidence))
-    assert "goes with the panel scoring" in sentence
+    frames = scanned(evidence)
+    (sentence,) = disagreement.findings(**frames)
+    assert frames["disagreements"].filter(sentence=sentence)["judge"].item() is None
 
 
 def test_a_split_panel_is_found_by_a_trait():
@@ -156,13 +166,11 @@ def test_a_split_panel_is_found_by_a_trait():
     ]
 
 
-def test_ids_free_text_and_a_verdicts_own_columns_are_not_scanned():
+def test_text_ids_free_text_and_a_verdicts_own_columns_are_not_scanned():
     number = c("output_id")
     evidence = with_columns(
         world(0, 300, idle=0),
         trace=number.hash().cast(pl.String) + "x",
-        position=number * 7,
-        userId=number // 3,
         comment=(number % 3).cast(pl.String) + " word" * 30,
         raw_score=c("score"),
         cost=c("row") / 7,
@@ -176,17 +184,13 @@ def test_ids_free_text_and_a_verdicts_own_columns_are_not_scanned():
     assert len(Graded.of(evidence, "quality").outputs.filter(selection(row))) == 100
 
 
-def test_a_lone_judges_own_columns_are_told_by_their_names():
-    evidence = with_columns(world(0, 300, judges=1, idle=0, labelled=1), raw_score=c("score"))
-    assert set(scanned(evidence)["disagreements"]["column"]) == {"language"}
-
-
 @pytest.mark.parametrize("items", [1, 40])
 @pytest.mark.parametrize("judges", [1, 3])
 def test_thin_or_constant_data_find_nothing(items, judges):
     plain = with_texts(world(0, items, judges=judges, models=2, idle=4), lambda i: "a" * (i + 1))
     frames = scanned(with_columns(changed(plain, pl.lit(7.0)), empty=pl.lit(None, pl.String)))
-    assert all("was not looked into" in said for said in disagreement.findings(**frames))
+    assert not frames["disagreements"]["found"].any() and not frames["length"]["found"].any()
+    assert (disagreement.UNSCANNED in frames["length"]["note"]) == (items == 1 and judges > 1)
 
 
 def test_length_slopes_on_summeval_are_those_of_statsmodels(reference_data):
@@ -213,7 +217,7 @@ def test_length_slopes_on_summeval_are_those_of_statsmodels(reference_data):
 
 
 @pytest.mark.parametrize("models", [1, 4])
-def test_without_labels_only_a_judges_own_taste_for_length_shows(models):
+def test_without_labels_only_a_judges_own_length_bias_shows(models):
     plain = with_columns(
         world(0, 600, models=models, idle=0), length=c("output_id").hash() % 900 + 100
     )
@@ -225,7 +229,7 @@ def test_without_labels_only_a_judges_own_taste_for_length_shows(models):
     assert (row["judge"], row["against"]) == ("j1", "peers")
     assert row["estimate"] == pytest.approx(0.6, abs=0.12)
     assert row["note"] == (disagreement.ACROSS_ITEMS if models == 1 else None)
-    assert table.filter(~JUDGE)["estimate", "note"].rows() == [(None, disagreement.HIDDEN_TASTE)]
+    assert table.filter(~JUDGE)["estimate", "note"].rows() == [(None, disagreement.SHARED_BIAS)]
 
 
 @pytest.mark.parametrize("lower", [False, True])

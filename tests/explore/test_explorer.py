@@ -53,9 +53,9 @@ def test_the_most_disputed_come_first_and_u_is_counted(workspace):
     assert outputs["spread"][0] == pytest.approx(np.std([2, 10, 1], ddof=1))
     assert outputs.row(-1, named=True).items() >= {"spread": None, "undetermined": 3}.items()
     assert found.outputs("help", judge="b")["gap"][:3].to_list() == [8.5, 7.5, -7.5]
-    assert found.outcome.headline.startswith("On 3 of 233 outputs")
+    assert (found.disputes["split"].sum(), found.disputes["split"].count()) == (3, 233)
     assert json.loads(json.dumps(found.to_json()))["disputes"][0]["item"] == "split-2"
-    with pytest.raises(RadarError, match="no judge 'z'"):
+    with pytest.raises(RadarError, match="'z'"):
         found.outputs(judge="z")
     assert not list(workspace.root.iterdir())
 
@@ -63,7 +63,7 @@ def test_the_most_disputed_come_first_and_u_is_counted(workspace):
 def test_labels_split_no_panel_and_a_column_may_have_any_name(workspace):
     labels = ROWS.filter(judge="a").with_columns(judge=pl.lit("human"), score=10)
     found = radar.explore(pl.concat([ROWS, labels], how="vertical_relaxed").with_columns(unit=5))
-    assert found.outcome.headline.startswith("On 3 of 233 outputs")
+    assert (found.disputes["split"].sum(), found.disputes["split"].count()) == (3, 233)
     assert found.outputs()["item", "unit_"].row(0) == ("split-2", 5)
 
 
@@ -111,7 +111,7 @@ def test_paging_reaches_the_last_output(workspace, page):
         seen += [row.td.text for row in page(explorer).select(".list [data-do]")]
         if (button := page(explorer).select_one("[aria-label='Next page']")).has_attr("disabled"):
             break
-        explorer.act("place", int(button["data-value"]))
+        explorer.act("index", int(button["data-value"]))
     assert sorted(seen) == sorted(SCORES)
 
 
@@ -127,7 +127,7 @@ def test_a_finding_selects_its_outputs_and_is_the_benchs(workspace):
     assert found.findings[0] in radar.bench(rows, scale="1-10").disagreements["sentence"]
     (explorer := found.widget()).act("finding", 0)
     (language,) = explorer.selection["mean_"].unique()
-    assert f"mean = {language}" in found.findings[0]
+    assert found.disagreements.filter(sentence=found.findings[0])["value"].item() == language
     assert len(explorer.selection) == {"fr": 50, "de": 150}[language]
     assert explorer.selection["gap"].is_sorted(descending=language == "de")
 
@@ -153,7 +153,7 @@ def test_a_pair_shows_both_answers_and_each_verdict_with_its_reason(workspace, p
         ("U", "k with y first"),
     ]
     assert len(found.scores(pair["output_id"], pair["other_id"])) == 4
-    with pytest.raises(RadarError, match="A pair"):
+    with pytest.raises(RadarError, match="--as human"):
         found.label(pair["output_id"], 1, by="Kit")
 
 
@@ -164,7 +164,7 @@ def test_a_label_goes_to_what_is_shown_once_and_is_there_after_a_restart(table, 
     for score, name in (("7", "Kit"), ("3", "kit "), ("7", "Kit"), ("7", "Kit")):
         explorer.act("label", shown, by=name, score=score, reason="=Too curt")
     again = radar.explore(table)
-    assert explorer.said == f"Saved 7 as Kit's label, in {again.labels.place}."
+    assert str(again.labels.place) in explorer.status
     assert again.labels.place.exists()
     for widget in (explorer, again.widget()):
         assert page(widget).h3.text == "split-2 · m"

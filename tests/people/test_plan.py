@@ -9,8 +9,7 @@ from scipy import stats
 
 import radar
 from radar import RadarError, demo
-from radar.people.plan import plan
-from radar.people.selection import Chooser, Scores, _steadiness
+from radar.people.selection import Chooser, Scores, _factor_weights
 from radar.seats import Seat, Snapshot
 from tests.cells import run_cells
 
@@ -18,14 +17,14 @@ NOISE = {"sharp": 0.3, "keen": 0.3, "fair": 0.6, "vague": 2.5, "wild": 2.5}
 LABS = {"sharp": "one", "keen": "one", "fair": "two", "vague": "two", "wild": "three"}
 
 
-def table(noise=NOISE, labels=120, items=200, levels=(6, 5), task="t", seed=0, taste=None):
+def table(noise=NOISE, labels=120, items=200, levels=(6, 5), task="t", seed=0, bias=None):
     rng = np.random.default_rng(seed)
     model, item = np.divmod(np.arange(items * len(levels)), items)
     truth = np.take(levels, model) + rng.normal(size=len(item))
     base = pl.DataFrame({"task": task, "item": item, "model": np.take([*"abc"], model)})
 
     def rated(name, kind, sd):
-        score = truth + rng.normal(0, sd, len(item)) + (taste or {}).get(name, 0) * (model == 1)
+        score = truth + rng.normal(0, sd, len(item)) + (bias or {}).get(name, 0) * (model == 1)
         about = {"judge": name, "judge_kind": kind, "judge_lab": LABS.get(name)}
         return base.with_columns(score=score, **{k: pl.lit(v, str) for k, v in about.items()})
 
@@ -34,7 +33,7 @@ def table(noise=NOISE, labels=120, items=200, levels=(6, 5), task="t", seed=0, t
 
 
 def planned(rows, **options):
-    return plan(rows, scale="-10..20", **options)
+    return radar.plan(rows, scale="-10..20", **options)
 
 
 def test_it_keeps_the_judges_that_follow_people_from_two_labs(workspace):
@@ -44,7 +43,7 @@ def test_it_keeps_the_judges_that_follow_people_from_two_labs(workspace):
     assert found.command == f"radar panel set {' '.join(found.recommended)}"
     assert found.options["people"][1] > found.options["people"][-1] + 0.05
     assert not found.options["leaders_change"].any()
-    assert "40% of the calls" in found.outcome.headline
+    assert found.unit == "calls"
 
 
 def test_without_labels_people_is_null_and_equal_noisy_judges_all_stay(workspace):
@@ -54,7 +53,7 @@ def test_without_labels_people_is_null_and_equal_noisy_judges_all_stay(workspace
 
 
 def test_a_panel_that_changes_the_leaders_is_not_enough(workspace):
-    rows = table(dict.fromkeys("xy", 0.05), 0, 2000, (5, 5), taste={"x": 0.2, "y": -0.2})
+    rows = table(dict.fromkeys("xy", 0.05), 0, 2000, (5, 5), bias={"x": 0.2, "y": -0.2})
     one = planned(rows).options.row(0, named=True)
     assert one["loss"] < 0.01 and one["leaders_change"] and not one["enough"]
 
@@ -92,10 +91,11 @@ def test_the_work_that_settles_a_gap_is_that_of_a_power_calculation(workspace):
 def test_judges_that_cannot_be_compared_are_left_out_or_refused(workspace):
     rows = table(labels=0)
     late = rows.filter((pl.col("judge") != "wild") | (pl.col("item") < 20))
-    assert "Left out wild" in planned(late).notes[0]
+    found = planned(late)
+    assert len(found.options) == 4 and "wild" in found.notes[0]
     other = table(dict.fromkeys("xy", 1), task="u")
-    with pytest.raises(RadarError, match="--task"):
-        planned(pl.concat([rows, other]))
+    found = planned(pl.concat([rows, other]))
+    assert found.tasks["task"].to_list() == ["t"] and "--task" in found.notes[0]
     assert planned(pl.concat([rows, other]), task="u").options["judges"][-1].to_list() == ["x", "y"]
     with pytest.raises(RadarError, match="panel route"):
         planned(rows.sample(fraction=1, shuffle=True, seed=0).unique(["item", "model"]))
@@ -107,13 +107,14 @@ def test_a_seated_judge_that_could_not_be_compared_is_not_dropped(workspace):
     found = radar.plan(replace(radar.read(late), panels=[Snapshot(dt.date.min, "", False, seats)]))
     assert found.unmeasured == ["wild"] and len(found.recommended) < len(NOISE)
     assert "wild" in found.recommended and "wild" in found.command.split()
-    assert "Keep wild too" in found.outcome.headline
 
 
 def test_the_stores_plan_is_in_dollars_and_its_command_seats_the_panel(radar_cli, monkeypatch):
     monkeypatch.chdir(demo.throwaway("panel"))
     found = radar_cli("plan", "--json").json
     assert found["unit"] == "dollars" and 0 < found["options"][0]["cost"] < 0.01
+    radar.export("gradings", to="gradings.csv")
+    assert radar_cli("plan", "gradings.csv", "--json").json["unit"] == "dollars"
     assert radar_cli(*found["command"].split()[1:]).code == 0
     assert radar_cli("plan", "--json").json["options"][-1]["judges"] == found["recommended"]
 
@@ -136,7 +137,6 @@ def test_on_pass_fail_one_judge_gains_nothing_by_its_ties(workspace):
     one, whole = found.options.row(0, named=True), found.options.row(-1, named=True)
     assert one["people"] > whole["people"] + 0.03
     assert one["loss"] > 0.02 and len(found.recommended) > 1
-    assert "against" not in found.outcome.headline
 
 
 def test_folds_that_choose_different_judges_break_no_ties(workspace):
@@ -149,7 +149,7 @@ def test_folds_that_choose_different_judges_break_no_ties(workspace):
     turns = itertools.cycle([0, 1])
 
     class Wavering(Chooser):
-        def _grow(self, targets, shown):
+        def _grow(self, targets, sampled):
             yield from ([next(turns)], [0, 1])
 
     found = Wavering([task], np.array([-1, -1]), np.ones(2)).options()[1]["people"][0]
@@ -157,13 +157,12 @@ def test_folds_that_choose_different_judges_break_no_ties(workspace):
     assert found == pytest.approx(np.mean(each), abs=0.02)
 
 
-def test_a_judge_that_is_silent_on_one_task_is_left_out_unless_the_task_is_small(workspace):
-    other = table(task="u", items=100, seed=1).filter(pl.col("judge") != "wild")
-    found = planned(pl.concat([table(), other]))
-    assert found.tasks["task"].to_list() == ["t", "u"] and len(found.options) == 4
-    assert "Left out wild, for scoring too little of the same work on u." in found.outcome.attention
-    few = planned(pl.concat([table(), other.filter(pl.col("item") < 20)]))
-    assert few.outcome.attention[-1].startswith("Left out u: wild scored too little of it.")
+def test_the_judges_are_those_of_the_task_with_most_verdicts(workspace):
+    for items, tasks, judges in ((100, ["t"], 5), (400, ["t", "u"], 4)):
+        other = table(task="u", items=items, seed=1).filter(pl.col("judge") != "wild")
+        found = planned(pl.concat([table(), other]))
+        assert (found.tasks["task"].to_list(), len(found.options)) == (tasks, judges)
+        assert ["wild" in note for note in found.notes] == [True]
 
 
 def test_where_labels_favour_no_judge_the_noisy_one_is_not_taken_for_the_one_needed():
@@ -172,4 +171,4 @@ def test_where_labels_favour_no_judge_the_noisy_one_is_not_taken_for_the_one_nee
     judged[:40] = judged[:40, :1]
     scores = Scores(judged, np.r_[judged[:40, 0], [np.nan] * 2960], np.arange(3000))
     assert Chooser([scores], np.full(3, -1), np.ones(3)).options()[0][1] == [0, 1]
-    assert _steadiness(judged) == pytest.approx(noise**-2 / (noise**-2).sum(), abs=0.04)
+    assert _factor_weights(judged) == pytest.approx(noise**-2 / (noise**-2).sum(), abs=0.04)

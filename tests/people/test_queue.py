@@ -28,8 +28,8 @@ def table(request, workspace):
 
 
 def give(form, score, reason=""):
-    form.act("score", [form.place, str(score)], reason=reason)
-    assert not form.refused, form.said
+    form.act("score", [form.index, str(score)], reason=reason)
+    assert not form.refused, form.status
 
 
 def test_the_form_is_blind_and_each_person_goes_on_where_they_stopped(table, page):
@@ -55,17 +55,17 @@ def test_the_form_is_blind_and_each_person_goes_on_where_they_stopped(table, pag
     (form := again.widget()).act("begin", by="kind-judge")
     assert (form.by, form.refused) == ("", True)
     form.act("begin", by="kit")
-    assert (form.by, form.place) == ("Kit", 3)
+    assert (form.by, form.index) == ("Kit", 3)
 
     other = radar.label_queue(4, table, by="Ann").widget()
-    assert other.place == 0
+    assert other.index == 0
     assert not page(other).select(".score[aria-pressed=true]")
     other.act("share")
-    assert other.place == 1
+    assert other.index == 1
     give(form, 9)
-    assert form.place == 1  # What was skipped comes round.
+    assert form.index == 1  # What was skipped comes round.
     give(other, 2)
-    assert "Nothing is left" in other.html
+    assert other.index == 4
 
 
 def test_a_larger_size_adds_to_the_queue_and_a_narrower_sample_is_apart(table):
@@ -108,9 +108,9 @@ def test_a_chat_reads_as_turns_and_a_long_scale_takes_a_typed_score(workspace, p
         ("user", "Where is\nit?"),
         ("assistant", '→ look_up({"order": 7})'),
     ]
-    for typed, place in (("101", 0), ("62,5", 1)):
+    for typed, index in (("101", 0), ("62,5", 1)):
         form.act("score", [0, None], score=typed, reason="")
-        assert form.place == place
+        assert form.index == index
     assert queue.given()["score"].to_list() == [62.5]
 
 
@@ -119,8 +119,8 @@ def test_an_output_without_its_text_is_passed_over(workspace):
     form = (queue := radar.label_queue(4, table, by="Kit")).widget()
     seen = []
     for _ in range(3):
-        seen.append(queue.sheet["model"][form.place])
-        form.act("go", form.place + 1)
+        seen.append(queue.sheet["model"][form.index])
+        form.act("go", form.index + 1)
     assert seen == ["alpha"] * 3
 
 
@@ -137,8 +137,8 @@ def test_the_demos_simulated_labels_move_the_answer_and_are_saved_nowhere(worksp
 
 def test_the_notebook_runs_where_there_is_no_text_or_nothing_to_label(workspace):
     form = run_cells("calibration", table=ROWS.drop("input", "output"), by="Kit")["queue"].widget()
-    assert "for want of a text: 60" in form.html
+    assert form.index == 60
     labels = ROWS.filter(judge="kind-judge").with_columns(judge=pl.lit("human"))
     queue = run_cells("calibration", table=[ROWS, labels])["queue"]
     assert queue.widget() is None
-    assert "labelled every output" in repr(queue)
+    assert queue.sheet.is_empty() and queue.notes

@@ -1,8 +1,9 @@
-"""Where judges disagree: the scan of columns and traits, length bias, and what is found.
+"""Where judges disagree: a task's tests of columns, traits and length, and which are findings.
 
-Each task is scanned on its own. `settle` then counts all that the report tried.
+Each task is scanned on its own. `settle` then adjusts for all the tests of a report.
 """
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,36 +13,29 @@ from scipy import special
 
 from radar.bench.fit import term
 from radar.bench.graded import Graded
-from radar.bench.intervals import LEVEL, Floats, Ints, dense, holm, representatives
+from radar.bench.intervals import LEVEL, dense, holm, representatives
 from radar.explore import scan, traits
 from radar.explore.scan import MIN_CLUSTERS, Measurement
-from radar.explore.traits import length_columns
 from radar.outcome import listing, task_name
-from radar.result import floats, stack
+from radar.result import bools, floats, ints, stack, strings
 
-# Sizes that matter, in points of a 1-10 scale. A true half point must pass nearly always.
-MATTERS = 0.3
+MATTERS = 0.3  # points of a 1-10 scale, so that a true half point nearly always passes
 MATTERS_IN_WINS = 0.05
 PER_COLUMN = 2  # sentences, so that one column does not crowd out the others
-HIDDEN_TASTE = "Without people's labels, a taste for length that all the judges share stays hidden."
+SHARED_BIAS = "Without people's labels, a length bias that all the judges share stays hidden."
 UNSCANNED = f"It takes {MIN_CLUSTERS} independent items or clusters to scan columns and length."
 ACROSS_ITEMS = "Few items have two outputs to compare, so this is measured across items."
 
-_TEST = {
-    "judge": pl.String,
-    "against": pl.String,
-    # score, or spread (of the panel's scores); for comparisons, agreement or wins
-    "measure": pl.String,
-    **floats("estimate", "low", "high", "p", "p_adjusted"),
-    "outputs": pl.Int64,
-    "found": pl.Boolean,
-    "sentence": pl.String,
-    "note": pl.String,
-}
-_SLICE = {"column": pl.String, "value": pl.String, "least": pl.Float64, "most": pl.Float64}
+_TEST = (
+    strings("judge", "against", "measure")
+    | floats("estimate", "low", "high", "p", "p_adjusted")
+    | ints("outputs")
+    | bools("found")
+    | strings("sentence", "note")
+)
 SCHEMAS = {
-    "disagreements": pl.Schema({"task": pl.String} | _SLICE | _TEST),
-    "length": pl.Schema({"task": pl.String} | _TEST),
+    "disagreements": strings("task", "column", "value") | floats("least", "most") | _TEST,
+    "length": strings("task") | _TEST,
 }
 _TRAITS = {"has_lists": "lists or headings", "has_code": "code", "refuses": "a refusal"}
 
@@ -51,67 +45,64 @@ def of_scores(graded: Graded, about: pl.DataFrame) -> dict[str, pl.DataFrame]:
     v, scale = graded.fit.verdicts, graded.task.scale
     one = representatives(v.output)
     item, cluster = v.item[one], v.cluster[one]
-    peers, people, spread = _readings(graded)
+    peers, people = _against_peers(graded), _against_people(graded)
     if (peers or people) and cluster.max() + 1 < MIN_CLUSTERS:
         return unscanned(graded.name)
     given = graded.repeats()
-    names = traits.constant_columns(
-        given, dense(given["output_id"].to_numpy()), graded.evidence.extras
-    )
-    names += about.drop("output_id", *graded.outputs.columns, strict=False).columns
-    cuts = traits.cuts(traits.described(graded, about), names)
-    slices = scan.over_slices([*peers, *people, *spread], cuts, cluster)
+    output = dense(given["output_id"].to_numpy())
+    names = traits.constant_columns(given, output, graded.evidence.extras)
+    made = about.drop(graded.outputs.columns, strict=False)  # A user's column keeps its name.
+    cuts = traits.cuts(graded.outputs.hstack(made), [*names, *made.columns])
+    slices = scan.over_slices([*peers, *people, *_spread(graded)], cuts, cluster)
 
-    doublings = about["length"].log(2).to_numpy()
-    slopes = []
+    doublings, slopes = about["length"].log(2).to_numpy(), []
     for judge in (*v.judges, None) if about["length"].count() else ():
-        tries = [
-            (reading, block, note)
-            for reading in (*people, *peers)
-            if reading.judge == judge
-            for block, note in ((item, None), (np.zeros_like(item), ACROSS_ITEMS))
-        ]
-        for reading, block, note in tries:
-            if (row := scan.along(reading, doublings, block, cluster))["p"].count():
-                slopes.append(row.with_columns(remark=pl.lit(note, pl.String)))
+        own = [measured for measured in (*people, *peers) if measured.judge == judge]
+        blocks = (item, None), (np.zeros_like(item), ACROSS_ITEMS)
+        # The first that the data allow: people before peers, and within items before across them.
+        for measured, (block, remark) in itertools.product(own, blocks):
+            if (row := scan.along(measured, doublings, block, cluster))["p"].count():
+                slopes.append(row.with_columns(remark=pl.lit(remark, pl.String)))
                 break
     unit = "percentage points" if scale.binary else "points"
     return worded(graded.name, slices, slopes, scale.points(MATTERS), unit)
 
 
-def _readings(graded: Graded) -> tuple[list[Measurement], list[Measurement], list[Measurement]]:
-    """Judges against their peers; judges and the panel against people; the panel's spread."""
-    fit, v, outputs, human = graded.fit, graded.fit.verdicts, graded.outputs, graded.human
-    # Strictness and family ties are removed. The fit's stretch is not: it would absorb a slice.
+def _against_peers(graded: Graded) -> list[Measurement]:
+    fit, v = graded.fit, graded.fit.verdicts
+    # Strictness and family ties are removed. A judge's slope is not: it would absorb a slice.
     effects = fit.effects.copy()
     effects[term("slope", v).start :] = 0
     score = (v.score - fit.exposure @ effects)[v.live]
-    judge, output, raw = v.judge[v.live], v.output[v.live], v.score[v.live]
-    peers = list(scan.by_judge(v.judges, judge, output, score, "peers", "score"))
+    return list(scan.by_judge(v.judges, v.judge[v.live], v.output[v.live], score, "peers", "score"))
 
-    label = pl.col("score")
-    blurs = graded.labels.group_by("output_id").agg(blur=label.var() / pl.len())
+
+def _against_people(graded: Graded) -> list[Measurement]:
+    """Each judge's raw scores, and the panel's corrected mean, beside people's mean label."""
+    if graded.labels.is_empty():
+        return []
+    v, outputs, human = graded.fit.verdicts, graded.outputs, graded.human
+    noises = graded.labels.group_by("output_id").agg(pl.var("score") / pl.len())
     ids = outputs.select("output_id")
-    blur = ids.join(blurs, "output_id", "left", maintain_order="left")["blur"].to_numpy()
+    noise = ids.join(noises, "output_id", "left", maintain_order="left")["score"].to_numpy()
+    own = {name: v.live & (v.judge == j) for j, name in enumerate(v.judges)}
+    scored = [(name, v.output[at], v.score[at]) for name, at in own.items()]
+    found = []
+    for name, unit, score in (*scored, (None, np.arange(len(ids)), outputs["score"].to_numpy())):
+        if (known := np.isfinite(human[unit] + score)).any():
+            at, given = unit[known], score[known]
+            found.append(Measurement(name, "people", "score", at, given, human[at], noise[at]))
+    return found
 
-    def labelled(name: str | None, unit: Ints, said: Floats) -> Measurement:
-        at = np.isfinite(human[unit] + said)
-        return Measurement(
-            name, "people", "score", unit[at], said[at], human[unit[at]], blur[unit[at]]
-        )
 
-    people = []
-    if len(blurs):
-        people = [labelled(n, output[judge == j], raw[judge == j]) for j, n in enumerate(v.judges)]
-        people.append(labelled(None, np.arange(len(outputs)), outputs["score"].to_numpy()))
-
+def _spread(graded: Graded) -> list[Measurement]:
+    """The standard deviation of each output's scores, where it has several."""
+    judged, spread = (column.to_numpy() for column in graded.outputs["judged", "spread"])
+    at = np.flatnonzero(judged > 1)
     # Dividing by c4 keeps the standard deviation of two scores level with that of ten.
-    split = np.flatnonzero(outputs["judged"].to_numpy() > 1)
-    n = np.arange(2, len(v.judges) + 2)
-    c4 = np.sqrt(2 / (n - 1)) * special.poch((n - 1) / 2, 0.5)
-    spread = outputs["spread"].to_numpy()[split] / c4[outputs["judged"].to_numpy()[split] - 2]
-    panel = [Measurement(None, "peers", "spread", split, spread, sign=1)] if len(split) else []
-    return peers, [reading for reading in people if len(reading.unit)], panel
+    df = judged[at] - 1.0
+    c4 = np.sqrt(2 / df) * special.poch(df / 2, 0.5)
+    return [Measurement(None, "peers", "spread", at, spread[at] / c4, sign=1)] if len(at) else []
 
 
 def unscanned(task: str) -> dict[str, pl.DataFrame]:
@@ -123,64 +114,57 @@ def unscanned(task: str) -> dict[str, pl.DataFrame]:
 def worded(
     task: str, slices: pl.DataFrame, slopes: Sequence[pl.DataFrame], matters: float, unit: str
 ) -> dict[str, pl.DataFrame]:
-    """The scan's rows as SCHEMAS, with a sentence on each that needs only `settle`'s consent."""
+    """A task's tests as SCHEMAS. A test has a sentence if it would be a finding on its own."""
 
-    def finish(table: pl.DataFrame, *keys: str) -> pl.DataFrame:
-        table = scan.without_echoes(table, *keys).with_columns(task=pl.lit(task))
-        estimate = pl.col("estimate")
-        eligible = (estimate.abs() >= matters) & (estimate * pl.col("sign") >= 0)
-        eligible &= pl.col("note").is_null() & (pl.col("p") < LEVEL)
-        rows = table.with_columns(eligible=eligible).iter_rows(named=True)
-        sentences = [_sentence(row, unit) if row["eligible"] else None for row in rows]
-        return table.with_columns(
-            sentence=pl.Series(sentences, dtype=pl.String),
-            note=pl.when(pl.col("p") < LEVEL).then("note"),
-        )
+    def finish(tests: pl.DataFrame, *keys: str) -> pl.DataFrame:
+        tests = scan.note_mirrors(tests, *keys).with_columns(task=pl.lit(task))
+        estimate, sure = pl.col("estimate"), pl.col("p") < LEVEL
+        large = (estimate.abs() >= matters) & (estimate * pl.col("sign") >= 0)
+        rows = tests.with_columns(found=sure & large & pl.col("note").is_null()).to_dicts()
+        sentences = pl.Series([_sentence(row, unit) if row["found"] else None for row in rows])
+        return tests.with_columns(sentence=sentences, note=pl.when(sure).then("note"))
 
-    parts: dict[str, list[pl.DataFrame]] = {name: [] for name in SCHEMAS}
-    if len(slices):
-        parts["disagreements"].append(finish(slices, "column", "value"))
+    length = []
     if slopes:
-        table = finish(pl.concat(slopes))
-        parts["length"].append(table.with_columns(note=pl.coalesce("note", "remark")))
-        if table["judge"].null_count() == 0:
-            row = {"task": task, "against": "people", "note": HIDDEN_TASTE}
-            parts["length"].append(pl.DataFrame([row]))
-    return {name: stack(SCHEMAS[name], found) for name, found in parts.items()}
+        length = [finish(pl.concat(slopes)).with_columns(note=pl.coalesce("note", "remark"))]
+        if not length[0]["judge"].has_nulls():
+            length.append(pl.DataFrame([{"task": task, "against": "people", "note": SHARED_BIAS}]))
+    sliced = [finish(slices, "column", "value")] if len(slices) else []
+    return {
+        "disagreements": stack(SCHEMAS["disagreements"], sliced),
+        "length": stack(SCHEMAS["length"], length),
+    }
 
 
 def _sentence(row: Mapping[str, Any], unit: str) -> str:
     factor, digits = (1, 2) if unit == "points" else (100, 0)
     low, size, high = sorted(abs(row[key]) * factor for key in ("low", "estimate", "high"))
     amount = f"{size:.{digits}f} {unit}"
-    interval = f"(95% interval {low:.{digits}f} to {high:.{digits}f})"
-    who, up = row["judge"] or "the panel", row["estimate"] > 0
-    others = "the other judge" if row["one_of_two"] else "its peers"
-    reference = "people" if row["against"] == "people" else others
-    if "column" not in row:
-        gain = "more" if up else "less"
-        what = f"twice the length goes with {who} giving {amount} {gain} than {reference}"
-        if row["measure"] == "wins":
-            what += " in its share of the win"
-        elif not row["remark"]:
-            what += " on the same item"
-    elif row["measure"] == "spread":
-        what = f"{_subject(row)} goes with a panel that splits more: by {amount}"
-    elif row["measure"] == "score":
-        way = "higher" if up else "lower"
-        what = f"{_subject(row)} goes with {who} scoring {amount} {way} than elsewhere"
-        what += f", measured against {reference}"
-    else:
-        way = "more" if up else "less"
-        what = f"{_subject(row)} goes with {who} agreeing with {reference} {amount} {way} than "
-        what += "elsewhere, beyond the change in the other judges" if row["peers"] else "elsewhere"
+    who, reference = row["judge"] or "the panel", row["against"].replace("peers", "its peers")
+    more, higher = ("more", "higher") if row["estimate"] > 0 else ("less", "lower")
+    effect = {
+        "length": f"{who} giving {amount} {more} than {reference}",
+        "spread": f"a panel that splits more: by {amount}",
+        "score": f"{who} scoring {amount} {higher} than elsewhere, measured against {reference}",
+        "agreement": f"{who} agreeing with {reference} {amount} {more} than elsewhere",
+    }[row["measure"] if "column" in row else "length"]
+    if row["measure"] == "wins":
+        effect += " in its share of the win"
+    elif "column" not in row and not row["remark"]:
+        effect += " on the same item"
+    elif row["measure"] == "agreement" and row["peers"]:
+        effect += ", beyond the change in the other judges"
+    where = "this task" if row["task"] == "default" else row["task"]
     doubt = " Of two judges, either may be the odd one." if row["one_of_two"] else ""
     return (
-        f"On {'this task' if row['task'] == 'default' else row['task']}, {what} {interval}.{doubt}"
+        f"On {where}, {_subject(row)} goes with {effect} "
+        f"(95% interval {low:.{digits}f} to {high:.{digits}f}).{doubt}"
     )
 
 
 def _subject(row: Mapping[str, Any]) -> str:
+    if "column" not in row:
+        return "twice the length"
     column, value = row["column"], row["value"]
     if column in _TRAITS and value in ("true", "false"):
         return f"text {'with' if value == 'true' else 'without'} {_TRAITS[column]}"
@@ -191,16 +175,13 @@ def _subject(row: Mapping[str, Any]) -> str:
 
 def settle(disagreements: pl.DataFrame, length: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """The frames of all tasks, with Holm's adjustment over both and `found` decided."""
-    adjusted = holm(pl.concat([disagreements["p"], length["p"]]).to_numpy())
+    p = pl.Series(holm(pl.concat([disagreements["p"], length["p"]]).to_numpy()), nan_to_null=True)
     found = ((pl.col("p_adjusted") < LEVEL) & pl.col("sentence").is_not_null()).fill_null(False)
-    tables = disagreements, length
+    decided = {"found": found, "sentence": pl.when(found).then("sentence")}
+    n = len(disagreements)
     return {
-        name: table.with_columns(p_adjusted=pl.Series(p, nan_to_null=True)).with_columns(
-            found=found, sentence=pl.when(found).then("sentence")
-        )
-        for name, table, p in zip(
-            SCHEMAS, tables, np.split(adjusted, [len(tables[0])]), strict=True
-        )
+        "disagreements": disagreements.with_columns(p_adjusted=p[:n]).with_columns(**decided),
+        "length": length.with_columns(p_adjusted=p[n:]).with_columns(**decided),
     }
 
 
@@ -209,7 +190,7 @@ def findings(disagreements: pl.DataFrame, length: pl.DataFrame) -> list[str]:
     c, column = pl.col, ["task", "column"]
     slopes = length.with_columns(column=pl.lit("length"))
     rows = pl.concat([slopes, disagreements], how="diagonal").filter("found")
-    lengths = dict.fromkeys(length_columns(rows["column"].unique()), "length")
+    lengths = dict.fromkeys(traits.length_columns(rows["column"].unique()), "length")
     rows = rows.with_columns(c("column").replace(lengths))
     panel, people = c("judge").is_null(), c("against") == "people"
     kept = (

@@ -1,4 +1,4 @@
-"""How far the raters of one task part on each output, or on each compared pair.
+"""How far the raters of one task disagree on each output, or on each compared pair.
 
 Scores are raw. A pair's score is the share of the win that went to its `model`, over `other`.
 """
@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from radar.bench import comparisons, graded
-from radar.bench.intervals import Floats, ratio
+from radar.bench.intervals import Floats, mean_by
 from radar.evidence import HUMAN, JUDGED, LABEL, LIVE, SCORED, Evidence, current
 from radar.evidence.tasks import Scale
 from radar.explore import disagreement, traits
-from radar.result import floats
+from radar.result import floats, ints, strings
 
 #: Stand for the mean of the judges, and of the people, wherever a rater can be named.
 PANEL, PEOPLE = "(the judges)", "(people)"
@@ -29,17 +29,13 @@ _FIGURES = {
     "judged": _OF_A_JUDGE.count(),
     "undetermined": _SCORE.null_count(),
 }
-_TAKEN = {"unit", "compares", "other", "other_id", "gap", "split", *_FIGURES}
-AGREEMENT = pl.Schema(
-    {"judge": pl.String, "other": pl.String}
-    | floats("distance", "lean", "same")
-    | {"shared": pl.Int64}
-)
+_RESERVED = {"unit", "compares", "other", "other_id", "gap", "split", *_FIGURES}
+AGREEMENT = strings("judge", "other") | floats("distance", "lean", "same") | ints("shared")
 
 
 def column_name(own: str) -> str:
     """What a user's column is called beside the figures: `mean` becomes `mean_`."""
-    return f"{own}_" if own in _TAKEN else own
+    return f"{own}_" if own in _RESERVED else own
 
 
 @dataclass(frozen=True)
@@ -50,7 +46,7 @@ class Disputes:
     task: str
     compares: bool
     about: pl.DataFrame
-    #: The scan's `disagreements` and `length`, before they are settled.
+    #: The scan's `disagreements` and `length`, before `disagreement.settle`.
     scan: dict[str, pl.DataFrame]
 
     @classmethod
@@ -103,10 +99,10 @@ class Disputes:
             rows = rows.drop(self.evidence.extras)
             return rows.join(self.about["unit", "output_id"], "output_id").select(kept)
         keys = "unit", "rater", "judge_mode", "output_a"
-        return self._placed.group_by(keys).agg(_SCORE.mean()).select(kept)
+        return self._attempts.group_by(keys).agg(_SCORE.mean()).select(kept)
 
     @cached_property
-    def _placed(self) -> pl.DataFrame:
+    def _attempts(self) -> pl.DataFrame:
         """Every live attempt, with its `unit`."""
         if not self.compares:
             rows = self.evidence.gradings.filter(LIVE).drop(self.evidence.extras)
@@ -142,26 +138,16 @@ class Disputes:
         return raters.sort("label", "rater")
 
     @cached_property
-    def _means(self) -> dict[str, pl.DataFrame]:
-        """For each rater, PANEL and PEOPLE: each `unit`'s mean `score`, and the `len` it is of."""
-        rows = self.verdicts.filter(SCORED).group_by("unit", "rater", "judge_mode").mean()
-        parts = {name: own for (name,), own in rows.partition_by("rater", as_dict=True).items()}
-        parts |= {PANEL: rows.filter(JUDGED), PEOPLE: rows.filter(HUMAN)}
-        return {n: own.group_by("unit").agg(_SCORE.mean(), pl.len()) for n, own in parts.items()}
-
-    def _spread_out(self, rater: str, column: str = "score") -> Floats:
-        values = np.full(len(self.about), np.nan)
-        if (own := self._means.get(rater)) is not None:
-            values[own["unit"].to_numpy()] = own[column].to_numpy()
-        return values
+    def _means(self) -> pl.DataFrame:
+        """Each rater's mean `score` of each `unit`."""
+        return self.verdicts.filter(SCORED).group_by("unit", "rater", "judge_mode").mean()
 
     def scores_by(self, rater: str, without: str = "") -> Floats:
         """The rater's score of each unit, or NaN. PANEL's may be `without` one of its judges."""
-        scores = self._spread_out(rater)
-        if rater != PANEL or without not in self.raters.filter(label=False)["rater"]:
-            return scores
-        own, judges = self._spread_out(without), self._spread_out(PANEL, "len")
-        return np.where(np.isnan(own), scores, ratio(scores * judges - own, judges - 1))
+        groups = {PANEL: JUDGED & (pl.col("rater") != without), PEOPLE: HUMAN}
+        whose = groups.get(rater, pl.col("rater") == rater)
+        unit, score = self._means.lazy().filter(whose).select("unit", "score").collect()
+        return mean_by(unit.to_numpy(), score.to_numpy(), len(self.about))
 
     def gaps(self, judge: str, other: str = PANEL) -> pl.Series:
         """The judge's score of each unit less the other's, or less the other judges' mean."""
@@ -178,21 +164,21 @@ class Disputes:
         scores = {name: self.scores_by(name)[at] for name in names}
         rows = []
         for n, judge in enumerate(names):
-            others = {PANEL: self.scores_by(PANEL, without=judge)[at]}
-            for other, theirs in (others | {name: scores[name] for name in names[:n]}).items():
+            others = {name: scores[name] for name in names[:n]}
+            for other, theirs in (others | {PANEL: self.scores_by(PANEL, judge)[at]}).items():
                 gaps = scores[judge] - theirs
                 if len(gaps := gaps[~np.isnan(gaps)]):
-                    size, lean = abs(gaps), gaps.mean()
-                    distance, same = size.mean(), np.mean(size < 1e-9)
-                    rows.append((judge, other, distance, lean, same, len(gaps)))
-                    if other != PANEL:
-                        rows.append((other, judge, distance, -lean, same, len(gaps)))
-        return pl.DataFrame(rows, AGREEMENT, orient="row").sort("judge", "other")
+                    distance, same = abs(gaps).mean(), np.mean(abs(gaps) < 1e-9)
+                    rows.append((judge, other, distance, gaps.mean(), same, len(gaps)))
+        once = pl.DataFrame(rows, AGREEMENT, orient="row")
+        turned = once.with_columns(judge="other", other="judge", lean=-pl.col("lean"))
+        return pl.concat([once, turned.filter(pl.col("judge") != PANEL)]).sort("judge", "other")
 
-    def said(self, unit: int) -> pl.DataFrame:
-        """Every verdict on a unit with its `reason`, the highest first. A settled U is gone."""
-        rows = self._placed.filter(unit=unit).sort("row")
+    def verdicts_on(self, unit: int) -> pl.DataFrame:
+        """Every verdict on a unit with its `reason`, the highest first."""
+        rows = self._attempts.filter(unit=unit).sort("row")
         turn = ["rater", "output_a"] if self.compares else ["rater"]
+        # A U counts only as the last attempt of a rater that never gave a score.
         rows = rows.filter(SCORED | (~SCORED.any() & (pl.col("row") == pl.max("row"))).over(turn))
         if not self.compares:
             # A picked label replaces the same person's earlier one.
@@ -211,7 +197,7 @@ class Disputes:
         sides = ["output_id", "other_id"] if self.compares else ["output_id"]
         units = pl.concat(self.about.select("unit", output_id=side) for side in sides)
         texts = self.evidence.texts(units["output_id"].unique().to_list()).join(units, "output_id")
-        reasons = self._placed["unit", "row"].join(self._reasons(self._placed["row"]), "row")
+        reasons = self._attempts["unit", "row"].join(self._reasons(self._attempts["row"]), "row")
         names = self.about.select("unit", "^(item|model|other)$")
         parts = texts.drop("output_id"), reasons.drop("row"), names
         long = (part.unpivot(index="unit", value_name="text") for part in parts)

@@ -1,9 +1,9 @@
-"""`radar.explore`: how far judges disagree on each output, and what the scan says of why."""
+"""`radar.explore`, and the copy of its notebook that `radar explore` opens in JupyterLab."""
 
-import itertools
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -22,14 +22,22 @@ from radar.params import checked
 from radar.people.labels import Labels, as_read
 from radar.read.reading import Reading, read
 from radar.report.publish import parameters
-from radar.result import Result, floats, frame, hidden, ints, stack, strings
+from radar.result import Result, bools, floats, frame, hidden, ints, stack, strings
 from radar.secrets import write_atomically
-from radar.workspace import Workspace, read_notebook
+from radar.workspace import Workspace
 
 NOTEBOOK = "explore_disagreement"
 NOTHING = "There is nothing to explore yet. Run `radar grade` or `radar import`."
-_VIEW = {"task": pl.String, "compares": pl.Boolean}
-_SCAN = {name: _VIEW | dict(schema) for name, schema in disagreement.SCHEMAS.items()}
+_VIEW = strings("task") | bools("compares")
+_SCHEMAS = {
+    "disputes": _VIEW
+    | strings("item", "model", "other")
+    | floats("mean", "spread", "lowest", "highest")
+    | ints("judged", "undetermined", "output_id", "other_id")
+    | bools("split"),
+    "agreement": _VIEW | AGREEMENT,
+    **{name: _VIEW | schema for name, schema in disagreement.SCHEMAS.items()},
+}
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -42,24 +50,14 @@ class Exploration(Result):
     against "(the judges)". `disagreements` and `length` are the bench's scan.
     """
 
-    disputes: pl.DataFrame = frame(
-        _VIEW
-        | strings("item", "model", "other")
-        | floats("mean", "spread", "lowest", "highest")
-        | ints("judged", "undetermined", "output_id", "other_id")
-        | {"split": pl.Boolean}
-    )
-    agreement: pl.DataFrame = frame(_VIEW | dict(AGREEMENT))
-    disagreements: pl.DataFrame = frame(_SCAN["disagreements"])
-    length: pl.DataFrame = frame(_SCAN["length"])
+    disputes: pl.DataFrame = frame(_SCHEMAS["disputes"])
+    agreement: pl.DataFrame = frame(_SCHEMAS["agreement"])
+    disagreements: pl.DataFrame = frame(_SCHEMAS["disagreements"])
+    length: pl.DataFrame = frame(_SCHEMAS["length"])
     evidence: Evidence = hidden()
     labels: Labels = hidden()
     #: By task; a task that has scores too has its comparisons under "TASK (comparisons)".
     views: dict[str, Disputes] = hidden()
-
-    @property
-    def tasks(self) -> list[str]:
-        return list(self.views)
 
     def outputs(
         self, task: str | None = None, model: str | None = None, judge: str | None = None
@@ -68,17 +66,15 @@ class Exploration(Result):
 
         With a `judge`, `gap` is its score minus the other judges' mean, and ranks the rows.
         """
-        views = list(self.views.values()) if task is None else [self._view(task)]
+        _check("task", task, self.views)
+        views = [view for name, view in self.views.items() if task in (None, name)]
         parts = [self.disputes.clear()]
         for view in views:
             rows = view.units.with_columns(task=pl.lit(view.task), compares=view.compares)
             parts.append(rows.with_columns(view.gaps(judge)[rows["unit"]]) if judge else rows)
         rows = pl.concat(parts, how="diagonal_relaxed").drop("unit", strict=False)
-        raters = {PANEL, PEOPLE, *(name for view in views for name in view.raters["rater"])}
-        models = {*rows["model"].unique(), *rows["other"].drop_nulls().unique()}
-        for what, name, known in (("model", model, models), ("judge", judge, raters)):
-            if name is not None and name not in known:
-                raise RadarError(f"There is no {what} '{name}'. {nearest(name, known)}")
+        _check("model", model, {*rows["model"].unique(), *rows["other"].drop_nulls().unique()})
+        _check("judge", judge, {PANEL, PEOPLE}.union(*(view.raters["rater"] for view in views)))
         if model is not None:
             rows = rows.filter((pl.col("model") == model) | (pl.col("other") == model))
         rank = pl.col("gap").abs() if judge else pl.col("spread")
@@ -87,7 +83,7 @@ class Exploration(Result):
     def scores(self, output_id: int, other_id: int | None = None) -> pl.DataFrame:
         """Every verdict on an output, or on a compared pair, with its reason, the highest first."""
         name, unit = self._find(output_id, other_id)
-        return self.views[name].said(unit)
+        return self.views[name].verdicts_on(unit)
 
     def label(self, output_id: int, score: float | str, *, by: str, reason: str = "") -> str:
         """Keep a person's score, and say where. It is marked as picked, so never calibrates."""
@@ -99,10 +95,9 @@ class Exploration(Result):
 
     def widget(self) -> Explorer | None:
         """The explorer, whose `selection` is a frame; None when there are no verdicts."""
-        found = pl.concat([self.length, self.disagreements], how="diagonal").filter("found")
-        order = {sentence: n for n, sentence in enumerate(self.findings)}
-        ranked = found.filter(pl.col("sentence").is_in(order)).unique("sentence").to_dicts()
-        ranked.sort(key=lambda row: order[row["sentence"]])
+        tests = pl.concat([self.length, self.disagreements], how="diagonal").filter("found")
+        found = {row["sentence"]: row for row in tests.to_dicts()}
+        ranked = [found[sentence] for sentence in self.findings if sentence in found]
         return Explorer(self.views, ranked, self.label) if self.views else None
 
     @property
@@ -111,38 +106,28 @@ class Exploration(Result):
 
     @property
     def subtitle(self) -> str:
-        return f"{listing(self.tasks)}, from {self.evidence.source}." if self.views else ""
+        return f"{listing(self.views)}, from {self.evidence.source}." if self.views else ""
 
     @property
     def outcome(self) -> Outcome:
-        rows = self.disputes.drop_nulls("split")
-        scored, compared = (rows.filter(compares=kind)["split"] for kind in (False, True))
-        said = []
-        if len(scored):
-            said.append(
-                f"On {scored.sum():,} of {count(len(scored), 'output')} that two judges or more "
-                "scored, their highest and lowest score lie over half the scale apart."
-            )
-        if len(compared):
-            said.append(
-                f"On {compared.sum():,} of {count(len(compared), 'pair')} with two verdicts or "
-                "more by judges, they name each side the winner."
-            )
+        sentences = []
+        for compares, noun, how in (
+            (False, "output", "the judges' scores lie over half the scale apart"),
+            (True, "pair", "the judges name each side the winner"),
+        ):
+            if len(split := self.disputes.filter(compares=compares)["split"].drop_nulls()):
+                total = count(len(split), noun)
+                sentences.append(f"On {split.sum():,} of {total} with several verdicts, {how}.")
         quiet = "No output has two verdicts by judges, so none can split them."
-        headline = " ".join(said) or (quiet if self.views else NOTHING)
+        headline = " ".join(sentences) or (quiet if self.views else NOTHING)
         report, simulated = self.evidence.report_name(NOTEBOOK), self.evidence.simulated
-        told = Outcome("Where judges disagree", headline, report, simulated=simulated)
-        return told.having_read(self.evidence.notes)
+        outcome = Outcome("Where judges disagree", headline, report, simulated=simulated)
+        return outcome.having_read(self.evidence.notes)
 
     def _ipython_display_(self) -> None:
         from IPython.display import display
 
         display(*filter(None, (self.summary(), self.widget())))  # type: ignore[no-untyped-call]
-
-    def _view(self, task: str) -> Disputes:
-        if task not in self.views:
-            raise RadarError(f"There is no task '{task}'. {nearest(task, self.views)}")
-        return self.views[task]
 
     def _find(self, output_id: int, other_id: int | None = None) -> tuple[str, int]:
         ids = {"output_id": output_id} | ({} if other_id is None else {"other_id": other_id})
@@ -167,15 +152,19 @@ def explore(
     evidence = as_read(read(table, **reading))
     kept = Labels.of(evidence, Workspace(reading.get("workspace")), labels)
     views = _views(evidence, kept)
-    parts: dict[str, list[pl.DataFrame]] = {n: [] for n in ("disputes", "agreement", *_SCAN)}
+    parts = defaultdict(list)
     for view in views.values():
-        own = {"disputes": view.units, **view.scan}
-        for name, rows in (own | {"agreement": view.agreement(view.units["unit"])}).items():
+        own = {"disputes": view.units, "agreement": view.agreement(view.units["unit"]), **view.scan}
+        for name, rows in own.items():
             parts[name].append(rows.with_columns(task=pl.lit(view.task), compares=view.compares))
-    frames = {name: stack(_SCAN[name], parts.pop(name)) for name in _SCAN}
-    frames = disagreement.settle(**frames)
-    frames |= {name: pl.concat(p, how="diagonal_relaxed") for name, p in parts.items() if p}
+    frames = {name: stack(schema, parts[name]) for name, schema in _SCHEMAS.items()}
+    frames |= disagreement.settle(frames["disagreements"], frames["length"])
     return Exploration(**frames, evidence=evidence, labels=kept, views=views)
+
+
+def _check(what: str, name: str | None, known: Collection[str]) -> None:
+    if name is not None and name not in known:
+        raise RadarError(f"There is no {what} '{name}'. {nearest(name, known)}")
 
 
 def _views(evidence: Evidence, labels: Labels) -> dict[str, Disputes]:
@@ -193,7 +182,7 @@ def _views(evidence: Evidence, labels: Labels) -> dict[str, Disputes]:
 def prepare(files: Sequence[Path] | None, **options: Any) -> Path:
     """A copy of the notebook with its parameters set. A bad table is refused at once.
 
-    A copy that was edited is never written: it is opened again, or left for a numbered one.
+    The copy is named after its first contents and never overwritten, so edits to it are kept.
     """
     import nbformat
     from papermill.iorw import load_notebook_node
@@ -204,7 +193,7 @@ def prepare(files: Sequence[Path] | None, **options: Any) -> Path:
     # The copy's kernel starts in outputs/, not here.
     for name in given.keys() & {"workspace", "table", "labels"}:
         value = given[name]
-        given[name] = list(map(_whole, value)) if isinstance(value, list) else _whole(value)
+        given[name] = list(map(_absolute, value)) if isinstance(value, list) else _absolute(value)
     given = json.loads(json.dumps(given, default=str))
     evidence = read(**{name: value for name, value in given.items() if name != "labels"})
     if not evidence.task_names:
@@ -213,28 +202,14 @@ def prepare(files: Sequence[Path] | None, **options: Any) -> Path:
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.update(outputs=[], execution_count=None)
-    made = {"for": digest(given, notebook.metadata.get("radar")), "cells": _sources(notebook)}
-    notebook.metadata["radar_explore"] = made
-    for n in itertools.count(1):
-        path = home.outputs / f"{evidence.report_name(NOTEBOOK)}{f'-{n}' if n > 1 else ''}.ipynb"
-        if not path.exists():
-            break
-        there = read_notebook(path)
-        then = there.get("metadata", {}).get("radar_explore", {})
-        if then.get("for") == made["for"]:
-            if then["cells"] != _sources(there):
-                return path
-            break
-    write_atomically(path, nbformat.writes(notebook))  # type: ignore[no-untyped-call]
+    name = f"{evidence.report_name(NOTEBOOK)}-{digest(*(c.source for c in notebook.cells))[:6]}"
+    if not (path := home.outputs / f"{name}.ipynb").exists():
+        write_atomically(path, nbformat.writes(notebook))  # type: ignore[no-untyped-call]
     return path
 
 
-def _whole(path: str | Path) -> str:
+def _absolute(path: str | Path) -> str:
     return str(Path(path).expanduser().resolve())
-
-
-def _sources(notebook: Mapping[str, Any]) -> str:
-    return digest(*filter(None, ("".join(cell["source"]) for cell in notebook["cells"])))
 
 
 def lab_command(notebook: Path, *, browser: bool, ip: str | None, port: int | None) -> list[str]:

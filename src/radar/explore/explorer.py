@@ -8,17 +8,17 @@ from typing import Any
 import polars as pl
 
 from radar.analysis.disagreement import selection
-from radar.errors import RadarError, nearest
+from radar.errors import RadarError
 from radar.evidence import LABEL
 from radar.explore import traits
 from radar.explore.disputes import PANEL, PEOPLE, Disputes, column_name
-from radar.explore.widget import Fields, Panel, pieces, turns
+from radar.explore.widget import Widget, pieces, turns
 from radar.outcome import listing
 from radar.u_reasons import explain
 
 PAGE = 10
 GRID = 20  # steps of the map each way, so that it stays small at any number of outputs
-_AT = ["map column", "map row"]
+_CELL = ["map column", "map row"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Focus:
     """All that decides which outputs are selected, and in what order."""
 
     task: str
-    #: Conditions, by the words that they are shown as.
+    #: Conditions, each with its caption.
     filters: tuple[tuple[str, pl.Expr], ...] = ()
     search: str = ""
     #: Whose gap from whom ranks the outputs: by its size, or with a `sign` in that direction.
@@ -38,7 +38,7 @@ class Focus:
     finding: int | None = None
 
 
-class Explorer(Panel):
+class Explorer(Widget):
     """`selection` is a frame of the outputs that are listed, in their order."""
 
     template = "explore/explorer.html"
@@ -59,31 +59,28 @@ class Explorer(Panel):
 
     @property
     def selection(self) -> pl.DataFrame:
-        return self._listed.select(pl.lit(self._view.task).alias("task"), pl.exclude("unit", *_AT))
+        task = pl.lit(self._view.task).alias("task")
+        return self._listed.select(task, pl.exclude("unit", *_CELL))
 
     @property
     def _view(self) -> Disputes:
         return self._views[self.focus.task]
 
-    def do_task(self, task: str, _: Fields) -> None:
-        if task not in self._views:
-            raise RadarError(f"There is no task '{task}'. {nearest(task, self._views)}")
+    def do_task(self, task: str) -> None:
         self._column = ""
         self._focus_on(Focus(task))
 
-    def do_finding(self, number: int, _: Fields) -> None:
+    def do_finding(self, number: int) -> None:
         if number == self.focus.finding:
             return self._focus_on(Focus(self.focus.task))
         row = dict(self._findings[number])
         kind = row["task"], row["compares"]
         task, view = next(v for v in self._views.items() if (v[1].task, v[1].compares) == kind)
         if row["column"] is None:
-            # A taste for length shows most in the longest outputs, and in the most unequal pairs.
-            name = "doublings" if view.compares else "length"
-            row |= _slices(view, name)[-1]
-        focus = Focus(
-            task, (_filter(row | {"column": column_name(row["column"])}),), finding=number
-        )
+            # A length bias shows most in the longest outputs, and in the most unequal pairs.
+            row |= _slices(view, "doublings" if view.compares else "length")[-1]
+        row["column"] = column_name(row["column"])
+        focus = Focus(task, (_filter(row),), finding=number)
         if row["judge"] or row["against"] == "people":
             sign = (1 if row["estimate"] > 0 else -1) if row["measure"] == "score" else 0
             other = PEOPLE if row["against"] == "people" else PANEL
@@ -91,10 +88,10 @@ class Explorer(Panel):
         self._column = ""
         return self._focus_on(focus)
 
-    def do_column(self, column: str, _: Fields) -> None:
+    def do_column(self, column: str) -> None:
         self._column = column
 
-    def do_value(self, number: str, _: Fields) -> None:
+    def do_value(self, number: str) -> None:
         row = _slices(self._view, self._column)[int(number)]
         words, condition = _filter(row)
         if self._view.compares and self._column == "model":
@@ -102,7 +99,7 @@ class Explorer(Panel):
         self._column = ""
         self._change(filters=(*self.focus.filters, (words, condition)))
 
-    def do_where(self, sql: str, _: Fields) -> None:
+    def do_where(self, sql: str) -> None:
         try:
             if sql.strip():
                 self._change(filters=(*self.focus.filters, (sql, pl.sql_expr(sql))))
@@ -112,42 +109,42 @@ class Explorer(Panel):
                 f"single quotes. The columns are {listing(self.selection.columns[1:], 40)}."
             ) from None
 
-    def do_unfilter(self, number: int, _: Fields) -> None:
+    def do_unfilter(self, number: int) -> None:
         kept = tuple(one for n, one in enumerate(self.focus.filters) if n != number)
         self._change(filters=kept, finding=self.focus.finding if number else None)
 
-    def do_search(self, phrase: str, _: Fields) -> None:
-        self._change(search=(phrase or "").strip())
+    def do_search(self, phrase: str) -> None:
+        self._change(search=phrase.strip())
 
-    def do_judge(self, pair: Sequence[str] | None, _: Fields) -> None:
-        again = not pair or tuple(pair) == (self.focus.judge, self.focus.other)
-        judge, other = ("", PANEL) if again or not pair else pair
+    def do_judge(self, pair: Sequence[str] | None) -> None:
+        """Rank by the gap between two raters. The same pair again, or none, ends that."""
+        current = self.focus.judge, self.focus.other
+        judge, other = pair if pair and tuple(pair) != current else ("", PANEL)
         self._change(judge=judge, other=other, sign=0, box=())
 
-    def do_box(self, box: Sequence[int] | None, _: Fields) -> None:
+    def do_box(self, box: Sequence[int] | None) -> None:
         self.focus = replace(self.focus, box=box or ())
-        self._list()
+        self._list_box()
 
-    def do_place(self, place: int, _: Fields) -> None:
-        self.place = max(min(place, len(self._listed) - 1), 0)
+    def do_index(self, index: int) -> None:
+        self.index = max(min(index, len(self._listed) - 1), 0)
 
-    def do_step(self, step: int, fields: Fields) -> None:
-        self.do_place(self.place + step, fields)
+    def do_step(self, step: int) -> None:
+        self.do_index(self.index + step)
 
-    def do_label(self, output_id: int, fields: Fields) -> None:
+    def do_label(self, output_id: int) -> None:
         """The page names the output that it shows, which may not be the one chosen since."""
-        self.said = self._label(
-            output_id, fields["score"], by=fields["by"], reason=fields["reason"]
-        )
-        place = self.place
+        typed, index = self.fields, self.index
+        self.status = self._label(output_id, typed["score"], by=typed["by"], reason=typed["reason"])
         self._focus_on(self.focus)
         found = (self._listed["output_id"] == output_id).arg_true()
-        self.do_place(found[0] if len(found) else place, fields)
+        self.do_index(found[0] if len(found) else index)
 
     def _change(self, **changes: Any) -> None:
         self._focus_on(replace(self.focus, **changes))
 
     def _focus_on(self, focus: Focus) -> None:
+        """Select and rank the outputs, and put each in a cell of the map."""
         view = self._views[focus.task]
         rows, scale, height = view.units, view.scale, pl.col("spread")
         if focus.judge:
@@ -159,25 +156,25 @@ class Explorer(Panel):
         top = _round_up(rows.select(height.abs().max()).item() or scale.high - scale.low)
         bottom = -top if focus.judge else 0
         rows = rows.with_columns(
-            _step(pl.col("mean"), scale.low, scale.high).alias(_AT[0]),
-            _step(height, bottom, top).alias(_AT[1]),
+            _grid_step(pl.col("mean"), scale.low, scale.high).alias(_CELL[0]),
+            _grid_step(height, bottom, top).alias(_CELL[1]),
         )
         rows = rows.filter([condition for _, condition in focus.filters] or True)
         if focus.search:
             rows = rows.filter(pl.col("unit").is_in(view.matching(focus.search).implode()))
         self.focus, self._rows, self._heights = focus, rows, (bottom, top)
         self._agreement = view.agreement(rows["unit"])
-        self._list()
+        self._list_box()
 
-    def _list(self) -> None:
-        box = self.focus.box
-        inside = [
-            pl.col(axis).is_between(box[2 * n], box[2 * n + 1]) for n, axis in enumerate(_AT) if box
-        ]
-        self._listed, self.place = self._rows.filter(inside or True), 0
+    def _list_box(self) -> None:
+        rows = self._rows
+        if box := self.focus.box:
+            column, row = map(pl.col, _CELL)
+            rows = rows.filter(column.is_between(box[0], box[1]), row.is_between(box[2], box[3]))
+        self._listed, self.index = rows, 0
 
-    def shown(self) -> dict[str, Any]:
-        view, start = self._view, self.place - self.place % PAGE
+    def values(self) -> dict[str, Any]:
+        view, start = self._view, self.index - self.index % PAGE
         page = self._listed.slice(start, PAGE)
         texts = view.evidence.texts(page["output_id"].to_list())
         text = "input" if view.compares else "output"
@@ -193,30 +190,31 @@ class Explorer(Panel):
             "values": [_filter(row)[0] for row in _slices(view, self._column)],
             "grid": GRID,
             "heights": self._heights,
-            "dots": self._rows.drop_nulls(_AT).group_by(_AT).len().sort(_AT).rows(),
-            "unplaced": self._rows[_AT[1]].null_count(),
+            "dots": self._rows.drop_nulls(_CELL).group_by(_CELL).len().sort(_CELL).rows(),
+            "unplaced": self._rows[_CELL[1]].null_count(),
             "panel": PANEL,
             "raters": view.raters.filter(pl.col("rater").is_in(compared)).to_dicts(),
             "agreement": {(row["judge"], row["other"]): row for row in self._agreement.to_dicts()},
             "total": len(self._listed),
             "start": start,
-            "place": self.place,
+            "index": self.index,
             "size": PAGE,
             "page": page.to_dicts(),
             "openings": dict(texts.select("output_id", pl.col(text).str.head(160)).rows()),
-            "one": self._one(page.row(self.place - start, named=True)) if len(page) else None,
+            "one": self._detail(page.row(self.index - start, named=True)) if len(page) else None,
         }
 
-    def _one(self, row: dict[str, Any]) -> dict[str, Any]:
+    def _detail(self, row: dict[str, Any]) -> dict[str, Any]:
+        """The chosen output or pair, with its texts and every verdict."""
         view, phrase = self._view, self.focus.search
         sides = [(row["output_id"], row["model"])]
         sides += [(row["other_id"], row["other"])] if view.compares else []
         found = view.evidence.texts([output for output, _ in sides])
         outputs = dict(found["output_id", "output"].rows())
         asked = found.select(pl.exclude("output_id", "output").first(ignore_nulls=True))
-        said = view.said(row["unit"])
+        given = view.verdicts_on(row["unit"])
         # A judge's verdicts in the two orders stand together.
-        verdicts = (said.sort(LABEL, "rater", "row") if view.compares else said).to_dicts()
+        verdicts = (given.sort(LABEL, "rater", "row") if view.compares else given).to_dicts()
         for verdict in verdicts:
             verdict["why"] = verdict["u_reason"] and explain(verdict["u_reason"])
             verdict["reason"] = verdict["reason"] and pieces(verdict["reason"], phrase)
@@ -233,7 +231,7 @@ class Explorer(Panel):
         }
 
 
-def _step(value: pl.Expr, low: float, high: float) -> pl.Expr:
+def _grid_step(value: pl.Expr, low: float, high: float) -> pl.Expr:
     return ((value - low) / (high - low) * GRID).round().cast(pl.Int32)
 
 

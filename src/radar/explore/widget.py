@@ -1,4 +1,4 @@
-"""What both widgets are: HTML that the kernel renders, and that sends back what the user does.
+"""The base of the explorer and the labelling form: HTML that the kernel renders.
 
 All state is in the kernel, so a reloaded page draws exactly what is in force.
 """
@@ -17,46 +17,46 @@ from radar.errors import RadarError, explain_os_error
 from radar.report.blocks import asset
 
 MAX_CHARACTERS = 100_000  # of one text; a browser crawls on much more
-#: What is typed in the panel's boxes, by their names.
-Fields = Mapping[str, str]
 
 
 def _own(name: str) -> str:
     return (files(__package__) / name).read_text(encoding="utf-8")
 
 
-class Panel(anywidget.AnyWidget):
-    """A control with `data-do="x"` calls `do_x(value, fields)`, and the panel redraws."""
+class Widget(anywidget.AnyWidget):
+    """A control with `data-do="x"` calls `do_x(value)`, and the widget is drawn again."""
 
-    _esm = _own("panel.js")
-    _css = asset("blocks.css") + _own("panel.css")
+    _esm = _own("widget.js")
+    _css = asset("blocks.css") + _own("widget.css")
     html = traitlets.Unicode().tag(sync=True)
     template: str
 
     def __init__(self) -> None:
         super().__init__()
-        #: The last action, what it came to, and whether it was refused.
-        self.action, self.said, self.refused = "", "", False
+        #: The last action, its message, and whether it was refused.
+        self.action, self.status, self.refused = "", "", False
+        #: What the page's boxes held at that moment, by their names.
+        self.fields: Mapping[str, str] = {}
         self.on_msg(self._received)
 
-    def shown(self) -> dict[str, Any]:
+    def values(self) -> dict[str, Any]:
         """The template's values."""
         raise NotImplementedError
 
     def act(self, action: str, value: Any = None, **fields: str) -> None:
         """Do what a control does. What is refused is shown, and changes nothing."""
-        self.action, self.said, self.refused = action, "", False
+        self.action, self.fields, self.status, self.refused = action, fields, "", False
         try:
-            getattr(self, f"do_{action}")(value, fields)
+            getattr(self, f"do_{action}")(value)
         except RadarError as error:
-            self.said, self.refused = str(error), True
+            self.status, self.refused = str(error), True
         except OSError as error:
-            self.said, self.refused = explain_os_error(error), True
+            self.status, self.refused = explain_os_error(error), True
         self.draw()
 
     def draw(self) -> None:
-        values = self.shown() | {"action": self.action, "said": self.said, "refused": self.refused}
-        self.html = str(report.template("radar", self.template, **values))
+        state = {"action": self.action, "status": self.status, "refused": self.refused}
+        self.html = str(report.template("radar", self.template, **self.values(), **state))
 
     def _received(self, _: object, message: Mapping[str, Any], __: object) -> None:
         try:

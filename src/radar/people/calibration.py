@@ -1,9 +1,8 @@
 """People's scale for every model, gap and output, from their labels on a random sample.
 
-An output counts with its label, or else with the label predicted for it. The prediction shrinks
-each model's own effect, which gives good estimates and unsafe claims: judges who love one model
-are half believed. So every claim must also hold in a second fit, where that effect is free and a
-model rests on its own labels.
+An output counts with its label, or else with the label predicted for it. The first fit shrinks each
+model's own effect. That gives good estimates, but partly believes judges who favour one model.
+So an interval or a test must also pass in a second fit, where that effect is free.
 """
 
 import math
@@ -21,7 +20,7 @@ from radar.evidence.tasks import Scale
 from radar.people.regression import Posterior, Predictors, regress
 
 MIN_LABELS = 30
-TERMS_LEARNT = 10  # about as many as the fit has left after shrinking
+EFFECTIVE_TERMS = 10  # about how many coefficients the fit has, after shrinking
 WEAKEST = 0.15  # the lowest correlation of a panel with people in the published sets
 
 
@@ -40,12 +39,12 @@ class Calibration:
     model: Ints
     item: Ints
     cluster: Ints
-    #: Per entry: its value by the shrunk fit, by the free fit, and by weighing up the residuals.
+    #: Per entry: its value by the shrunk fit, by the free fit, and by inverse-probability weights.
     values: Floats
-    #: Per entry: how its error follows the coefficients', the cluster's effect and the noise.
-    exposure: sparse.csr_array
-    unlabelled: Floats
-    noisy: Floats
+    #: Per entry: how much of each coefficient's error, its cluster's and the noise it takes on.
+    by_coefficient: sparse.csr_array
+    by_cluster: Floats
+    by_noise: Floats
     #: The clusters that have labels, and each one's sum of their predictors.
     seen: Ints
     totals: Floats
@@ -56,8 +55,8 @@ class Calibration:
         labelled = np.isfinite(data.human)
         x, y = data.x[labelled].toarray(), data.human[labelled]
         seen, cluster = np.unique(data.cluster[labelled], return_inverse=True)
-        # Labels that are mostly the same may hide rare exceptions, so one is allowed for, of half
-        # the scale. For pass/fail it is two whole ones, as in Agresti and Coull's interval.
+        # A floor on the noise: labels that are mostly equal may hide a rare exception of half the
+        # scale. For pass/fail it allows for two, as Agresti and Coull's interval does.
         same = max(np.unique(y, return_counts=True)[1].max() - 1, 1e-6) / (len(y) - 1)
         least = (2 if scale.binary else same * (scale.high - scale.low) ** 2 / 4) / len(y)
         centre = y.mean()
@@ -79,7 +78,7 @@ class Calibration:
 
         entry = dense(data.model * (data.item.max() + 1) + data.item)
         share, one = 1 / np.bincount(entry)[entry], representatives(entry)
-        # A label stands as it was given, so who gave it is part of its error.
+        # A label is not corrected, so the strictness of whoever gave it is part of its error.
         people = sparse.diags_array(1.0 * data.columns("person"))
         exposure = adder(entry, share * ~labelled) @ data.x - adder(entry, share) @ data.x @ people
         return cls(
@@ -92,9 +91,9 @@ class Calibration:
             item=data.item[one],
             cluster=data.cluster[one],
             values=np.asfortranarray(adder(entry, share) @ values),
-            exposure=sparse.csr_array(exposure),
-            unlabelled=np.asarray(np.bincount(entry, share * ~labelled), float),
-            noisy=np.asarray(np.bincount(entry, share**2 * ~labelled), float),
+            by_coefficient=sparse.csr_array(exposure),
+            by_cluster=np.asarray(np.bincount(entry, share * ~labelled), float),
+            by_noise=np.asarray(np.bincount(entry, share**2 * ~labelled), float),
             seen=seen,
             totals=totals,
         )
@@ -103,8 +102,8 @@ class Calibration:
     def outputs(self) -> Floats:
         """Each output's label, or else the one predicted for it.
 
-        A mean averages away the errors in the fit's terms, and one output's prediction does not.
-        So it keeps to the panel's own order, except as far as the labels show a better one.
+        Errors in the coefficients cancel in a model's mean, but not in one output. So this keeps
+        the panel's order of the outputs, except as far as the labels show a better one.
         """
         human, panel = self.data.human, self.data.panel
         labelled = np.isfinite(human)
@@ -115,7 +114,7 @@ class Calibration:
         rest = self.predicted - centre - slope * panel
         # Where most labels are the top score, the few others carry all that can be learnt.
         effective = 2 * len(y) / max(np.mean(y**4) / y.var() ** 2 - 1, 2)
-        error = TERMS_LEARNT * np.var(y - slope * panel[labelled]) / effective
+        error = EFFECTIVE_TERMS * np.var(y - slope * panel[labelled]) / effective
         trust = ratio(rest.var(), rest.var() + error + 1e-12)
         # A slope under the weakest usual one is taken for chance, by up to two standard errors.
         slope += np.clip(WEAKEST * y.std() - slope, 0, 2 * y.std() / np.sqrt(len(y)))
@@ -166,9 +165,9 @@ class Calibration:
     def _estimate(
         self, group: Ints, groups: int, plus: Ints, minus: Ints | None = None
     ) -> pl.DataFrame:
-        """Each group's mean of entries, or of differences between them, with its doubt.
+        """Each group's mean of entries, or of differences between them, with an interval and tests.
 
-        `group` is sorted. `least_variance` is what would be left with every output labelled.
+        `group` is sorted. `least_variance` is the variance with every output labelled.
         """
         span, clusters = self.scale.high - self.scale.low, self.cluster.max() + 1
         ends = (self.scale.low, self.scale.high) if minus is None else (-span, span)
@@ -181,26 +180,26 @@ class Calibration:
         def each(values: Floats, sign: int = -1) -> Floats:
             return values[plus] if minus is None else values[plus] + sign * values[minus]
 
-        exposure = (averaging(1, plus, len(self.model)) @ self.exposure).toarray()
+        exposure = (averaging(1, plus, len(self.model)) @ self.by_coefficient).toarray()
         if minus is not None:
-            exposure -= (averaging(1, minus, len(self.model)) @ self.exposure).toarray()
-        noisy = ratio(np.bincount(group, each(self.noisy, 1), groups), sizes**2)
+            exposure -= (averaging(1, minus, len(self.model)) @ self.by_coefficient).toarray()
+        noisy = ratio(np.bincount(group, each(self.by_noise, 1), groups), sizes**2)
         cluster = self.cluster[plus]
-        by_cluster = averaging(each(self.unlabelled), cluster, clusters)
+        by_cluster = averaging(each(self.by_cluster), cluster, clusters)
         by_cluster.eliminate_zeros()
         by_cluster.sum_duplicates()
         values = [each(v) for v in self.values.T]
-        shrunk, weighed = (
+        shrunk, weighted = (
             intervals.means(group, v, cluster, by_cluster.shape) for v in values[::2]
         )
         free = replace(shrunk, mean=ratio(np.bincount(group, values[1], groups), sizes))
         spread = shrunk.variance
 
         def variance(fit: Posterior) -> Floats:
-            doubt = np.full(clusters, fit.cluster_variance)
-            doubt[self.seen] = fit.gain
+            effect_variance = np.full(clusters, fit.cluster_variance)
+            effect_variance[self.seen] = fit.gain
             w = exposure - by_cluster[:, self.seen] @ (fit.gain[:, None] * self.totals)
-            missed = fit.noise * (noisy + by_cluster.power(2) @ doubt)
+            missed = fit.noise * (noisy + by_cluster.power(2) @ effect_variance)
             strictness = exposure @ (fit.coefficients * self.data.columns("person"))
             # What predictions miss counts twice: in their error, and in the spread over items.
             errors = ((w @ fit.covariance) * w).sum(axis=1) + 2 * missed + strictness**2
@@ -208,8 +207,8 @@ class Calibration:
 
         variances = list(map(variance, self.fits))
         # The fits take all labels to be equally noisy. These models' own residuals may say more.
-        inflation = np.fmax(ratio(weighed.variance, variances[1]), 1)
-        df = np.minimum(weighed.df, self.labels.sum() - 2)
+        inflation = np.fmax(ratio(weighted.variance, variances[1]), 1)
+        df = np.minimum(weighted.df, self.labels.sum() - 2)
         low, high, p = np.empty((3, 2, groups))
         for k, found in enumerate(replace(f, df=df) for f in (shrunk, free)):
             total = variances[k] * inflation

@@ -1,4 +1,4 @@
-"""All that is measured against people's labels, and the scores on their scale."""
+"""The bench's frames that rest on people's labels: agreement with them, and their scale."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ from radar.result import floats, ints, stack, strings
 
 EPSILON = 0.2  # the alt-test's allowance for a judge being cheaper; its authors' value for experts
 CENSUS = 10  # a task with fewer outputs than MIN_LABELS needs a label on each, and this many
-UNLIKE = 4  # standard errors, by which no random sample differs from the rest
+UNLIKE = 4  # standard errors: a random sample does not differ from the rest by so many
 
 _PEOPLE = floats("people", "people_low", "people_high")
 SCHEMAS = {
@@ -56,8 +56,8 @@ def against_people(
 
 
 def population(graded: Graded) -> pl.DataFrame:
-    """The outputs that a judge met live, in the order of their ids. A U is among them, since
-    people may well think less of what no judge could score.
+    """The outputs that a judge was asked about live, in the order of their ids. Those with only
+    U verdicts are included, since people may well think less of what no judge could score.
     """
     about = "output_id", "model", "item", "cluster"
     scored = graded.outputs.filter(pl.col("judged") > 0).select(about)
@@ -72,8 +72,8 @@ def predictors(
     """What is known of each of `outputs`, which is the task's `population`."""
     known = traits.of_scores(graded) if lengths is None else lengths
     ids, v = outputs["output_id"], graded.fit.verdicts
-    place = ids.search_sorted(graded.outputs["output_id"]).to_numpy().astype(np.intp)
-    scores = frame(output=place[v.output], rater=v.judge, score=agreement.levelled(graded.fit))
+    row = ids.search_sorted(graded.outputs["output_id"]).to_numpy().astype(np.intp)
+    scores = frame(output=row[v.output], rater=v.judge, score=agreement.levelled(graded.fit))
     labels = graded.labels.filter(pl.col("output_id").is_in(ids.implode()))
     labels = labels.select(
         "score", output=ids.search_sorted(labels["output_id"]), rater=codes(labels["rater"])[0]
@@ -92,45 +92,42 @@ def on_peoples_scale(
     labels = int(tally["labels"].sum())
     if (missing := min(MIN_LABELS, max(len(outputs), CENSUS)) - labels) > 0:
         note = f"Uncalibrated: people need to label {count(missing, 'more output')}, at random."
-        return {
-            "labelling": _row(calibrated=False, labels=labels, labels_needed=missing),
-            "calibration": tally.with_columns(note=pl.lit(note)).filter(labels > 0),
-        }
+        state = {"calibrated": False, "labels": labels, "labels_needed": missing}
+        tally = tally.with_columns(note=pl.lit(note)).filter(labels > 0)
+        return {"labelling": pl.DataFrame([state]), "calibration": tally}
     found = Calibration.of(predictors(graded, outputs, lengths), task.scale)
     scores = found.scores().with_columns(
         note=pl.when(labels=0)
         .then(pl.lit("None of its outputs is labelled, so this is a prediction with no interval."))
         .when(pl.col("low").is_null())
         .then(pl.lit("It rests on one independent item, so it has no interval."))
-        .when(pl.Series(_unlike_the_rest(found.data)))
+        .when(_unlike_the_rest(found.data))
         .then(pl.lit("The labelled items score unlike the rest: were they a random sample?"))
     )
-    parts = {
-        "calibration": scores,
-        "outputs": outputs.select("output_id", calibrated=found.outputs),
-        "labelling": _row(calibrated=True, labels=labels, labels_needed=0),
-    }
+    predicted = outputs.select("output_id", calibrated=found.outputs)
+    parts = {"calibration": scores, "outputs": predicted}
+    needed: dict[str, int | None] = {"labels_needed": 0}
     if len(scores) > 1:
         gaps = found.gaps(scores, task.lower_is_better)
+        needed |= _labels_needed(found, gaps)
         parts["calibrated_gaps"] = gaps.with_columns(
             note=pl.when(items=0)
             .then(pl.lit("They share no item. Run both on the same items."))
             .when(pl.col("low").is_null() & (pl.col("items") > 1))
             .then(pl.lit("One of them has no label, or they share one independent item."))
         )
-        parts["labelling"] = _row(calibrated=True, labels=labels, **_labels_needed(found, gaps))
-    return parts
+    return parts | {"labelling": pl.DataFrame([{"calibrated": True, "labels": labels, **needed}])}
 
 
-def _labels_needed(found: Calibration, gaps: pl.DataFrame) -> dict[str, Any]:
-    """The labels that would part the first model from all other leaders, and from one of them.
+def _labels_needed(found: Calibration, gaps: pl.DataFrame) -> dict[str, int | None]:
+    """How many more labels would separate the best model from all other leaders, and from one.
 
     The gaps are taken to stay as they look. It is None where labelling every output would not do.
     """
     models, first = found.data.models, gaps["model"][0]
     tied = gaps.filter(~pl.col("other").is_in(beaten(gaps)), model=first)
     if tied.is_empty():
-        return {"labels_needed": 0}
+        return {}
     top, rivals = models.index(first), np.searchsorted(models, tied["other"].to_list())
     size, noise = np.bincount(found.data.model), found.fits[1].noise
     z = special.ndtri(1 - LEVEL / (len(models) * (len(models) - 1)))
@@ -141,14 +138,14 @@ def _labels_needed(found: Calibration, gaps: pl.DataFrame) -> dict[str, Any]:
     mine, theirs = ((np.minimum(each, size[m]) - found.labels[m]).clip(0) for m in (top, rivals))
     every, one = mine.max() + theirs.sum(), np.fmin.reduce(mine + theirs)
     left = size[[top, *rivals]].sum() - found.labels[[top, *rivals]].sum()
-    # A handful would change nothing that can be foreseen.
+    # Fewer than ten would make no difference that can be foreseen.
     return {
         name: int(min(max(labels, 10), left)) if np.isfinite(labels) and left else None
         for name, labels in (("labels_needed", every), ("labels_to_narrow", one))
     }
 
 
-def _unlike_the_rest(data: Predictors) -> Any:
+def _unlike_the_rest(data: Predictors) -> pl.Series:
     """Per model: whether the judges score its labelled outputs unlike its others."""
     rows = frame(model=data.model, panel=data.panel, labelled=np.isfinite(data.human))
     panel, labelled = pl.col("panel"), pl.col("labelled")
@@ -159,6 +156,7 @@ def _unlike_the_rest(data: Predictors) -> Any:
 
 
 def _panel(graded: Graded) -> pl.DataFrame:
+    """How far the judges agree with each other and with people, and people with each other."""
     v, labels = graded.fit.verdicts, graded.labels
     whole: dict[str, Any] = agreement.panel(graded.fit, graded.human)
     if whole["alpha"] is None:
@@ -188,7 +186,7 @@ def _panel(graded: Graded) -> pl.DataFrame:
 
 
 def _judges(graded: Graded, epsilon: float) -> pl.DataFrame:
-    """`judged` and `undetermined` are left to the bench, which counts the U verdicts."""
+    """Each judge against people. The bench fills in `judged` and `undetermined`."""
     table, labels = agreement.judges(graded.fit, graded.human), graded.labels
     if graded.task.lower_is_better:  # The pass is then the 0.
         table = table.rename({"false_pass": "false_fail", "false_fail": "false_pass"}, strict=False)
@@ -213,7 +211,3 @@ def _judges(graded: Graded, epsilon: float) -> pl.DataFrame:
     return table.join(
         pl.DataFrame(rows, names, orient="row"), "judge", "left", maintain_order="left"
     )
-
-
-def _row(**values: object) -> pl.DataFrame:
-    return pl.DataFrame([values])

@@ -14,126 +14,21 @@ from pydantic import Field
 from radar.errors import RadarError, nearest
 from radar.evidence import SAMPLED, Evidence
 from radar.evidence.tasks import Scale
-from radar.explore.widget import Fields, Panel, turns
+from radar.explore.widget import Widget, turns
 from radar.hashing import digest
 from radar.outcome import Outcome, count, listing
 from radar.params import checked
 from radar.people.labels import KEY, Labels, append, as_read, located, read_keyed, score_on
 from radar.people.sample import sample
 from radar.read.reading import Reading, read
-from radar.result import Result, hidden, stack
+from radar.result import Result, floats, hidden, ints, stack, strings
 from radar.workspace import Workspace
 
+SHEET = ints("output_id") | strings(*KEY, "scope")
+GIVEN = ints("output_id") | strings("task", "item", "model", "judge") | floats("score")
+GIVEN |= strings("reason")
 # What tells a simulated judge a fictional output's quality and writer.
 _MARK = re.compile(r" ?\[simulated: quality [^\]]*\]")
-
-
-class Labeller(Panel):
-    """`place` is the row of the sheet that is shown; past the last, nothing is left."""
-
-    template = "people/labeller.html"
-
-    def __init__(
-        self,
-        sheet: pl.DataFrame,
-        evidence: Evidence,
-        labels: Labels,
-        given: Callable[[], pl.DataFrame],
-        label: Callable[..., str],
-        by: str,
-    ) -> None:
-        super().__init__()
-        self._ids, self._tasks = sheet["output_id"].to_list(), sheet["task"].to_list()
-        self._evidence, self._labels, self._given, self._label = evidence, labels, given, label
-        self.by, self.place, self.sharing = "", 0, False
-        self._mine: dict[int, tuple[float, str | None]] = {}
-        self._others: set[int] = set()
-        texts = evidence.texts(self._ids).drop_nulls("output")
-        self._textless = set(self._ids).difference(texts["output_id"])
-        if by:
-            self.act("begin", by=by)
-        self.draw()
-
-    def do_begin(self, _: None, fields: Fields) -> None:
-        self.by = self._labels.person(fields["by"], self._evidence.only(self._tasks[0]))
-        self._look()
-        self._advance(max((n for n, id_ in enumerate(self._ids) if id_ in self._mine), default=-1))
-
-    def do_leave(self, _: None, __: Fields) -> None:
-        self.by = ""
-
-    def do_share(self, _: None, __: Fields) -> None:
-        self.sharing = not self.sharing
-        self._look()
-        self._advance(self.place - 1)
-
-    def do_go(self, place: int, _: Fields) -> None:
-        """Go to the nearest output with a text; past the end, go round to what was skipped."""
-        onward = range(place, len(self._ids)) if place > self.place else range(place, -1, -1)
-        if readable := [n for n in onward if self._ids[n] not in self._textless]:
-            self.place = readable[0]
-        elif place > self.place:
-            self._advance(-1)
-
-    def do_score(self, given: tuple[int, str | None], fields: Fields) -> None:
-        """The page names the place that it shows, and the score of its button, if it has one."""
-        place, score = given[0], given[1] or fields["score"]
-        self.said = self._label(self._ids[place], score, by=self.by, reason=fields["reason"])
-        scale = self._evidence.tasks[self._tasks[place]].scale
-        self._mine[self._ids[place]] = score_on(scale, score), fields["reason"]
-        if self.sharing:
-            self._look()
-        self._advance(place)
-
-    def _look(self) -> None:
-        given, own = self._given(), pl.col("judge") == self.by
-        mine = given.filter(own)["output_id", "score", "reason"].rows()
-        self._mine = {output: (score, reason) for output, score, reason in mine}
-        self._others = set(given.filter(~own)["output_id"])
-
-    def _advance(self, after: int) -> None:
-        done = self._mine.keys() | self._textless | (self._others if self.sharing else set())
-        left = [n for n, output in enumerate(self._ids) if output not in done]
-        self.place = min(left, key=lambda n: (n <= after, n), default=len(self._ids))
-
-    def shown(self) -> dict[str, Any]:
-        values = {"by": self.by, "place": self.place, "total": len(self._ids), "task": None}
-        values |= {"sharing": self.sharing, "mine": len(self._mine)}
-        values |= {"others": len(self._others - self._mine.keys()), "textless": len(self._textless)}
-        if not self.by or self.place == len(self._ids):
-            return values
-        output, name = self._ids[self.place], self._tasks[self.place]
-        found = self._evidence.texts([output]).drop("output_id").to_dicts()
-        texts = {key: text for row in found for key, text in row.items() if text is not None}
-        if self._evidence.simulated:
-            texts = {key: _MARK.sub("", text) for key, text in texts.items()}
-        task = self._evidence.tasks[name]
-        return values | {
-            "name": name,
-            "task": task,
-            "texts": {key: turns(text) for key, text in texts.items() if text or key == "output"},
-            "choices": _choices(task.scale),
-            "earlier": self._mine.get(output, (None, None)),
-        }
-
-
-def _choices(scale: Scale) -> list[tuple[int, str, str]]:
-    """Each score with its words and its keys, on a scale short enough for one key a score."""
-    if scale.binary:
-        return [(0, "fail", "f 0"), (1, "pass", "p 1")]
-    low, high = int(scale.low), int(scale.high)
-    whole = (low, high) == (scale.low, scale.high)
-    # On 0 to 1, scores are fractions. On 1 to 10, the key 0 stands for 10.
-    if whole and low >= 0 and high <= 10 and 1 < high - low < 10:
-        return [(score, str(score), str(score % 10)) for score in range(low, high + 1)]
-    return []
-
-
-SHEET = pl.Schema({"output_id": pl.Int64} | dict.fromkeys([*KEY, "scope"], pl.String))
-GIVEN = pl.Schema(
-    {"output_id": pl.Int64, "task": pl.String, "item": pl.String, "model": pl.String}
-    | {"judge": pl.String, "score": pl.Float64, "reason": pl.String}
-)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -174,11 +69,9 @@ class Queue(Result):
         given = {"score": score, "by": by, "reason": reason}
         return self.labels.save(self.opened.only(row["task"][0]), output_id, given, picked=False)
 
-    def widget(self) -> Labeller | None:
+    def widget(self) -> "Labeller | None":
         """The form; None when there is nothing to label."""
-        if self.sheet.is_empty():
-            return None
-        return Labeller(self.sheet, self.opened, self.labels, self.given, self.label, self.by)
+        return Labeller(self) if len(self.sheet) else None
 
     @property
     def findings(self) -> list[str]:
@@ -198,8 +91,8 @@ class Queue(Result):
                 f"model. Labelled so far: {self.given()['output_id'].n_unique():,}."
             )
         title, simulated = "Labelling a sample", self.opened.simulated
-        told = Outcome(title, headline, "calibration", self.notes, simulated=simulated)
-        return told.having_read(self.opened.notes)
+        outcome = Outcome(title, headline, "calibration", self.notes, simulated=simulated)
+        return outcome.having_read(self.opened.notes)
 
     def _ipython_display_(self) -> None:
         from IPython.display import display
@@ -230,12 +123,12 @@ def label_queue(
     kept = Labels.of(opened, Workspace(reading.get("workspace")), labels)
     # A sample of some rows is no sample of the others.
     scope = "s" + digest(task, reading.get("where"), reading.get("since"))[:8]
-    saved = read_keyed(_sheet_path(kept), ["scope"]).filter(scope=scope).with_row_index("place")
+    saved = read_keyed(_sheet_path(kept), ["scope"]).filter(scope=scope).with_row_index("order")
     names = (name for name in saved["task"].unique() if name in opened.task_names)
     found = pl.concat(
         [saved.clear(), *(located(saved, opened.only(n)) for n in names)], how="diagonal"
     )
-    sheet, notes = stack(SHEET, [found.sort("place")]), tuple[str, ...]()
+    sheet, notes = stack(SHEET, [found.sort("order")]), tuple[str, ...]()
     in_store = table is None and kept.path is None
     queue = partial(
         Queue,
@@ -260,3 +153,100 @@ def label_queue(
 
 def _sheet_path(labels: Labels) -> Path:
     return labels.place.with_name(f".{labels.place.name}.queue.csv")
+
+
+class Labeller(Widget):
+    """The form. It is sent no model's name, no judge's score and no one else's label.
+
+    `index` is the row of the sheet that is shown; past the last, nothing is left.
+    """
+
+    template = "people/labeller.html"
+
+    def __init__(self, queue: Queue) -> None:
+        super().__init__()
+        self._queue, self._evidence = queue, queue.opened
+        self._ids, self._tasks = (column.to_list() for column in queue.sheet["output_id", "task"])
+        self.by, self.index, self.sharing = "", 0, False
+        self._mine: dict[int, tuple[float, str | None]] = {}
+        self._others: set[int] = set()
+        texts = self._evidence.texts(self._ids).drop_nulls("output")
+        self._textless = set(self._ids).difference(texts["output_id"])
+        if queue.by:
+            self.act("begin", by=queue.by)
+        self.draw()
+
+    def do_begin(self, _: None) -> None:
+        self.by = self._queue.labels.person(self.fields["by"], self._evidence.only(self._tasks[0]))
+        self._load_labels()
+        self._advance(max((n for n, id_ in enumerate(self._ids) if id_ in self._mine), default=-1))
+
+    def do_leave(self, _: None) -> None:
+        self.by = ""
+
+    def do_share(self, _: None) -> None:
+        self.sharing = not self.sharing
+        self._load_labels()
+        self._advance(self.index - 1)
+
+    def do_go(self, index: int) -> None:
+        """Go to the nearest output with a text; past the end, go round to what was skipped."""
+        onward = range(index, len(self._ids)) if index > self.index else range(index, -1, -1)
+        if readable := [n for n in onward if self._ids[n] not in self._textless]:
+            self.index = readable[0]
+        elif index > self.index:
+            self._advance(-1)
+
+    def do_score(self, given: tuple[int, str | None]) -> None:
+        """The page names the row that it shows, and the score of its button, if it has one."""
+        index, score = given[0], given[1] or self.fields["score"]
+        output, reason = self._ids[index], self.fields["reason"]
+        self.status = self._queue.label(output, score, by=self.by, reason=reason)
+        scale = self._evidence.tasks[self._tasks[index]].scale
+        self._mine[output] = score_on(scale, score), reason
+        if self.sharing:
+            self._load_labels()
+        self._advance(index)
+
+    def _load_labels(self) -> None:
+        given, own = self._queue.given(), pl.col("judge") == self.by
+        mine = given.filter(own)["output_id", "score", "reason"].rows()
+        self._mine = {output: (score, reason) for output, score, reason in mine}
+        self._others = set(given.filter(~own)["output_id"])
+
+    def _advance(self, after: int) -> None:
+        done = self._mine.keys() | self._textless | (self._others if self.sharing else set())
+        left = [n for n, output in enumerate(self._ids) if output not in done]
+        self.index = min(left, key=lambda n: (n <= after, n), default=len(self._ids))
+
+    def values(self) -> dict[str, Any]:
+        values = {"by": self.by, "index": self.index, "total": len(self._ids), "task": None}
+        values |= {"sharing": self.sharing, "mine": len(self._mine)}
+        values |= {"others": len(self._others - self._mine.keys()), "textless": len(self._textless)}
+        if not self.by or self.index == len(self._ids):
+            return values
+        output, name = self._ids[self.index], self._tasks[self.index]
+        found = self._evidence.texts([output]).drop("output_id").to_dicts()
+        texts = {key: text for row in found for key, text in row.items() if text is not None}
+        if self._evidence.simulated:
+            texts = {key: _MARK.sub("", text) for key, text in texts.items()}
+        task = self._evidence.tasks[name]
+        return values | {
+            "name": name,
+            "task": task,
+            "texts": {key: turns(text) for key, text in texts.items() if text or key == "output"},
+            "choices": _choices(task.scale),
+            "earlier": self._mine.get(output, (None, None)),
+        }
+
+
+def _choices(scale: Scale) -> list[tuple[int, str, str]]:
+    """Each score with its words and its keys, on a scale short enough for one key a score."""
+    if scale.binary:
+        return [(0, "fail", "f 0"), (1, "pass", "p 1")]
+    low, high = int(scale.low), int(scale.high)
+    whole = (low, high) == (scale.low, scale.high)
+    # On 0 to 1, scores are fractions. On 1 to 10, the key 0 stands for 10.
+    if whole and low >= 0 and high <= 10 and 1 < high - low < 10:
+        return [(score, str(score), str(score % 10)) for score in range(low, high + 1)]
+    return []

@@ -1,10 +1,13 @@
-"""What may predict people's label of an output, with how far each term is believed beforehand.
+"""The Bayesian regression that predicts people's label of an output.
 
     label = a + b·panel + Σ w[judge]·(z[judge] − panel) + c·strength + d·ease + e·length
             + u[model] + strictness[person] + cluster + noise
 
-`z` is a judge's score less its strictness, and `panel` their mean, which stands in for a missing
-one. `strength` and `ease` are the means of `panel` by model and by item. All are standardised.
+`z` is a judge's score less its offset, and `panel` their mean, which stands in for a missing one.
+`strength` and `ease` are the means of `panel` by model and by item. All are standardised.
+
+With noise of variance σ², a coefficient's prior variance is (sd·σ)², and a cluster's is λσ². Few
+labels cannot tell the sds or λ, so the fit is averaged over a grid of them by marginal likelihood.
 """
 
 import itertools
@@ -19,8 +22,8 @@ from radar.bench.intervals import Flags, Floats, Ints, codes, mean_by, standardi
 from radar.bench.within import adder
 
 FLAT = 100.0  # a prior sd that leaves a term free
-# Prior sds, in sds of the noise. Of several, the labels choose. That of the judges is shared
-# among them, so that a large panel is no easier to overfit.
+# The prior sds to try for each term. The judges' is divided among them, so that a large panel is
+# no easier to overfit.
 PRIORS = {
     "intercept": (FLAT,),
     "panel": (2.0,),
@@ -32,6 +35,8 @@ PRIORS = {
     "model": (0.05, 0.12, 0.3, 0.8),
     "person": (0.1, 0.7),
 }
+CLUSTER_VARIANCES = (0.0, 0.1, 0.4, 1.6, 6.4)  # λ, for intraclass correlations from 0 to 0.86
+NEGLIGIBLE = 0.02  # a grid point with less than this share of the best likelihood is dropped
 LABELS_FOR_STRICTNESS = 5  # with fewer, a person's strictness is left in the noise
 
 
@@ -77,13 +82,13 @@ class Predictors:
         }
         blocks = {name: sparse.csr_array(x[:, None]) for name, x in columns.items() if x.any()}
         if judge.max():
-            blocks["judge"] = _spread(output, judge, z - mean[output], n)
+            blocks["judge"] = _sparse(output, judge, z - mean[output], n)
         if len(models) > 1:
-            blocks["model"] = _spread(np.arange(n), model, np.ones(n), n)
+            blocks["model"] = _sparse(np.arange(n), model, np.ones(n), n)
         if len(person) and person.max():
-            shares = _spread(voted, person, 1 / np.bincount(voted)[voted], n)
+            shares = _sparse(voted, person, 1 / np.bincount(voted)[voted], n)
             shares = shares[:, np.bincount(person) >= LABELS_FOR_STRICTNESS]
-            # Less the usual mix of people, for which an unlabelled output is thus predicted.
+            # Centred, so that an unlabelled output is predicted for the usual mix of people.
             labelled = np.isfinite(human)
             usual = sparse.csr_array(shares.sum(axis=0)[None, :] / labelled.sum())
             mix = shares - sparse.csr_array(1.0 * labelled[:, None]) @ usual
@@ -98,18 +103,14 @@ class Predictors:
 
     def priors(self) -> list[Floats]:
         """Every combination of the prior sds, each with an sd for every column."""
-        names, place, counts = np.unique(self.terms, return_inverse=True, return_counts=True)
+        names, term, counts = np.unique(self.terms, return_inverse=True, return_counts=True)
         shared = np.where(names == "judge", counts**-0.5, 1)
         grid = itertools.product(*(PRIORS[name] for name in names))
-        return [(np.array(sds) * shared)[place] for sds in grid]
+        return [(np.array(sds) * shared)[term] for sds in grid]
 
 
-def _spread(row: Ints, column: Ints, value: Floats, rows: int) -> sparse.csr_array:
+def _sparse(row: Ints, column: Ints, value: Floats, rows: int) -> sparse.csr_array:
     return sparse.csr_array((value, (row, column)), shape=(rows, column.max() + 1))
-
-
-CLUSTER_VARIANCES = (0.0, 0.1, 0.4, 1.6, 6.4)  # λ, for intraclass correlations from 0 to 0.86
-NEGLIGIBLE = 0.02  # of the best point's likelihood
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,10 @@ from radar.people import labelled as people
 from radar.people.calibration import MIN_LABELS
 from radar.read.reading import Reading, read
 from radar.read.writing import write_table
-from radar.result import Result, frame, hidden, ints
+from radar.result import Result, bools, frame, hidden, ints, strings
 
-# What a beaten model or a settled task gets, for each label of an open one. It is not nothing,
-# since one claim in twenty is wrong, and only labels can show which.
+# The labels that a beaten model or a settled task gets, for each one of a tied leader. It is not
+# zero, since one claim in twenty is wrong, and only labels can show which.
 SETTLED = 0.1
 
 
@@ -31,12 +31,11 @@ SETTLED = 0.1
 class Sample(Result):
     """`sheet` has a row for each drawn output, in the order to label them, and no judge's score.
 
-    `drawn` counts them by model, beside the `labels` that it had and whether its place is `open`.
+    `drawn` counts them by model, beside its earlier `labels`. An `open` model may yet lead.
     """
 
     drawn: pl.DataFrame = frame(
-        {"task": pl.String, "model": pl.String, "open": pl.Boolean}
-        | ints("outputs", "labels", "drawn")
+        strings("task", "model") | bools("open") | ints("outputs", "labels", "drawn")
     )
     notes: tuple[str, ...]
     path: Path | None
@@ -48,15 +47,13 @@ class Sample(Result):
         total = count(int(self.drawn["outputs"].sum()), "output")
         headline = f"Drew {len(self.sheet):,} of {total}, at random within each model."
         if self.path:
-            back = "name it after the files in `radar bench`" if self.evidence.files else None
             headline += (
-                f" Fill in score, and judge (your name), in {self.path}; then "
-                f"{back or '`radar import` it'}."
+                f" Fill in score, and judge (your name), in {self.path}. Then name it after the "
+                "files in `radar bench`, or add it to the store with `radar import`."
             )
-        told = Outcome(
-            "A sample", headline, "sample", self.notes, simulated=self.evidence.simulated
-        )
-        return told.having_read(self.evidence.notes)
+        simulated = self.evidence.simulated
+        outcome = Outcome("A sample", headline, "sample", self.notes, simulated=simulated)
+        return outcome.having_read(self.evidence.notes)
 
 
 @checked
@@ -79,12 +76,12 @@ def sample(
     if path and path.exists():
         raise RadarError(f"{to} exists, and may hold labels. Name another file, or remove it.")
     evidence, rng = read(table, **reading), np.random.default_rng(seed)
-    pool = pl.concat(_queue(graded, rng) for graded in scored_tasks(evidence, task))
-    chosen = pool.drop_nulls("turn").sort(~pl.col("urgent"), "turn", "queued", "lot").head(size)
+    pool = pl.concat(_order(graded, rng) for graded in scored_tasks(evidence, task))
+    chosen = pool.drop_nulls("turn").sort(~pl.col("urgent"), "turn", "queued", "random").head(size)
     if chosen.is_empty():
         raise RadarError(f"People have labelled every output in {evidence.source} already.")
     # One item's outputs stand together, so that its input is read once and by one person.
-    chosen = chosen.sort("task", "place", pl.Series(rng.random(len(chosen))))
+    chosen = chosen.sort("task", "item_order", pl.Series(rng.random(len(chosen))))
     drawn = pool.group_by("task", "model").agg(
         pl.first("open"),
         outputs=pl.len(),
@@ -116,7 +113,7 @@ def scored_tasks(evidence: Evidence, task: str | None) -> Iterator[Graded]:
         )
 
 
-def _queue(graded: Graded, rng: np.random.Generator) -> pl.DataFrame:
+def _order(graded: Graded, rng: np.random.Generator) -> pl.DataFrame:
     """The task's outputs, each with its `turn` to be drawn, which is null if it has a label.
 
     Only how many a model gets depends on the scores, so its labels stay a random sample.
@@ -132,20 +129,20 @@ def _queue(graded: Graded, rng: np.random.Generator) -> pl.DataFrame:
         open=pl.col("model").is_in(leaders) & unsettled,
         labelled=pl.col("output_id").is_in(graded.labels["output_id"].implode()),
         free=~pl.col("output_id").is_in(given.implode()),
-        place=pl.col("item").replace_strict(items, rng.permutation(len(items))),
-        lot=rng.random(len(outputs)),
+        item_order=pl.col("item").replace_strict(items, rng.permutation(len(items))),
+        random=rng.random(len(outputs)),
     )
     # Every model goes through the items in one order. Its repeats of an item wait for a next round.
-    rows = rows.sort("lot").sort(
-        pl.col("labelled").sum().over("model", "item") + _nth("item"), "place", maintain_order=True
-    )
+    repeat = pl.col("labelled").sum().over("model", "item") + _nth("item")
+    rows = rows.sort("random").sort(repeat, "item_order", maintain_order=True)
     weight = pl.when("open").then(1).otherwise(SETTLED)
     total = len(leaders) + SETTLED * (len(models) - len(leaders)) if unsettled else len(models)
-    # Sainte-Laguë's rule, by which a model's labels in all come to be in proportion to its weight.
-    seat = pl.col("labelled").sum().over("model") + _nth() - 0.5
-    rows = rows.with_columns(turn=pl.when("free").then(seat * total / weight))
+    # Sainte-Laguë's method keeps each model's total of labels in proportion to its weight.
+    divisor = pl.col("labelled").sum().over("model") + _nth() - 0.5
+    rows = rows.with_columns(turn=pl.when("free").then(divisor * total / weight))
+    # A task's first MIN_LABELS labels, and each model's first, come before all others.
     queued = pl.col("turn").rank("ordinal") + pl.col("labelled").sum()
-    return rows.with_columns(queued=queued, urgent=(queued <= MIN_LABELS) | (seat < 1))
+    return rows.with_columns(queued=queued, urgent=(queued <= MIN_LABELS) | (divisor < 1))
 
 
 def _nth(*within: str) -> pl.Expr:
@@ -154,22 +151,21 @@ def _nth(*within: str) -> pl.Expr:
 
 
 def _sheet(evidence: Evidence, ids: pl.Series) -> pl.DataFrame:
-    rows = ids.to_frame()
-    for lookup in (evidence.keys, evidence.texts):
-        rows = rows.join(lookup(ids.to_list()), "output_id", "left", maintain_order="left")
+    """What to read, then what to fill in, and last what names the output and would unblind it."""
+    keys, rows = evidence.keys(ids.to_list()), ids.to_frame()
+    for known in (keys, evidence.texts(ids.to_list())):
+        rows = rows.join(known, "output_id", "left", maintain_order="left")
     rubrics = {name: task.rubric or None for name, task in evidence.tasks.items()}
     rows = rows.with_columns(rubric=pl.col("task").replace_strict(rubrics, return_dtype=pl.String))
-    blank = pl.lit(None, pl.String)
+    other_keys = keys.drop("output_id", "task", "item", "scale", "model").columns
     return rows.select(
-        "output_id",
-        "task",
-        "item",
+        pl.col("output_id", "task", "item"),
         *(name for name in (*TEXT_FIELDS, "rubric") if rows[name].count()),
         "scale",
-        *(blank.alias(name) for name in ("score", "reason", "judge")),
+        *(pl.lit(None, pl.String).alias(name) for name in ("score", "reason", "judge")),
         pl.lit("human").alias("judge_kind"),
         "model",
-        *(name for name in ("task_version", "output_key", "input_key") if rows[name].count()),
+        *(name for name in other_keys if rows[name].count()),
     )
 
 

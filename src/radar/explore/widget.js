@@ -31,7 +31,7 @@ export default {
       }
       const scrolled = old.querySelector("[data-scroll]");
       const [left, top] = [scrolled?.scrollLeft, scrolled?.scrollTop];
-      // Focus must never fall out of the panel, where keys would edit the notebook.
+      // Focus must never fall out of the widget, where keys would edit the notebook.
       if (active) root.focus({ preventScroll: true });
       old.replaceWith(section);
       section.querySelector("[data-scroll]")?.scrollTo(left, top);
