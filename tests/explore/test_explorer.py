@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -130,6 +131,22 @@ def test_a_finding_selects_its_outputs_and_is_the_benchs(workspace):
     assert found.disagreements.filter(sentence=found.findings[0])["value"].item() == language
     assert len(explorer.selection) == {"fr": 50, "de": 150}[language]
     assert explorer.selection["gap"].is_sorted(descending=language == "de")
+
+
+@pytest.mark.parametrize("runs", [("first", "second"), ("2026-03-01", "2026-03-02")])
+def test_runs_are_slices_and_filters_and_are_scanned_unless_they_are_dates(workspace, runs):
+    rows = [
+        {"item": n, "judge": judge, "run": runs[n % 2], "score": 3 + n % 5 + n % 2 * (judge == "c")}
+        for n in range(100)
+        for judge in "abc"
+    ]
+    evidence = replace(radar.read(rows, scale="1-10"), extras=())
+    result = radar.bench(evidence, by=["run"])
+    assert result.slices["value", "items"].rows() == [(run, 50) for run in runs]
+    assert ("run" in result.disagreements["column"]) == (runs[0] == "first")
+    (explorer := radar.explore(evidence).widget()).act("column", "run")
+    explorer.act("value", "1")
+    assert explorer.selection["run"].to_list() == [runs[1]] * 50
 
 
 def test_a_pair_shows_both_answers_and_each_verdict_with_its_reason(workspace, page):

@@ -7,6 +7,7 @@ import polars as pl
 
 from radar.bench import pairwise
 from radar.bench.agreement import MIN_OUTPUTS, kendall
+from radar.bench.graded import slice_columns
 from radar.bench.intervals import Floats, Ints, codes, mean_by, quantile, ratio
 from radar.bench.pairwise import PAIR, RELATED, SCORE
 from radar.bench.ratings import Ratings
@@ -87,7 +88,7 @@ def described(evidence: Evidence, about: pl.DataFrame) -> pl.DataFrame:
 
     A pair has a trait if either output has. `doublings` is log2 of the ratio of their lengths.
     """
-    kept = pl.col("item", "cluster", *evidence.extras).first(ignore_nulls=True)
+    kept = pl.col("item", "cluster", *slice_columns(evidence)).first(ignore_nulls=True)
     pairs = evidence.comparisons.group_by(*PAIR_KEY).agg(kept).sort(PAIR)
     a, b = (_of(about, "length", pairs[side]) for side in PAIR)
     made = {
@@ -186,7 +187,7 @@ def _scan(
     readings = [r for r in readings if len(judges) > 2 or not (r.peers and r.against == "peers")]
     rows = evidence.comparisons
     pair = rows.select(pl.struct(*PAIR_KEY).rank("dense")).to_series().to_numpy().astype(np.intp)
-    names = traits.constant_columns(rows, pair, evidence.extras)
+    names = traits.constant_columns(rows, pair, slice_columns(evidence))
     names += [key for key in ("length", *traits.TRAITS) if key not in evidence.extras]
     slices = scan.over_slices(readings, traits.cuts(pairs, names), cluster)
 

@@ -55,6 +55,13 @@ def _live_judges(evidence: Evidence) -> list[str]:
     return evidence.gradings.filter(JUDGED, LIVE, SCORED)["rater"].unique().to_list()
 
 
+def slice_columns(evidence: Evidence) -> list[str]:
+    """The columns that verdicts can be sliced by: the user's own, and `run` if a row has one."""
+    frames = evidence.gradings, evidence.comparisons
+    has_runs = any("run" in rows and rows["run"].count() for rows in frames)
+    return list(dict.fromkeys([*evidence.extras, "run"] if has_runs else evidence.extras))
+
+
 @dataclass(frozen=True)
 class Graded:
     """`rows` are the judges' scores that count, in the order of the arrays of `fit.verdicts`."""
@@ -92,7 +99,7 @@ class Graded:
         """A row for each output, in the fit's order: its ids and extra columns, and the `score`
         (mean), `spread` (standard deviation) and number `judged` of its corrected live verdicts.
         """
-        about = ("item", "cluster", "model", *self.evidence.extras)
+        about = ("item", "cluster", "model", *slice_columns(self.evidence))
         live = pl.when(LIVE).then(pl.Series(self.fit.corrected))
         return (
             self.rows.select("output_id", *about, live=live)
@@ -111,7 +118,7 @@ class Graded:
         columns. Those can differ between repeats (a `turn` does), and `rows` has only the last.
         """
         scores = self.evidence.gradings.lazy().filter(JUDGED, ~PICKED, LIVE, SCORED)
-        return scores.select("output_id", *columns, *self.evidence.extras).collect()
+        return scores.select("output_id", *columns, *slice_columns(self.evidence)).collect()
 
     @cached_property
     def labels(self) -> pl.DataFrame:

@@ -159,8 +159,8 @@ def overall(rankings: Sequence[Ranking]) -> str:
 
 
 def check_slices(evidence: Evidence, by: Sequence[str]) -> None:
-    """Refuse a name that is no extra column and no trait."""
-    known = list(dict.fromkeys([*evidence.extras, "length", *traits.TRAITS]))
+    """Refuse a name that is no extra column, no trait and not `run`."""
+    known = list(dict.fromkeys([*evidence.extras, "run", "length", *traits.TRAITS]))
     for name in by:
         if name not in known:
             raise RadarError(
@@ -175,7 +175,7 @@ def score_slices(graded: Graded, by: Sequence[str]) -> Iterator[pl.DataFrame]:
     rows = graded.repeats("row", "rater", "score")
     last = rows.select(pl.col("row").max().over("output_id", "rater")).to_series()
     at = last.replace_strict(graded.rows["row"], np.arange(len(v.score))).to_numpy()
-    if not set(by) <= set(graded.evidence.extras):
+    if not set(by) <= set(rows.columns):
         about = traits.of_scores(graded).drop(rows.columns, strict=False)
         rows = rows.hstack(about[v.output[at]])
     for labels, inside, tried in _slices(rows, by):
@@ -193,7 +193,7 @@ def score_slices(graded: Graded, by: Sequence[str]) -> Iterator[pl.DataFrame]:
 def rating_slices(evidence: Evidence, by: Sequence[str]) -> Iterator[pl.DataFrame]:
     """Each model's rating in each slice, as its `score`. Each slice has a fit of its own."""
     rows = evidence.comparisons
-    if not set(by) <= set(evidence.extras):
+    if not set(by) <= set(rows.columns):
         pairs = comparisons.described(evidence, traits.of_comparisons(evidence))
         keys = rows.select(comparisons.PAIR_KEY)
         about = keys.join(pairs, pairwise.PAIR, "left", maintain_order="left")
@@ -215,7 +215,7 @@ def _slices(rows: pl.DataFrame, by: Sequence[str]) -> Iterator[tuple[list[pl.Exp
     Rows with no value make a last slice, whose value is null.
     """
     for name in dict.fromkeys(by):
-        if not rows[name].count():
+        if name not in rows or not rows[name].count():
             continue
         cut = traits.cut(rows[name], MAX_SLICES + 1)
         if len(cut.table) > MAX_SLICES:

@@ -12,7 +12,7 @@ import polars as pl
 from scipy import special
 
 from radar.bench.fit import term
-from radar.bench.graded import Graded
+from radar.bench.graded import Graded, slice_columns
 from radar.bench.intervals import LEVEL, dense, holm, representatives
 from radar.explore import scan, traits
 from radar.explore.scan import MIN_CLUSTERS, Measurement
@@ -50,7 +50,7 @@ def of_scores(graded: Graded, about: pl.DataFrame) -> dict[str, pl.DataFrame]:
         return unscanned(graded.name)
     given = graded.repeats()
     output = dense(given["output_id"].to_numpy())
-    names = traits.constant_columns(given, output, graded.evidence.extras)
+    names = traits.constant_columns(given, output, slice_columns(graded.evidence))
     made = about.drop(graded.outputs.columns, strict=False)  # A user's column keeps its name.
     cuts = traits.cuts(graded.outputs.hstack(made), [*names, *made.columns])
     slices = scan.over_slices([*peers, *people, *_spread(graded)], cuts, cluster)

@@ -52,7 +52,7 @@ class Disputes:
     @classmethod
     def of_scores(cls, evidence: Evidence, task: str) -> "Disputes":
         """`evidence` is this task's alone."""
-        kept = pl.col("item", "model", *evidence.extras).first(ignore_nulls=True)
+        kept = pl.col("item", "model", *graded.slice_columns(evidence)).first(ignore_nulls=True)
         about = evidence.gradings.filter(LIVE).group_by("output_id").agg(kept, pl.max("date"))
         scan = {}
         if fitted := graded.Graded.of(evidence, task):

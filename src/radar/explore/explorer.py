@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from radar.analysis.disagreement import selection
+from radar.bench.graded import slice_columns
 from radar.errors import RadarError
 from radar.evidence import LABEL
 from radar.explore import traits
@@ -218,7 +219,7 @@ class Explorer(Widget):
         for verdict in verdicts:
             verdict["why"] = verdict["u_reason"] and explain(verdict["u_reason"])
             verdict["reason"] = verdict["reason"] and pieces(verdict["reason"], phrase)
-        own = map(column_name, view.evidence.extras)
+        own = map(column_name, slice_columns(view.evidence))
         return row | {
             "facts": {name: row[name] for name in own if row[name] is not None},
             "asked": [(c.name, turns(c[0], phrase)) for c in asked if c.count() and c[0]],

@@ -19,6 +19,7 @@ MAX_CHARACTERS = 80  # longer values are free text
 THIRDS = ("lowest third", "middle third", "highest third")
 
 _TEXT, _LENGTH = pl.col("output"), pl.col("length")
+_DATE = r"^\d{4}-\d\d-\d\d"
 _REFUSAL = (
     r"(?i)\bI(?:['’]m| am)? (?:can ?not|can['’]t|won['’]t|will not|unable to|not able to)"
     r"(?: be able to)? (?:help(?: you)?(?: with|[.,!])|assist|provide|comply|fulfill?|answer"
@@ -128,7 +129,9 @@ def cuts(units: pl.DataFrame, names: Sequence[str]) -> Iterator[Cut]:
     for name in dict.fromkeys(names):
         values = _typed(units[name])
         is_copy = name == "length" and any(map(values.equals, stated))
-        if is_copy or values.dtype.is_nested() or values.drop_nulls().n_unique() < 2:
+        # Where no run is named, an output's run is its date. Change over time is the watch's.
+        is_dates = name == "run" and units[name].cast(pl.String).str.contains(_DATE).all()
+        if is_copy or is_dates or values.dtype.is_nested() or values.drop_nulls().n_unique() < 2:
             continue
         found = cut(units[name])
         short = found.table["value"].str.len_chars().to_numpy().mean() <= MAX_CHARACTERS
