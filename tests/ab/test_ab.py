@@ -152,6 +152,12 @@ def test_a_guard_that_the_candidate_never_met_leaves_it_undetermined(workspace):
     assert radar.ab(frame, **ARMS, task="help", shared_only=True).decision == "deploy"
 
 
+def test_scenarios_of_a_judge_who_never_met_the_candidate_are_not_called_its_u(workspace):
+    earlier = gradings(items=90, judges=["retired"]).filter(model="old")
+    test = radar.ab(pl.concat([gradings(), earlier]), **ARMS)
+    assert (test.decision, len(test.undetermined), test.outcome.attention) == ("deploy", 0, ())
+
+
 def test_the_reason_does_not_offer_shared_only_where_it_would_not_help(workspace):
     test = radar.ab(gradings(items=10).remove(item="i0", model="new"), **ARMS)
     assert (test.decision, "--shared-only" in test.reason) == ("undetermined", False)

@@ -216,7 +216,8 @@ class Contest:
     @property
     def missing(self) -> list[str]:
         """The scenarios that are the candidate's U because only the incumbent has a row."""
-        return self.counted.filter(u_reason=NO_ROW)["item"].unique().to_list()
+        counts = pl.col("rater").is_in(self.arms.common_judges or self.arms.judges)
+        return self.counted.filter(counts, u_reason=NO_ROW)["item"].unique().to_list()
 
 
 def spelled(name: str, models: Iterable[str]) -> str:

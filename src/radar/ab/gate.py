@@ -84,6 +84,7 @@ def gate_alone(main: Comparison, min_effect: float = MIN_EFFECT) -> tuple[Decisi
     effect = main.test.difference / main.sd
     decision = _by_size(main.p, effect, min_effect)
     size = f"effect size {main.arms.sign * effect:z.2f}".replace("-", "−")
+    size += "; lower is better" if main.arms.sign < 0 else ""
     return decision, f"{_MEANINGS[decision].capitalize()} ({p_text(main.p)}, {size})."
 
 
@@ -141,7 +142,7 @@ def _objection(
                 f"overstate it: on people's scale {_MEANINGS[decision]} ({p_text(test.p)})."
             )
     if gate_alone(main.trimmed, min_effect)[0] != Decision.DEPLOY:
-        return Decision.UNDETERMINED, "The win does not survive the U verdicts."
+        return Decision.UNDETERMINED, "The win does not survive the U verdicts: re-run the U rows."
     if unsure := [guard.arms.task for guard in guards if _u_may_hide_a_loss(guard)]:
         return Decision.UNDETERMINED, f"U verdicts could hide a loss on {listing(unsure)}."
     if main.test and main.test.difference - main.test.margin < main.arms.position_gap:
