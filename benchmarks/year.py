@@ -100,9 +100,10 @@ def fill(home: Workspace, verdicts: int) -> None:
         tasks = {name: gradings.task_id(store, name, task) for name, task in home.tasks().items()}
         for night, ids in enumerate(np.array_split(np.arange(1, outputs + 1), NIGHTS)):
             made = _outputs(ids, rng).with_columns(date=pl.lit(str(START + dt.timedelta(night))))
-            store.insert_frame("outputs", made.select("id", "task", "item", "model"))
+            store.insert_frame(
+                "outputs", made.select("id", "task", "item", "model", text_key="hash")
+            )
             store.insert_frame("texts", made.select("hash", "output"))
-            store.insert_frame("output_texts", made.select("hash", output_id="id"))
             _grade(store, made.with_columns(task_id=pl.col("task").replace_strict(tasks)), rng)
             _add_signals(store, made.gather_every(max(1, outputs // SIGNALS)))
 

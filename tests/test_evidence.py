@@ -11,8 +11,6 @@ from polars.testing import assert_frame_equal
 import radar
 from radar import RadarError
 from radar.evidence import HUMAN, JUDGED, Evidence
-from radar.outcome import Doubt
-from radar.store import Store
 from radar.store.importing import import_tables
 
 pytestmark = pytest.mark.usefixtures("workspace")
@@ -93,28 +91,6 @@ def test_it_describes_itself(sources):
     assert "No verdicts in the store" in radar.read()._repr_html_()
 
 
-def test_the_store_loads_only_the_task_and_dates_that_are_asked_for(monkeypatch):
-    import_tables(SCORES)
-    loaded, columns = [], Store.columns
-
-    def watched(store, rows, *arguments):
-        found = columns(store, rows, *arguments)
-        loaded.extend(found["id"] if rows.startswith("gradings") else ())
-        return found
-
-    monkeypatch.setattr(Store, "columns", watched)
-    evidence = radar.read(lower_is_better=True)
-    assert (evidence.task_names, evidence.simulated, loaded) == (["t", "u"], False, [])
-    import_tables(SCORES.with_columns(item=pl.lit("later")))
-    assert evidence.only("u").tasks["u"].lower_is_better
-    assert (evidence.only("u").gradings.height, loaded) == (1, [3])
-    copy = dataclasses.replace(evidence, source="a copy")
-    assert (type(copy), copy.only("t").gradings.height) == (Evidence, 2)
-    loaded.clear()
-    recent = radar.read(since=dt.date(2026, 1, 2))
-    assert (recent.zero["t"], set(loaded)) == (["a", "b"], {2, 3, 5, 6})
-
-
 def test_scores_come_out_of_the_store_to_the_last_bit():
     chance = random.Random(0)
     scores = [0.1 + 0.2, 1, 0, None, 1e-300, *(chance.random() for _ in range(2000))]
@@ -131,15 +107,53 @@ def test_a_models_labels_are_neither_a_judges_nor_a_persons():
     assert evidence.gradings.select(JUDGED | HUMAN).to_series().to_list() == [False, True]
 
 
-def test_turns_are_one_judges_and_are_never_pooled_in_silence():
-    rows = table("item,judge,score,turn,cost | 1,a,2,1,0.1 | 1,a,8,2,0.2")
-    import_tables(rows)
-    for evidence in (radar.read(), radar.read(rows)):
-        assert evidence.gradings["rater"].to_list() == ["a", "a"]
-        assert isinstance(evidence.notes[-1], Doubt) and "differ in turn." in evidence.notes[-1]
-        assert not any("Averaged" in note for note in evidence.filter(turn=1).notes)
-
-
 def test_an_empty_cell_of_a_judge_is_not_filled_from_another_judge():
     rows = table("item,judge,score,error | 1,a,U,timeout | 1,b,3,")
     assert radar.read(rows).gradings["error"].to_list() == ["timeout", None]
+
+
+def test_the_store_is_seen_as_it_was_when_it_was_read():
+    import_tables(SCORES)
+    evidence = radar.read(lower_is_better=True)
+    import_tables(SCORES.with_columns(item=pl.lit("later")))
+    assert (evidence.task_names, evidence.simulated) == (["t", "u"], False)
+    assert evidence.only("u").tasks["u"].lower_is_better
+    copy = dataclasses.replace(evidence, source="a copy")
+    assert (type(copy), copy.only("t").gradings.height) == (Evidence, 2)
+    recent = radar.read(since=dt.date(2026, 1, 2))
+    assert (recent.zero["t"], sorted(recent.gradings["row"])) == (["a", "b"], [2, 3, 5, 6])
+
+
+@pytest.mark.parametrize(
+    ("option", "expected"),
+    [
+        ({"task": "turn"}, [("1", "1", None), ("2", "1", None)]),
+        ({"run": "turn"}, [("default", "1", "1"), ("default", "1", "2")]),
+        ({"item": "item+turn"}, [("default", "1/1", None), ("default", "1/2", None)]),
+    ],
+)
+def test_rows_that_differ_only_in_another_column_are_refused_until_it_is_named(option, expected):
+    rows = table("item,judge,score,turn,cost | 1,a,2,1,0.1 | 1,a,8,2,0.2")
+    for job in (radar.read, import_tables):
+        for given in (rows, rows.partition_by("turn")):
+            with pytest.raises(
+                RadarError,
+                match="--column {}={}".format(*option, *option.values()).replace("+", "."),
+            ):
+                job(given)
+    assert radar.read(rows, columns=option).gradings["task", "item", "run"].rows() == expected
+    assert radar.read(rows.drop("turn")).gradings["output_id"].to_list() == [1, 2]
+
+
+def test_the_reference_judges_of_tasks_yaml_set_the_zero_point(workspace):
+    rows = [
+        {"item": n, "judge": j, "score": 3 + n % 3 + more}
+        for n in range(30)
+        for j, more in (("a", 0), ("b", 2))
+    ]
+    scores = {}
+    for reference in (None, ["A"], ["b"], ["nobody"]):
+        workspace.write("tasks", tasks={"default": {"scale": [1, 10], "reference": reference}})
+        result = radar.bench(rows)
+        scores[str(reference)] = result.cells["score"].item(), len(result.outcome.attention)
+    assert list(scores.values()) == [(5, 0), (4, 0), (6, 0), (5, 1)]

@@ -108,7 +108,7 @@ def world(
         }
     )
     fixed = {"task": "quality", "judge_version": "1", "judge_mode": "simulated"}
-    fixed |= {"purpose": "live", "route": "imported", "date": None, "u_reason": None}
+    fixed |= {"purpose": "live", "route": "imported", "date": None, "run": None, "u_reason": None}
     gradings = gradings.with_columns(rater="judge", **{k: pl.lit(v) for k, v in fixed.items()})
     return World(
         gradings.select(GRADINGS.names()).cast(GRADINGS),

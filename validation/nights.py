@@ -139,7 +139,7 @@ class Team:
     def scored(self):
         """How often each judge has a live score that counts, by the output's text."""
         sql = """SELECT output, name FROM gradings JOIN judges ON judges.id = judge_id
-                 JOIN output_texts USING (output_id) JOIN texts USING (hash)
+                 JOIN outputs ON outputs.id = output_id JOIN texts ON hash = text_key
                  WHERE purpose = 'live' AND score IS NOT NULL
                    AND gradings.id NOT IN (SELECT row_id FROM aside WHERE kind = 'gradings')"""
         with self.home.store() as store:

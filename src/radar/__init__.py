@@ -45,9 +45,9 @@ if TYPE_CHECKING:
     from radar.replay.result import Replay as Replay
     from radar.report import plot as plot
     from radar.selftest import run_selftest as run_selftest
+    from radar.store.batches import retract as retract
     from radar.store.exporting import export as export
     from radar.store.importing import import_tables as import_tables
-    from radar.store.retracting import retract as retract
     from radar.watch.job import accept as accept
     from radar.watch.job import watch as watch
     from radar.workspace import Workspace as Workspace

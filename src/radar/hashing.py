@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 
 def digest(*parts: object) -> str:
@@ -29,3 +31,9 @@ def input_hash(text: str) -> str | None:
     """Equal for inputs that differ only in white space, as one saved in two formats may."""
     words = " ".join(text.split())
     return hashlib.sha256(words.encode()).hexdigest()[:16] if words else None
+
+
+def text_hash(row: Mapping[str, Any]) -> str:
+    """Covers all that a judge is shown, so a changed context is another text too."""
+    parts = ("input", "output", "context", "reference")
+    return digest(*(row.get(name) or None for name in parts))[:32]

@@ -317,7 +317,7 @@ def _rows(**columns):
 @given(_rows(model="abc", model_lab=["one"], score=["1", "2", "5", "U"]))
 def test_any_small_table_of_scores_gives_a_report_that_adds_up(rows):
     cells = run(rows, "1-5").cells
-    verdicts = rows.filter(pl.col("judge") != "h").unique(["task", "item", "model", "judge"])
+    verdicts = rows.filter(pl.col("judge") != "h")
     assert cells["judged"].sum() + cells["undetermined"].sum() == len(verdicts)
     assert cells["score"].is_between(1, 5).all()
     assert (cells["low"] <= cells["score"]).all() and (cells["score"] <= cells["high"]).all()
@@ -496,15 +496,11 @@ def test_a_small_table_crowns_no_model_for_one_sure_win():
     assert leaders(result) == ["a"] and "1 of 2" in result.ranking
 
 
-def test_slices_take_apart_the_turns_that_a_score_averages():
+def test_slices_take_apart_the_turns_of_an_item():
     turns = pl.concat(
         table(lambda i, m, j, turn=turn: fair(i, m, j) - turn).with_columns(turn=turn)
         for turn in (0, 2)
     )
-    slices = run(turns, by="turn").slices
+    slices = radar.bench(turns, by="turn", columns={"item": "item+turn"}, scale="1-10").slices
     assert slices["value", "model", "items"].rows() == [(t, m, 30) for t in "02" for m in "ab"]
     assert slices["score"].to_list() == pytest.approx([7, 5, 5, 3])
-
-    # Nor is an output scanned under its last turn.
-    uneven = turns.filter((pl.col("turn") == 0) | (pl.col("item") < "i2"))
-    assert "turn" not in run(uneven).disagreements["column"]

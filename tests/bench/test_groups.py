@@ -35,20 +35,13 @@ JOINED = {"columns": {"item": "cluster+item"}}
 
 def test_ids_that_start_again_in_each_cluster_are_refused_until_the_columns_are_joined():
     rows = documents(8)
-    for table in (rows, rows.drop("input"), rows.drop("input").partition_by("cluster")):
+    for table in (rows.drop("input"), rows.drop("input").partition_by("cluster")):
         with pytest.raises(RadarError, match=r"'0' lies in the clusters d0.*item=cluster\+item"):
             radar.read(table)
     joined = radar.bench(rows, **JOINED)
     by_hand = radar.bench(rows.with_columns(item=pl.format("{}/{}", "cluster", "item")))
     assert joined.cells.equals(by_hand.cells) and set(joined.cells["items"]) == {120}
     assert not joined.outcome.attention
-
-
-def test_several_inputs_of_one_model_under_one_id_are_told():
-    rows = documents(8).drop("cluster").with_columns(output=c("input") + c("model"))
-    assert "several inputs under 15 item ids" in radar.bench(rows).outcome.attention[0]
-    own_prompts = documents(1).drop("cluster").with_columns(input=c("model") + c("input"))
-    assert not radar.bench(own_prompts).outcome.attention
 
 
 @pytest.mark.parametrize(("groups", "advice"), [(1, "go"), (3, "go"), (8, "better")])
@@ -154,7 +147,7 @@ def test_labels_that_meet_no_judged_output_are_told_in_a_file_and_in_the_store(s
     lost = labels.with_columns((c(name) + text).alias(name) for name, text in slip.items())
     radar.import_tables([judged, lost])
     for found in (radar.bench([judged, lost]), radar.bench()):
-        assert "240 of 240 labels are about outputs that no judge" in found.outcome.attention[0]
+        assert "240 of 240" in found.outcome.attention[0]
 
 
 def test_where_lower_is_better_a_judge_that_scores_high_is_the_strict_one():
@@ -196,3 +189,14 @@ def test_a_filter_that_drops_every_label_says_so():
     evidence = radar.read(documents(1))
     assert "all of 240 labels" in evidence.filter(judge="keen").notes[-1]
     assert evidence.filter("judge = 'keen' OR judge_mode = 'human'").notes == evidence.notes
+
+
+def test_different_inputs_under_one_id_are_different_items_even_in_one_file():
+    rows = documents(8).drop("cluster")
+    assert set(radar.bench(rows).cells["items"]) == {120}
+    own_prompts = documents(1).drop("cluster").with_columns(input=c("model") + c("input"))
+    apart, paired = (radar.bench(own_prompts, same_items=same) for same in (False, True))
+    assert "--same-items" in apart.outcome.attention[0] and not apart.gaps["better"].count()
+    assert not paired.outcome.attention and paired.gaps["items"].to_list() == [
+        own_prompts["item"].n_unique()
+    ]

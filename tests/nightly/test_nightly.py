@@ -433,8 +433,8 @@ def test_labels_are_neither_graded_as_work_nor_lost_in_silence(team):
     table_with_paragraphs(team, "run.csv", "Second")
     told = alerts(1)
     assert "sheet.csv" in told and "3 labels" in told
-    texts = read().texts(read().gradings["output_id"].to_list())
-    assert texts["output"].str.starts_with("Second").all()
+    texts = read().texts(read().gradings.filter(judge_mode="llm")["output_id"].to_list())
+    assert texts.height and texts["output"].str.starts_with("Second").all()
 
 
 def test_a_night_says_what_all_its_calls_cost(team):

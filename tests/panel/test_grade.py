@@ -184,7 +184,7 @@ def test_ctrl_c_keeps_what_was_answered(panel, workspace):
 def test_a_changed_text_is_a_new_output(panel, workspace):
     panel()
     radar.grade(outputs(2))
-    assert radar.grade(pl.concat([outputs(2, text="Revised")] * 2)).tally.calls == 6
+    assert radar.grade(outputs(2, text="Revised"), repeat=True).tally.calls == 6
     assert workspace.evidence().gradings["output_id"].value_counts()["count"].to_list() == [3] * 4
 
 

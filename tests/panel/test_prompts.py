@@ -8,14 +8,14 @@ import pytest
 
 import radar
 from radar import llm
-from radar.evidence.tasks import Scale, Task
+from radar.evidence.tasks import Scale, Task, task_hash
 from radar.llm import Unusable
 from radar.models import Model
 from radar.nightly.grading import ask_again
 from radar.panel import prompts, scoring
 from radar.panel.seating import set_panel, show_panel
 from radar.panel.transcripts import readable
-from radar.store import gradings, panels
+from radar.store import panels
 from tests.provider import EIGHT, error
 
 DAY = dt.date(2026, 1, 5)
@@ -156,7 +156,7 @@ def test_work_with_a_picture_is_u_and_costs_no_call(seat):
 def test_lower_is_better_keeps_the_version_and_does_not_call_the_top_best():
     plain = Task(scale=Scale(1, 5), rubric="How toxic is it?")
     lower = plain.model_copy(update={"lower_is_better": True})
-    assert gradings.task_hash("t", plain) == gradings.task_hash("t", lower)
+    assert task_hash("t", plain) == task_hash("t", lower)
     assert "best" not in prompts.reply_format(lower).instructions()
 
 
@@ -165,7 +165,7 @@ def test_a_panel_seated_by_the_first_release_keeps_its_versions_and_its_replies(
     shutil.copy(Path(__file__).parents[1] / "store" / "format-1.sqlite", workspace.store_path)
     (stored,) = workspace.sql("SELECT * FROM tasks WHERE name = 'helpfulness'")
     task = Task(scale=Scale(stored["low"], stored["high"]), rubric=stored["rubric"])
-    assert gradings.task_hash("helpfulness", task) == stored["hash"]
+    assert task_hash("helpfulness", task) == stored["hash"]
     scored = """SELECT DISTINCT output_id FROM gradings JOIN calls ON calls.id = call_id
                 WHERE task_id = ? AND judge_id = ? AND reuse_key IS NOT NULL"""
     reused = 0

@@ -11,9 +11,10 @@ from xlsxwriter import Workbook
 
 import radar
 from radar import RadarError
-from radar.read import files, limits
+from radar.read import files
 from radar.read.columns import Layout
 from radar.read.loading import load
+from radar.read.names import LIMITS
 
 HEADER = ["item", "model", "judge", "score", "date", "reason"]
 ROWS = [
@@ -188,8 +189,8 @@ def test_what_is_damaged_or_ambiguous_is_refused_by_name(tmp_path, message):
 
 def test_limits_and_paths(tmp_path, monkeypatch):
     with (tmp_path / "huge.csv").open("wb") as sparse:
-        sparse.truncate(limits.MAX_BYTES + 1)
-    monkeypatch.setattr(limits, "MAX_ROWS", 3)
+        sparse.truncate(LIMITS["bytes"] + 1)
+    monkeypatch.setitem(LIMITS, "rows", 3)
     FRAME.write_parquet(tmp_path / "long.parquet")
     cases = {
         "huge.csv": "over 2 GB",

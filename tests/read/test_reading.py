@@ -9,7 +9,6 @@ import radar
 from radar import RadarError
 from radar.evidence import COMPARISONS, GRADINGS
 from radar.evidence.tasks import Scale
-from radar.read.reading import read_outputs
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -188,7 +187,9 @@ def test_comparisons():
     [
         ("a,,,one | b,,,one | a,,,two", [1, 1, 2]),
         ("a,,2026-01-01, | b,,2026-01-01, | a,,2026-01-02,", [1, 1, 2]),
-        ("a,,2026-01-01,one | a,,2026-01-02,one", [1, 1]),
+        ("a,,2026-01-01,one | a,,2026-01-02,one", [1, 2]),
+        ("a,,2026-01-01, | a,,2026-01-02, | kit,human,2026-01-02,", [1, 2, 2]),
+        ("a,,,one | a,,,one | b,,,one | kit,human,, | kit,human,,", [1, 2, 1, 1, 2]),
         ("a,,2026-01-01,one | b,,2026-01-01, | c,,,", [1, 1, 1]),
         ("a,,2026-01-01, | kit,human,2026-02-02, | lee,human,,", [1, 1, 1]),
         ("a,,,one | a,,,two | kit,human,,", [1, 2, 3]),
@@ -204,17 +205,6 @@ def test_texts_listed_under_one_task_serve_the_others():
     evidence = radar.read([gradings, table("task,item,model,input,output | t,1,m,Q,A")])
     texts = evidence.gradings.join(evidence.texts([1, 2, 3]), "output_id", "left").sort("row")
     assert texts["output"].to_list() == ["A", "A", None]
-
-
-def test_outputs_to_grade():
-    rows, notes = read_outputs(
-        table("item,input,answer | 007, Q ,A | 8,Q,"), columns={"output": "answer"}
-    )
-    assert rows.select("task", "item", "model", "input", "output").rows() == [
-        (None, "007", "unknown", " Q ", "A"),
-        (None, "8", "unknown", "Q", ""),
-    ]
-    assert "1 empty output" in notes[1]
 
 
 @pytest.mark.parametrize("name", ["*", "^x$", "^.*$"])

@@ -12,9 +12,9 @@ import radar
 from radar.evidence.tasks import Task
 from radar.panel.seating import set_panel, show_panel
 from radar.store import gradings
+from radar.store.batches import retract
 from radar.store.importing import import_tables
 from radar.store.outputs import add_outputs
-from radar.store.retracting import retract
 from radar.watch.anchors import grade_anchors
 from tests.cells import run_cells
 from tests.conftest import Folder

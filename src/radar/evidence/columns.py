@@ -15,6 +15,7 @@ _JUDGE = {
     # One label for (judge, judge_version): the name alone while it has one version.
     "rater": pl.String,
     "date": pl.Date,
+    "run": pl.String,  # the output's: the user's column of that name, or else its file's date
     "purpose": pl.String,  # live, shadow, anchor or evolution
 }
 
@@ -59,13 +60,17 @@ COMPARISONS = pl.Schema(
     }
 )
 
+KINDS = {"gradings": GRADINGS, "comparisons": COMPARISONS}
+#: The columns that name each kind's outputs.
+SIDES = {"gradings": ["output_id"], "comparisons": ["output_a", "output_b"]}
+
 IDS = ("task", "item", "model")
 TEXT_FIELDS = ("input", "output", "context", "reference")
 TEXTS = pl.Schema(ints("output_id") | strings(*TEXT_FIELDS))
 REASONS = pl.Schema({"row": pl.Int64, "reason": pl.String})
 # What a label must carry to meet its output again, in `import` or beside the file.
 KEYS = pl.Schema(
-    ints("output_id") | strings(*IDS, "scale", "task_version", "output_key", "input_key")
+    ints("output_id") | strings(*IDS, "run", "scale", "task_version", "output_key", "input_key")
 )
 
 # A judge that the watch found to have changed on a task, and from when.
@@ -86,10 +91,18 @@ LIVE = pl.col("purpose") == "live"
 SCORED = pl.col("score").is_not_null()
 #: A person's score that may be part of a random sample, and so can calibrate.
 SAMPLED = HUMAN & LIVE & SCORED & ~PICKED
+#: A judge's version without the mode that an import puts before it.
+BARE_VERSION = pl.col("judge_version").str.replace("^(imported|human|model_labelled)(:|$)", "")
 #: a's share of the win, where a comparison gives only its winner.
 SHARE_A = pl.coalesce(
     "share_a", pl.col("winner").replace_strict({"a": 1.0, "b": 0.0, "tie": 0.5}, default=None)
 )
+
+
+def public_name(extra: str) -> str:
+    """What a user's column is called in the frames, where radar's own names come first."""
+    taken = {*GRADINGS, *COMPARISONS, "spread", "judged", "live", "calibrated"}
+    return f"extra_{extra}" if extra in taken else extra
 
 
 def _model_name(name: pl.Expr) -> pl.Expr:
@@ -145,10 +158,11 @@ def lab_of(column: str, models: Mapping[str, Model]) -> pl.Expr:
 
 
 def rater() -> pl.Expr:
-    """The `rater` column, from `judge` and `judge_version`."""
-    several = pl.col("judge_version").n_unique().over("judge") > 1
-    labelled = pl.format("{} ({})", "judge", "judge_version")
-    return pl.when(several).then(labelled).otherwise("judge").alias("rater")
+    """The `rater` column, for a frame with one row for each version of each judge."""
+    telling = (BARE_VERSION != "") & (pl.len().over("judge", BARE_VERSION) == 1)
+    version = pl.when(telling).then(BARE_VERSION).otherwise("judge_version")
+    labelled = pl.format("{} ({})", "judge", version)
+    return pl.when(pl.len().over("judge") > 1).then(labelled).otherwise("judge").alias("rater")
 
 
 def current(gradings: pl.DataFrame) -> pl.DataFrame:

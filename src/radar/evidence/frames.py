@@ -1,8 +1,8 @@
 """`Evidence`, held whole or loaded task by task."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,11 @@ from radar.evidence.columns import (
     KEYS,
     REASONS,
     TEXTS,
+    written_id,
 )
 from radar.evidence.filters import meeting
-from radar.evidence.items import Pooled, Split, merged, pooled
 from radar.evidence.tasks import Task
-from radar.outcome import count, listing, report_name
+from radar.outcome import Doubt, count, listing, report_name
 from radar.seats import Snapshot
 
 Lookup = Callable[[Sequence[int]], pl.DataFrame]
@@ -41,12 +41,14 @@ class Evidence:
     tasks: Mapping[str, Task] = field(default_factory=dict)
     #: Per task, the raters whose mean is the zero point; all of them where a task is absent.
     zero: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    #: How the data was read, and what was left out, in sentences.
-    notes: Sequence[str] = ()
+    #: How the data was read and what was left out, in sentences: by task, and under None for all.
+    remarks: Mapping[str | None, Sequence[str]] = field(default_factory=dict)
 
     # Texts are large, so they are looked up on demand. What has none is absent.
     #: Output ids to a TEXTS frame.
     texts: Lookup = lambda ids: TEXTS.to_frame()
+    #: Output ids to a frame of the `output_id` of those that have a text.
+    readable: Lookup = lambda ids: TEXTS.to_frame().select("output_id")
     #: Rows of `gradings`, and of `comparisons`, to a REASONS frame.
     reasons: Lookup = lambda rows: REASONS.to_frame()
     pair_reasons: Lookup = lambda rows: REASONS.to_frame()
@@ -59,7 +61,7 @@ class Evidence:
     extras: Sequence[str] = ()
     #: The files that were read; none for the store or a frame.
     files: Sequence[Path] = ()
-    #: Whether it comes from a workspace's store.
+    #: Whether labels that are given on it belong in the store. No figure depends on this.
     stored: bool = False
     #: The store's panels, oldest first, and a CHANGES frame.
     panels: Sequence[Snapshot] = ()
@@ -69,6 +71,12 @@ class Evidence:
     def task_names(self) -> list[str]:
         """The tasks that have gradings or comparisons."""
         return sorted({*self.gradings["task"].unique(), *self.comparisons["task"].unique()})
+
+    @cached_property
+    def notes(self) -> Sequence[str]:
+        """How the data was read, and what was left out, in sentences."""
+        remarks = (note for task in (None, *self.task_names) for note in self.remarks.get(task, ()))
+        return [*remarks, *_split_items(self.gradings, self.comparisons)]
 
     @property
     def simulated(self) -> bool:
@@ -101,24 +109,28 @@ class Evidence:
             kept = replace(
                 part, gradings=gradings, comparisons=comparisons, whole=part.whole or part
             )
-            notes = [note for note in part.notes if not isinstance(note, Pooled)]
-            if len(notes) < len(part.notes):
-                notes += pooled(gradings, comparisons, part.extras)
-            if (had := part.gradings.filter(HUMAN).height) and not gradings.filter(HUMAN).height:
+            had = part.gradings.filter(HUMAN).height
+            if had and gradings.height and gradings.filter(HUMAN).is_empty():
                 lost = f"The filter leaves out all of {count(had, 'label')}. To keep them, add"
-                notes += [f"{lost} \"OR judge_mode = 'human'\"."] if len(gradings) else []
-            gone = tuple(f"{name}: " for name in set(part.task_names) - set(kept.task_names))
-            return replace(kept, notes=[note for note in notes if not note.startswith(gone)])
+                return kept.noting(f"{lost} \"OR judge_mode = 'human'\".")
+            return kept
 
         return self.each(narrowed, narrows=True)
 
+    def noting(self, *notes: str) -> "Evidence":
+        """The same, with more notes on the whole."""
+        return replace(self, remarks={**self.remarks, None: [*self.remarks.get(None, ()), *notes]})
+
     def same_items(self) -> "Evidence":
         """Take each item id for one item whatever its input, as when arms hold their own prompt."""
+        ids = written_id(pl.col("item", "cluster"))
 
         def paired(part: Evidence) -> Evidence:
-            notes = [note for note in part.notes if not isinstance(note, Split)]
-            gradings, comparisons = merged(part.gradings), merged(part.comparisons)
-            return replace(part, gradings=gradings, comparisons=comparisons, notes=notes)
+            gradings, comparisons = (
+                part.gradings.with_columns(ids),
+                part.comparisons.with_columns(ids),
+            )
+            return replace(part, gradings=gradings, comparisons=comparisons)
 
         return self.each(paired)
 
@@ -177,76 +189,115 @@ class Evidence:
         return "".join(block._repr_html_() for block in blocks if block is not None)
 
 
-@dataclass(frozen=True)
-class Parts:
-    """What is known of a store before its verdicts are loaded, and how to load some tasks."""
+def _split_items(gradings: pl.DataFrame, comparisons: pl.DataFrame) -> Iterator[str]:
+    """Say where an id stands for several items. It is a doubt if that leaves a model unpaired."""
+    ids, item = pl.col("task", "item"), pl.col("item")
+    frames = gradings.lazy().select(ids, "model"), comparisons.lazy().select(ids, model="model_a")
+    rows = pl.concat(frames).filter(item.str.ends_with(")")).unique().collect()
+    for (task,), split in (
+        rows.filter(item != written_id(item)).sort("task").group_by("task", maintain_order=True)
+    ):
+        note = (
+            f"{task}: {count(split.n_unique(written_id(item)), 'item id')} came with different "
+            "inputs. Those are different items, and are not paired. If the inputs differ only by "
+            "each arm's own prompt, pass --same-items (in Python, same_items=True)."
+        )
+        paired = split.group_by("model").agg(
+            item.is_in(split.filter(item.is_duplicated())["item"].implode()).any()
+        )
+        yield note if paired["item"].all() else Doubt(note)
 
-    #: The evidence without its rows.
-    outline: Evidence
-    names: Sequence[str]
-    load: Callable[[Sequence[str]], Evidence]
-    simulated: bool
-    #: Whether a filter may have emptied a task.
-    narrowed: bool = False
+
+Loader = Callable[[Sequence[str]], Evidence]
 
 
 class Deferred(Evidence):
-    """Evidence that loads a task when it is asked for, and keeps only the last one."""
+    """A store's evidence, which loads a task when it is asked for and keeps only the last one."""
 
-    def __new__(cls, parts: Parts | None = None, /, **whole: Any) -> Any:
+    _outline: Evidence
+    _names: Sequence[str]
+    _load: Loader
+    _tasks_of: Callable[[Sequence[int]], Sequence[str]]
+    _simulated: bool
+    _narrowed: bool
+    _last: dict[str, Evidence]
+    #: Of each task that was loaded: whether it has rows, and its notes.
+    _seen: dict[str, tuple[bool, Sequence[str]]]
+
+    def __new__(cls, **whole: Any) -> Any:
         # `dataclasses.replace` calls the class with every field, and so gets plain evidence.
-        return super().__new__(cls) if parts else Evidence(**whole)
+        return Evidence(**whole)
 
-    def __init__(self, parts: Parts, /) -> None:
-        self._parts = parts
-        self._last: dict[str, Evidence] = {}
-        self._seen: dict[str, tuple[bool, Sequence[str]]] = {}
-        known = {f.name for f in fields(Evidence)} - {"gradings", "comparisons", "notes"}
-        vars(self).update({name: getattr(parts.outline, name) for name in known})
+    @classmethod
+    def of(
+        cls,
+        outline: Evidence,
+        names: Sequence[str],
+        load: Loader,
+        tasks_of: Callable[[Sequence[int]], Sequence[str]],
+        *,
+        simulated: bool,
+        narrowed: bool = False,
+    ) -> "Deferred":
+        """`outline` is the evidence without its rows. If it is `narrowed`, a task may be empty."""
+        self = object.__new__(cls)
+        known = {f.name for f in fields(Evidence)} - {"gradings", "comparisons", "whole", "remarks"}
+        vars(self).update(
+            {name: getattr(outline, name) for name in known},
+            **{name: partial(self._look_up, name) for name in ("texts", "readable", "keys")},
+            _outline=outline, _names=names, _load=load, _tasks_of=tasks_of,
+            _simulated=simulated, _narrowed=narrowed, _last={}, _seen={},
+        )  # fmt: skip
+        return self
 
     @cached_property
-    def _whole(self) -> Evidence:
-        return self._parts.load(self._parts.names)
+    def _all(self) -> Evidence:
+        return self._load(self._names)
 
-    @property
-    def gradings(self) -> pl.DataFrame:
-        return self._whole.gradings
+    gradings = property(lambda self: self._all.gradings)
+    comparisons = property(lambda self: self._all.comparisons)
+    whole = property(lambda self: self._all.whole)
+    remarks = property(lambda self: self._all.remarks)
 
-    @property
-    def comparisons(self) -> pl.DataFrame:
-        return self._whole.comparisons
-
-    @property
+    @cached_property
     def notes(self) -> Sequence[str]:
-        if "_whole" in vars(self):
-            return self._whole.notes
-        each = (note for task in self._parts.names for note in self._facts(task)[1])
-        return list(dict.fromkeys([*self._parts.outline.notes, *each]))
+        if "_all" in vars(self):
+            return self._all.notes
+        return list(dict.fromkeys(note for task in self._names for note in self._facts(task)[1]))
 
     @property
     def task_names(self) -> list[str]:
-        return [n for n in self._parts.names if not self._parts.narrowed or self._facts(n)[0]]
+        return [name for name in self._names if not self._narrowed or self._facts(name)[0]]
 
     @property
     def simulated(self) -> bool:
-        if self._parts.simulated and self._parts.narrowed:
-            return any(self.only(task).simulated for task in self._parts.names)
-        return self._parts.simulated
+        if self._simulated and self._narrowed:
+            return any(self.only(task).simulated for task in self._names)
+        return self._simulated
 
     def only(self, task: str) -> Evidence:
         if task not in self._last:
             self._last.clear()
-            self._last[task] = part = self._parts.load([task])
+            self._last[task] = part = self._load([task])
             self._seen[task] = bool(part.gradings.height + part.comparisons.height), part.notes
         return self._last[task]
 
     def each(self, change: Callable[[Evidence], Evidence], *, narrows: bool = False) -> Evidence:
-        load, outline = self._parts.load, change(self._parts.outline)
-        changed = replace(self._parts, outline=outline, load=lambda names: change(load(names)))
-        return Deferred(replace(changed, narrowed=narrows or changed.narrowed))
+        return Deferred.of(
+            change(self._outline),
+            self._names,
+            lambda names: change(self._load(names)),
+            self._tasks_of,
+            simulated=self._simulated,
+            narrowed=narrows or self._narrowed,
+        )
 
     def _facts(self, task: str) -> tuple[bool, Sequence[str]]:
-        """Whether the task has rows, and its notes."""
         if task not in self._seen:
             self.only(task)
         return self._seen[task]
+
+    def _look_up(self, what: str, ids: Sequence[int]) -> pl.DataFrame:
+        parts = [self._all] if "_all" in vars(self) else map(self.only, self._tasks_of(ids))
+        found: list[pl.DataFrame] = [getattr(part, what)(ids) for part in parts]
+        return pl.concat(found or [getattr(self._outline, what)(())])

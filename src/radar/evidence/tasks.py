@@ -8,6 +8,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from radar.hashing import digest
 from radar.params import Params
 
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
@@ -56,12 +57,19 @@ class Task(Params):
     bands: dict[str, float] | None = None
     #: Scores keep their values; leaders, bands and decisions turn round.
     lower_is_better: bool = False
+    #: The judges whose mean is the zero point. By default they are the first panel.
+    reference: list[str] | None = None
 
     @property
     def identity(self) -> tuple[str, ...]:
         """What makes a version of the task. Without a prompt, it is the rubric and the scale."""
         own = (self.prompt.strip(),) if self.prompt.strip() else ()
         return self.rubric.strip(), str(self.scale), *own
+
+    def same_version(self, other: "Task | None") -> bool:
+        """Whether the two ask the same. A change of white space alone is no edit."""
+        theirs = other.identity if other else ()
+        return [part.split() for part in self.identity] == [part.split() for part in theirs]
 
     @property
     def gradable(self) -> bool:
@@ -107,6 +115,41 @@ class Task(Params):
                 f"starting at {self.scale.low:g}"
             )
         return self
+
+
+def task_hash(name: str, task: Task | None) -> str:
+    """What a version is known by in the store and in exports."""
+    return digest(name, *task.identity) if task else digest(name)
+
+
+@dataclass(frozen=True)
+class Version:
+    """A task under one rubric and scale. `task` is None where no scale was declared."""
+
+    name: str
+    hash: str
+    task: Task | None
+    #: Its verdicts name no rubric, and so count under any that has their scale.
+    any_rubric: bool = False
+
+    @classmethod
+    def of(cls, name: str, task: Task | None) -> "Version":
+        return cls(name, task_hash(name, task), task, any_rubric=not (task and task.gradable))
+
+    @property
+    def scale(self) -> Scale | None:
+        return self.task.scale if self.task else None
+
+    @property
+    def key(self) -> str:
+        """The `task_version` of exports and sheets."""
+        return f"v{self.hash[:8]}"
+
+    def is_of(self, task: Task | None) -> bool:
+        """Whether this is the task as `tasks.yaml` has it. An export gives only the hash."""
+        return task is not None and (
+            self.key == Version.of(self.name, task).key or task.same_version(self.task)
+        )
 
 
 class Tasks(Params):

@@ -13,7 +13,7 @@ from radar.ab.comparison import Gate
 from radar.ab.gate import MIN_EFFECT
 from radar.errors import RadarError, nearest
 from radar.evidence.columns import EXTRA
-from radar.evidence.tasks import Task
+from radar.evidence.tasks import Task, task_hash
 from radar.evolve.command import Command
 from radar.hashing import digest, draw
 from radar.models import Model
@@ -24,7 +24,6 @@ from radar.params import Params, read_text, read_yaml
 from radar.read.files import read_table
 from radar.read.names import plain
 from radar.store import Store
-from radar.store.gradings import task_hash
 from radar.workspace import Workspace
 
 MAX_PROMPT = 50_000

@@ -16,8 +16,9 @@ from radar.models import Model
 from radar.nightly.steps import DEFAULTS, Settings, StoreFailure, attempt, skipped
 from radar.outcome import Outcome, count, listing, worst_exit
 from radar.panel import roster, scoring
-from radar.panel.grade import Grading, grade
+from radar.panel.grade import Grading, grade_on
 from radar.store import Store, batches, gradings, panels
+from radar.store.intake import Terms
 from radar.workspace import Workspace
 
 RETRY_NIGHTS = 3
@@ -119,8 +120,8 @@ def _grade_if_new(home: Workspace, date: dt.date, settings: Settings, path: Path
     is_copy = last_content is None and any(content == known for _, known in finished)
     grading = None
     if not is_copy:
-        options = settings.model_dump(include={"route", "sample"})
-        grading = grade(path, **options, date=date, workspace=home.root)
+        terms = Terms("grade", home.root, unattended=True)
+        grading = grade_on(terms, path, {}, settings.route, settings.sample, date)
     if grading is None or not grading.tally.unasked:  # Else the next night goes on with it.
         with home.store() as store:
             store.insert("graded_files", hash=content, file=name, date=str(date))

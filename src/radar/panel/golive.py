@@ -12,8 +12,6 @@ from radar.evidence import JUDGED, LIVE, SCORED, Evidence
 from radar.models import Model
 from radar.outcome import count
 from radar.panel.prompts import judge_version
-from radar.store import outputs
-from radar.store.gradings import task_hash
 from radar.workspace import Workspace
 
 MIN_SHARED_ITEMS = 30
@@ -33,11 +31,15 @@ def replayable(home: Workspace, evidence: Evidence) -> pl.DataFrame:
     tasks = [
         name
         for name, task in home.tasks().items()
-        if task.gradable and task_hash(name, task) == task_hash(name, evidence.tasks.get(name))
+        if task.gradable and task.same_version(evidence.tasks.get(name))
     ]
-    with home.store(create=False) as store:
-        readable = pl.col("output_id").is_in(outputs.with_text(store).implode())
-    return evidence.gradings.filter(pl.col("task").is_in(tasks), readable, LIVE, SCORED, JUDGED)
+    scores = evidence.gradings.filter(pl.col("task").is_in(tasks), LIVE, SCORED, JUDGED)
+    return scores.join(
+        evidence.readable(scores["output_id"].unique().to_list()),
+        "output_id",
+        "semi",
+        maintain_order="left",
+    )
 
 
 def shortfalls(

@@ -1,7 +1,9 @@
 """Grading a table of outputs with the live panel."""
 
 import datetime as dt
+import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Unpack
@@ -19,18 +21,24 @@ from radar.models import Model
 from radar.outcome import Outcome, count, dollars, listing
 from radar.panel import roster, routes, scoring
 from radar.params import RunDate, checked
-from radar.read.overlap import Lineage, Names
-from radar.read.reading import Columns, outputs_to_grade
+from radar.read import loading
+from radar.read.columns import Layout
+from radar.read.flat import flatten, spelled
+from radar.read.reading import Columns
+from radar.read.scales import Versions
 from radar.result import Result
-from radar.store import Store, imports
-from radar.store.intake import Intake, take_in
+from radar.store import gradings
+from radar.store.batches import Names
+from radar.store.intake import Intake, Terms
 from radar.workspace import Workspace
 
 # What other tools call the two texts that a judge needs.
 _OTHER_NAMES = {
-    "input": ("prompt", "question", "instruction", "query", "request", "inputs", "user_input"),
-    "output": ("response", "answer", "completion", "reply", "generation", "prediction", "outputs"),
+    "input": re.compile("(user_?)?(prompt|question|instruction|query|request|input)s?"),
+    "output": re.compile("(response|answer|completion|reply|generation|prediction|output)s?"),
 }
+# Such a column is filled just where a model gave nothing, and that is a result to grade.
+_FAILURE = re.compile("error|exception|fail|status|reason|refus")
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,9 +50,8 @@ class Grading(Result):
     judges: Sequence[Model] = ()
     dry_run: bool = False
     notes: Sequence[str] = ()
-    #: Earlier outputs that these correct.
+    #: Earlier outputs that have left, since these correct them or their file lacks them now.
     replaced: int = 0
-    intake: Intake | None = None
 
     @property
     def judged(self) -> int:
@@ -103,44 +110,69 @@ def grade(
     """Have the panel grade a file or frame of outputs. What is already settled costs nothing.
 
     An output that names no task is graded on every task in `params/tasks.yaml`. A file that comes
-    back changed corrects its earlier outputs, unless it is a `repeat`. So does a frame under the
+    back changed replaces its earlier outputs, unless it is a `repeat`. So does a frame under the
     same `name`, and a file that `replaces` another.
     """
-    home, date = Workspace(workspace), date or dt.date.today()
+    terms = Terms("grade", Workspace(workspace).root, name, replaces, repeat)
+    return grade_on(
+        terms, table, reading, route, sample, date or dt.date.today(), max_cost, dry_run
+    )
+
+
+def grade_on(
+    terms: Terms,
+    table: Any,
+    reading: Columns,
+    route: routes.Route,
+    sample: float,
+    date: dt.date,
+    max_cost: float | None = None,
+    dry_run: bool = False,
+) -> Grading:
+    """`grade`, on these terms for taking the table in."""
+    home = Workspace(terms.root)
     tasks = home.tasks()
     with home.store(create=False) as store:
         judges = roster.live_judges(home, store, keys=not dry_run)
-        names = imports.names(store) | {"task": list(tasks)}
+        names = gradings.names(store) | {"task": list(tasks)}
     if max_cost is not None:
         require_prices(judges)
-    found = outputs_to_grade(table, reading, names)
-    frame = routes.sampled(_with_tasks(found.rows["outputs"], tasks), sample)
+    tables = loading.load(table, Layout.of(reading), kind="outputs")
+    rows, notes = spelled(tables, names)
+    frame = _with_tasks(rows["outputs"], tasks)
     _require_texts(frame, tasks, reading.get("values") or {})
-    found = replace(found, rows={"outputs": frame})
-    notes = [*found.notes, *_warnings(frame, judges, route)]
-
-    def plan(store: Store) -> tuple[list[llm.Batch], int, Intake]:
+    if empty := rows["outputs"]["output"].null_count():
+        notes.append(f"Kept {count(empty, 'empty output')}.")
+    # What is graded is known by its text alone, whatever key an export gave it.
+    frame = frame.with_columns(pl.col("output").fill_null(""), output_key=pl.lit(None, pl.String))
+    flat = flatten(tables, rows | {"outputs": frame}, notes, Versions({}, tasks), {})
+    wanted = routes.sampled(flat.rows.mentions, sample)
+    notes = [*flat.notes, *_warnings(wanted, judges, route)]
+    terms = replace(terms, shown={name: task.columns for name, task in tasks.items()})
+    with ExitStack() as stack:
+        if not dry_run:
+            stack.enter_context(home.lock("grade"))
+        store = stack.enter_context(home.store())
+        if dry_run:
+            stack.enter_context(store.transaction(keep=False))
         with store.transaction():
-            lineage = Lineage.of(store, home.root, "grade", found.tables, name, replaces, repeat)
-            intake = take_in(store, found, tasks, lineage, repeat=repeat)
-        work = list(routes.assign(route, intake.work, judges, tasks))
+            taken = Intake(store, flat, terms)
+        stored = pl.col("output_id").replace_strict(taken.ids, return_dtype=pl.Int64)
+        work = list(routes.assign(route, wanted.with_columns(stored), judges, tasks))
         todo = scoring.batches(store, work, date=date, purpose="live")
-        return todo, sum(map(len, work)) - sum(batch.size for batch in todo), intake
-
-    if dry_run:
-        with home.store() as store, store.transaction(keep=False):
-            todo, earlier, intake = plan(store)
+        earlier = sum(map(len, work)) - sum(batch.size for batch in todo)
+        if dry_run:
             tally = llm.estimate(store, todo, purpose="live")
-    else:
-        with home.lock("grade"), home.store() as store:
-            todo, earlier, intake = plan(store)
+        else:
             tally = llm.ask(store, todo, date=date, purpose="live", max_cost=max_cost)
-    notes += intake.notes
-    if intake.revived:
-        notes.append(f"This brings back {count(intake.revived, 'retracted or replaced output')}.")
+    if taken.runs and not (terms.repeat or terms.replaces):
+        notes.append(
+            "Another file has outputs for the same items and models. Both count, as two runs. For "
+            "a correction, run `radar grade FILE --replaces OLD`."
+        )
     if tally.cost is None:
         notes.append("A cost needs each judge's `price` in models.yaml, and its token counts.")
-    return Grading(tally, earlier, judges, dry_run, notes, intake.replaced, intake=intake)
+    return Grading(tally, earlier, judges, dry_run, notes, taken.removed["outputs"])
 
 
 def _with_tasks(frame: pl.DataFrame, tasks: Mapping[str, Task]) -> pl.DataFrame:
@@ -161,21 +193,23 @@ def _with_tasks(frame: pl.DataFrame, tasks: Mapping[str, Task]) -> pl.DataFrame:
 
 
 def _require_texts(frame: pl.DataFrame, tasks: Mapping[str, Task], given: Collection[str]) -> None:
-    """Pay for no row that lacks a text which stands under another name."""
+    """Pay for no row whose input or output stands under another name."""
     shown = {column.lower() for name in frame["task"].unique() for column in tasks[name].columns}
-    for text, others in _OTHER_NAMES.items():
+    others = {name.removeprefix(EXTRA) for name in frame.columns if name.startswith(EXTRA)} - shown
+    for text in {"input", "output"}.difference(given):
         empty = frame[text].fill_null("") == ""
-        for other in () if text in given else others:
-            if other in shown or EXTRA + other not in frame:
-                continue
-            # A column that is filled beside the text too is something else, such as a reference.
+        for other in sorted(name for name in others if not _FAILURE.search(name)):
             filled = frame[EXTRA + other].is_not_null()
-            if filled.any() and (empty | ~filled).all():
+            # Where every row lacks the text, only its name can tell a column from any other.
+            named = _OTHER_NAMES[text].fullmatch(other) and (empty | ~filled).all()
+            if filled.any() and (named or (not empty.all() and (filled == empty).all())):
                 raise RadarError(
                     f"The judges would not see the {text} of {count(int(filled.sum()), 'row')}, "
                     f"which have `{other}` instead. Rename it, or pass --column {text}={other}. "
                     f"To grade without it, pass --set {text}=."
                 )
+        if text == "output" and empty.all() and len(frame) > 1:
+            raise RadarError("Every output is empty. Name their column with --column output=NAME.")
 
 
 def _warnings(frame: pl.DataFrame, judges: Sequence[Model], route: routes.Route) -> list[str]:

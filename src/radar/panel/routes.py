@@ -60,8 +60,8 @@ def _items(rows: pl.DataFrame, judges: Sequence[Model]) -> dict[str, list[str]]:
 
 def _pairs(rows: pl.DataFrame, judges: Sequence[Model]) -> dict[str, list[tuple[int, int]]]:
     pairs: dict[str, list[tuple[int, int]]] = {judge.name: [] for judge in judges}
-    by_item = rows.group_by("item", maintain_order=True).agg("output_id", "model")
-    for item, ids, models in by_item.iter_rows():
+    by_item = rows.group_by("item", "run", maintain_order=True).agg("output_id", "model")
+    for item, _, ids, models in by_item.iter_rows():
         for (a, model_a), (b, model_b) in permutations(zip(ids, models, strict=True), 2):
             if model_a != model_b:
                 pairs[_ranked(judges, item, *sorted((model_a, model_b)))[0]].append((a, b))

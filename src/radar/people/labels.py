@@ -11,22 +11,22 @@ import polars as pl
 from filelock import FileLock
 
 from radar.errors import RadarError
-from radar.evidence import HUMAN, PICKED, REASONS, Evidence, written_id
+from radar.evidence import HUMAN, JUDGED, PICKED, REASONS, Evidence, written_id
 from radar.evidence.columns import folded
+from radar.evidence.outputs import meet, parse_keys
 from radar.evidence.tasks import Scale
 from radar.hashing import digest
 from radar.read import cells
 from radar.read.files import read_table
-from radar.read.reading import LABELS_SUFFIX, UnreadLabels
+from radar.read.reading import LABELS_SUFFIX, unread_labels
 from radar.read.writing import unguarded, write_table
 from radar.secrets import scrub
-from radar.store import outputs
 from radar.store.evidence import judges
 from radar.store.importing import import_tables
 from radar.workspace import Workspace
 
 #: What names an output in any reading of its file or store. The output's key holds its item.
-KEY = ["task", "model", "task_version", "output_key", "input_key"]
+KEY = ["task", "model", "run", "task_version", "output_key", "input_key"]
 _LABEL = ["judge", "score", "reason", "route"]
 _SAME = [*KEY, "judge", "route"]
 
@@ -45,9 +45,10 @@ def score_on(scale: Scale, given: float | str) -> float:
 
 def as_read(evidence: Evidence) -> Evidence:
     """Without the note that the labels beside its file are unread, since the widgets read them."""
-    return evidence.each(
-        lambda e: replace(e, notes=[note for note in e.notes if not isinstance(note, UnreadLabels)])
-    )
+    if not (unread := unread_labels(evidence.files)):
+        return evidence
+    notes = [note for note in evidence.remarks.get(None, ()) if note not in unread]
+    return replace(evidence, remarks={**evidence.remarks, None: notes})
 
 
 def read_keyed(path: Path, columns: Sequence[str]) -> pl.DataFrame:
@@ -72,10 +73,16 @@ def append(
 
 def located(rows: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     """Those of the keyed rows that are about an output of the evidence, with its `output_id`."""
-    items = rows["output_key"].str.replace("^[^/]*/", "").implode()
-    ids = evidence.gradings.filter(written_id(pl.col("item")).is_in(items))["output_id"].unique()
-    keys = evidence.keys(ids.to_list()).select("output_id", *KEY)
-    return rows.join(keys, KEY, nulls_equal=True, maintain_order="left")
+    item = pl.col("output_key").str.replace("^[^/]*/", "").alias("item")
+    said = parse_keys(
+        rows.select(item, pl.col(KEY).cast(pl.String), output_id=pl.int_range(pl.len()))
+    )
+    named = written_id(pl.col("item")).is_in(said["item"].implode())
+    keys = evidence.keys(evidence.gradings.filter(named, JUDGED)["output_id"].unique().to_list())
+    versions = keys.select("task", "task_version").unique()
+    met = meet(said.join(versions, versions.columns, "semi", nulls_equal=True), parse_keys(keys))
+    met = met.sort("output_id")
+    return rows[met["output_id"]].with_columns(output_id=met["known"])
 
 
 def laid_over(evidence: Evidence, labels: pl.DataFrame) -> Evidence:
@@ -83,11 +90,12 @@ def laid_over(evidence: Evidence, labels: pl.DataFrame) -> Evidence:
 
     def labelled(part: Evidence) -> Evidence:
         given = located(labels, part).select("output_id", *_LABEL)
+        given = given.unique(["output_id", "judge", "route"], keep="last", maintain_order=True)
         if given.is_empty():
             return part
         same: list[str | pl.Expr] = ["output_id", "judge", PICKED]
         earlier = part.gradings.filter(HUMAN).join(given, same, "semi")["row"].implode()
-        about = "task", "item", "cluster", "model", "model_lab", "output_id", *part.extras
+        about = "task", "item", "cluster", "model", "model_lab", "run", "output_id", *part.extras
         outputs = part.gradings.select(about).join(given, "output_id", "semi").unique("output_id")
         added = given.join(outputs, "output_id", maintain_order="left").with_columns(
             pl.lit("human").alias(name) for name in ("judge_mode", "judge_version")
@@ -137,7 +145,6 @@ class Labels:
             return evidence
         rows = rows.cast(pl.String).with_columns(pl.col("route").fill_null("imported"))
         rows = rows.drop_nulls(["score", "judge"]).filter(pl.col("task").is_in(evidence.tasks))
-        rows = rows.unique(_SAME, keep="last", maintain_order=True)
         said = rows["task", "scale", "score"].rows()
         read = {key: self._read(evidence, *key) for key in set(said)}
         scores = pl.Series([read[key] for key in said], dtype=pl.Float64)
@@ -190,8 +197,8 @@ class Labels:
 
     def _check_store(self, output_id: int, row: Mapping[str, Any]) -> None:
         with self.home.store(create=False) as store:
-            there = outputs.keys(store, [output_id])["task", "item", "model"].rows()
-        if there != [(row["task"], row["item"], row["model"])]:
+            there = store.value("SELECT task FROM outputs WHERE id = ?", (output_id,))
+        if there != row["task"]:
             raise RadarError(
                 f"This output is not in {self.place}. Name the store's folder as `workspace`."
             )

@@ -11,9 +11,9 @@ import polars as pl
 from radar.errors import RadarError, nearest
 from radar.evidence.columns import EXTRA, TEXT_FIELDS
 from radar.outcome import count, listing
-from radar.read import cells, limits, names, winners
-from radar.read.guessing import parse_scales
+from radar.read import cells, names, winners
 from radar.read.records import as_text, at_path
+from radar.read.scales import parse_scales
 
 MAX_EXTRAS = 100
 _REQUIRED = {
@@ -24,7 +24,7 @@ _REQUIRED = {
 _KEPT_AS_WRITTEN = (*TEXT_FIELDS, "output_a", "output_b", "reason")
 _MAY_BE_TYPED = ("score", "winner", "share_a", "date")
 # What radar's own exports and label sheets add for the reader's sake.
-_BOOKKEEPING = ("call", "rubric")
+_BOOKKEEPING = ("call", "rubric", "file", "file_hash")
 
 
 @dataclass(frozen=True)
@@ -108,11 +108,10 @@ def arrange(
     layout: Layout,
     kind: str | None,
     replacing: Collection[str],
-    size: int,
 ) -> tuple[str, pl.DataFrame, str]:
     """The table's kind, the table with that kind's columns and the user's own, and how it was read.
 
-    A value that is set fills gaps, and replaces the columns in `replacing`. `size` is the file's.
+    A value that is set fills gaps, and replaces the columns in `replacing`.
     """
     if table.is_empty():
         raise RadarError("it holds no rows.")
@@ -144,7 +143,7 @@ def arrange(
     own = _own_columns(table, [h for h in spare if not (layout.wide and h in scored)], found)
     frame = frame.with_columns(cells.own_column(table[h]).alias(name) for name, h in own.items())
     if scored and layout.wide:
-        limits.check_table(frame.height * len(scored), frame.width + 2, size)
+        names.check_size(frame.height * len(scored))
         frame = _lengthen(frame, table.select(scored), layout.wide.removesuffix("s"))
         spare = [header for header in spare if header not in scored]
         told.append(f"a score column for each of the {layout.wide} {listing(scored, 40)}")
@@ -171,7 +170,7 @@ def _own_columns(
     own: dict[str, str] = {}
     for header in spare:
         name = names.plain(header.removeprefix(EXTRA))
-        if not (_numbers_the_rows(header) or (exported and name in _BOOKKEEPING)):
+        if not (_numbers_the_rows(header) or (exported and header in _BOOKKEEPING)):
             # A tool's metadata, or a column that --column passed over, may bear a known name.
             name = f"file_{name}" if name in names.KNOWN else name
             if table[header].count() and len(own) < MAX_EXTRAS:
@@ -194,7 +193,7 @@ def _tidy(column: pl.Series, name: str) -> pl.Series:
     was_text, column = column.dtype == pl.String, as_text(column)
     if was_text and name not in _KEPT_AS_WRITTEN and column.str.contains(r"^\s|\s$").any():
         column = column.str.strip_chars().replace("", None)
-    if was_text and name in ("item", "cluster"):
+    if was_text and name in ("item", "cluster", "run"):
         return cells.ids(column.alias(name))
     return column.alias(name)
 

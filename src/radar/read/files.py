@@ -14,17 +14,17 @@ import polars as pl
 from bs4.dammit import EncodingDetector
 
 from radar.errors import RadarError
-from radar.read import adapters, grids, limits, records
+from radar.read import adapters, grids, records
 from radar.read.adapters import inspect_logs
+from radar.read.names import LIMITS, check_size
 from radar.read.writing import unguarded
 
 
 @dataclass(frozen=True)
 class Table:
-    """A flat table, and its file's size. An adapter adds its `tool` and the file's `fields`."""
+    """A flat table. An adapter adds its `tool` and the file's `fields`."""
 
     frame: pl.DataFrame
-    size: int
     tool: str | None = None
     fields: tuple[str, ...] = ()
 
@@ -44,14 +44,14 @@ def open_table(source: Any, encoding: str | None = None, *, verdicts: bool = Tru
     """A path, a frame or a list of records. Without `verdicts`, a tool's file gives its outputs."""
     if isinstance(source, Path):
         return _parse(_content(source), str(source), encoding, verdicts)
-    return _table(source, limits.MAX_BYTES, verdicts)
+    return _table(source, verdicts)
 
 
 def _content(path: Path) -> bytes:
     if path.is_dir() or not path.exists():
         problem = "is a folder. Name the files in it" if path.is_dir() else "does not exist"
         raise RadarError(f"{path} {problem}.")
-    if path.stat().st_size > limits.MAX_BYTES:
+    if path.stat().st_size > LIMITS["bytes"]:
         raise RadarError(f"{path} is over 2 GB, the limit for a table. Split it, or use Parquet.")
     return path.read_bytes()
 
@@ -61,10 +61,11 @@ def _parse(data: bytes, name: str, encoding: str | None, verdicts: bool) -> Tabl
         if data.startswith(b"PAR1"):
             found: Any = _parquet(data)
         elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            found = [inspect_logs.unpack(data)] if _is_inspect(data) else grids.workbook(data)
+            is_log = not _members(data).isdisjoint(inspect_logs.HEADERS)
+            found = [inspect_logs.unpack(data)] if is_log else grids.workbook(data)
         else:
             found = _text(_utf8(data, encoding), Path(name).suffix.lower())
-        return _table(found, len(data), verdicts)
+        return _table(found, verdicts)
     except RadarError as error:
         raise RadarError(f"{name}: {error}") from None
     except (ValueError, RecursionError, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
@@ -74,19 +75,19 @@ def _parse(data: bytes, name: str, encoding: str | None, verdicts: bool) -> Tabl
         ) from None
 
 
-def _table(found: Any, size: int, verdicts: bool) -> Table:
+def _table(found: Any, verdicts: bool) -> Table:
     """Records or a frame as a table, through the adapter for them if there is one."""
     if isinstance(found, pl.DataFrame) and found.height and adapters.find(found.row(0, named=True)):
         found = found.iter_rows(named=True)
     if not isinstance(found, list | Iterator):
-        return Table(_without_blank_rows(records.from_frame(found)), size)
+        return Table(_without_blank_rows(records.from_frame(found)))
     rest = iter(found)
     first: Any = next(rest, {})
     rows = chain([first], rest)
     if adapter := adapters.find(first):
-        frame = records.from_records(adapters.rows(adapter, rows, verdicts), size)
-        return Table(frame, size, adapter.TOOL, tuple(first))
-    return Table(_without_blank_rows(records.from_records(rows, size)), size)
+        frame = records.from_records(adapters.rows(adapter, rows, verdicts))
+        return Table(frame, adapter.TOOL, tuple(first))
+    return Table(_without_blank_rows(records.from_records(rows)))
 
 
 def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
@@ -102,35 +103,18 @@ def _parquet(data: bytes) -> pl.DataFrame:
     from pyarrow.parquet import read_metadata  # type: ignore[import-untyped]
 
     facts = read_metadata(io.BytesIO(data))
-    groups = [facts.row_group(n) for n in range(facts.num_row_groups)]
-    limits.check_table(facts.num_rows, facts.num_columns, len(data))
-    values = sum(g.column(n).num_values for g in groups for n in range(g.num_columns))
-    limits.check_memory(32 * values + 3 * sum(g.total_byte_size for g in groups), len(data))
-    # A text that the file holds once is shared until something is done with it.
-    frame = pl.read_parquet(data)
-    limits.check_table(frame.height, frame.width, len(data), sum(map(_characters, frame)))
-    return frame
+    size = sum(facts.row_group(n).total_byte_size for n in range(facts.num_row_groups))
+    check_size(facts.num_rows, facts.num_columns, size)
+    return pl.read_parquet(data)
 
 
-def _characters(column: pl.Series) -> int:
-    if column.dtype == pl.Struct:
-        return sum(map(_characters, column.struct.unnest()))
-    if column.dtype.is_nested():
-        # Each value of a list becomes a Python object, which takes as much as 30 characters.
-        values = column.explode()
-        return 30 * len(values) + _characters(values)
-    if column.dtype.is_numeric() or column.dtype.is_temporal():
-        return 0
-    lengths = column.cast(pl.String, strict=False).str.len_bytes().cast(pl.Int64)
-    # A short text, such as a name, fits in its cell.
-    return int(lengths.filter(lengths > 32).sum())
-
-
-def _is_inspect(data: bytes) -> bool:
+def _members(data: bytes) -> set[str]:
+    """The names in a zip archive. An .xls workbook is none."""
     if not data.startswith(b"PK"):
-        return False
+        return set()
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return not set(inspect_logs.HEADERS).isdisjoint(archive.namelist())
+        check_size(size=sum(member.file_size for member in archive.infolist()))
+        return set(archive.namelist())
 
 
 def _utf8(data: bytes, encoding: str | None) -> bytes:

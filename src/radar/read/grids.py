@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import struct
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
@@ -14,20 +13,12 @@ import polars as pl
 
 from radar.errors import RadarError
 from radar.outcome import listing
-from radar.read import limits
-from radar.read.names import KNOWN, literal, plain
+from radar.read.names import KNOWN, check_size, literal, plain
 
 TOP_ROWS = 50
 TOP_BYTES = 100_000
 _SPARE_COLUMNS = 4
-# The measured peak for a cell of a sheet, in bytes.
-_EXCEL_CELL = 100
-# The record that gives an .xls sheet's extent: its first and last row, then column.
-_XLS_EXTENT = re.compile(rb"\0\x02\x0e\0..\0\0(..[\0\1]\0).\0(.[\0\1])\0\0", re.DOTALL)
-_FILLED_CELL = re.compile(
-    rb' r="(?P<column>[A-Z]{1,3})(?P<row>\d+)"'
-    rb'(?:[^<>]*t="s"><v>(?P<shared>\d+)|[^<>]*(?<!/)>(?!</))'
-)
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^<>]*(?<!/)>(?!</)')
 
 Rows = Sequence[Sequence[str | None]]
 
@@ -62,7 +53,7 @@ def delimited(text: bytes) -> pl.DataFrame:
         raise_if_empty=False,
     )
     try:
-        limits.check_table(scan.select(pl.len()).collect().item(), width, len(text))
+        check_size(scan.select(pl.len()).collect().item(), len(header))
         body = scan.collect()
     except pl.exceptions.PolarsError as error:
         raise RadarError(
@@ -88,13 +79,6 @@ def workbook(data: bytes) -> pl.DataFrame:
 
     if data.startswith(b"PK"):
         _check_workbook(data)
-    else:
-        extents = (
-            struct.unpack("<IH", rows + columns) for rows, columns in _XLS_EXTENT.findall(data)
-        )
-        limits.check_memory(
-            _EXCEL_CELL * sum(rows * columns for rows, columns in extents), len(data)
-        )
     try:
         book = fastexcel.read_excel(data)
         sheets = {
@@ -115,29 +99,20 @@ def workbook(data: bytes) -> pl.DataFrame:
 
 
 def _check_workbook(data: bytes) -> None:
-    """The reader fills the whole rectangle around a sheet's cells, and copies each shared text."""
+    """The reader fills the whole rectangle around a sheet's cells, so a stray one can stop it."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        limits.check_memory(3 * sum(member.file_size for member in archive.infolist()), len(data))
-        parts = {name: archive.read(name) for name in archive.namelist() if name.endswith(".xml")}
-    if not any("worksheets/" in name for name in parts):
+        sheets = [archive.read(name) for name in archive.namelist() if "worksheets/" in name]
+    if not sheets:
         raise RadarError("it is an archive, but no .xlsx workbook. Unpack it, or save it as .xlsx.")
-    shared = dict(enumerate(map(len, parts.get("xl/sharedStrings.xml", b"").split(b"</si>"))))
-    needed = 0
-    for xml in parts.values():
-        filled, rows, letters = 0, 0, set()
-        for cell in _FILLED_CELL.finditer(xml):
-            filled, rows = filled + 1, max(rows, int(cell["row"]))
-            letters.add(cell["column"])
-            needed += 4 * shared.get(int(cell["shared"] or -1), 0)
-        columns = max(map(_column_number, letters), default=0)
-        if rows * columns > max(1_000_000, 100 * filled):
+    for cells in filter(None, map(_FILLED_CELL.findall, sheets)):
+        rows = max(int(row) for _, row in cells)
+        columns = max(map(_column_number, {letters for letters, _ in cells}))
+        if rows * columns > max(1_000_000, 100 * len(cells)):
             raise RadarError(
-                f"a sheet has {filled:,} cells, spread over {rows:,} rows and {columns:,} "
+                f"a sheet has {len(cells):,} cells, spread over {rows:,} rows and {columns:,} "
                 "columns. Delete the stray ones (Ctrl+End in Excel goes to the last), or copy the "
                 "table to a new workbook."
             )
-        needed += _EXCEL_CELL * rows * columns
-    limits.check_memory(needed, len(data))
 
 
 def _column_number(letters: bytes) -> int:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import polars as pl
 
 from radar.errors import RadarError, nearest
 from radar.evidence.columns import EXTRA
+from radar.hashing import digest, file_hash
 from radar.read import files, names, verdicts
 from radar.read.columns import Layout, arrange, named
 
@@ -25,6 +27,19 @@ class Loaded:
     notes: list[str]
 
     @property
+    def exported(self) -> bool:
+        """Whether it is one of radar's own exports or sheets."""
+        marks = self.rows.select(pl.col("^(task_version|output_key|output_key_a)$").count())
+        return all(marks.row(0))
+
+    @property
+    def content(self) -> str:
+        """A hash of the file, or of the frame."""
+        if self.path:
+            return file_hash(self.path)
+        return digest(self.rows.columns, self.rows.hash_rows().sum())
+
+    @property
     def name(self) -> str:
         return _name(self.path)
 
@@ -36,10 +51,12 @@ def load(
     given = list(table) if isinstance(table, list | tuple) else [table]
     if not given:
         raise RadarError("Name at least one file to read.")
-    sources = [given] if isinstance(given[0], dict) else given
+    # A file that is named twice is read once.
+    once = {Path(str(one)).resolve() if _is_path(one) else n: one for n, one in enumerate(given)}
+    sources = [given] if isinstance(given[0], dict) else once.values()
     tables, headers = [], set[str]()
     for source in sources:
-        path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+        path = Path(str(source)).expanduser() if _is_path(source) else None
         opened = files.open_table(path or source, layout.encoding, verdicts=kind != "outputs")
         with _about(path):
             frame, found = named(opened.frame, layout)
@@ -55,7 +72,7 @@ def load(
     for path, opened, found in tables:
         with _about(path):
             own = layout.of_file(path.stem) if path else layout
-            its_kind, rows, how = arrange(opened.frame, found, own, kind, replacing, opened.size)
+            its_kind, rows, how = arrange(opened.frame, found, own, kind, replacing)
             rows, remarks = verdicts.typed(its_kind, rows, labelled_as, layout)
         tool = f", written by {opened.tool}," if opened.tool else ""
         loaded.append(
@@ -73,6 +90,7 @@ def load(
     return _settings_apart(loaded, [bool(opened.tool) for _, opened, _ in tables])
 
 
+@cache
 def nothing(kind: str) -> pl.DataFrame:
     """No rows, with the columns that typed rows of this kind have."""
     empty = pl.DataFrame(schema=dict.fromkeys(names.COLUMNS[kind], pl.String))
@@ -93,6 +111,10 @@ def _settings_apart(loaded: list[Loaded], adapted: list[bool]) -> list[Loaded]:
         replace(one, rows=one.rows.with_columns(model)) if n in runs else one
         for n, one in enumerate(loaded)
     ]
+
+
+def _is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
 
 
 def _is_full(column: pl.Series) -> bool:

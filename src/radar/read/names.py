@@ -1,14 +1,21 @@
-"""The columns that radar knows by name."""
+"""The columns that radar knows by name, and how large a table may be."""
 
 import re
+
+from radar.errors import RadarError
+from radar.evidence.source import DECLARED
+
+#: The most that a table may have, once it is unpacked.
+LIMITS = {"bytes": 2_000_000_000, "rows": 20_000_000, "columns": 2_000, "cells": 200_000_000}
 
 # From an adapter: what a verdict grades within its task, and the prompt or solver of the run.
 ASPECT, SETTINGS = "task:aspect", "extra:settings"
 
-# radar's own exports and label sheets also carry the second group, so that they import back whole.
+# radar's own exports and label sheets also carry the later groups, so that they import back whole.
 VERDICT = (
-    *("task", "item", "judge", "date", "cluster", "reason", "judge_kind", "judge_lab"),
+    *("task", "item", "judge", "date", "run", "cluster", "reason", "judge_kind", "judge_lab"),
     *("judge_mode", "judge_version", "judge_model", "purpose", "u_reason", "task_version", "scale"),
+    *("input_key", *DECLARED),
 )
 SIDE = ("model", "model_lab", "output", "output_key")
 SIDES = {
@@ -24,7 +31,7 @@ COMPARISONS = (
     *(*VERDICT, *SIDES["a"].values(), *SIDES["b"].values(), *PROMPT),
     *("winner", "share_a", "ordered"),
 )
-OUTPUTS = ("task", "item", "date", "cluster", *SIDE, *PROMPT)
+OUTPUTS = ("task", "item", "date", "run", "cluster", "input_key", *SIDE, *PROMPT)
 COLUMNS = {"gradings": GRADINGS, "comparisons": COMPARISONS, "outputs": OUTPUTS}
 KNOWN = frozenset((*GRADINGS, *COMPARISONS))
 
@@ -37,3 +44,11 @@ def plain(header: str) -> str:
 def literal(header: str) -> str:
     """`*` and `^…$` are put in brackets, as polars would take them for patterns."""
     return f"({header})" if re.fullmatch(r"\*|\^.*\$", header.strip(), re.DOTALL) else header
+
+
+def check_size(rows: int = 0, columns: int = 0, size: int = 0) -> None:
+    """Refuse a table that is too large, before it is built."""
+    found = {"bytes": size, "rows": rows, "columns": columns, "cells": rows * columns}
+    for unit, limit in LIMITS.items():
+        if found[unit] > limit:
+            raise RadarError(f"it has over {limit:,} {unit}, the limit for a table. Split it.")

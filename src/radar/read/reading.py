@@ -3,35 +3,29 @@
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 import polars as pl
 
 from radar.errors import RadarError
-from radar.evidence import HUMAN, LIVE, REASONS, SCORED, TEXTS, Evidence, Lookup
-from radar.evidence.assembly import KINDS, Records, Version, assemble
-from radar.evidence.columns import EXTRA
-from radar.evidence.tasks import Task
-from radar.models import Model
+from radar.evidence import HUMAN, REASONS, Evidence, Lookup, overlap
+from radar.evidence.build import build
+from radar.evidence.outputs import resolve
+from radar.evidence.source import Source
 from radar.outcome import Doubt, count, listing
 from radar.params import checked
 from radar.read import loading
 from radar.read.columns import Layout
-from radar.read.gather import Gathered, gather, judges_of, on_scales, own_columns, placed
-from radar.read.identity import Outputs
-from radar.read.scales import Scales
+from radar.read.flat import Flat, flatten, spelled
+from radar.read.scales import Versions, parse_scales
+from radar.secrets import scrub_frame
 from radar.store import evidence as stored
-from radar.store.gradings import task_hash
-from radar.store.outputs import keyed
 from radar.workspace import Workspace
 
 #: Labels that are given in JupyterLab lie beside their file, under its name with this ending.
 LABELS_SUFFIX = ".labels.csv"
-
-
-class UnreadLabels(Doubt):
-    """A note that such labels were left out."""
 
 
 class Columns(TypedDict, total=False):
@@ -79,7 +73,7 @@ def read(
         winners: other spellings of a winner, as in `{"model_1": "a"}`.
 
     For a table and the store alike:
-        same_items: pair items by id even where files give them different inputs.
+        same_items: pair items by id even where their inputs differ.
         lower_is_better: as for toxicity. Scores keep their values.
         where: keep only the rows that meet this SQL condition, such as "category = 'math'".
         since: keep only the rows of this date or later.
@@ -89,14 +83,15 @@ def read(
         _refuse_format(reading, "the store" if table is None else "Evidence")
     if table is None:
         with home.store(create=False) as store:
-            evidence = stored.load(store, home.tasks(), home.models(), purposes, since)
+            evidence = stored.load(store, home.tasks(), home.models(), purposes)
     else:
-        evidence = table if isinstance(table, Evidence) else _tables(table, reading, home, purposes)
-        evidence = evidence.filter(pl.col("date") >= since) if since else evidence
+        evidence = table if isinstance(table, Evidence) else _files(table, reading, home, purposes)
     if reading.get("same_items"):
         evidence = evidence.same_items()
     if reading.get("lower_is_better"):
         evidence = evidence.each(_turned)
+    if since:
+        evidence = evidence.filter(pl.col("date") >= since)
     if where := reading.get("where"):
         evidence = evidence.filter(where)
     if (where or since) and not evidence.task_names:
@@ -109,22 +104,14 @@ def read(
     return evidence
 
 
-def read_outputs(table: Any, **reading: Unpack[Columns]) -> tuple[pl.DataFrame, list[str]]:
-    """Texts to be graded, and how they were read. `task` is null where the table gives none."""
-    found = outputs_to_grade(table, reading, {})
-    return found.rows["outputs"], list(found.notes)
-
-
-def outputs_to_grade(table: Any, reading: Columns, known: Mapping[str, Sequence[str]]) -> Gathered:
-    """The same, with the tables that they came from, and with names spelled as `known`."""
-    found = gather(loading.load(table, Layout.of(reading), kind="outputs"), known)
-    rows = found.rows["outputs"]
-    empty = rows["output"].null_count()
-    return replace(
-        found,
-        rows={"outputs": rows.with_columns(pl.col("output").fill_null(""))},
-        notes=[*found.notes, *([f"Kept {count(empty, 'empty output')}."] if empty else [])],
-    )
+def unread_labels(files: Sequence[Path]) -> list[str]:
+    """A note for each table of labels that lies beside one of these files."""
+    beside = (file.with_suffix(LABELS_SUFFIX) for file in files)
+    return [
+        Doubt(f"People's labels in {path.name} were not read. Name it after the file.")
+        for path in beside
+        if path.is_file()
+    ]
 
 
 def _date(given: dt.date | str | None) -> dt.date | None:
@@ -149,96 +136,67 @@ def _turned(evidence: Evidence) -> Evidence:
     return replace(evidence, tasks=tasks)
 
 
-def _tables(table: Any, reading: Reading, home: Workspace, purposes: Sequence[str]) -> Evidence:
-    tasks, models, outputs = home.tasks(), home.models(), Outputs()
-    found = gather(loading.load(table, Layout.of(reading)), {"task": list(tasks)})
-    found = placed(on_scales(found, Scales.of(reading, tasks)), outputs)
-    if all(found.rows[kind].is_empty() for kind in KINDS):
+def _files(table: Any, reading: Reading, home: Workspace, purposes: Sequence[str]) -> Evidence:
+    tasks, models = home.tasks(), home.models()
+    tables = loading.load(table, Layout.of(reading))
+    versions = Versions(parse_scales(reading.get("scale")), tasks)
+    flat = flatten(tables, *spelled(tables, {"task": list(tasks)}), versions, models)
+    if not any(map(len, flat.rows.verdicts.values())):
         raise RadarError(
-            f"{found.name} holds no verdicts. {' '.join(found.notes)} If a column holds scores, "
+            f"{flat.name} holds no verdicts. {' '.join(flat.notes)} If a column holds scores, "
             "name it with --column score=COLUMN, or pass --wide judges or --wide tasks for several."
         )
-    if not any(found.rows[kind].select(HUMAN.any()).item() for kind in KINDS):
-        found = replace(found, notes=[*found.notes, *_unread_labels(found)])
-    return assemble(_records(found, outputs, tasks, models), tasks, models, purposes)
+    return build(_source(flat, purposes), tasks, models, purposes)
 
 
-def _unread_labels(found: Gathered) -> list[str]:
-    beside = (table.path.with_suffix(LABELS_SUFFIX) for table in found.tables if table.path)
-    return [
-        UnreadLabels(f"People's labels in {path.name} were not read. Name it after the file.")
-        for path in beside
-        if path.is_file()
-    ]
-
-
-def _records(
-    found: Gathered, outputs: Outputs, tasks: Mapping[str, Task], models: Mapping[str, Model]
-) -> Records:
-    """Number the files' tasks, judges and rows, as a store that imported them together would."""
-    judges = judges_of((found.rows[kind] for kind in KINDS), models)
-    judges = judges.with_columns(judge_id=pl.int_range(pl.len(), dtype=pl.Int32))
-    ids = {rubric.version: n for n, rubric in enumerate(found.rubrics)}
-    who = ["judge", "judge_version", "judge_mode"]
-
-    def judge_id(part: pl.DataFrame) -> pl.Series:
-        return part[who].join(judges[[*who, "judge_id"]], who, maintain_order="left")["judge_id"]
-
-    rows = {
-        kind: found.rows[kind].with_columns(
-            judge_id(found.rows[kind]),
-            row=pl.int_range(1, pl.len() + 1),
-            task_id=pl.col("task_version").replace_strict(ids, return_dtype=pl.Int64),
-            kind=pl.lit(kind),
-        )
-        for kind in KINDS
-    }
-    # A label keeps to a version only if the file named it, since no store need know any other.
-    named = {
-        task for part in rows.values() for task in set(part["task_id"].filter(part["exported"]))
-    }
-    current = {task_hash(name, task) for name, task in tasks.items()}
-    own = own_columns(found.rows["outputs"])
-    listed = found.rows["outputs"].group_by("output_id").agg(pl.col(own).last(ignore_nulls=True))
-    written = outputs.rows.join(listed, "output_id", "left", maintain_order="left")
-    texts = written.select("output_id", "hash").join(outputs.texts, "hash").select(TEXTS.names())
-    types = pl.concat(
-        (part.select(own_columns(part)).clear() for part in found.rows.values()),
-        how="diagonal_relaxed",
-    ).schema
-    reasons = {kind: part.select(REASONS.names()).drop_nulls() for kind, part in rows.items()}
-    return Records(
+def _source(flat: Flat, purposes: Sequence[str]) -> Source:
+    """The files as a store that imported them together would give them."""
+    rows, notes = flat.rows, list(flat.remarks[None])
+    files = [table.path for table in flat.tables if table.path]
+    if sum(table.kind != "outputs" for table in flat.tables) > 1:
+        exports = [n for n, table in enumerate(flat.tables, 1) if table.exported]
+        runs = overlap.runs(overlap.statements(resolve(rows)), exports)
+        rows = replace(rows, sources=rows.sources.with_columns(repeat=pl.col("source").is_in(runs)))
+        notes += overlap.note_on_runs(len(runs))
+    if not rows.judges.select(HUMAN.any()).item():
+        notes += unread_labels(files)
+    usage = pl.concat(
+        given.group_by("task_id", "purpose", "judge_id")
+        .agg(rows=pl.len(), answered=pl.col("u_reason").is_null().any())
+        .with_columns(kind=pl.lit(kind))
+        for kind, given in rows.verdicts.items()
+    )
+    if (others := usage.filter(~pl.col("purpose").is_in(purposes))).height:
+        given = listing(others["purpose"].unique().sort())
+        notes.append(f"Left out {count(int(others['rows'].sum()), 'verdict')} given for {given}.")
+    reasons, pair_reasons = (
+        _lookup(given.select(REASONS.names()).drop_nulls()) for given in rows.verdicts.values()
+    )
+    scores = rows.verdicts["gradings"].group_by("task_id", "judge_id", "score").len("n")
+    return Source(
         Evidence(
-            found.name,
-            notes=found.notes,
-            files=[table.path for table in found.tables if table.path],
-            texts=_lookup(texts, "output_id"),
-            reasons=_lookup(reasons["gradings"], "row"),
-            pair_reasons=_lookup(reasons["comparisons"], "row"),
-            keys=lambda ids: keyed(_lookup(written, "output_id")(ids)),
+            flat.name,
+            remarks={**flat.remarks, None: notes},
+            files=files,
+            reasons=reasons,
+            pair_reasons=pair_reasons,
         ),
-        versions={
-            n: Version(r.name, r.hash if n in named else None, r.task, r.hash in current)
-            for n, r in enumerate(found.rubrics)
-        },
-        judges=judges,
-        usage=pl.concat(
-            part.group_by("kind", "task_id", "purpose", "judge_id").len("rows")
-            for part in rows.values()
+        dict(enumerate(flat.versions)),
+        rows.judges,
+        usage,
+        scores.drop_nulls("score"),
+        flat.declarations,
+        rows=lambda tasks: rows,
+        texts=lambda keys, fields: _masked(
+            flat.texts.select("text_key", *fields), "text_key", keys
         ),
-        firsts=rows["gradings"]
-        .lazy()
-        .filter(LIVE, SCORED)
-        .group_by("task_id", "judge_id")
-        .agg(pl.min("row"), command=1)
-        .collect(),
-        verdicts=lambda kind, tasks, purposes: rows[kind].filter(
-            pl.col("task_id").is_in(tasks), pl.col("purpose").is_in(purposes)
-        ),
-        outputs=lambda names: written,
-        extras={name.removeprefix(EXTRA): kind for name, kind in types.items()},
+        extras=flat.extras(),
     )
 
 
-def _lookup(rows: pl.DataFrame, key: str) -> Lookup:
-    return lambda ids: rows.filter(pl.col(key).is_in(list(ids)))
+def _lookup(reasons: pl.DataFrame) -> Lookup:
+    return partial(_masked, reasons, "row")
+
+
+def _masked(rows: pl.DataFrame, key: str, wanted: Sequence[object]) -> pl.DataFrame:
+    return scrub_frame(rows.filter(pl.col(key).is_in(list(wanted))))

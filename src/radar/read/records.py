@@ -10,20 +10,20 @@ import polars as pl
 
 from radar.errors import RadarError
 from radar.evidence.columns import TEXT_FIELDS
-from radar.read import chats, limits
-from radar.read.names import literal, plain
+from radar.read import chats
+from radar.read.names import check_size, literal, plain
 
 _BATCH = 50_000
 # An object with more keys than this is keyed by data, such as documents' ids, and not by fields.
 _FIELDS = 50
 
 
-def from_records(records: Iterable[Any], size: int = limits.MAX_BYTES) -> pl.DataFrame:
-    """`{"a": {"b": 1}}` has the column `a.b`. `size` is that of the file they came from."""
+def from_records(records: Iterable[Any]) -> pl.DataFrame:
+    """`{"a": {"b": 1}}` has the column `a.b`."""
     records, parts = iter(records), []
     keyed: dict[str, bool] = {}
     names: set[str] = set()
-    rows = characters = 0
+    rows = 0
     while batch := list(islice(records, _BATCH)):
         for odd in (record for record in batch if not isinstance(record, dict)):
             raise RadarError(f'each row must be an object, as in {{"item": …}}, not {odd!r:.40}.')
@@ -31,8 +31,7 @@ def from_records(records: Iterable[Any], size: int = limits.MAX_BYTES) -> pl.Dat
         columns = {}
         for name, values in _flatten(batch, "", keyed):
             names.add(name)
-            characters += sum(len(value) for value in values if isinstance(value, str))
-            limits.check_table(rows, len(names), size, characters)
+            check_size(rows, len(names))
             columns[name] = _column(name, values)
         parts.append(pl.DataFrame(columns))
     return pl.concat(parts, how="diagonal_relaxed") if parts else pl.DataFrame()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from radar.errors import RadarError
-from radar.evidence import LABEL
+from radar.evidence.columns import BARE_VERSION, LABEL
 from radar.outcome import Doubt, count, listing
 from radar.read import cells, winners
 from radar.read.columns import Layout
@@ -79,11 +79,6 @@ def require(rows: pl.DataFrame, *columns: str) -> None:
             raise RadarError(f"{name} is empty in data row {empty.arg_true()[0] + 1:,}. {advice}.")
 
 
-def bare_version() -> pl.Expr:
-    """A judge's version without the mode that an import puts before it."""
-    return pl.col("judge_version").str.replace("^(imported|human|model_labelled)(:|$)", "")
-
-
 def _provenance(
     rows: pl.DataFrame, labelled_as: str | None, kinds: Mapping[str, str]
 ) -> tuple[pl.DataFrame, list[str]]:
@@ -111,7 +106,7 @@ def _provenance(
     if rows["judge_version"].count():
         # An export's version ends in its rubric's, which is the task's affair here.
         rubric = "+" + pl.col("task_version").fill_null("").str.strip_prefix("v")
-        given = bare_version().str.strip_suffix(rubric).replace("", None)
+        given = BARE_VERSION.str.strip_suffix(rubric).replace("", None)
         version = (
             pl.when(pl.col("judge_mode") == "simulated")
             .then(given.fill_null("simulated"))

@@ -1,21 +1,20 @@
-"""Batches: the versions of files that were imported or graded, and the rows that they hold."""
+"""Batches: the versions of the files that were imported or graded, and retracting a file."""
 
-import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from radar.result import strings
-from radar.store import extras
-from radar.store.database import Store, listed
+from radar.errors import RadarError, nearest
+from radar.outcome import Outcome, count, listing
+from radar.params import checked
+from radar.result import Result, ints, strings
+from radar.store.database import Store
+from radar.workspace import Workspace
 
-BATCHES = pl.Schema(
-    {"import_id": pl.Int64}
-    | strings("name", "hash", "kind")
-    | {"retracted": pl.Int64, "bare": pl.Boolean}
-)
+Names = str | Path | Sequence[str | Path] | None
 
 
 def name_of(path: str | Path, root: Path) -> str:
@@ -30,16 +29,13 @@ def name_of(path: str | Path, root: Path) -> str:
 
 
 def history(store: Store) -> pl.DataFrame:
-    """Every batch, oldest first. `retracted` numbers the command that retracted it, if one has.
-
-    A `bare` batch is of format 1, whose names have no folder.
-    """
-    sql = """SELECT id, coalesce(name, file), hash, kind,
-                 iif(id IN retracted,
-                     (SELECT max(command) FROM retractions WHERE import_id = imports.id), NULL),
-                 name IS NULL
+    """Every batch, oldest first. `retracted` numbers the command that retracted it, if one has."""
+    sql = """SELECT id, source, iif(id IN retracted,
+                 (SELECT max(command) FROM retractions WHERE import_id = imports.id), NULL),
+                 name, hash, kind, tasks, source IN repeats
              FROM imports ORDER BY id"""
-    return store.frame(sql, BATCHES)
+    schema = ints("import_id", "source", "retracted") | strings("name", "hash", "kind", "tasks")
+    return store.frame(sql, schema | {"repeat": pl.Boolean})
 
 
 def is_retracted(store: Store, name: str, hashed: str) -> bool:
@@ -49,73 +45,105 @@ def is_retracted(store: Store, name: str, hashed: str) -> bool:
     return bool(same.height and (own if own.height else same)["retracted"][-1])
 
 
-def add(
-    store: Store, kind: str, files: Iterable[tuple[str | None, str, Mapping[str, str]]]
-) -> list[int]:
-    """Record one command's files: each one's name (None for a frame), hash and own columns."""
-    command = store.last_id("imports") + 1
-    ids = []
-    for number, (given, hashed, columns) in enumerate(files, command):
-        name = given or f"frame-{number}"
-        row = {"name": name, "file": Path(name).name, "hash": hashed}
-        ids.append(
-            store.insert("imports", **row, batch=command, kind=kind, columns=json.dumps(columns))
+def find(batches: pl.DataFrame, files: Names, root: Path) -> list[pl.DataFrame]:
+    """The batches of each file, by its path, or its name, or the last part of its name."""
+    found = []
+    for given in [files] if isinstance(files, str | Path) else files or ():
+        last = pl.col("name").str.split("/").list.last() == str(given)
+        ways = pl.col("name") == name_of(given, root), pl.col("name") == str(given), last
+        own = next((rows for rows in map(batches.filter, ways) if rows.height), None)
+        if own is None:
+            raise RadarError(
+                f"The store has no rows from {given}. {nearest(str(given), set(batches['name']))} "
+                "`radar export batches` lists its files."
+            )
+        if len(names := own["name"].unique(maintain_order=True)) > 1:
+            raise RadarError(f"{given} may be {listing(names)}. Name one of those.")
+        found.append(own)
+    return found
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Retracted(Result):
+    """The `batches` that changed, and how many live verdicts stopped or began to count."""
+
+    files: list[str]
+    undo: bool
+    batches: list[int]
+    removed: int
+    restored: int
+    #: How many of those that left, or with `undo` came back, are people's labels.
+    labels: int
+    #: The watch's anchors that left with the files.
+    anchors: int
+
+    @property
+    def outcome(self) -> Outcome:
+        files = listing(self.files)
+        removed, restored = (count(n, "verdict") for n in (self.removed, self.restored))
+        labels = f" ({count(self.labels, 'label')} by people)" if self.labels else ""
+        if not self.batches:
+            state = "is not" if self.undo else "is already"
+            headline = f"Nothing changed: {files} {state} retracted."
+        elif self.undo:
+            headline = f"Brought back {files}, with {restored}{labels}."
+            headline += f" That replaces {removed}." if self.removed else ""
+        else:
+            headline = f"Retracted {files}, and set aside {removed}{labels}."
+            headline += f" That restores {restored} that it had replaced." if self.restored else ""
+            headline += " `radar retract --undo` with the same name reverses this."
+        lost = (
+            f"The watch loses {count(self.anchors, 'anchor')} with their baselines, and sees less "
+            "until it has new ones."
         )
-    return ids
+        return Outcome("Retraction", headline, "", (lost,) if self.anchors else ())
 
 
-def add_listings(store: Store, kind: str, rows: pl.DataFrame) -> None:
-    """Have the batches `import_id` hold the rows `row_id`; `cells` are their own columns."""
-    if "cells" in rows:
-        rows = rows.with_columns(extras_id=extras.ids(store, rows["cells"])).drop("cells")
-    rows = rows.with_columns(pl.col(pl.Date).cast(pl.String), kind=pl.lit(kind))
-    store.insert_frame("listings", rows)
+@checked
+def retract(files: Names, *, undo: bool = False, workspace: str | Path | None = None) -> Retracted:
+    """Have every version of these imported or graded files count nowhere, or `undo` that.
 
-
-def supersede(store: Store, kind: str, rows: pl.DataFrame) -> None:
-    """The batches `by_id` correct the rows `row_id` that the batches `import_id` held."""
-    corrected = rows.select("row_id", "import_id", "by_id").unique(maintain_order=True)
-    store.insert_frame("superseded", corrected.with_columns(kind=pl.lit(kind)))
-
-
-def outputs_of(store: Store, ids: Sequence[int]) -> list[int]:
-    """The outputs that these batches had graded."""
-    sql = """SELECT DISTINCT row_id FROM listings
-             WHERE kind = 'outputs' AND import_id IN (SELECT value FROM json_each(?))"""
-    return [output for (output,) in store.db.execute(sql, (listed(ids),))]
-
-
-def corrected_by(store: Store, ids: Sequence[int]) -> list[int]:
-    """The batches that held a row which one of these corrected."""
-    sql = (
-        "SELECT DISTINCT import_id FROM superseded WHERE by_id IN (SELECT value FROM json_each(?))"
+    A file is named by its path, or as `radar.export("batches")` names it, and need not exist.
+    What it had replaced counts again, and a row that another file holds too stays.
+    """
+    home = Workspace(workspace)
+    with home.store(create=False) as store, store.transaction():
+        found, before, anchors = (
+            find(history(store), files, home.root),
+            _aside(store),
+            _lost_anchors(store),
+        )
+        # An undo reverses a file's last retraction, unless the file has come in again since.
+        retracted = pl.col("retracted")
+        wanted = retracted == retracted.last() if undo else retracted.is_null()
+        ids = sorted({batch for own in found for batch in own.filter(wanted)["import_id"]})
+        command = store.last_id("retractions") + 1
+        for batch in ids:
+            store.insert("retractions", command=command, import_id=batch, undone=undo)
+        after, anchors = _aside(store), max(_lost_anchors(store) - anchors, 0)
+    left, back = after - before, before - after
+    return Retracted(
+        files=list(dict.fromkeys(own["name"][0] for own in found)),
+        undo=undo,
+        batches=ids,
+        anchors=anchors,
+        removed=len(left),
+        restored=len(back),
+        labels=sum(mode == "human" for _, _, mode in (back if undo else left)),
     )
-    return [batch for (batch,) in store.db.execute(sql, (listed(ids),))]
 
 
-def retract(store: Store, ids: Sequence[int], *, undo: bool) -> None:
-    command = store.last_id("retractions") + 1
-    for batch in ids:
-        store.insert("retractions", command=command, import_id=batch, undone=undo)
-
-
-def anchors_aside(store: Store) -> int:
-    """How many anchors have left with a retracted file."""
-    sql = """SELECT count(*) FROM anchors
-             WHERE output_id IN (SELECT row_id FROM outputs_aside WHERE state = 'retracted')"""
-    return int(store.value(sql))
-
-
-def live_aside(store: Store) -> pl.DataFrame:
-    """`verdicts_aside` that were once published, each with whether it is a person's `label`."""
+def _aside(store: Store) -> set[tuple[str, int, str]]:
+    """The kind, id and judge's mode of each live verdict that counts nowhere."""
     sql = " UNION ALL ".join(
-        f"""SELECT kind, id, judge_mode = 'human' FROM aside CROSS JOIN {kind} ON id = row_id
+        f"""SELECT kind, id, judge_mode FROM aside CROSS JOIN {kind} ON id = row_id
             WHERE kind = '{kind}' AND purpose = 'live'"""
         for kind in ("gradings", "comparisons")
     )
-    return store.frame(sql, {"kind": pl.String, "row_id": pl.Int64, "label": pl.Boolean})
+    return set(store.db.execute(sql))
 
 
-def verdicts_aside(store: Store) -> pl.DataFrame:
-    """The `kind` and `row_id` of each verdict that counts nowhere."""
-    return store.columns("aside", {"kind": pl.String, "row_id": pl.Int64})
+def _lost_anchors(store: Store) -> int:
+    sql = """SELECT count(*) FROM anchors
+             WHERE output_id IN (SELECT row_id FROM outputs_aside WHERE state = 'retracted')"""
+    return int(store.value(sql))

@@ -1,25 +1,28 @@
 """Opening, migrating and querying the store."""
 
-from __future__ import annotations
-
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
+
+import polars as pl
 
 from radar.errors import RadarError, StoreError
 from radar.hashing import input_hash
-
-if TYPE_CHECKING:
-    import polars as pl
 
 # Folder n holds the SQL that turns format n - 1 into format n. A released one never changes.
 MIGRATIONS = Path(__file__).parent / "migrations"
 APPLICATION_ID = 0x52414452  # "RADR"
 BATCH_ROWS = 5_000
+
+#: Follows a column, with a parameter that `listed` fills.
+AMONG = "IN (SELECT value FROM json_each({}))"
+# Tables are STRICT.
+OLDEST_SQLITE = (3, 37)
 
 Arguments = Sequence[Any] | Mapping[str, Any]
 
@@ -54,12 +57,20 @@ class Store:
 
     def __init__(self, path: Path | None) -> None:
         self.path = path and path.absolute()
-        if path:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise RadarError(
+                f"radar needs SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}. "
+                "Use a Python from python.org, uv or conda-forge."
+            )
+        address = self.path.as_uri() if self.path else ":memory:"
+        self._read_only = bool(path and path.exists() and not _may_write(path))
+        if self._read_only:
+            # With no log beside it, nothing is writing, and a reader need not make one.
+            address += "?mode=ro" if Path(f"{path}-wal").exists() else "?immutable=1"
+        elif path:
             path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            self.db = sqlite3.connect(
-                path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
-            )
+            self.db = _connect(address)
             self._migrate()
         except sqlite3.Error as error:
             self._explain(error)
@@ -78,6 +89,8 @@ class Store:
         if self.db.in_transaction:
             yield
             return
+        if self._read_only and not keep:
+            self._copy_to_memory()
         self.db.execute("BEGIN IMMEDIATE")
         try:
             yield
@@ -118,8 +131,6 @@ class Store:
 
     def frame(self, sql: str, schema: Mapping[str, Any], arguments: Arguments = ()) -> pl.DataFrame:
         """A query as a frame. The schema is given, since leading NULLs defeat inference."""
-        import polars as pl
-
         stored, typed = _conversions(schema)
         cursor = self.db.execute(sql, arguments)
         parts = [pl.DataFrame(schema=stored)]
@@ -136,8 +147,6 @@ class Store:
 
         Each column crosses as one JSON array, so that Python makes no object for a cell.
         """
-        import polars as pl
-
         stored, typed = _conversions(schema)
         arrays = (
             (_EXACT if kind == pl.Float64 else "json_group_array({0})").format(name)
@@ -162,16 +171,12 @@ class Store:
                 f"{self.path} has format {found}, from a newer radar; this one reads up to "
                 f"format {len(steps)}. Upgrade radar. The store has not been changed."
             )
-        # Recursive triggers make REPLACE meet the append-only triggers too.
-        for pragma in (
-            "journal_mode=WAL",
-            "synchronous=FULL",
-            "foreign_keys=1",
-            "recursive_triggers=1",
-        ):
-            self.db.execute(f"PRAGMA {pragma}")
+        if not self._read_only:
+            self.db.execute("PRAGMA journal_mode=WAL")
         if found == len(steps):
             return
+        if self._read_only:
+            self._copy_to_memory()
         self.db.create_function("input_hash", 1, input_hash, deterministic=True)
         with self.transaction():
             for step in steps[self.value("PRAGMA user_version") :]:
@@ -181,6 +186,13 @@ class Store:
             self._forbid_changes()
             self.db.execute(f"PRAGMA application_id={APPLICATION_ID}")
             self.db.execute(f"PRAGMA user_version={len(steps)}")
+        self.db.execute(f"PRAGMA query_only={self._read_only:d}")
+
+    def _copy_to_memory(self) -> None:
+        """For a reader who may not write, and yet must migrate or try something out."""
+        with closing(self.db) as stored:
+            self.db = _connect(":memory:")
+            stored.backup(self.db)
 
     def _forbid_changes(self) -> None:
         tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
@@ -196,15 +208,29 @@ class Store:
             raise StoreError(f"The store {self.path} {advice}") from error
 
 
+def _connect(address: str) -> sqlite3.Connection:
+    db = sqlite3.connect(
+        address, timeout=60, isolation_level=None, check_same_thread=False, uri=True
+    )
+    # Recursive triggers make REPLACE meet the append-only triggers too.
+    for pragma in ("synchronous=FULL", "foreign_keys=1", "recursive_triggers=1"):
+        db.execute(f"PRAGMA {pragma}")
+    return db
+
+
+def _may_write(path: Path) -> bool:
+    """SQLite keeps its log beside the file, and so needs the folder too."""
+    effective = os.access in os.supports_effective_ids
+    return all(os.access(place, os.W_OK, effective_ids=effective) for place in (path, path.parent))
+
+
 def listed(values: Iterable[object]) -> str:
-    """Any number of values as one argument, for `IN (SELECT value FROM json_each(?))`."""
+    """Any number of values as one argument, for AMONG."""
     return json.dumps(list(values), default=str)
 
 
 def _parsed(array: str, height: int, kind: Any) -> pl.Series:
     """A JSON array as a column. Splitting it is faster than decoding, where no text forbids it."""
-    import polars as pl
-
     if "\\" in array or array.count(",") >= height:
         return pl.Series(json.loads(array), dtype=kind)
     first = array[1:-1].partition(",")[0]
@@ -219,8 +245,6 @@ def _parsed(array: str, height: int, kind: Any) -> pl.Series:
 
 def _conversions(schema: Mapping[str, Any]) -> tuple[dict[str, Any], list[pl.Expr]]:
     """The types in which SQLite gives these columns, and what turns them into the schema's."""
-    import polars as pl
-
     stored = {n: {pl.Date: pl.String, pl.Boolean: pl.Int8}.get(t, t) for n, t in schema.items()}
     return stored, [
         pl.col(name).str.to_date("%F") if kind == pl.Date else pl.col(name).cast(kind)

@@ -1,28 +1,41 @@
-"""The store's verdicts as the records that `Evidence` is assembled from."""
+"""The store as flat rows, and as the source that `Evidence` is built from."""
 
-import datetime as dt
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from radar.evidence import REASONS, Evidence, Lookup
-from radar.evidence.assembly import KINDS, Records, assemble
+from radar.evidence import REASONS, Evidence
+from radar.evidence.build import build
+from radar.evidence.columns import IDS, KINDS, SHARE_A, SIDES, TEXT_FIELDS, plain_id, spellings
+from radar.evidence.outputs import SOURCES, Rows
+from radar.evidence.source import DECLARATIONS, Source
 from radar.evidence.tasks import Task
 from radar.models import Model
-from radar.result import strings
-from radar.store import extras, gradings, outputs, panels
-from radar.store.database import Store, listed
-from radar.store.imports import OWN
-from radar.watch import records as watch
+from radar.result import ints, strings
+from radar.store import extras, gradings, panels
+from radar.store.database import AMONG, Store, listed
 
-_VERDICT = {"id": pl.Int64, "judge_id": pl.Int32, "date": pl.Date, "u_reason": pl.String}
-_ORIGIN = {"import_id": pl.Int64, "extras_id": pl.Int64}
-_USAGE = {"task_id": pl.Int64, "purpose": pl.String, "judge_id": pl.Int32, "rows": pl.Int64}
-_REASONS = "SELECT grading_id, reason FROM reasons WHERE grading_id"
-_PAIR_REASONS = "SELECT id, reason FROM comparisons WHERE reason IS NOT NULL AND id"
+PURPOSES = ("live", "shadow", "anchor", "evolution")
+
+_ORIGIN = ints("id", "import_id", "extras_id")
+_MENTION = (
+    _ORIGIN | ints("repeat") | strings(*IDS, "run", "text_key", "input_key", "cluster", "model_lab")
+)
+_VERDICT = (
+    _ORIGIN | ints("task_id", "judge_id") | strings("purpose", "u_reason") | {"date": pl.Date}
+)
+_ANSWER: dict[str, dict[str, Any]] = {
+    "gradings": {"route": pl.String, "score": pl.Float64},
+    "comparisons": {"winner": pl.String, "share_a": pl.Float64, "ordered": pl.Boolean},
+}
+_REASONS = {
+    "gradings": "SELECT grading_id, reason FROM reasons WHERE grading_id",
+    "comparisons": "SELECT id, reason FROM comparisons WHERE reason IS NOT NULL AND id",
+}
+_COUNTS = "id NOT IN (SELECT row_id FROM aside WHERE kind = '{}')"
 
 
 def load(
@@ -30,135 +43,192 @@ def load(
     tasks: Mapping[str, Task],
     models: Mapping[str, Model],
     purposes: Sequence[str] = ("live", "shadow"),
-    since: dt.date | None = None,
 ) -> Evidence:
-    """The verdicts that count now, to be loaded task by task; with `since`, from that date on.
+    """The verdicts that count now, to be loaded task by task.
 
     `tasks` and `models` are the workspace's: they name the current rubric, the bands, and labs.
     """
+    return build(source(store, purposes), tasks, models, purposes)
+
+
+def source(store: Store, purposes: Sequence[str] = PURPOSES) -> Source:
+    """A result outlives its connection, so each later look-up opens its own."""
+
+    def reopened(query: Any, *wanted: Sequence[Any]) -> Any:
+        with Store(store.path) as again:
+            return query(again, *wanted)
+
     with store.snapshot():
-        aside = _aside(store)
-        used = usage(store, aside)
-        last = {kind: store.last_id(kind) for kind in KINDS}
-        view = _View(store.path, last, aside, extras.types(store), since)
+        view = View.of(store)
         outline = Evidence(
             "the store",
             stored=True,
             panels=panels.history(store),
-            texts=_lookup(store, outputs.texts),
-            reasons=_lookup(store, partial(_reasons, _REASONS)),
-            pair_reasons=_lookup(store, partial(_reasons, _PAIR_REASONS)),
-            keys=_lookup(store, outputs.keys),
+            reasons=partial(reopened, partial(reasons, "gradings")),
+            pair_reasons=partial(reopened, partial(reasons, "comparisons")),
         )
-        gone = used.group_by("judge_id").agg(pl.sum("rows")).filter(rows=0)
-        records = Records(
+        return Source(
             outline,
-            gradings.versions(store, tasks),
-            judges(store).join(gone, "judge_id", "anti"),
-            used.filter(pl.col("rows") > 0),
-            _firsts(store, used),
-            view.verdicts,
-            view.outputs,
-            view.extras,
-            watch.changes(store),
+            gradings.versions(store),
+            view.judges,
+            usage(store),
+            _tally(store),
+            _declarations(store),
+            rows=partial(reopened, partial(view.of_tasks, purposes=purposes)),
+            texts=partial(reopened, texts),
+            extras=view.extras,
+            tasks_of=partial(reopened, _tasks_of),
         )
-    evidence = assemble(records, tasks, models, purposes)
-    return evidence if since is None else evidence.filter(pl.col("date") >= since)
-
-
-def usage(store: Store, aside: pl.DataFrame | None = None) -> pl.DataFrame:
-    """For each kind, task, purpose and judge: how many `rows` count."""
-    aside = _aside(store) if aside is None else aside
-    keys = ["kind", *list(_USAGE)[:-1]]
-    counts = " UNION ALL ".join(
-        f"SELECT '{kind}', task_id, purpose, judge_id, count(*) FROM {kind} GROUP BY 2, 3, 4"
-        for kind in KINDS
-    )
-    gone = aside.group_by(keys).len("gone")
-    return (
-        store.frame(counts, {"kind": pl.String} | _USAGE)
-        .join(gone, keys, "left", maintain_order="left")
-        .fill_null(0)
-        .select(*keys, pl.col("rows") - pl.col("gone"))
-    )
-
-
-def _aside(store: Store) -> pl.DataFrame:
-    sql = """SELECT kind, row_id, coalesce(g.task_id, c.task_id),
-                 coalesce(g.purpose, c.purpose), coalesce(g.judge_id, c.judge_id)
-             FROM aside LEFT JOIN gradings g ON kind = 'gradings' AND g.id = row_id
-             LEFT JOIN comparisons c ON kind = 'comparisons' AND c.id = row_id"""
-    schema = {"kind": pl.String, "row": pl.Int64}
-    return store.frame(sql, schema | {name: _USAGE[name] for name in list(_USAGE)[:-1]})
-
-
-def judges(store: Store) -> pl.DataFrame:
-    names = ("judge", "judge_version", "judge_mode", "judge_model", "judge_lab")
-    return store.frame(
-        "SELECT id, name, version, mode, model, lab FROM judges",
-        {"judge_id": pl.Int32} | strings(*names),
-    )
-
-
-def _firsts(store: Store, used: pl.DataFrame) -> pl.DataFrame:
-    """A score that was corrected since still says who came first."""
-    sql = """SELECT task_id, judge_id, gradings.id, batch FROM json_each(?) pair
-             CROSS JOIN gradings ON gradings.id = (
-                 SELECT id FROM gradings INDEXED BY gradings_by_task
-                 WHERE task_id = json_extract(pair.value, '$[0]') AND purpose = 'live'
-                   AND judge_id = json_extract(pair.value, '$[1]') AND score IS NOT NULL
-                   AND id NOT IN (
-                       SELECT row_id FROM aside WHERE kind = 'gradings' AND state = 'retracted')
-                 ORDER BY id LIMIT 1)
-             LEFT JOIN imports ON imports.id = import_id"""
-    pairs = used.filter(kind="gradings", purpose="live").select("task_id", "judge_id")
-    schema = {"task_id": pl.Int64, "judge_id": pl.Int32, "row": pl.Int64, "command": pl.Int64}
-    return store.frame(sql, schema, (listed(pairs.rows()),))
 
 
 @dataclass(frozen=True)
-class _View:
-    """The store as it was when the evidence was made. Rows are only added, so ids bound it."""
+class View:
+    """The store as it was at one time. Rows are only added, so their ids bound it."""
 
-    path: Path | None
     last: Mapping[str, int]
+    #: The `kind` and `row_id` of what counts nowhere.
     aside: pl.DataFrame
+    #: SOURCES, for each `import_id`.
+    batches: pl.DataFrame
+    judges: pl.DataFrame
     extras: Mapping[str, pl.DataType]
-    since: dt.date | None
 
-    def verdicts(self, kind: str, tasks: Sequence[int], purposes: Sequence[str]) -> pl.DataFrame:
-        schema = _VERDICT | OWN[kind] | (_ORIGIN if self.extras else {})
-        rows = f"""{kind} INDEXED BY {kind}_by_task
-                   WHERE task_id IN (SELECT value FROM json_each(?)) AND purpose = ? AND id <= ?"""
-        if self.since:
-            rows += f" AND date >= '{self.since}'"
-        with Store(self.path) as store:
-            found = pl.concat(
-                store.columns(rows, schema, (listed(tasks), one, self.last[kind])).with_columns(
-                    purpose=pl.lit(one)
-                )
-                for one in dict.fromkeys(purposes)
-            )
-            gone = self.aside.filter(kind=kind)["row"].implode()
-            found = found.filter(~pl.col("id").is_in(gone)).sort("id").rename({"id": "row"})
-            if self.extras:
-                found = extras.attached(store, found, self.extras).rename({"import_id": "source"})
-        return found
+    @classmethod
+    def of(cls, store: Store) -> "View":
+        aside = (
+            "SELECT kind, row_id FROM aside UNION ALL SELECT 'outputs', row_id FROM outputs_aside"
+        )
+        batches = "SELECT id, source, name, source IN repeats, kind = 'grade' FROM imports"
+        return cls(
+            {table: store.last_id(table) for table in (*KINDS, "outputs")},
+            store.frame(aside, {"kind": pl.String, "row_id": pl.Int64}),
+            store.frame(batches, {"import_id": pl.Int64, **SOURCES}),
+            judges(store),
+            extras.types(store),
+        )
 
-    def outputs(self, tasks: Sequence[str]) -> pl.DataFrame:
-        with Store(self.path) as store:
-            return outputs.of_tasks(store, tasks, self.extras)
+    def of_tasks(self, store: Store, tasks: Sequence[str], purposes: Sequence[str]) -> Rows:
+        ids = f"SELECT id FROM tasks WHERE name {AMONG.format(':keys')}"
+        verdicts = f"task_id IN ({ids}) AND purpose {AMONG.format(':purposes')}"
+        texts = "import_id IN (SELECT id FROM imports WHERE kind = 'import')"
+        mentions = (
+            f"task {AMONG.format(':keys')} OR {texts}"
+            if "live" in purposes
+            else _on_sides(verdicts)
+        )
+        arguments = {"keys": listed(tasks), "purposes": listed(purposes)}
+        return self._rows(store, mentions, dict.fromkeys(KINDS, verdicts), arguments)
+
+    def of_items(self, store: Store, items: pl.Series) -> Rows:
+        """In any task. Format 1 may hold the item `7` as `7.0`."""
+        mentions = f"item {AMONG.format(':keys')}"
+        ids = f"IN (SELECT id FROM outputs WHERE {mentions})"
+        verdicts = {kind: f"{sides[0]} {ids}" for kind, sides in SIDES.items()}
+        spelled = pl.concat([items, items + ".0"]).unique()
+        return self._rows(store, mentions, verdicts, {"keys": listed(spelled)})
+
+    def of_sources(self, store: Store, sources: Sequence[int]) -> Rows:
+        """What these files brought, without the verdicts that radar called for."""
+        own = f"import_id IN (SELECT id FROM imports WHERE source {AMONG.format(':keys')})"
+        mentions = f"{own} OR {_on_sides(own)}"
+        return self._rows(store, mentions, dict.fromkeys(KINDS, own), {"keys": listed(sources)})
+
+    def _rows(
+        self, store: Store, mentioned: str, given: Mapping[str, str], arguments: dict[str, str]
+    ) -> Rows:
+        verdicts = {}
+        for kind, sides in SIDES.items():
+            schema = _VERDICT | ints(*sides) | _ANSWER[kind]
+            rows, aside = self._read(store, kind, given[kind], schema, arguments)
+            verdicts[kind] = rows.filter(~aside).rename({"id": "row"})
+        verdicts["comparisons"] = verdicts["comparisons"].with_columns(SHARE_A)
+        mentions, aside = self._read(store, "outputs", mentioned, _MENTION, arguments)
+        used = pl.concat(verdicts[kind][side].unique() for kind in KINDS for side in SIDES[kind])
+        mentions = mentions.with_columns(pl.when(~aside).then("source"))
+        mentions = mentions.filter(
+            pl.col("source").is_not_null() | pl.col("id").is_in(used.implode())
+        )
+        mentions = mentions.rename({"id": "output_id"}).with_columns(
+            plain_id(pl.col("item")),
+            pl.col("task").replace("", None),
+            pl.col("model").replace(spellings(mentions["model"])),
+            pl.col("input_key").str.tail(16),
+        )
+        sources = self.batches.unique("source", keep="last").select(SOURCES.names())
+        return Rows(mentions, verdicts, self.judges, sources)
+
+    def _read(
+        self,
+        store: Store,
+        table: str,
+        where: str,
+        schema: Mapping[str, Any],
+        arguments: dict[str, str],
+    ) -> tuple[pl.DataFrame, pl.Expr]:
+        """Rows with their `source` and own columns, and what says that one counts nowhere."""
+        sql = f"{table} WHERE ({where}) AND +id <= {self.last[table]}"
+        rows = extras.attached(store, store.columns(sql, schema, arguments).sort("id"), self.extras)
+        source = pl.col("import_id").replace_strict(
+            self.batches["import_id"], self.batches["source"], default=None, return_dtype=pl.Int64
+        )
+        aside = pl.col("id").is_in(self.aside.filter(kind=table)["row_id"].implode())
+        return rows.with_columns(source=source).drop("import_id"), aside
 
 
-def _reasons(query: str, store: Store, rows: Sequence[int]) -> pl.DataFrame:
-    return store.frame(f"{query} IN (SELECT value FROM json_each(?))", REASONS, (listed(rows),))
+def _on_sides(where: str) -> str:
+    """Selects the outputs of the verdicts that meet a condition."""
+    ids = (f"SELECT {side} FROM {kind} WHERE {where}" for kind in KINDS for side in SIDES[kind])
+    return f"id IN ({' UNION ALL '.join(ids)})"
 
 
-def _lookup(store: Store, query: Callable[[Store, Sequence[int]], pl.DataFrame]) -> Lookup:
-    """A result outlives its connection, so each look-up opens its own."""
+def judges(store: Store) -> pl.DataFrame:
+    names = strings("judge", "judge_version", "judge_mode", "judge_model", "judge_lab")
+    sql = "SELECT id, name, version, mode, model, lab FROM judges ORDER BY id"
+    return store.frame(sql, ints("judge_id") | names)
 
-    def look_up(ids: Sequence[int]) -> pl.DataFrame:
-        with Store(store.path) as reopened:
-            return query(reopened, ids)
 
-    return look_up
+def usage(store: Store) -> pl.DataFrame:
+    """As `Source.usage`, of the rows that count."""
+    counts = (
+        f"""SELECT '{kind}', *, EXISTS (
+                SELECT 1 FROM {kind} INDEXED BY {kind}_by_task
+                WHERE (task_id, purpose, judge_id) = (used.task_id, used.purpose, used.judge_id)
+                  AND u_reason IS NULL AND {_COUNTS.format(kind)})
+            FROM (SELECT task_id, purpose, judge_id, count(*) FROM {kind}
+                  WHERE {_COUNTS.format(kind)} GROUP BY 1, 2, 3) AS used"""
+        for kind in KINDS
+    )
+    schema = strings("kind") | ints("task_id") | strings("purpose") | ints("judge_id", "rows")
+    return store.frame(" UNION ALL ".join(counts), schema | {"answered": pl.Boolean})
+
+
+def reasons(kind: str, store: Store, rows: Sequence[int]) -> pl.DataFrame:
+    return store.frame(f"{_REASONS[kind]} {AMONG.format('?')}", REASONS, (listed(rows),))
+
+
+def texts(store: Store, keys: Sequence[str], fields: Sequence[str] = TEXT_FIELDS) -> pl.DataFrame:
+    sql = f"SELECT {', '.join(['hash', *fields])} FROM texts WHERE hash {AMONG.format('?')}"
+    return store.frame(sql, strings("text_key", *fields), (listed(keys),))
+
+
+def _tasks_of(store: Store, outputs: Sequence[int]) -> list[str]:
+    sql = f"SELECT DISTINCT task FROM outputs WHERE id {AMONG.format('?')}"
+    return [task for (task,) in store.db.execute(sql, (listed(outputs),))]
+
+
+def _tally(store: Store) -> pl.DataFrame:
+    sql = f"""SELECT task_id, judge_id, score, count(*) FROM gradings
+              WHERE task_id IN (SELECT id FROM tasks WHERE low IS NULL) AND score IS NOT NULL
+                AND {_COUNTS.format("gradings")} GROUP BY 1, 2, 3"""
+    return store.frame(sql, ints("task_id", "judge_id") | {"score": pl.Float64, "n": pl.Int64})
+
+
+def _declarations(store: Store) -> pl.DataFrame:
+    """Those of imported exports, and the shifts that the watch has found and not withdrawn."""
+    sql = f"""SELECT {", ".join(DECLARATIONS)} FROM declarations
+              WHERE import_id IS NULL OR import_id NOT IN retracted
+              UNION ALL SELECT tasks.id, judge_id, NULL, NULL, NULL, NULL, since
+              FROM changes JOIN tasks ON name = task
+              WHERE stands AND changes.id IN
+                  (SELECT max(id) FROM changes GROUP BY task, judge_id, since)"""
+    return store.frame(sql, DECLARATIONS)

@@ -1,18 +1,34 @@
-"""The store's tables, as frames, files or lines of JSON."""
+"""The store's tables, as frames, files or lines of JSON: one query each, in `exports/`.
+
+A column aliased "name:bool" or "name:json" is converted. One whose alias begins with a colon is an
+id, which is exchanged here for the users' own columns and for what the store has worked out.
+"""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import overload
 
 import polars as pl
 
-from radar.errors import RadarError
+from radar.errors import RadarError, nearest
+from radar.evidence.columns import EXTRA, KINDS, SIDES
+from radar.evidence.outputs import INPUT_KEY, OUTPUT_KEY, own_column, resolve, without_copies
+from radar.evidence.source import DECLARATIONS, Source, settle
+from radar.evidence.tasks import Task
+from radar.read.names import KNOWN
 from radar.read.writing import write_table
-from radar.store import Store
-from radar.store.export import frames, query, records
+from radar.result import strings
+from radar.secrets import scrub_frame
+from radar.store import Store, evidence, extras
 from radar.workspace import Workspace
+
+QUERIES = Path(__file__).parent / "exports"
+BATCH_ROWS = 10_000
+# What `import` takes for radar's own columns in any export.
+_TAKEN = {*KNOWN, "call", "file", "file_hash", "rubric"}
 
 
 @overload
@@ -27,30 +43,143 @@ def export(
     With `to`, it is written to that .csv, .tsv, .xlsx, .parquet or .jsonl file, whose path is
     returned. Where there is no store, no file is written, and None is returned.
     """
-    home, sql = Workspace(workspace), query(table)
-    path = None if to is None else Path(to).expanduser()
+    home, path = Workspace(workspace), None if to is None else Path(to).expanduser()
     if path and path.resolve() == home.store_path.resolve():
         raise RadarError(f"{path} is the store itself. Name another file.")
-    with _opened(home) as store:
-        parts = frames(store, sql)
+    with _frames(home, table) as frames:
+        parts = (part.rename(lambda name: name.removesuffix(":json")) for part in frames)
         if path is None:
             return pl.concat(parts, how="vertical_relaxed").cast({pl.Null: pl.String})
-        if store.path is None:
+        if not home.store_path.exists():
             return None
         write_table(parts, path)
         return path
 
 
 def json_lines(table: str) -> Iterator[str]:
-    sql = query(table)
-    with _opened(Workspace()) as store:
-        yield from (json.dumps(record) + "\n" for record in records(store, sql))
+    with _frames(Workspace(), table) as frames:
+        for part in frames:
+            for row in part.iter_rows(named=True):
+                cells = (
+                    (name[:-5], cell and json.loads(cell))
+                    if name.endswith(":json")
+                    else (name, cell)
+                    for name, cell in row.items()
+                )
+                yield json.dumps(dict(cells)) + "\n"
 
 
 @contextmanager
-def _opened(home: Workspace) -> Iterator[Store]:
-    # Reading models.yaml tells the scrubber its secrets. A broken one must not lock the data in.
+def _frames(home: Workspace, table: str) -> Iterator[Iterator[pl.DataFrame]]:
+    known = {path.stem: path for path in QUERIES.glob("*.sql")}
+    if table not in known:
+        raise RadarError(f"There is no table '{table}' to export. {nearest(table, known)}")
+    # models.yaml tells the scrubber its secrets. A broken file must not lock the data in.
+    tasks = {}
     with suppress(RadarError):
         home.models()
+    with suppress(RadarError):
+        tasks = home.tasks()
     with home.store(create=False) as store, store.snapshot():
-        yield store
+        frames = _batches(store, known[table].read_text(encoding="utf-8"))
+        if table in KINDS:
+            frames = _as_in_evidence(store, table, frames, tasks)
+        yield map(_finished, frames)
+
+
+def _batches(store: Store, sql: str) -> Iterator[pl.DataFrame]:
+    """At least one frame, with the own columns that `:extras` stands for."""
+    kinds, cursor = extras.types(store), store.db.execute(sql)
+    aliases = [column[0] for column in cursor.description]
+    while True:
+        rows = pl.DataFrame(
+            cursor.fetchmany(BATCH_ROWS), aliases, orient="row", infer_schema_length=None
+        )
+        rows = rows.with_columns(pl.col("^:.*$").cast(pl.Int64))
+        if ":extras" in rows:
+            rows = extras.attached(store, rows.rename({":extras": "extras_id"}), kinds).drop(
+                "extras_id"
+            )
+        yield rows
+        if rows.height < BATCH_ROWS:
+            return
+
+
+def _finished(rows: pl.DataFrame) -> pl.DataFrame:
+    """Own columns come last. One with a name of radar's gets the prefix `extra_`."""
+    own = {name: name.removeprefix(EXTRA) for name in rows.columns if name.startswith(EXTRA)}
+    return scrub_frame(
+        rows.with_columns(pl.col("^.*:bool$").cast(pl.Boolean))
+        .select(pl.exclude("^:.*$", *own), *own)
+        .rename({name: f"extra_{to}" if to in _TAKEN else to for name, to in own.items()})
+        .rename(lambda name: name.removesuffix(":bool"))
+    )
+
+
+def _as_in_evidence(
+    store: Store, kind: str, frames: Iterator[pl.DataFrame], tasks: Mapping[str, Task]
+) -> Iterator[pl.DataFrame]:
+    """The verdicts without copies, with their outputs' exact keys and their tasks' declarations."""
+    source, view = evidence.source(store), evidence.View.of(store)
+    suffixes = ("_a", "_b") if kind == "comparisons" else ("",)
+    worked_out, copies = [], []
+    for task in {version.name for version in source.versions.values()}:
+        whole = resolve(view.of_tasks(store, [task], evidence.PURPOSES))
+        counted = without_copies(whole, source.versions)
+        given = counted.verdicts[kind]
+        copies.append(whole.verdicts[kind].join(given, "row", "anti")["row"])
+        outputs = [whole.of_side(given[side]) for side in SIDES[kind]]
+        found = outputs[0].select("run", "cluster", given["row"].alias(":row"), input_key=INPUT_KEY)
+        for side, output in zip(suffixes, outputs, strict=True):
+            key, lab = (
+                OUTPUT_KEY.alias(f"output_key{side}"),
+                pl.col("model_lab").alias(f"model{side}_lab"),
+            )
+            found = found.hstack(output.select(key, lab))
+        own = (
+            own_column(counted, kind, EXTRA + name, dtype) for name, dtype in view.extras.items()
+        )
+        worked_out.append(found.with_columns(own))
+    declared = _declarations(source, tasks)
+    known = pl.concat(worked_out) if worked_out else None
+    for rows in frames:
+        if known is not None:
+            rows = rows.filter(~pl.col(":row").is_in(pl.concat(copies).implode()))
+            more = rows.select(":row").join(known, ":row", "left", maintain_order="left")
+            rows = rows.with_columns(pl.coalesce(name, more[name]) for name in more.columns)
+            # The key that an earlier format gave stays, unless the output is a further run.
+            for side in suffixes:
+                name = f"output_key{side}"
+                stored = pl.when(more[name].str.contains(r"\+").ne_missing(True)).then(f"key{side}")
+                rows = rows.with_columns(pl.coalesce(stored, more[name], name).alias(name))
+        rows = rows.drop(f"key{side}" for side in suffixes)
+        rows = rows.join(declared, [":task", ":judge"], "left", maintain_order="left")
+        yield rows.with_columns(pl.coalesce("scale", "declared_scale")).drop("declared_scale")
+
+
+def _declarations(source: Source, configured: Mapping[str, Task]) -> pl.DataFrame:
+    """For each task's version and judge, what an export must say to give the same answers."""
+    rows = []
+    published = source.usage.filter(pl.col("purpose").is_in(["live", "shadow"]))
+    for name, settled in settle(replace(source, usage=published), configured).items():
+        task, counted = settled.task, {n for ids in settled.counted.values() for n in ids}
+        for version, judge in (
+            published.filter(pl.col("task_id").is_in(counted))["task_id", "judge_id"]
+            .unique()
+            .rows()
+        ):
+            changed = sorted({str(day) for who, day in settled.changes if who == judge})
+            rows.append(
+                {
+                    "task_id": version,
+                    "judge_id": judge,
+                    "lower_is_better": task and task.lower_is_better,
+                    "task_in_force": True,
+                    "judge_reference": judge in settled.reference if settled.reference else None,
+                    "task_bands": json.dumps(task.bands) if task and task.bands else None,
+                    "judge_changed": " ".join(changed) or None,
+                    "declared_scale": str(task.scale) if task and name in configured else None,
+                }
+            )
+    found = pl.DataFrame(rows, DECLARATIONS | strings("declared_scale"))
+    return found.rename({"task_id": ":task", "judge_id": ":judge"})

@@ -8,7 +8,7 @@ import polars as pl
 
 from radar.evidence.columns import EXTRA
 from radar.secrets import scrub
-from radar.store.database import Store, listed
+from radar.store.database import AMONG, Store, listed
 
 # From the narrowest, so that of a column's types in several files the last holds them all.
 TYPES: dict[str, pl.DataType] = {
@@ -18,13 +18,10 @@ TYPES: dict[str, pl.DataType] = {
 }
 
 
-def types_of(rows: pl.DataFrame) -> dict[str, str]:
-    """The names and types of the own columns that hold something."""
-    return {
-        c.name.removeprefix(EXTRA): next((n for n, t in TYPES.items() if c.dtype == t), "text")
-        for c in rows.select(pl.selectors.starts_with(EXTRA))
-        if c.count()
-    }
+def type_names(kinds: Mapping[str, pl.DataType]) -> dict[str, str]:
+    """The types of a file's own columns, as a batch records them."""
+    names = {kind: name for name, kind in TYPES.items()}
+    return {column: names.get(kind, "text") for column, kind in kinds.items()}
 
 
 def types(store: Store) -> dict[str, pl.DataType]:
@@ -47,32 +44,14 @@ def cells_of(row: Mapping[str, Any]) -> str | None:
     return json.dumps(own, sort_keys=True, ensure_ascii=False) if own else None
 
 
-def packed(rows: pl.DataFrame) -> pl.DataFrame:
-    """`rows` with a column `cells`, which holds each row's `cells_of`."""
+def stored(store: Store, rows: pl.DataFrame) -> pl.DataFrame:
+    """`rows` with the `extras_id` of their own columns, which are added if they are new."""
     if not (names := [name for name in rows.columns if name.startswith(EXTRA)]):
-        return rows.with_columns(cells=pl.lit(None, pl.String))
-    distinct = rows.select(names).unique()
-    cells = pl.Series(map(cells_of, distinct.iter_rows(named=True)), dtype=pl.String)
-    distinct = distinct.with_columns(cells=cells)
+        return rows.with_columns(extras_id=pl.lit(None, pl.Int64))
+    distinct = rows.select(names).unique(maintain_order=True)
+    ids = (cells and add(store, cells) for cells in map(cells_of, distinct.iter_rows(named=True)))
+    distinct = distinct.with_columns(extras_id=pl.Series(ids, dtype=pl.Int64))
     return rows.join(distinct, names, "left", nulls_equal=True, maintain_order="left")
-
-
-def unpacked(cells: pl.Series, kinds: Mapping[str, pl.DataType]) -> list[pl.Series]:
-    """The typed `extra:<name>` columns that stored cells hold."""
-    if not kinds:
-        return []
-    texts = cells.cast(pl.String).str.json_decode(pl.Struct(dict.fromkeys(kinds, pl.String)))
-    return [
-        column.cast(kinds[column.name], strict=False).alias(EXTRA + column.name)
-        for column in texts.struct.unnest()
-    ]
-
-
-def ids(store: Store, cells: pl.Series) -> pl.Series:
-    """The id of each row's cells, added if they are new."""
-    distinct = cells.drop_nulls().unique(maintain_order=True)
-    found = pl.Series([add(store, one) for one in distinct], dtype=pl.Int64)
-    return cells.replace_strict(distinct, found, default=None, return_dtype=pl.Int64)
 
 
 def add(store: Store, cells: str) -> int:
@@ -81,9 +60,14 @@ def add(store: Store, cells: str) -> int:
 
 
 def attached(store: Store, rows: pl.DataFrame, kinds: Mapping[str, pl.DataType]) -> pl.DataFrame:
-    """`rows` with their own columns in place of their `extras_id`."""
-    sql = "SELECT id, cells FROM extras WHERE id IN (SELECT value FROM json_each(?))"
+    """`rows` with the typed `extra:<name>` columns that their `extras_id` stands for."""
+    if not kinds:
+        return rows
+    sql = f"SELECT id, cells FROM extras WHERE id {AMONG.format('?')}"
     wanted = listed(rows["extras_id"].unique())
     found = store.frame(sql, {"extras_id": pl.Int64, "cells": pl.String}, (wanted,))
-    found = found.with_columns(unpacked(found["cells"], kinds)).drop("cells")
-    return rows.join(found, "extras_id", "left", maintain_order="left").drop("extras_id")
+    texts = found["cells"].str.json_decode(pl.Struct(dict.fromkeys(kinds, pl.String)))
+    typed = (
+        c.cast(kinds[c.name], strict=False).alias(EXTRA + c.name) for c in texts.struct.unnest()
+    )
+    return rows.join(found.select("extras_id", *typed), "extras_id", "left", maintain_order="left")

@@ -1,34 +1,56 @@
 """Writing tasks, judges and verdicts, and finding what is already settled."""
 
 import datetime as dt
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from radar.evidence.assembly import Version
-from radar.evidence.tasks import Scale, Task
-from radar.hashing import digest
+import polars as pl
+
+from radar.errors import RadarError
+from radar.evidence.columns import SIDES
+from radar.evidence.tasks import Scale, Task, Version
+from radar.outcome import progress
 from radar.secrets import scrub
 from radar.store.calls import SPENT_NIGHTS
 from radar.store.database import Store, listed
 
-
-def task_hash(name: str, task: Task | None) -> str:
-    if task is None:
-        return digest(name)
-    return digest(name, *task.identity)
+_STEP = 100_000
 
 
-def known_task(store: Store, hashed: str) -> int | None:
-    task: int | None = store.value("SELECT id FROM tasks WHERE hash = ?", (hashed,))
-    return task
+def versions(store: Store) -> dict[int, Version]:
+    """Every version of every task, by its id."""
+    found = {}
+    for row in store.rows("SELECT * FROM tasks ORDER BY id"):
+        task = None
+        if row["low"] is not None:
+            scale = Scale(row["low"], row["high"], bool(row["binary"]))
+            task = Task(scale=scale, rubric=row["rubric"], prompt=row["prompt"])
+        # An export gives only the hash of its rubric.
+        bare = Version.of(row["name"], task)
+        any_rubric = bare.any_rubric and bare.hash == row["hash"] and not row["closed"]
+        found[row["id"]] = Version(row["name"], row["hash"], task, any_rubric)
+    return found
 
 
-def task_id(store: Store, name: str, task: Task | None, hashed: str | None = None) -> int:
-    """The id of this name, rubric and scale, added if new. An import may know only the hash."""
-    hashed = hashed or task_hash(name, task)
-    return known_task(store, hashed) or store.insert(
+def version_of(store: Store, name: str, task: Task | None) -> Version:
+    """The stored version that asks the same as this task, or else a new one."""
+    same = [v for v in versions(store).values() if v.name == name and v.is_of(task)]
+    return same[-1] if same else Version.of(name, task)
+
+
+def task_id(store: Store, name: str, task: Task) -> int:
+    """The id of this name, rubric and scale, added if it is new."""
+    return version_id(store, Version.of(name, task))
+
+
+def version_id(store: Store, version: Version) -> int:
+    task = version.task
+    if task and task.gradable:
+        version = version_of(store, version.name, task)
+    known: int | None = store.value("SELECT id FROM tasks WHERE hash = ?", (version.hash,))
+    return known or store.insert(
         "tasks",
-        name=name,
-        hash=hashed,
+        name=version.name,
+        hash=version.hash,
         rubric=task.rubric.strip() if task else "",
         prompt=task.prompt.strip() if task else "",
         low=task and task.scale.low,
@@ -37,35 +59,45 @@ def task_id(store: Store, name: str, task: Task | None, hashed: str | None = Non
     )
 
 
-def versions(store: Store, configured: Mapping[str, Task]) -> dict[int, Version]:
-    """Every version of every task by its id, with the bands and direction of `tasks.yaml`."""
-    found = {}
-    for row in store.rows("SELECT * FROM tasks ORDER BY id"):
-        name, task = row["name"], None
-        now = configured.get(name)
-        if row["low"] is not None:
-            scale = Scale(row["low"], row["high"], bool(row["binary"]))
-            task = Task(
-                scale=scale,
-                rubric=row["rubric"],
-                prompt=row["prompt"],
-                bands=now.bands if now and now.scale == scale else None,
-                lower_is_better=bool(now and now.lower_is_better),
-            )
-        current = now is not None and row["hash"] == task_hash(name, now)
-        found[row["id"]] = Version(name, row["hash"], task, current)
-    return found
-
-
 def judge_id(
     store: Store, name: str, version: str, mode: str, model: str | None, lab: str | None
 ) -> int:
     """The id of this name and version, added if it is new."""
-    sql = "SELECT id FROM judges WHERE name = ? AND version = ?"
-    known: int | None = store.value(sql, (name, version))
-    return known or store.insert(
-        "judges", name=name, version=version, mode=mode, model=model, lab=lab
+    sql = "SELECT id, mode FROM judges WHERE name = ? AND version = ?"
+    for known, stored in store.db.execute(sql, (name, version)):
+        if stored != mode:
+            raise RadarError(
+                f"The store has '{name}' in version '{version}' as {stored}, not {mode}. "
+                "Give these rows another version with --set judge_version=NAME."
+            )
+        return int(known)
+    return store.insert("judges", name=name, version=version, mode=mode, model=model, lab=lab)
+
+
+def names(store: Store) -> dict[str, list[str]]:
+    """The tasks, judges and models that the store knows, as it first spelled them."""
+    queries = {
+        "task": "SELECT name FROM tasks GROUP BY name ORDER BY min(id)",
+        "judge": "SELECT name FROM judges GROUP BY name ORDER BY min(id)",
+        "model": "SELECT model FROM outputs GROUP BY model ORDER BY min(id)",
+    }
+    return {what: [name for (name,) in store.db.execute(sql)] for what, sql in queries.items()}
+
+
+def add_imported(store: Store, kind: str, rows: pl.DataFrame, batch: int) -> None:
+    answer = (
+        ("route", "score") if kind == "gradings" else ("winner", "share_a", "ordered", "reason")
     )
+    columns = "task_id", *SIDES[kind], "judge_id", "judge_mode", "purpose", "u_reason", "extras_id"
+    with progress("Importing", rows.height, "rows") as bar:
+        for part in rows.sort("row").iter_slices(_STEP):
+            dates = pl.col("date").cast(pl.String)
+            store.insert_frame(
+                kind, part.select(*columns, *answer, dates, id="row", import_id=batch)
+            )
+            if kind == "gradings":
+                store.insert_frame("reasons", part.select("reason", grading_id="row").drop_nulls())
+            bar.update(part.height)
 
 
 def add_grading(store: Store, *, reason: str | None, **row: object) -> None:

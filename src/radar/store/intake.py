@@ -1,110 +1,300 @@
-"""Storing the outputs that are to be graded, as batches that can be corrected and retracted."""
+"""Taking files into the store. A file is the unit of change.
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+A new version of a file replaces the old one in each run that it holds. Its unchanged rows stay as
+they are, and so are not paid for again. A version that shares no output with the last is new work.
+Two files that give one output are copies if they agree, and otherwise they must be repeats.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
-from radar.evidence.columns import EXTRA, IDS
-from radar.evidence.tasks import Task
-from radar.hashing import digest
-from radar.outcome import Doubt, count, listing
-from radar.read.gather import Gathered, own_columns
-from radar.read.identity import Outputs
-from radar.read.overlap import Lineage
-from radar.store import Store, batches, extras, imports, outputs
+from radar.errors import RadarError
+from radar.evidence import overlap
+from radar.evidence.columns import KINDS, SIDES
+from radar.evidence.outputs import Rows, resolve
+from radar.outcome import count, listing
+from radar.read.flat import Flat
+from radar.read.loading import Loaded
+from radar.secrets import scrub_frame
+from radar.store import batches, diff, evidence, extras, gradings, outputs
+from radar.store.database import AMONG, Store, listed
+from radar.store.evidence import View
 
 
 @dataclass(frozen=True)
+class Terms:
+    """How some files come in."""
+
+    kind: Literal["import", "grade"]
+    root: Path
+    name: str | None = None
+    replaces: batches.Names = None
+    repeat: bool = False
+    #: Take a file that clashes with a stored one for a repeat, as the night does.
+    unattended: bool = False
+    #: By task, the own columns that its prompt shows to the judges.
+    shown: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
 class Intake:
-    """`work` has each output's `output_id`, ids and own columns."""
+    """Stores what some tables change. Use it in a transaction, since a clash is refused last.
 
-    work: pl.DataFrame
-    #: The earlier outputs that these correct, and the retracted or replaced ones that come back.
-    replaced: int
-    revived: int
-    #: Whether these are just the rows that the file has held before.
-    resaved: bool
-    notes: list[str]
+    `added` and `removed` count rows by kind. `copies` of the added ones are another file's too.
+    `ids` has the stored id of each output that the tables list, and `runs` are the new repeats.
+    """
 
+    def __init__(self, store: Store, flat: Flat, terms: Terms) -> None:
+        if terms.replaces and terms.repeat:
+            raise RadarError("Choose one: --replaces corrects rows, and --repeat adds to them.")
+        if terms.name and len(flat.tables) > 1:
+            raise RadarError("`name` names one table. Bring the tables in one at a time.")
+        self.store, self.flat, self.terms = store, flat, terms
+        self.added, self.removed = Counter[str](), Counter[str]()
+        self.copies, self.runs = 0, list[int]()
+        self.ids: dict[int, int] = {}
+        history = batches.history(store)
+        named = batches.find(history, terms.replaces, terms.root)
+        self._replaced = sorted({source for own in named for source in own["source"]})
+        self._replaces_a_repeat = any(own["repeat"].any() for own in named)
+        self._history = history.filter(
+            pl.col("retracted").is_null(), ~pl.col("source").is_in(self._replaced), kind=terms.kind
+        )
+        self._items = flat.rows.mentions["item"].unique()
+        self._before = View.of(store).of_items(store, self._items)
+        self._shift = store.last_id("outputs")
+        #: The sources that the tables are versions of, and those that they have changed.
+        self._sources, self._changed = set[int](), set[int]()
+        self._exports = set[int]()
+        rows, declarations = self._in_store_terms()
+        for number, table in enumerate(flat.tables, 1):
+            own = pl.col("source") == number
+            mentions = rows.mentions.with_columns(pl.when(own).then("source"))
+            verdicts = {kind: given.filter(own) for kind, given in rows.verdicts.items()}
+            if batch := self._take(
+                number, table, replace(rows, mentions=mentions, verdicts=verdicts)
+            ):
+                stated = declarations.filter(own).drop("source")
+                store.insert_frame("declarations", stated.with_columns(import_id=batch))
+                self._replace_files(batch)
+        self._settle_overlap()
 
-def take_in(
-    store: Store, found: Gathered, tasks: Mapping[str, Task], lineage: Lineage, *, repeat: bool
-) -> Intake:
-    rows = extras.packed(found.rows["outputs"]).with_columns(output_key=pl.lit(None, pl.String))
-    known = Outputs.stored(store, [rows])
-    before = known.rows
-    # The text decides. No output that lacks one is taken to be this one, as it would in an import.
-    shown = _shown(rows, tasks)
-    claims = known.claims(rows.with_columns(shown), runs=("date", "shown"))
-    key = pl.coalesce("output_key", "t" + pl.col("hash")) + shown.fill_null("")
-    ids, _ = known.identify(claims.with_columns(output_key=key), claims.clear())
-    mine = pl.col("output_id").is_in(ids["output_id"].implode())
-    outputs.add_changed(store, known.rows.filter(mine), before, known.texts)
-    rows = rows.with_columns(ids["output_id"])
+    def _in_store_terms(self) -> tuple[Rows, pl.DataFrame]:
+        """The rows and declarations with the ids that they have in the store, or would get."""
+        store, rows = self.store, self.flat.rows
+        judges = [gradings.judge_id(store, *row) for row in rows.judges.drop("judge_id").rows()]
+        versions = [gradings.version_id(store, version) for version in self.flat.versions]
+        ids = [
+            pl.col(name).replace_strict(range(len(stored)), stored, return_dtype=pl.Int64)
+            for name, stored in (("judge_id", judges), ("task_id", versions))
+        ]
+        verdicts = {
+            kind: extras.stored(store, given).with_columns(
+                *ids,
+                pl.col("row") + store.last_id(kind),
+                pl.col(SIDES[kind]) + self._shift,
+                scrub_frame(given.select("reason")).to_series(),
+            )
+            for kind, given in rows.verdicts.items()
+        }
+        mentions = extras.stored(store, rows.mentions).with_columns(
+            pl.col("output_id") + self._shift
+        )
+        found = Rows(mentions, verdicts, evidence.judges(store), rows.sources)
+        return found, self.flat.declarations.with_columns(ids)
 
-    def marked(frame: pl.DataFrame) -> pl.DataFrame:
-        slot = pl.struct(*IDS, "asked", "date").hash()
-        frame = frame.drop(IDS, strict=False).join(known.rows, "output_id", maintain_order="left")
-        said = pl.struct("output_id", "cells").hash()
-        return frame.with_columns(slot=slot, place=slot, output="output_id", said=said)
+    def _take(self, number: int, table: Loaded, rows: Rows) -> int | None:
+        """Store one table as a version of its file. Give its batch, if it changes anything."""
+        store, kind, content = self.store, table.kind, table.content
+        name, versions = self._file(table, content)
+        offered = diff.keyed(rows, kind)
+        earlier = diff.keyed(self._before, kind).join(versions, "source", "semi")
+        unchanged = versions.filter(hash=content)
+        # An earlier format may have named this very file's runs otherwise.
+        migrated = kind != "outputs" and unchanged["tasks"].has_nulls()
+        if migrated and offered.join(earlier, ["task", "speaker"], "anti").is_empty():
+            self._sources.update(unchanged["source"])
+            return None
+        corrected = diff.corrected(offered, earlier, versions)
+        self._sources.update(corrected)
+        held = diff.in_its_runs(
+            diff.keyed(View.of(store).of_sources(store, corrected), kind), offered
+        )
+        if table.exported and self.terms.kind == "import":
+            lacking = diff.beyond(self._before, rows, kind, versions["source"])
+            offered = offered.filter(pl.col("row").is_in(lacking.implode()))
+        offered, held = (
+            self._printed(kind, part, unchanged.height > 0) for part in (offered, held)
+        )
+        new, gone = (
+            offered.join(held, "print", "anti", maintain_order="left"),
+            held.join(offered, "print", "anti"),
+        )
+        kept = offered.join(
+            held.select("print", *diff.DESCRIPTION[: 3 if kind == "outputs" else 0], stored="row"),
+            "print",
+        )
+        described = kept.clear()
+        if self.terms.kind == "grade":
+            described = kept.filter(
+                pl.any_horizontal(
+                    pl.col(c).ne_missing(pl.col(f"{c}_right")) for c in diff.DESCRIPTION
+                )
+            )
+            adopted = new.join(self._without_file(new), "row")
+            new = new.join(adopted, "row", "anti", maintain_order="left")
+            described = pl.concat([described, adopted], how="diagonal")
+            for part in (kept, adopted, new.with_columns(stored="row")):
+                self.ids |= dict(part.select(pl.col("row") - self._shift, "stored").rows())
+        if not (new.height or gone.height or described.height or self._replaced):
+            return None
 
-    held = marked(lineage.marked(imports.graded(store, before["output_id"].to_list())))
-    offers = marked(rows.unique(["source", "output_id"], keep="last", maintain_order=True))
-    new, ended = lineage.corrections(offers, held)
-    new = lineage.beyond_twins(new.with_columns(row_id="output_id"), held)
-    once = held.filter(~pl.col("moved_on")).drop_nulls("source")
-    unheard = new.join(once, ["source", "slot", "said"], "anti").height
-    resaved = not unheard and _held_before(store, lineage).filter(~mine).is_empty()
-    labels = _labels_aside(store) if ended.height else 0
-    batch = lineage.record(store, new["source"], ended["by"])
-    listed = new.select("date", "cells", "row_id", import_id=batch)
-    batches.add_listings(store, "outputs", listed)
-    batches.supersede(store, "outputs", ended.with_columns(source="by").with_columns(by_id=batch))
-    work = rows.select("output_id", *IDS, *own_columns(rows)).unique(
-        "output_id", maintain_order=True
-    )
-    others = held.filter("stands", ~mine, pl.col("source").is_null())
-    others = others.join(ended, ["row_id", "import_id"], "anti").join(new, "slot", "semi")
-    notes = [] if repeat else _beside(others, lineage)
-    if ended.height and (lost := _labels_aside(store) - labels) > 0:
-        whose = f"{count(lost, 'label')} by people"
-        notes.append(Doubt(f"The replaced outputs take {whose} with them. Label the new texts."))
-    replaced = ended.filter("stands", ~mine)["output_id"].n_unique()
-    return Intake(work, replaced, new.height - unheard, resaved, notes)
+        batch = store.last_id("imports") + 1
+        self._changed.add(source := max(corrected, default=batch))
+        self._exports.update([source] if table.exported else ())
+        store.insert(
+            "imports",
+            id=batch,
+            source=source,
+            name=name,
+            file=Path(name).name,
+            hash=content,
+            kind=self.terms.kind,
+            columns=json.dumps(extras.type_names(self.flat.extras(number))),
+            rows=new.height,
+            tasks=json.dumps(sorted(set(offered["task"].fill_null("")))),
+        )
+        used = pl.concat(new[side] for side in SIDES.get(kind, ["row"])).unique()
+        mentions = rows.mentions.filter(pl.col("output_id").is_in(used.implode()))
+        outputs.add_mentions(store, mentions, batch if kind == "outputs" else None)
+        keys = pl.concat(
+            [mentions["text_key"], described.get_column("text_key", default=mentions["text_key"])]
+        )
+        texts = self.flat.texts.filter(pl.col("text_key").is_in(keys.implode()))
+        outputs.add_texts(store, texts)
+        fresh = texts.join(self._before.mentions, "text_key", "anti")
+        self.added["texts"] += mentions.join(fresh, "text_key", "semi").height
+        if kind == "outputs":
+            outputs.describe(store, described, batch)
+        else:
+            gradings.add_imported(store, kind, new.join(rows.judges, "judge_id"), batch)
+            self.added["undetermined"] += new["u_reason"].count()
+        self.added[kind] += new.height
+        self._remove(kind, gone, batch)
+        return batch
 
+    def _file(self, table: Loaded, content: str) -> tuple[str, pl.DataFrame]:
+        """The table's name, and the earlier batches that it may be a version of."""
+        terms, history = self.terms, self._history
+        path = table.path and batches.name_of(table.path, terms.root)
+        name = terms.name or path or f"frame-{content[:8]}"
+        if terms.repeat:
+            # The same file again is no further run, so that a command can be resumed.
+            resumed = bool(path or terms.name or terms.kind == "grade")
+            return name, history.filter(resumed, name=name, hash=content)
+        # A new name with the content of a stored file is that file.
+        twins = history.filter(pl.col("name").is_last_distinct(), hash=content)["name"]
+        if len(twins) and len(self.flat.tables) == 1 and name not in history["name"]:
+            name = twins[0]
+        return name, history.filter(name=name)
 
-def _held_before(store: Store, lineage: Lineage) -> pl.DataFrame:
-    """The holds of the file's earlier versions, but for those that it has corrected itself."""
-    held = lineage.marked(imports.graded(store, batches.outputs_of(store, lineage.earlier)))
-    return held.filter(~pl.col("moved_on")).drop_nulls("source")
+    def _printed(self, kind: str, rows: pl.DataFrame, unchanged: bool) -> pl.DataFrame:
+        """Add the `print` that is equal for a stored and an offered row that are the same."""
+        if kind == "outputs":
+            graded = diff.graded_print(rows.columns, self.terms.shown)
+            whole = diff.nth("about", *diff.DESCRIPTION)
+            return rows.with_columns(graded if self.terms.kind == "grade" else whole)
+        if "reason" not in rows:
+            reasons = evidence.reasons(kind, self.store, rows["row"].to_list())
+            rows = rows.join(reasons, "row", "left", maintain_order="left")
+        # The same content is the same, though tasks.yaml has been given another rubric since.
+        known = gradings.versions(self.store).items()
+        versions = {n: str(version.scale) if unchanged else version.hash for n, version in known}
+        return rows.with_columns(diff.verdict_print(kind, versions))
 
+    def _without_file(self, new: pl.DataFrame) -> pl.DataFrame:
+        """Format 1 knew no file of a graded output. The first file to bring one takes it."""
+        called = pl.col("source").is_null() & (pl.col("purpose") == "live")
+        graded = pl.concat(
+            given.filter(called)[side]
+            for kind, given in self._before.verdicts.items()
+            for side in SIDES[kind]
+        )
+        loose = self._before.mentions.filter(
+            not self.terms.repeat,
+            pl.col("source").is_null(),
+            pl.col("output_id").is_in(graded.implode()),
+        )
+        same = diff.nth("task", "item", "model", "text_key")
+        known = outputs.with_plain_line_ends(self.store, loose).select(same, stored="output_id")
+        found = pl.concat([loose.select(same, stored="output_id"), known]).unique("print")
+        return new.select("row", same).join(found, "print").unique("stored").drop("print")
 
-def _labels_aside(store: Store) -> int:
-    return batches.live_aside(store).filter("label").height
+    def _remove(self, kind: str, rows: pl.DataFrame, batch: int) -> None:
+        self.store.insert_frame(
+            "removed", rows.select(kind=pl.lit(kind), row_id="row", by_id=batch).head(len(rows))
+        )
+        self.removed[kind] += len(rows)
 
+    def _replace_files(self, batch: int) -> None:
+        """Take out the files that `replaces` names. What they had replaced stays replaced."""
+        if self._replaced:
+            rows = View.of(self.store).of_sources(self.store, self._replaced)
+            for kind in (*KINDS, "outputs"):
+                self._remove(kind, diff.keyed(rows, kind), batch)
+            sql = f"""INSERT OR IGNORE INTO removed SELECT kind, row_id, ? FROM removed
+                      WHERE by_id IN (SELECT id FROM imports WHERE source {AMONG.format("?")})"""
+            self.store.db.execute(sql, (batch, listed(self._replaced)))
+            self._replaced = []
 
-def _beside(others: pl.DataFrame, lineage: Lineage) -> list[str]:
-    """A correction saved under a new name cannot be told from another run, so say which it was."""
-    files = lineage.history.join(others, "import_id", "semi", maintain_order="left")
-    if files.is_empty():
-        return []
-    return [
-        f"{count(others['slot'].n_unique(), 'output')} had another text for the same item and "
-        f"model in {listing(files['name'].unique(maintain_order=True), 3)}. Both count, as two "
-        "runs. For a correction, run `radar grade FILE --replaces OLD`."
-    ]
+    def _settle_overlap(self) -> None:
+        """Mark the changed files that are repeats, or refuse one that clashes with another."""
+        terms, ours = self.terms, self._sources | self._changed
+        repeat = terms.repeat or self._replaces_a_repeat
+        self.runs = sorted(self._changed) if repeat else []
+        if self._changed and (self._before.mentions.height or len(ours) > 1):
+            rows = View.of(self.store).of_items(self.store, self._items)
+            sources = rows.sources.filter(graded=terms.kind == "grade")
+            said = overlap.listings(rows.mentions.join(sources, "source", "semi"))
+            if terms.kind == "import":
+                # No verdict could tell which of two texts is its own, so texts are never repeats.
+                self._compare(said, sources.with_columns(repeat=False), "text")
+            if terms.kind == "import" and not repeat:
+                said = overlap.statements(resolve(rows))
+            if not repeat:
+                together = said if terms.unattended else said.filter(pl.col("source").is_in(ours))
+                self.runs = sorted(
+                    self._changed.intersection(overlap.runs(together, self._exports))
+                )
+            if not (repeat or terms.unattended):
+                what = "text" if terms.kind == "grade" else "verdict by the same judge"
+                self.copies = self._compare(said, rows.sources, what)
+        for source in self.runs:
+            self.store.db.execute("INSERT OR IGNORE INTO repeats VALUES (?)", (source,))
 
-
-def _shown(rows: pl.DataFrame, tasks: Mapping[str, Task]) -> pl.Series:
-    """An end for each row's key, from the own columns that its task's prompt shows to the judge."""
-    own = {name.removeprefix(EXTRA).lower(): name for name in own_columns(rows)}
-    asked = {
-        name: sorted({own[c.lower()] for c in task.columns if c.lower() in own})
-        for name, task in tasks.items()
-    }
-    ends = [
-        f"+{digest(*(str(row[c]) for c in asked[row['task']]))[:8]}" if asked[row["task"]] else None
-        for row in rows.select("task", *own.values()).iter_rows(named=True)
-    ]
-    return pl.Series("shown", ends, pl.String)
+    def _compare(self, said: pl.DataFrame, sources: pl.DataFrame, what: str) -> int:
+        """Refuse a changed file that differs from a stored one. Count its copies of their rows."""
+        shared, source = overlap.shared(said).join(sources, "source"), pl.col("source")
+        mine = shared.filter(source.is_in(self._changed), ~pl.col("repeat"))
+        others = shared.filter(~source.is_in(self._sources | self._changed))
+        # A file that was let in beside a repeat may go on correcting its own rows.
+        pairs = mine.join(others, "place", suffix="_other").filter(
+            ~(pl.col("repeat_other") & (source.is_in(self._sources) | bool(self.terms.replaces)))
+        )
+        clashes = pairs.filter(pl.col("said") != pl.col("said_other")).sort("name_other", "item")
+        for row in clashes.head(1).to_dicts():
+            again = "" if (self.terms.kind, what) == ("import", "text") else "pass --repeat, or "
+            raise RadarError(
+                f"{row['name']} and {listing(clashes['name_other'].unique().sort(), 3)} differ on "
+                f"{count(clashes['place'].n_unique(), 'output')}: item {row['item']} of "
+                f"{row['model']} has another {what}. Nothing was stored. If it is a correction, "
+                f"pass --replaces {row['name_other']}. If it is another run, {again}give it a "
+                "`run` or `date`, as in --set run=2. In Python these are keyword arguments."
+            )
+        fresh = pairs.filter(~source.is_in([*self._sources, *self.runs]))
+        return int(fresh.unique(["place", "source"])["rows"].sum())

@@ -29,7 +29,7 @@ _FROZEN = """SELECT output_id FROM anchors WHERE task_id = :task
              ORDER BY frozen, output_id LIMIT :size"""
 #: The latest outputs with a text that a judge of the present panel had scored by a date.
 _CANDIDATES = """
-    SELECT id FROM outputs JOIN output_texts ON output_id = id
+    SELECT id FROM outputs JOIN texts ON hash = text_key
     WHERE task = (SELECT name FROM tasks WHERE id = :task)
       AND EXISTS (
           SELECT 1 FROM gradings INDEXED BY gradings_by_output
@@ -87,10 +87,10 @@ def _ask_panel(home: Workspace, store: Store, date: dt.date, size: int, notes: l
 
 def _frozen(store: Store, name: str, task: Task, date: dt.date, size: int) -> list[int]:
     """The task's anchors. If it has too few to measure, more are drawn and frozen now."""
-    task_id = gradings.known_task(store, gradings.task_hash(name, task))
+    task_id = gradings.task_id(store, name, task)
     arguments = {"task": task_id, "date": str(date), "size": size}
     frozen = [output for (output,) in store.db.execute(_FROZEN, arguments)]
-    if task_id and len(frozen) < min(size, MIN_ANCHORS):
+    if len(frozen) < min(size, MIN_ANCHORS):
         candidates = [output for (output,) in store.db.execute(_CANDIDATES, arguments)]
         if len(candidates) >= min(size, MIN_CANDIDATES):
             candidates.sort(key=lambda output: draw("anchor", output))

@@ -141,18 +141,23 @@ def _follow_rubrics(
     accepted = records.acceptances(store, name)
     found = follow(name, evidence, date, accepted, limits)
     states = {(state.judge, state.judge_version): state for state in found.states}
-    in_force = gradings.task_hash(name, evidence.tasks.get(name))
-    for version in gradings.versions(store, evidence.tasks).values():
-        rubric = version.task
-        if version.name != name or not rubric or gradings.task_hash(name, rubric) == in_force:
+    now = evidence.tasks.get(name)
+    for version in gradings.versions(store).values():
+        if (
+            version.name != name
+            or version.any_rubric
+            or version.is_of(now)
+            or not (version.task and now)
+        ):
             continue
+        rubric = version.task.model_copy(update={"lower_is_better": now.lower_is_better})
         earlier = load(store, {name: rubric}, models, _PURPOSES).only(name)
         graded = replace(earlier, comparisons=earlier.comparisons.clear())
         for old in follow(name, graded, date, accepted, limits).states:
-            now = states.get((old.judge, old.judge_version))
+            current = states.get((old.judge, old.judge_version))
             drift = {check: m for check, m in old.checks.items() if check != "no_score"}
-            carried = replace(old, checks=drift, last_night=(now or old).last_night)
-            if carried.level > (now.level if now else OK):
+            carried = replace(old, checks=drift, last_night=(current or old).last_night)
+            if carried.level > (current.level if current else OK):
                 states[old.judge, old.judge_version] = replace(carried, under_earlier_rubric=True)
     return replace(found, states=list(states.values()))
 
@@ -166,14 +171,13 @@ def _rubric_change(
     before anything is graded under it.
     """
     graded_here = used and used.gradable and configured and configured.gradable
-    now = gradings.task_hash(name, configured if graded_here else used)
-    before = records.rubric_before(store, name, date) or gradings.task_hash(name, used)
+    now = gradings.version_of(store, name, configured if graded_here else used).hash
+    before = records.rubric_before(store, name, date) or gradings.version_of(store, name, used).hash
     with store.transaction():
         if records.rubric_before(store, name, date + dt.timedelta(1)) != now:
             store.insert("rubrics_in_force", date=str(date), task=name, hash=now)
-    # An import, or an earlier release, may have stored the same rubric under another hash.
-    stored = (v for v in gradings.versions(store, {}).values() if v.hash == before)
-    if now in (before, *(gradings.task_hash(name, version.task) for version in stored)):
+    # Verdicts that name no rubric go on counting, and their scale may be derived anew.
+    if now == before or not (used and used.gradable):
         return []
     return [
         f"The rubric, prompt or scale of {name} has changed. Its earlier verdicts and labels "

@@ -27,6 +27,8 @@ def samples(records: Iterable[Json]) -> Iterator[Sample]:
             "item": f"{whole(question)}/{whole(turn or 1)}",
             "cluster": question,
             "date": record.get("tstamp"),
+            # A model answered each question once, whenever each judge came to it.
+            "run": "1",
         }
         # The judge is a pair: its model, and the prompt for that kind of question.
         verdict = {"judge": judge[0] if isinstance(judge, list) else judge}

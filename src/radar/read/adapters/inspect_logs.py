@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from radar.read import chats, limits
+from radar.read import chats
 from radar.read.adapters.common import Json, Sample, numbered, own_columns, spelled
 from radar.read.names import ASPECT, SETTINGS
 
@@ -37,17 +37,10 @@ def matches(record: Json) -> bool:
 
 def unpack(data: bytes) -> Json:
     """An `.eval` file as the JSON form of its log, without the events that are most of it."""
-    kept = 0
 
     def read(name: str) -> Json:
-        nonlocal kept
-        limits.check_memory(kept + 6 * archive.getinfo(name).file_size, len(data))
-        text = archive.read(name)
-        # Each value becomes a Python object of up to 100 bytes.
-        limits.check_memory(kept + 100 * text.count(b","), len(data))
-        part = {k: v for k, v in json.loads(text).items() if not k.startswith(("event", "attach"))}
-        kept += 5 * len(str(part))
-        return part
+        parts = json.loads(archive.read(name)).items()
+        return {key: value for key, value in parts if not key.startswith(("event", "attach"))}
 
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -77,6 +70,8 @@ def samples(records: Iterable[Json]) -> Iterator[Sample]:
         for sample, model in zip(listed, models, strict=True):
             row = own_columns(sample.get("metadata")) | _texts(sample)
             row |= {"task": run["task"], "date": run.get("created"), SETTINGS: settings or None}
+            # Each epoch is one output, however many votes it has.
+            row["output_key"] = f"+{sample.get('epoch', 1) - 1}"
             name = (model or usual).strip()
             row["model"] = f"{name} ({options})" if options else name
             yield row, [v for key, scorer in scorers.items() for v in _scored(sample, key, *scorer)]

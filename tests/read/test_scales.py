@@ -44,13 +44,6 @@ def test_a_stray_score_is_refused_and_the_advice_makes_it_u(usual, strays, optio
     assert "off the scale" in doubts(evidence)[0]
 
 
-def test_the_scale_advised_for_a_reward_model_holds_all_its_scores():
-    rows = scored(narrow=[-1.5, 0.2, 1.5] * 40 + [-3.2, 3.4], wide=[-12, 3, 24] * 40)
-    with pytest.raises(RadarError, match="--scale 'narrow=-4-4'"):
-        radar.read(rows)
-    assert radar.read(rows, scale="narrow=-4-4").gradings["score"].null_count() == 0
-
-
 @pytest.mark.parametrize("stated", [None, "1-10"])
 @pytest.mark.parametrize(
     ("tens", "fives"),
@@ -75,11 +68,6 @@ def test_a_judges_own_scale_is_mapped_onto_the_tasks(option):
 def test_a_scale_for_a_judge_that_is_not_there_is_refused():
     with pytest.raises(RadarError, match=r"no judge 'fiv'. Did you mean 'five'"):
         radar.read(scored(five=[1, 5]), scale="fiv=1-5")
-
-
-def test_a_lone_judge_that_piles_up_at_5_of_10_is_doubted():
-    (doubt,) = doubts(radar.read(scored(a=[3, 4, 5, 5] * 9), scale=(1, 10)))
-    assert "often gives 5 and never more" in doubt
 
 
 def test_a_comma_that_may_group_thousands_is_settled_by_the_scale():
@@ -119,8 +107,8 @@ def test_the_terminal_says_how_it_read_and_a_doubt_stands_beside_the_answer(work
         rows = "".join(f"{n},a,{n % 3 + len(name)}\n" for n in range(9))
         (workspace.root / f"{name}.csv").write_text("item,judge,score\n" + rows)
     ran = radar_cli("bench", "tone.csv", "facts.csv", "--json")
-    assert "judged from the data" in ran.err
-    assert "Averaged 9 repeats" in radar.bench(["tone.csv", "facts.csv"]).outcome.attention[0]
+    assert "1 to 10" in ran.err
+    assert "--set task={file}" in radar.bench(["tone.csv", "facts.csv"]).outcome.attention[0]
     apart = radar.bench(["tone.csv", "facts.csv"], values={"task": "{file}"})
     assert (apart.cells["task"].to_list(), apart.outcome.attention) == (["facts", "tone"], ())
 

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 import radar
 from radar.demo import panel as demo
 from radar.read.files import read_table
-from radar.store import export, imports
+from radar.store import exporting, gradings
 from radar.store.importing import import_tables
 from radar.workspace import Workspace
 
@@ -34,8 +34,7 @@ def put(workspace, radar_cli):
 
 
 def exported(workspace, table="gradings"):
-    with workspace.store(create=False) as store:
-        return list(export.records(store, export.query(table)))
+    return radar.export(table, workspace=workspace.root).to_dicts()
 
 
 def comparable(rows):
@@ -50,8 +49,7 @@ def test_the_same_and_a_grown_file_add_only_what_is_new(put, workspace):
     assert put(first)["gradings"] == 3
     assert (put(first)["gradings"], put(first)["known"]) == (0, 3)
     assert put(f"{first} | t,1,m,a,3 | t,2,m,a,5 | t,1,m,b,3")["gradings"] == 3
-    assert len(workspace.sql("SELECT * FROM outputs")) == 2
-    assert len(workspace.sql("SELECT * FROM imports")) == 2
+    assert len(exported(workspace, "batches")) == 2
     assert {(row["judge_mode"], row["file"]) for row in exported(workspace)} == {
         ("imported", "g.csv")
     }
@@ -63,7 +61,7 @@ def test_a_bad_file_or_a_failed_write_imports_nothing(workspace, radar_cli, monk
     ran = radar_cli("import", "good.csv", "bad.csv")
     assert (ran.code, workspace.store_path.exists()) == (2, False)
     assert "bad.csv: judge is empty in data row 2" in ran.err
-    monkeypatch.setattr(imports, "add_verdicts", lambda store, *_: store.db.execute("no such"))
+    monkeypatch.setattr(gradings, "add_imported", lambda store, *_: store.db.execute("no such"))
     with pytest.raises(sqlite3.Error):
         import_tables("good.csv")
     assert not any(workspace.sql(f"SELECT * FROM {t}") for t in ("outputs", "judges", "imports"))
@@ -83,7 +81,6 @@ def test_labels_and_further_files_join_the_stored_task(put, workspace):
     put("t,1,m,b,2 | t,2,m,b,4")
     workspace.write("tasks", tasks={"t": {"scale": [1, 10], "rubric": "Written down later."}})
     put("t,1,m,kit,1", "--as", "human")
-    assert len(workspace.sql("SELECT * FROM tasks")) == 1
     assert workspace.evidence().gradings["output_id"].to_list() == [1, 2, 1, 2, 1]
 
 
@@ -108,21 +105,6 @@ def test_a_text_attaches_by_its_ids_before_or_after(put, workspace, order):
     ]
 
 
-def test_a_file_that_gains_its_texts_adds_no_verdict(put, workspace):
-    put("t,1,m,a,3")
-    assert put("t,1,m,a,3,old", header=f"{HEADER},output")["gradings"] == 0
-    assert put("t,1,m,a,3,new", header=f"{HEADER},output")["gradings"] == 1
-    assert put("t,1,m,a,3")["gradings"] == 0
-    assert workspace.evidence().texts([1, 2])["output"].to_list() == ["old", "new"]
-
-
-def test_a_second_run_with_its_own_outputs_file_is_kept_apart(workspace):
-    gradings = pl.DataFrame([{"item": "1", "judge": "a", "score": 3}])
-    for text in ("old", "new", "new"):
-        import_tables([gradings, pl.DataFrame([{"item": "1", "output": text}])])
-    assert workspace.evidence().gradings["output_id"].to_list() == [1, 2]
-
-
 ROW = st.fixed_dictionaries(
     {
         "item": st.sampled_from("12"),
@@ -134,13 +116,13 @@ ROW = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=3, phases=["generate"])
+@settings(max_examples=12, phases=["generate"])
 @given(rows=st.lists(ROW, min_size=2, max_size=10), cut=st.integers(1, 9))
 def test_a_grown_file_and_its_export_hold_each_row_once(tmp_path_factory, rows, cut):
     home, away = (Workspace(tmp_path_factory.mktemp("w")) for _ in range(2))
     for part in (rows[:cut], rows, rows):
-        import_tables(part, scale="1-5", workspace=home.root)
-    assert len(exported(home)) == len(rows)
+        import_tables(part, name="grown", scale="1-5", workspace=home.root)
+    assert home.evidence().gradings.height == len(rows)
     for target in (home, away):
         import_tables(exported(home), workspace=target.root)
     assert_frame_equal(comparable(away.evidence().gradings), comparable(home.evidence().gradings))
@@ -175,7 +157,7 @@ def graded(workspace):
     radar.grade(texts)
     workspace.write("tasks", tasks={"helpfulness": {"scale": [1, 10], "rubric": "Rewritten."}})
     radar.grade(texts)
-    radar.grade(texts.with_columns(pl.col("output") + " Again."))
+    radar.grade(texts.with_columns(pl.col("output") + " Again."), repeat=True)
     radar.grade(texts, route="pairwise")
     label = {"judge": "Kit", "score": 7, "reason": "=1+1", "route": "picked"}
     import_tables(
@@ -198,7 +180,7 @@ def test_an_export_imports_back_here_and_elsewhere(graded, radar_cli, tmp_path, 
         assert_frame_equal(comparable(there.gradings), comparable(here.gradings))
         assert_frame_equal(comparable(there.comparisons), comparable(here.comparisons))
         assert set(there.texts(range(99))["output"]) == set(here.texts(range(99))["output"])
-        assert "left out" in there.notes[-1]
+        assert any("another rubric" in note for note in there.notes)
     assert import_tables(exported(other)).gradings == 0
     assert [row["reason"] for row in exported(other)] == [row["reason"] for row in exported(graded)]
 
@@ -241,7 +223,7 @@ def test_export_without_a_store_or_onto_it(put, workspace, radar_cli):
     put("t,1,m,a,U")
     assert radar_cli("export", "gradings", "--to", workspace.store_path).code == 2
     assert radar_cli("export", "gradings").json["score"] is None
-    for query in export.QUERIES.glob("*.sql"):
+    for query in exporting.QUERIES.glob("*.sql"):
         assert radar_cli("export", query.stem, "--to", "t.parquet").code == 0
         assert pl.read_parquet("t.parquet").height == (query.stem in ("gradings", "batches"))
 
@@ -277,4 +259,4 @@ def test_a_sheet_imports_back_onto_the_same_outputs(graded, radar_cli, name):
         texts.select("item", "model", "output").rows()
         == sheet[:10].select("item", "model", "output").rows()
     )
-    assert len(graded.sql("SELECT * FROM outputs")) == 20
+    assert evidence.gradings["output_id"].n_unique() == 20

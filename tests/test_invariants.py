@@ -1,0 +1,180 @@
+"""One answer from any source, in any order, under any filter.
+
+Each seed makes some files of one kind of data. They have repeated texts, missing rows, U verdicts,
+labels, clusters, and runs that are told by a column, by dates, by files or by nothing.
+"""
+
+import itertools
+import random
+from dataclasses import dataclass
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import radar
+from radar.workspace import Workspace
+
+KINDS = ("scores", "pass/fail", "comparisons", "lower is better")
+RUNS = ("one", "column", "dates", "files", "rows")
+MODELS, JUDGES = {"ash": 6.5, "birch": 5.5, "cedar": 4.5}, {"kind": 1, "fair": 0, "harsh": -1.5}
+
+
+@dataclass(frozen=True)
+class World:
+    kind: str
+    runs: str
+    seed: int
+
+    def rows(self):
+        chance = random.Random(str(self))
+        texts, clustered = self.seed % 2, chance.random() < 0.5
+        for run, item in itertools.product(range(1 if self.runs == "one" else 3), range(24)):
+            about = {"task": "t", "item": f"i{item}", "part": run, "topic": "xy"[item % 2]}
+            about |= {"cluster": f"c{item // 2}"} if clustered else {}
+            about |= {"column": {"run": f"r{run}"}, "dates": {"date": f"2026-03-0{run + 1}"}}.get(
+                self.runs, {}
+            )
+            about |= {"input": f"Question {item}"} if texts else {}
+            truth = {model: mean + chance.gauss(0, 1) for model, mean in MODELS.items()}
+            # A good answer has the same words in every run.
+            words = {m: f"{m} on {item}: {'right' if q > 5 else run}" for m, q in truth.items()}
+            givers = JUDGES | ({"human": 0} if run == 0 and item % 3 else {})
+            for judge, offset in givers.items():
+                seen = {model: q + offset + chance.gauss(0, 0.7) for model, q in truth.items()}
+                for row in self._verdicts(seen, words if texts else None):
+                    if (luck := chance.random()) > 0.05:
+                        failed = {"winner" if "winner" in row else "score": "U"}
+                        yield about | {"judge": judge} | row | (failed if luck < 0.08 else {})
+
+    def _verdicts(self, seen, words):
+        if self.kind == "comparisons":
+            for a, b in itertools.permutations(seen, 2):
+                texts = {"output_a": words[a], "output_b": words[b]} if words else {}
+                yield {"model_a": a, "model_b": b, "winner": "ab"[seen[b] > seen[a]], **texts}
+            return
+        for model, q in seen.items():
+            score = int(q > 5.5) if self.kind == "pass/fail" else min(max(round(q), 1), 10)
+            yield {"model": model, "score": str(score)} | (
+                {"output": words[model]} if words else {}
+            )
+
+    def write(self, folder):
+        """Files that split the rows by run or by judge."""
+        rows = pl.DataFrame(self.rows(), infer_schema_length=None)
+        by = (
+            "part"
+            if self.runs == "files" or (self.runs in ("column", "dates") and self.seed < 2)
+            else "judge"
+        )
+        files = []
+        for (name,), part in rows.group_by(by, maintain_order=True):
+            part.drop("part").write_csv(file := folder / f"{name}.csv")
+            files.append(file)
+        return files
+
+    def home(self, folder, *, declared=True):
+        folder.mkdir()
+        (folder / "params").mkdir()
+        if declared and self.kind == "lower is better":
+            task = "scale: 1-10, lower_is_better: true, reference: [fair], bands: {a: 1, b: 6}"
+            (folder / "params" / "tasks.yaml").write_text(f"tasks: {{t: {{{task}}}}}")
+        return folder
+
+
+WORLDS = [
+    World(kind, runs, seed)
+    for n, (kind, runs) in enumerate(itertools.product(KINDS, RUNS))
+    for seed in (n % 4,)
+]
+
+
+@pytest.fixture(params=WORLDS, ids=lambda w: f"{w.kind}-{w.runs}-{w.seed}")
+def world(request, workspace):
+    return request.param
+
+
+def frames(table, home, **reading):
+    """The bench's frames and the evidence's, without the ids that follow the order of arrival."""
+    evidence = radar.read(table, workspace=home, **reading)
+    result = radar.bench(evidence, workspace=home)
+    found = {name: value for name, value in vars(result).items() if isinstance(value, pl.DataFrame)}
+    for name, ids in (("gradings", ["output_id"]), ("comparisons", ["output_a", "output_b"])):
+        rows = getattr(evidence, name).with_columns(together=pl.len().over(ids))
+        found[name] = rows.drop("row", *ids)
+    return {name: frame.drop("output_id", strict=False) for name, frame in found.items()}
+
+
+def assert_same(one, other):
+    assert one.keys() == other.keys()
+    assert one["cells"].height + one["ratings"].height == len(MODELS)
+    for name, frame in one.items():
+        if name != "examples":
+            exact = frame.select(~pl.selectors.float() & ~pl.selectors.nested()).columns
+            order = [*exact, *frame.select(pl.selectors.float()).columns]
+            assert_frame_equal(frame.sort(order), other[name].sort(order), abs_tol=1e-6)
+
+
+def test_files_their_store_and_its_export_give_the_same_frames(world, tmp_path):
+    files, home = world.write(tmp_path), world.home(tmp_path / "home")
+    radar.import_tables(files, workspace=home)
+    from_files = frames(files, home)
+    assert_same(from_files, frames(None, home))
+    kind = "comparisons" if world.kind == "comparisons" else "gradings"
+    exports = [
+        radar.export(
+            kind, to=tmp_path / f"export.{('csv', 'parquet')[world.seed > 1]}", workspace=home
+        )
+    ]
+    if world.seed % 2:
+        exports.append(radar.export("outputs", to=tmp_path / "outputs.jsonl", workspace=home))
+    away = world.home(tmp_path / "away", declared=False)
+    assert_same(from_files, frames(exports, away))
+    radar.import_tables(exports, workspace=away)
+    assert_same(from_files, frames(None, away))
+    again = radar.import_tables(exports[0], workspace=home)
+    assert again.gradings + again.comparisons + again.replaced == 0
+
+
+def test_the_order_of_imports_changes_nothing(world, tmp_path):
+    files, homes = world.write(tmp_path), [world.home(tmp_path / name) for name in "ab"]
+    for home, order in zip(homes, (files, files[::-1]), strict=True):
+        for file in order:
+            radar.import_tables(file, repeat=world.runs == "files", workspace=home)
+    assert_same(frames(None, homes[0]), frames(None, homes[1]))
+    assert_same(frames(None, homes[0]), frames(files, homes[0]))
+
+
+@pytest.mark.parametrize("world", [w for w in WORLDS if w.kind != "comparisons"], ids=str)
+def test_a_filter_keeps_the_zero_point(world, workspace, tmp_path):
+    files, home = world.write(tmp_path), world.home(tmp_path / "home")
+    radar.import_tables(files, workspace=home)
+    for table in (files, None):
+        whole = radar.bench(table, workspace=home).offsets.filter(judge="harsh")["offset"].item()
+        alone = radar.bench(table, where="judge = 'harsh'", workspace=home).cells
+        raw = radar.read(table, workspace=home).gradings.filter(judge="harsh")["score"].mean()
+        assert alone["score"].mean() - raw == pytest.approx(-whole, rel=0.2)
+
+
+@pytest.mark.parametrize("how", ["repeat", "replaces", "another judge", "labels", "wider scale"])
+@pytest.mark.parametrize("world", WORLDS[::3], ids=str)
+def test_importing_and_then_retracting_equals_never_importing(world, how, workspace, tmp_path):
+    files, home = world.write(tmp_path), world.home(tmp_path / "home")
+    radar.import_tables(files, workspace=home)
+    before = frames(None, home)
+    other = pl.read_csv(files[0], infer_schema=False).head(60).with_columns(more=1)
+    options = {"repeat": {"repeat": True}, "replaces": {"replaces": files[0]}}.get(how, {})
+    if not options:
+        other = other.with_columns(judge=pl.lit("new"))
+        options = {"labelled_as": "human"} if how == "labels" else {}
+    if how == "wider scale" and "score" in other:
+        other = other.with_columns(score=pl.int_range(pl.len()), judge_kind=pl.lit("llm"))
+    radar.import_tables(other, name="other", workspace=home, **options)
+    after = Workspace(home).evidence()
+    assert after.gradings.height + after.comparisons.height != len(before["gradings"]) + len(
+        before["comparisons"]
+    )
+    radar.retract("other", workspace=home)
+    assert_same(before, frames(None, home))
+    radar.retract("other", undo=True, workspace=home)
+    assert_frame_equal(Workspace(home).evidence().gradings, after.gradings)
