@@ -22,7 +22,7 @@ def add_outputs(store: Store, rows: Iterable[Mapping[str, Any]]) -> list[int]:
     A row has `task`, `item`, `model` and `output`, and may have `input`, `context`, `reference`,
     `cluster`, `model_lab` and any `extra:<name>`.
     """
-    find = """SELECT extras_id, id FROM outputs INDEXED BY outputs_by_ids
+    find = """SELECT model, extras_id, id FROM outputs INDEXED BY outputs_by_ids
               WHERE task = ? AND item = ? AND lower(model) = lower(?) AND text_key = ?
                 AND import_id IS NULL"""
     ids = []
@@ -30,15 +30,16 @@ def add_outputs(store: Store, rows: Iterable[Mapping[str, Any]]) -> list[int]:
         for row in rows:
             key, cells = text_hash(row), extras.cells_of(row)
             own = cells and extras.add(store, cells)
-            known = dict(store.db.execute(find, (*(row[name] for name in IDS), key)))
-            if own not in known:
+            alike = store.db.execute(find, (*(row[name] for name in IDS), key))
+            known, same = {(model, cells): n for model, cells, n in alike}, (row["model"], own)
+            if same not in known:
                 texts = (row.get(name) and scrub(row[name]) for name in TEXT_FIELDS)
                 store.db.execute(_ADD_TEXT, (key, *texts))
                 about = {name: row.get(name) for name in (*IDS, "cluster", "model_lab")}
-                known[own] = store.insert(
+                known[same] = store.insert(
                     "outputs", **about, text_key=key, extras_id=own, repeat=len(known)
                 )
-            ids.append(known[own])
+            ids.append(known[same])
     return ids
 
 
