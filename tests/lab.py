@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
@@ -25,8 +26,28 @@ def environment(folder):
         path = folder / "lab" / "user-settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(values))
+    # The tests wait on the application's own promises, through `window.jupyterapp`.
+    config = {"LabApp": {"expose_app_in_browser": True}}
+    (folder / "jupyter_lab_config.json").write_text(json.dumps(config))
     places = {f"JUPYTER_{name}_DIR": str(folder) for name in ("CONFIG", "DATA", "RUNTIME")}
     return places | {"JUPYTER_PREFER_ENV_PATH": "1"}
+
+
+@contextlib.contextmanager
+def started(command, root, settings):
+    """Run a command that starts JupyterLab, and yield the match of the address that it prints."""
+    variables = os.environ | environment(settings)
+    with subprocess.Popen(
+        command, cwd=root, env=variables, stderr=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            found = (re.search(r"(http://127\S+?)/lab\S*\?(token=\w+)", s) for s in process.stderr)
+            address = next(filter(None, found))
+            # The server would stop at a full pipe.
+            threading.Thread(target=process.stderr.read, daemon=True).start()
+            yield address
+        finally:
+            process.terminate()
 
 
 @contextlib.contextmanager
@@ -35,17 +56,8 @@ def serve(root, settings):
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
     command += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
     command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    variables = os.environ | environment(settings)
-    with subprocess.Popen(
-        [*command, "--log-level=WARN"], cwd=root, env=variables, stderr=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            found = (re.search(r"(http://127\S+)/lab\?(token=\w+)", s) for s in process.stderr)
-            base, token = next(filter(None, found)).groups()
-            yield lambda path: f"{base}/lab/tree/{quote(str(path))}?reset&{token}"
-        finally:
-            process.terminate()
-            process.communicate()
+    with started([*command, "--log-level=WARN"], root, settings) as address:
+        yield lambda path: f"{address[1]}/lab/tree/{quote(str(path))}?reset&{address[2]}"
 
 
 @dataclass
@@ -69,14 +81,28 @@ class Notebook:
         return self
 
     def wait_until_idle(self):
-        self.page.locator(".jp-StatusBar-TextItem", has_text="| Idle").wait_for()
+        """Wait until the notebook is loaded, and its kernel has answered all that was sent.
+
+        The status bar will not do: it can read Idle between two cells, or early in a restart.
+        """
+        self.page.wait_for_function(
+            """() => { const session = window.jupyterapp?.shell.currentWidget?.sessionContext;
+                return session?.isReady && !session.isRestarting && session.session?.kernel; }""",
+            polling=250,
+        )
+        self.page.wait_for_function(
+            """async () => { const notebook = jupyterapp.shell.currentWidget;
+                await Promise.all([jupyterapp.restored, notebook.context.ready, notebook.revealed]);
+                const kernel = notebook.sessionContext.session.kernel;
+                return await kernel.requestExecute({ code: "", silent: true }).done; }"""
+        )
 
     def command(self, menu, command):
         self.page.get_by_role("menuitem", name=menu, exact=True).click()
         self.page.locator(f".lm-Menu [data-command='{command}']").click()
 
     def run_all(self):
-        """Run every cell, and fail on a cell's error."""
+        """Run every cell, wait for the charts, which move the page, and fail on a cell's error."""
         self.command("Edit", "editmenu:clear-all")
         expect(self.page.locator(".jp-OutputArea-output")).to_have_count(0)
         self.command("Run", "runmenu:run-all")
@@ -90,11 +116,17 @@ class Notebook:
         self.wait_until_idle()
         failed = self.page.locator(".jp-OutputArea-output:has(.ansi-red-fg)").all_inner_texts()
         assert not failed, failed[0]
+        self.chart_widths()
+
+    def save(self):
+        self.page.wait_for_function(
+            "() => jupyterapp.shell.currentWidget.context.save().then(() => true)"
+        )
 
     def restart(self):
-        self.command("Kernel", "kernelmenu:restart")
-        self.page.locator(".jp-Dialog .jp-mod-accept").click()
-        self.page.locator(".jp-StatusBar-TextItem", has_text="| Idle").wait_for(state="detached")
+        self.page.wait_for_function(
+            "() => jupyterapp.shell.currentWidget.sessionContext.restartKernel().then(() => true)"
+        )
         self.wait_until_idle()
 
     def chart_widths(self):

@@ -1,8 +1,6 @@
 """Both widgets in the JupyterLab that `radar explore` starts, with a real kernel and browser."""
 
-import os
 import re
-import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -18,7 +16,7 @@ from radar.workspace import shipped
 from tests import lab
 
 pytestmark = pytest.mark.xdist_group("widgets")  # One server for all.
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=lab.PATIENCE)
 
 HOSTILE = "</script><img src=x onerror=alert(1)> $5 and $6"
 # It has no reasons. The judges agree on all but three outputs.
@@ -36,25 +34,17 @@ def served(tmp_path_factory):
     root = tmp_path_factory.mktemp("our café")
     ROWS.write_csv(root / "my gradings.csv")
     command = [sys.executable, "-m", "radar", "explore", "my gradings.csv", "--no-browser"]
-    variables = os.environ | lab.environment(tmp_path_factory.mktemp("jupyter"))
-    with subprocess.Popen(
-        command, cwd=root, env=variables, stderr=subprocess.PIPE, text=True
-    ) as ran:
-        try:
-            found = (re.search(r"(http://127\S+?)/lab\S*\?(token=\w+)", s) for s in ran.stderr)
-            address = next(filter(None, found))
+    with lab.started(command, root, tmp_path_factory.mktemp("jupyter")) as address:
 
-            def write(name, notebook):
-                nbformat.write(notebook, root / name)
-                return f"{address[1]}/lab/tree/{name}?reset&{address[2]}"
+        def write(name, notebook):
+            nbformat.write(notebook, root / name)
+            return f"{address[1]}/lab/tree/{name}?reset&{address[2]}"
 
-            yield SimpleNamespace(root=root, address=address[0], write=write)
-        finally:
-            ran.terminate()
-            ran.communicate()
+        yield SimpleNamespace(root=root, address=address[0], write=write)
 
 
 def settled(panel):
+    """Wait for the kernel's answer. Until then, the widget ignores a key or click that saves."""
     expect(panel).to_have_attribute("aria-busy", "false")
 
 
@@ -62,7 +52,7 @@ def test_the_printed_address_opens_the_explorer_and_a_reload_keeps_its_box(serve
     notebook = lab.Notebook.open(chromium, served.address, height=1500)
     notebook.run_all()
     page, panel = notebook.page, notebook.page.locator(".radar-panel")
-    panel.locator("svg").scroll_into_view_if_needed()
+    panel.locator("svg").hover()  # It waits until the map is in view, and has stopped moving.
     box = panel.locator("svg").bounding_box()
     page.mouse.move(box["x"] + 30, box["y"] + box["height"] / 2)
     page.mouse.down()
@@ -71,6 +61,7 @@ def test_the_printed_address_opens_the_explorer_and_a_reload_keeps_its_box(serve
     expect(panel.locator(".count strong")).to_have_text("3 outputs")
     page.keyboard.press("ArrowDown")
     expect(panel.locator(".text")).to_have_text(f"split-1 {HOSTILE}")
+    settled(panel)
 
     panel.get_by_label("Your name").fill("Kit")
     panel.get_by_label("Your score").fill("2")
@@ -80,9 +71,9 @@ def test_the_printed_address_opens_the_explorer_and_a_reload_keeps_its_box(serve
     saved = pl.read_csv(served.root / "my gradings.labels.csv")
     assert saved["item", "judge", "score"].rows() == [("split-1", "Kit", 2)]
 
-    notebook.command("File", "docmanager:save")
-    page.locator(".jp-mod-dirty").first.wait_for(state="detached")
+    notebook.save()
     page.reload()
+    notebook.wait_until_idle()
     expect(panel.locator(".count strong")).to_have_text("3 outputs")
     expect(panel.locator("svg .box")).to_be_visible()
     panel.get_by_role("button", name="in the box").click()
@@ -126,7 +117,7 @@ def test_real_sets_from_a_finding_to_its_verdicts(served, chromium, reference_da
     expect(scored.locator(".text").last).to_have_text(text)
     expect(scored.locator(".verdict.chosen .reason")).to_have_text(f"llama-31 on {item} of {model}")
 
-    expect(textless).to_contain_text("came without its text")
+    expect(textless.locator(".text")).to_have_count(0)
     expect(textless.locator(".verdict")).to_have_count(9)
     for pairs in (reasoned, compared):
         expect(pairs.locator(".columns .text")).to_have_count(2)
@@ -147,10 +138,10 @@ def test_a_sample_labelled_by_keyboard_calibrates_the_bench_after_a_restart(serv
     page, panel = notebook.page, notebook.page.locator(".radar-panel")
     expect(page.locator(".gt_table").last).to_contain_text(re.compile(r"no\s+0\s+30"))
 
-    def press(keys, place):
+    def press(keys, number):
         for key in keys:
             page.keyboard.press(key)
-        expect(panel.locator("strong").first).to_have_text(f"{place} of 32")
+        expect(panel.locator("strong").first).to_have_text(f"{number} of 32")
         settled(panel)
 
     panel.get_by_label("Your name").fill("Kit")
@@ -159,8 +150,8 @@ def test_a_sample_labelled_by_keyboard_calibrates_the_bench_after_a_restart(serv
     press(["ArrowLeft"], 1)
     press(["r", "d", "d", "1", "Enter", "0"], 2)
     press(["ArrowRight"], 3)
-    for place in range(3, 32):
-        press([str(1 + place % 6)], place + 1)
+    for number in range(3, 32):
+        press([str(1 + number % 6)], number + 1)
     assert page.locator(".jp-CodeCell").count() == sum(c.cell_type == "code" for c in filled.cells)
 
     notebook.restart()

@@ -116,7 +116,8 @@ export default {
       };
     });
 
-    model.on("change:html", draw);
+    // An action's result is drawn with its "done", so that what is shown can be acted on at once.
+    model.on("change:html", () => waiting || draw());
     model.on("msg:custom", () => {
       root.ariaBusy = (waiting = Math.max(waiting - 1, 0)) > 0;
       draw();
