@@ -1,6 +1,5 @@
 import json
 import random
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -140,7 +139,7 @@ def test_runs_are_slices_and_filters_and_are_scanned_unless_they_are_dates(works
         for n in range(100)
         for judge in "abc"
     ]
-    evidence = replace(radar.read(rows, scale="1-10"), extras=())
+    evidence = radar.read(rows, scale="1-10")
     result = radar.bench(evidence, by=["run"])
     assert result.slices["value", "items"].rows() == [(run, 50) for run in runs]
     assert ("run" in result.disagreements["column"]) == (runs[0] == "first")

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -93,11 +91,7 @@ def test_a_task_short_of_thirty_labels_comes_first_and_a_shortfall_is_told(works
 
 
 def test_the_sheet_carries_every_key_that_has_values(workspace):
-    evidence = read(scores(), scale="1-10")
-
-    def keys(ids):
-        return evidence.keys(ids).with_columns(run=pl.lit("second"), unused=pl.lit(None, str))
-
-    sheet = sample(4, replace(evidence, keys=keys)).sheet
-    assert sheet["run"].to_list() == ["second"] * 4 and "unused" not in sheet
+    assert "run" not in sample(4, scores(), scale="1-10").sheet
+    sheet = sample(4, scores().with_columns(run=pl.lit("second")), scale="1-10").sheet
+    assert sheet["run"].to_list() == ["second"] * 4
     assert sheet.columns[:7] == ["output_id", "task", "item", "scale", "score", "reason", "judge"]

@@ -57,9 +57,8 @@ def _live_judges(evidence: Evidence) -> list[str]:
 
 def slice_columns(evidence: Evidence) -> list[str]:
     """The columns that verdicts can be sliced by: the user's own, and `run` if a row has one."""
-    frames = evidence.gradings, evidence.comparisons
-    has_runs = any("run" in rows and rows["run"].count() for rows in frames)
-    return list(dict.fromkeys([*evidence.extras, "run"] if has_runs else evidence.extras))
+    has_runs = evidence.gradings["run"].count() or evidence.comparisons["run"].count()
+    return [*evidence.extras, "run"] if has_runs else list(evidence.extras)
 
 
 @dataclass(frozen=True)

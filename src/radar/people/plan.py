@@ -98,7 +98,7 @@ class Plan(Result):
             else f"That loses {max(chosen['loss'], 0):.2f} of the whole panel's rank correlation "
             f"of {whole['people']:.2f} with people."
         )
-        share = f"{chosen['cost'] / whole['cost']:.0%} of the {self.unit}"
+        share = f"{chosen['cost'] / whole['cost']:.0%} of the cost"
         return f"Of the {whole['size']} judges compared, keep {names}, for {share}. {agreement}"
 
     @property
