@@ -62,6 +62,13 @@ def test_mere_lenience_is_no_objection_and_a_bias_is_caught():
     assert (partial.recommendation, "m3" in partial.outcome.headline) == ("hold", True)
 
 
+def test_under_a_filter_that_hides_a_reference_judge_before_is_the_benchs_score():
+    options = {"where": "judge != 'c'", "scale": "1-10"}
+    bench = radar.bench(table().filter(pl.col("judge") != "new"), **options).cells.sort("model")
+    cells = radar.replay("new", table(), replaces="b", **options).cells.sort("model")
+    assert cells["before"].to_list() == pytest.approx(bench["score"].to_list(), abs=0.005)
+
+
 def test_a_bias_seen_on_a_sample_stands_for_all_the_work():
     full = table(200, bias=2)
     sample = full.filter((pl.col("judge") != "new") | (pl.col("item") < 50))

@@ -28,9 +28,8 @@ def of_judge(
 ) -> pl.DataFrame:
     """The candidate does the work of the rows marked `_old`, instead of them if it `replaces`."""
     # A candidate that was among the reference judges does not set the zero point.
-    raters = published["rater"].unique().to_list()
-    zero = [rater for rater in evidence.zero.get(name, ()) if rater in raters] or raters
-    evidence = replace(evidence, zero={name: zero})
+    zero = [rater for rater in evidence.zero.get(name, ()) if rater not in new["rater"]]
+    evidence = replace(evidence, zero={name: zero or published["rater"].unique().to_list()})
     before = _fit(evidence, name, published)
     # The incumbent's verdicts stay in the fit as shadow ones, which keeps the zero point. So do
     # the candidate's on outputs that were drawn for another judge.
