@@ -13,8 +13,8 @@ from radar.llm import Unusable
 from radar.models import Model
 from radar.nightly.grading import ask_again
 from radar.panel import prompts, scoring
+from radar.panel.prompts import readable
 from radar.panel.seating import set_panel, show_panel
-from radar.panel.transcripts import readable
 from radar.store import panels
 from tests.provider import EIGHT, error
 

@@ -18,7 +18,7 @@ from radar.evolve.command import Command
 from radar.hashing import digest, draw
 from radar.models import Model
 from radar.outcome import count, listing
-from radar.panel import roster, routes, scoring
+from radar.panel import routes, scoring
 from radar.panel.prompts import judge_version
 from radar.params import Params, read_text, read_yaml
 from radar.read.files import read_table
@@ -90,7 +90,7 @@ class Setup:
     def of(cls, config: Config, home: Workspace, store: Store) -> Self:
         written, tasks = _prompt(home.root / config.prompt), _tasks(config, home)
         target = home.model(config.target) if isinstance(config.target, str) else config.target
-        generator, panel = home.model(config.generator), roster.live_judges(home, store)
+        generator, panel = home.model(config.generator), scoring.live_judges(home, store)
         for model in (target, generator):
             if isinstance(model, Model):
                 model.key()

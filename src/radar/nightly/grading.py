@@ -15,7 +15,7 @@ from radar.hashing import file_hash
 from radar.models import Model
 from radar.nightly.steps import DEFAULTS, Settings, StoreFailure, attempt, skipped
 from radar.outcome import Outcome, count, listing, worst_exit
-from radar.panel import roster, scoring
+from radar.panel import scoring
 from radar.panel.grade import Grading, grade_on
 from radar.store import Store, batches, gradings, panels
 from radar.store.intake import Terms
@@ -135,17 +135,17 @@ def _stored_verdicts(store: Store) -> int:
 def ask_again(home: Workspace, date: dt.date) -> Grading:
     """Ask the panel about its U verdicts, each on at most `RETRY_NIGHTS` later nights."""
     with home.lock("grade"), home.store() as store:
-        work: list[scoring.Assignment | scoring.Pairing] = []
+        work: list[scoring.Assignment] = []
         for judge, name, task, ids in _judges_and_tasks(home, store):
             for route, outputs in gradings.open_u(store, *ids, date, RETRY_NIGHTS).items():
                 work.append(scoring.Assignment(judge, name, task, outputs, route))
             if pairs := gradings.open_u_pairs(store, *ids, date, RETRY_NIGHTS):
-                work.append(scoring.Pairing(judge, name, task, pairs))
+                work.append(scoring.Assignment(judge, name, task, pairs, "pairwise"))
         # An earlier rubric's U may be of a route that the task's own prompt does not fit.
-        work = [one for one in work if one.task.gradable and scoring.fits_its_route(one)]
+        work = [one for one in work if one.task.gradable and one.fits_its_route]
         questions = scoring.batches(store, work, date=date, purpose="live")
         tally = llm.ask(store, questions, date=date, purpose="live")
-        return Grading(tally, judges=roster.live_judges(home, store))
+        return Grading(tally, judges=scoring.live_judges(home, store))
 
 
 def _given_up(home: Workspace) -> int:
@@ -159,7 +159,7 @@ def _judges_and_tasks(
     home: Workspace, store: Store
 ) -> Iterator[tuple[Model, str, Task, tuple[int, int]]]:
     """Each panel judge with each task's name and settings, and the store's ids of the two."""
-    judges = roster.live_judges(home, store)
+    judges = scoring.live_judges(home, store)
     for name, task in home.tasks().items():
         for judge in judges:
             ids = gradings.task_id(store, name, task), scoring.register(store, judge)

@@ -19,7 +19,7 @@ from radar.llm import Tally
 from radar.llm.costs import require_prices
 from radar.models import Model
 from radar.outcome import Outcome, count, dollars, listing
-from radar.panel import roster, routes, scoring
+from radar.panel import routes, scoring
 from radar.params import RunDate, checked
 from radar.read import loading
 from radar.read.columns import Layout
@@ -133,7 +133,7 @@ def grade_on(
     home = Workspace(terms.root)
     tasks = home.tasks()
     with home.store(create=False) as store:
-        judges = roster.live_judges(home, store, keys=not dry_run)
+        judges = scoring.live_judges(home, store, keys=not dry_run)
         names = gradings.names(store) | {"task": list(tasks)}
     if max_cost is not None:
         require_prices(judges)

@@ -1,5 +1,6 @@
 """What a grading judge is asked, and what counts as its verdict."""
 
+import json
 import math
 import re
 from collections.abc import Collection, Mapping
@@ -9,10 +10,10 @@ from typing import Any
 from radar.errors import RadarError, nearest
 from radar.evidence.columns import EXTRA, TEXT_FIELDS
 from radar.evidence.tasks import Scale, Task
-from radar.hashing import version
+from radar.hashing import digest, version
 from radar.llm import ReplyFormat, Unusable, fence
+from radar.llm.faults import clean
 from radar.models import Model
-from radar.panel.transcripts import readable
 
 _MATERIAL = (
     "`input` is the request. Where they are given, `context` is what the writer had to work from "
@@ -31,6 +32,11 @@ _OWN = "Judge as the user's message asks. Where it asks for another form of repl
 _PLAIN = re.compile(r"[\w .,-]{0,40}")
 _REASON = {"type": "string", "description": "one or two sentences, written before the verdict"}
 _WORDS = {"pass": 1, "yes": 1, "true": 1, "fail": 0, "no": 0, "false": 0}
+_SHOWN = ("role", "content", "tool_calls")
+_MAY_BE_A_CHAT = re.compile(r"\s*\[\s*\{")
+# These name a part of a message wherever they stand. The others are also ordinary words.
+_MEDIA_ANYWHERE = {"image_url", "input_image", "input_audio", "input_file", "video_url"}
+_MEDIA = {"omitted", "image", "audio", "video", "file", "document", *_MEDIA_ANYWHERE}
 
 PAIRWISE = ReplyFormat(
     "pairwise",
@@ -108,24 +114,17 @@ def read_winner(reply: Mapping[str, Any]) -> tuple[str, str | None]:
     return winner, _reason(reply)
 
 
-def missing_columns(task: Task, columns: Collection[str]) -> list[str]:
-    return [wanted for wanted in task.columns if not _column(wanted, _offered(columns))]
-
-
 def require_columns(name: str, task: Task, columns: Collection[str]) -> None:
-    if missing := missing_columns(task, columns):
-        offered = [column.removeprefix(EXTRA) for column in _offered(columns)]
-        raise RadarError(
-            f"The prompt of the task '{name}' has {{{missing[0]}}}, and the outputs have no such "
-            f"column. {nearest(missing[0], offered)} A column that was read as the input is "
-            f"{{input}}, whatever its heading. For plain braces, write \\{{{missing[0]}}}."
-        )
-
-
-def _offered(columns: Collection[str]) -> list[str]:
-    """Those that the store keeps with an output."""
-    kept = (*TEXT_FIELDS, "task", "item", "model", "cluster")
-    return [column for column in columns if column in kept or column.startswith(EXTRA)]
+    """Refuse a prompt that names a column which is not among these, or is not stored."""
+    stored = (*TEXT_FIELDS, "task", "item", "model", "cluster")
+    offered = [c.removeprefix(EXTRA) for c in columns if c in stored or c.startswith(EXTRA)]
+    for wanted in task.columns:
+        if not _column(wanted, offered):
+            raise RadarError(
+                f"The prompt of the task '{name}' has {{{wanted}}}, and the outputs have no such "
+                f"column. {nearest(wanted, offered)} A column that was read as the input is "
+                f"{{input}}, whatever its heading. For plain braces, write \\{{{wanted}}}."
+            )
 
 
 def _column(wanted: str, columns: Collection[str]) -> str | None:
@@ -161,3 +160,57 @@ def _given(text: Mapping[str, Any]) -> dict[str, str | None]:
 
 def _reason(reply: Mapping[str, Any]) -> str | None:
     return None if reply.get("reason") is None else str(reply["reason"])
+
+
+def readable(text: str) -> str:
+    """A JSON list of messages as a transcript, and any other text as it is.
+
+    Each turn's heading carries a hash of the whole chat, so that no message can forge a turn.
+    A part that is not text is `Unusable`: a judge would grade work that it has not seen.
+    """
+    if not _MAY_BE_A_CHAT.match(text):
+        return text
+    try:
+        items = json.loads(text)
+        if not all(isinstance(item, dict) for item in items):
+            return text
+        if all("role" in item and item.keys() & {"content", "tool_calls"} for item in items):
+            code = digest(text)[:6]
+            return clean("\n\n".join(turn for message in items for turn in _turns(message, code)))
+    except (ValueError, RecursionError):
+        return text
+    if any(str(item.get("type")) in _MEDIA_ANYWHERE for item in items):
+        _content(items)
+    return text
+
+
+def _turns(message: dict[str, Any], code: str) -> list[str]:
+    role, calls = message["role"], message.get("tool_calls") or []
+    labels = [f"{key} {value}" for key, value in message.items() if value and key not in _SHOWN]
+    heading = f"{role} ({', '.join(labels)})" if labels else role
+    said = _content(message.get("content"))
+    turns = [f"[{code} {heading}]\n{said}"] if said or labels or not calls else []
+    for call in calls if isinstance(calls, list) else [calls]:
+        function = call.get("function") if isinstance(call, dict) else None
+        if isinstance(function, dict):
+            name = f"{function.get('name')}" + (f" (id {call['id']})" if call.get("id") else "")
+            turns.append(f"[{code} {role} calls {name}]\n{_json(function.get('arguments', ''))}")
+        else:
+            turns.append(f"[{code} {role} calls a tool]\n{_json(call)}")
+    return turns
+
+
+def _content(content: object) -> str:
+    if isinstance(content, list):
+        return "\n".join(map(_content, content))
+    if not isinstance(content, dict):
+        return "" if content is None else _json(content)
+    if str(content.get("type")) in _MEDIA:
+        kind = content.get("kind", content["type"])
+        raise Unusable("not_text", f"not sent: a part of the work is not text ({kind})")
+    _content(content.get("content"))  # A tool's result may hold a picture too.
+    return _json(content.get("text", content))
+
+
+def _json(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

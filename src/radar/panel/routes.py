@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from radar.evidence import same_model
 from radar.evidence.tasks import Task
 from radar.hashing import draw
 from radar.models import Model
-from radar.panel.scoring import Assignment, Pairing
+from radar.panel.scoring import Assignment
 
 Route = Literal["panel", "drawn", "pairwise"]
 
@@ -30,18 +30,14 @@ def is_own(judge: Model) -> pl.Expr:
 
 def assign(
     route: Route, outputs: pl.DataFrame, judges: Sequence[Model], tasks: Mapping[str, Task]
-) -> Iterator[Assignment | Pairing]:
+) -> Iterator[Assignment]:
     """The work for `outputs`, a frame of `output_id`, `task`, `item` and `model`."""
     for (name,), rows in outputs.group_by("task", maintain_order=True):
-        if route == "pairwise":
-            pairs = _pairs(rows, judges)
-            yield from (Pairing(judge, name, tasks[name], pairs[judge.name]) for judge in judges)
-            continue
-        items = _items(rows, judges) if route == "drawn" else None
-        for judge in judges:
-            theirs = pl.col("item").is_in(items[judge.name]) if items else ~is_own(judge)
-            ids = rows.filter(theirs)["output_id"].to_list()
-            yield Assignment(judge, name, tasks[name], ids, route)
+        if route == "panel":
+            work = {j.name: rows.filter(~is_own(j))["output_id"].to_list() for j in judges}
+        else:
+            work = _drawn(rows, judges) if route == "drawn" else _pairs(rows, judges)
+        yield from (Assignment(j, name, tasks[name], work[j.name], route) for j in judges)
 
 
 def _ranked(judges: Sequence[Model], *about: str) -> list[str]:
@@ -49,16 +45,16 @@ def _ranked(judges: Sequence[Model], *about: str) -> list[str]:
     return sorted((judge.name for judge in judges), key=lambda name: draw(name, *about))
 
 
-def _items(rows: pl.DataFrame, judges: Sequence[Model]) -> dict[str, list[str]]:
-    items: dict[str, list[str]] = {judge.name: [] for judge in judges}
-    for item in rows["item"].unique():
+def _drawn(rows: pl.DataFrame, judges: Sequence[Model]) -> dict[str, list[Any]]:
+    drawn: dict[str, list[int]] = {judge.name: [] for judge in judges}
+    for item, ids in rows.group_by("item", maintain_order=True).agg("output_id").iter_rows():
         seats = 2 if draw("second", item) < SECOND_JUDGE_SHARE else 1
         for name in _ranked(judges, item)[:seats]:
-            items[name].append(item)
-    return items
+            drawn[name] += ids
+    return drawn
 
 
-def _pairs(rows: pl.DataFrame, judges: Sequence[Model]) -> dict[str, list[tuple[int, int]]]:
+def _pairs(rows: pl.DataFrame, judges: Sequence[Model]) -> dict[str, list[Any]]:
     pairs: dict[str, list[tuple[int, int]]] = {judge.name: [] for judge in judges}
     by_item = rows.group_by("item", "run", maintain_order=True).agg("output_id", "model")
     for item, _, ids, models in by_item.iter_rows():

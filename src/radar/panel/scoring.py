@@ -1,8 +1,8 @@
-"""Having judges score stored outputs, for grading, anchors, replay and evolution alike."""
+"""Have judges grade stored outputs: for the live panel, anchors, replay and evolution alike."""
 
 import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -11,40 +11,60 @@ import polars as pl
 
 from radar.errors import RadarError
 from radar.evidence.tasks import Task
-from radar.llm import Answer, Batch, Question, ReplyFormat, Unusable
+from radar.llm import Answer, Batch, Question, Unusable
 from radar.models import Model
 from radar.panel import prompts
-from radar.store import Store, gradings, outputs
+from radar.seats import Seat
+from radar.store import Store, gradings, outputs, panels
+from radar.workspace import Workspace
 
-#: Takes an output's id, and the answer that holds its score and reason.
-Recorder = Callable[[int, Answer[tuple[float, str | None]]], None]
+#: Takes one of an assignment's `outputs`, and the answer that holds its verdict and reason.
+Recorder = Callable[[Any, Answer[Any]], None]
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """One judge is to score these outputs, which have texts, on one task."""
+    """One judge's work on one task: outputs' ids, or on the pairwise route ordered pairs of ids."""
 
     judge: Model
     task_name: str
     task: Task
-    outputs: Sequence[int]
+    outputs: Sequence[Any]
     route: str = "panel"
 
     def __len__(self) -> int:
         return len(self.outputs)
 
+    @property
+    def fits_its_route(self) -> bool:
+        """A task's own prompt is either for scores or for comparisons."""
+        shown = {name.lower() for name in self.task.columns}
+        return not shown or ("output_a" in shown) == (self.route == "pairwise")
 
-@dataclass(frozen=True)
-class Pairing:
-    """One judge is to compare these pairs of outputs, each in the order given."""
 
-    judge: Model
-    task_name: str
-    task: Task
-    pairs: Sequence[tuple[int, int]]
+def as_seated(home: Workspace, seat: Seat) -> Model:
+    """The judge's entry in `models.yaml`, which must be the version that was seated."""
+    judge = home.models().get(seat.name)
+    if not judge or prompts.judge_version(judge) != seat.version:
+        raise RadarError(
+            f"The panel's judge '{seat.name}' is gone from params/models.yaml, or its model or "
+            "request has changed. That is a panel change: restore the entry, or run "
+            f"`radar replay {seat.name}` and then `radar panel set` with all the judges' names."
+        )
+    return judge
 
-    def __len__(self) -> int:
-        return len(self.pairs)
+
+def live_judges(home: Workspace, store: Store, *, keys: bool = True) -> list[Model]:
+    """The panel in force, ready to be called: configured as it was seated, with its keys."""
+    if not (judges := [as_seated(home, seat) for seat in panels.seated(store)]):
+        raise RadarError(
+            "There is no panel yet. Describe your judges in params/models.yaml, then run "
+            "`radar panel set NAME NAME …`."
+        )
+    if keys:
+        for judge in judges:
+            judge.key()
+    return judges
 
 
 def register(store: Store, judge: Model) -> int:
@@ -65,7 +85,7 @@ def require_columns(name: str, task: Task, work: pl.DataFrame) -> None:
 
 
 def batches(
-    store: Store, assignments: Iterable[Assignment | Pairing], *, date: dt.date, purpose: str
+    store: Store, assignments: Iterable[Assignment], *, date: dt.date, purpose: str
 ) -> list[Batch]:
     """What is left to do, one batch a judge, for `llm.ask` or `llm.estimate`.
 
@@ -74,30 +94,22 @@ def batches(
     """
     work: dict[str, list[Batch]] = {}
     for assigned in assignments:
-        require_rubric(assigned.task_name, assigned.task)
-        _require_its_route(assigned)
+        _check_prompt(store, assigned, check_columns=purpose == "shadow")
         with store.transaction():
             task = gradings.task_id(store, assigned.task_name, assigned.task)
             judge = register(store, assigned.judge)
-        row = {
-            "task_id": task,
-            "judge_id": judge,
-            "judge_mode": assigned.judge.mode,
-            "date": date.isoformat(),
-            "purpose": purpose,
-        }
-        if isinstance(assigned, Pairing):
-            compared = gradings.settled_pairs(store, task, judge)
-            pairs = [pair for pair in assigned.pairs if pair not in compared]
-            batch = Batch(assigned.judge, _comparisons(store, assigned, pairs, row), len(pairs))
+        where = store, task, judge, purpose, assigned.outputs
+        if assigned.route == "pairwise":
+            done: set[Any] = gradings.settled_pairs(store, task, judge)
         else:
-            if purpose == "shadow":
-                _require_stored_columns(store, assigned)
-            where = (store, task, judge, purpose, assigned.outputs)
             done = gradings.tried(*where, date) if purpose == "anchor" else gradings.settled(*where)
-            todo = [output for output in dict.fromkeys(assigned.outputs) if output not in done]
-            batch = Batch(assigned.judge, _gradings(store, assigned, todo, row), len(todo))
-        work.setdefault(assigned.judge.name, []).append(batch)
+        left = [output for output in dict.fromkeys(assigned.outputs) if output not in done]
+        row = {"task_id": task, "judge_id": judge, "date": str(date), "purpose": purpose}
+        record = partial(_store_verdict, store, assigned, row)
+        questions = _questions(
+            store, replace(assigned, outputs=left), record, reuse=purpose != "anchor"
+        )
+        work.setdefault(assigned.judge.name, []).append(Batch(assigned.judge, questions, len(left)))
     return [
         Batch(own[0].model, chain(*(b.questions for b in own)), sum(b.size for b in own))
         for own in work.values()
@@ -106,98 +118,59 @@ def batches(
 
 def unrecorded(store: Store, assigned: Assignment, record: Recorder) -> Batch:
     """Questions whose calls are stored, and whose answers go only to `record`."""
-    _require_its_route(assigned)
-    _require_stored_columns(store, assigned)
-    questions = _score_questions(store, assigned, assigned.outputs, record)
-    return Batch(assigned.judge, questions, len(assigned))
+    _check_prompt(store, assigned, check_columns=True)
+    return Batch(assigned.judge, _questions(store, assigned, record, reuse=True), len(assigned))
 
 
-def fits_its_route(assigned: Assignment | Pairing) -> bool:
-    """A prompt for scores cannot compare, and radar's own would not be the task's prompt."""
-    shown = {name.lower() for name in assigned.task.columns}
-    return not shown or ("output_a" in shown) == isinstance(assigned, Pairing)
-
-
-def _require_its_route(assigned: Assignment | Pairing) -> None:
-    if not fits_its_route(assigned):
-        wanted = "{output_a} and {output_b}" if isinstance(assigned, Pairing) else "{output}"
+def _check_prompt(store: Store, assigned: Assignment, *, check_columns: bool) -> None:
+    """`check_columns` is for outputs that were stored before the prompt was written."""
+    name, task = assigned.task_name, assigned.task
+    require_rubric(name, task)
+    if not assigned.fits_its_route:
+        wanted = "{output_a} and {output_b}" if assigned.route == "pairwise" else "{output}"
         raise RadarError(
-            f"The prompt of the task '{assigned.task_name}' does not fit this route, which needs "
-            f"{wanted}. Use another --route, or another task in params/tasks.yaml."
+            f"The prompt of the task '{name}' does not fit this route, which needs {wanted}. "
+            "Use another --route, or another task in params/tasks.yaml."
         )
+    if check_columns and task.columns and assigned.outputs:
+        texts = (outputs.text_of(store, output) for output in assigned.outputs)
+        filled = {column for text in texts for column in text if text[column] is not None}
+        prompts.require_columns(name, task, filled)
 
 
-def _require_stored_columns(store: Store, assigned: Assignment) -> None:
-    """For outputs that were stored before this prompt was written, as in a replay."""
-    filled: set[str] = set()
+def _questions(
+    store: Store, assigned: Assignment, record: Recorder, *, reuse: bool
+) -> Iterator[Question[Any]]:
+    """Made one at a time, so that the texts are never all in memory."""
+    task, text, pairwise = (
+        assigned.task,
+        partial(outputs.text_of, store),
+        assigned.route == "pairwise",
+    )
+    reply = prompts.PAIRWISE if pairwise else prompts.reply_format(task)
+    parse: Any = prompts.read_winner if pairwise else partial(prompts.read_score, task.scale)
     for output in assigned.outputs:
-        filled |= {k for k, v in outputs.text_of(store, output).items() if v is not None}
-        if not prompts.missing_columns(assigned.task, filled):
-            return
-    if filled:
-        prompts.require_columns(assigned.task_name, assigned.task, filled)
+        keep = partial(record, output)
+        try:
+            if pairwise:
+                messages = prompts.comparison(task, *map(text, output))
+            else:
+                messages = prompts.grading(task, text(output))
+        except Unusable as unfit:
+            yield Question("", "", reply, parse, keep, reuse=False, unfit=unfit)
+        else:
+            yield Question(*messages, reply, parse, keep, reuse=reuse)
 
 
-def _question(
-    messages: Callable[[], tuple[str, str]],
-    reply: ReplyFormat,
-    parse: Callable[[dict[str, Any]], Any],
-    record: Callable[[Answer[Any]], None],
-    *,
-    reuse: bool = True,
-) -> Question[Any]:
-    try:
-        return Question(*messages(), reply, parse, record, reuse=reuse)
-    except Unusable as unfit:
-        return Question("", "", reply, parse, record, reuse=False, unfit=unfit)
-
-
-def _gradings(
-    store: Store, assigned: Assignment, todo: Sequence[int], row: dict[str, Any]
-) -> Iterator[Question[Any]]:
-    def record(output: int, answer: Answer[tuple[float, str | None]]) -> None:
-        score, reason = answer.value or (None, answer.detail)
-        gradings.add_grading(
-            store,
-            **row,
-            output_id=output,
-            route=assigned.route,
-            score=score,
-            u_reason=answer.u_reason,
-            call_id=answer.call_id,
-            reason=reason,
-        )
-
-    return _score_questions(store, assigned, todo, record, reuse=row["purpose"] != "anchor")
-
-
-def _score_questions(
-    store: Store, assigned: Assignment, todo: Sequence[int], record: Recorder, *, reuse: bool = True
-) -> Iterator[Question[Any]]:
-    scale = assigned.task.scale
-    reply, parse = prompts.reply_format(assigned.task), partial(prompts.read_score, scale)
-    for output in todo:
-        messages = partial(prompts.grading, assigned.task, outputs.text_of(store, output))
-        yield _question(messages, reply, parse, partial(record, output), reuse=reuse)
-
-
-def _comparisons(
-    store: Store, assigned: Pairing, pairs: Sequence[tuple[int, int]], row: dict[str, Any]
-) -> Iterator[Question[Any]]:
-    def record(a: int, b: int, answer: Answer[tuple[str, str | None]]) -> None:
-        winner, reason = answer.value or (None, answer.detail)
+def _store_verdict(
+    store: Store, assigned: Assignment, row: dict[str, Any], output: Any, answer: Answer[Any]
+) -> None:
+    verdict, reason = answer.value or (None, answer.detail)
+    said = {"u_reason": answer.u_reason, "call_id": answer.call_id, "reason": reason}
+    row = row | said | {"judge_mode": assigned.judge.mode}
+    if assigned.route == "pairwise":
         gradings.add_comparison(
-            store,
-            **row,
-            output_a=a,
-            output_b=b,
-            winner=winner,
-            u_reason=answer.u_reason,
-            call_id=answer.call_id,
-            reason=reason,
+            store, **row, output_a=output[0], output_b=output[1], winner=verdict
         )
-
-    for a, b in pairs:
-        texts = outputs.text_of(store, a), outputs.text_of(store, b)
-        messages = partial(prompts.comparison, assigned.task, *texts)
-        yield _question(messages, prompts.PAIRWISE, prompts.read_winner, partial(record, a, b))
+    else:
+        gradings.add_grading(store, **row, output_id=output, route=assigned.route, score=verdict)

@@ -1,24 +1,35 @@
-"""Showing and changing the panel."""
+"""Show and change the panel. A new judge goes live only once its strictness is measured."""
 
 import datetime as dt
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+import polars as pl
 from pydantic import Field
 
+from radar.bench import effects
+from radar.bench.fit import Verdicts, fit
+from radar.bench.graded import counted
 from radar.errors import RadarError
+from radar.evidence import JUDGED, LIVE, SCORED, Evidence
 from radar.llm.faults import changes_in_force, describe_change
 from radar.models import Model
 from radar.outcome import Outcome, count, listing
-from radar.panel import golive, prompts, roster, scoring
+from radar.panel import prompts, scoring
 from radar.params import RunDate, checked
 from radar.result import Result
 from radar.seats import Snapshot
 from radar.store import calls, gradings, panels
 from radar.watch import records as watch
 from radar.workspace import Workspace
+
+MIN_SHARED_ITEMS = 30
+MAX_HALF_WIDTH = 0.25  # in points of a 1-10 scale
+RATE_HALF_WIDTH = 0.05  # what that default means for a pass rate
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -84,16 +95,14 @@ class Panel(Result):
 @checked
 def show_panel(workspace: str | Path | None = None) -> Panel:
     """The panel in force, its history, and any change that a provider forced on its requests."""
-    home = Workspace(workspace)
+    home, changes = Workspace(workspace), []
     with home.store(create=False) as store:
-        history, seats = panels.history(store), panels.seated(store)
-        judges = filter(None, (roster.callable_as(home, s.name, s.version) for s in seats))
-        told = [
-            describe_change(judge.name, *change)
-            for judge in judges
-            for change in changes_in_force(calls.changes(store, judge), judge.request).items()
-        ]
-    return Panel(history=history, changes=told)
+        for seat in panels.seated(store):
+            with suppress(RadarError):  # An entry that has changed is no longer called.
+                judge = scoring.as_seated(home, seat)
+                forced = changes_in_force(calls.changes(store, judge), judge.request)
+                changes += [describe_change(judge.name, *change) for change in forced.items()]
+        return Panel(history=panels.history(store), changes=changes)
 
 
 @checked
@@ -102,8 +111,8 @@ def set_panel(
     *,
     reason: str | None = None,
     date: RunDate | None = None,
-    min_shared_items: Annotated[int, Field(ge=2)] = golive.MIN_SHARED_ITEMS,
-    max_half_width: Annotated[float, Field(gt=0)] = golive.MAX_HALF_WIDTH,
+    min_shared_items: Annotated[int, Field(ge=2)] = MIN_SHARED_ITEMS,
+    max_half_width: Annotated[float, Field(gt=0)] = MAX_HALF_WIDTH,
     workspace: str | Path | None = None,
 ) -> Panel:
     """Seat exactly these judges, named as in `params/models.yaml`.
@@ -155,9 +164,9 @@ def _pass_gate(
 ) -> bool:
     """Refuse a judge that is short of a measurement. False with no past work to measure on."""
     evidence = home.evidence()
-    tasks = sorted(golive.replayable(home, evidence)["task"].unique())
+    tasks = sorted(replayable(home, evidence)["task"].unique())
     replaces = f" --replaces {leaving[0]}" if len(leaving) == 1 else ""
-    short = {j.name: golive.shortfalls(evidence, tasks, j, items, width) for j in joining}
+    short = {j.name: shortfalls(evidence, tasks, j, items, width) for j in joining}
     if replays := [f"`radar replay {name}{replaces}`" for name in short if short[name]]:
         raise RadarError(
             "The panel was not changed: a new judge must be measured before it goes live.\n"
@@ -166,3 +175,56 @@ def _pass_gate(
             "outputs, grade more first; a judge that cannot be called can be dropped at any time."
         )
     return bool(tasks)
+
+
+def replayable(home: Workspace, evidence: Evidence) -> pl.DataFrame:
+    """The live scores that a candidate can be set against: of known texts, on today's rubrics."""
+    tasks = [
+        name
+        for name, task in home.tasks().items()
+        if task.gradable and task.same_version(evidence.tasks.get(name))
+    ]
+    scores = evidence.gradings.filter(pl.col("task").is_in(tasks), LIVE, SCORED, JUDGED)
+    with_text = evidence.readable(scores["output_id"].unique().to_list())
+    return scores.join(with_text, "output_id", "semi", maintain_order="left")
+
+
+def shortfalls(
+    evidence: Evidence,
+    tasks: Sequence[str],
+    judge: Model,
+    min_shared_items: int = MIN_SHARED_ITEMS,
+    max_half_width: float = MAX_HALF_WIDTH,
+) -> list[str]:
+    """A sentence for each task on which this judge is not measured well enough."""
+    own_rows = evidence.gradings.lazy().filter(
+        judge=judge.name, judge_version=prompts.judge_version(judge)
+    )
+    rater, short = own_rows.select(pl.first("rater")).collect().item(), []
+    for name in tasks:
+        scale = evidence.tasks[name].scale
+        limit = scale.points(max_half_width)
+        if scale.binary:
+            limit = RATE_HALF_WIDTH * max_half_width / MAX_HALF_WIDTH
+        v = Verdicts.of(counted(evidence.gradings.filter(task=name), candidates=True))
+        zero = evidence.zero[name]
+        offsets = effects.offsets(fit(v, scale, zero))
+        own = next(iter(offsets.filter(pl.col("judge").eq_missing(rater)).to_dicts()), None)
+        shared = own["shared_items"] if own else 0
+        where = f"{judge.name} on {name}:"
+        if v.judges == [rater]:
+            continue
+        if not own or shared < min_shared_items or own["low"] is None:
+            items = count(shared, "item")
+            short.append(
+                f"{where} it shares {items} with other judges, and needs {min_shared_items}."
+            )
+        elif own["group"] not in offsets.filter(pl.col("judge").is_in(zero))["group"]:
+            short.append(f"{where} no shared output links it to the judges who set the zero point.")
+        elif (half := (own["high"] - own["low"]) / 2) > limit:
+            more = count(math.ceil(shared * ((half / limit) ** 2 - 1)), "more item")
+            short.append(
+                f"{where} its offset is known to ±{half:.3f}, and needs ±{limit:.3f}, which takes "
+                f"about {more}."
+            )
+    return short

@@ -18,7 +18,7 @@ from radar.evidence.tasks import Task
 from radar.hashing import draw
 from radar.models import Model
 from radar.outcome import failing, listing
-from radar.panel import golive, roster, routes, scoring
+from radar.panel import routes, scoring, seating
 from radar.panel.prompts import judge_version
 from radar.params import RunDate, checked, read_text, read_yaml
 from radar.read.reading import Reading, read
@@ -116,8 +116,8 @@ def _replay_judge(
         if tally.judged + tally.undetermined:
             whole, evidence = load()
             rows = whole.gradings.filter(JUDGED, judge=candidate)
-        if gated := sorted(golive.replayable(home, whole)["task"].unique()):
-            shortfalls = golive.shortfalls(whole, gated, model)
+        if gated := sorted(seating.replayable(home, whole)["task"].unique()):
+            shortfalls = seating.shortfalls(whole, gated, model)
         if len(own := rows.filter(judge_version=judge_version(model))) or renewed:
             rows = own
     rows = rows.filter(pl.col("rater") == pl.last("rater"))  # the version that graded last
@@ -181,7 +181,7 @@ def _call_candidate(
     shadow: _Shadow, evidence: Evidence, given: pl.DataFrame, candidate: Model, replaces: str | None
 ) -> llm.Tally:
     """Have the candidate score more outputs. `given` are the verdicts under its name so far."""
-    past = golive.replayable(shadow.home, evidence)
+    past = seating.replayable(shadow.home, evidence)
     if past.is_empty() and given.is_empty():
         raise RadarError(
             "A candidate can be called only on stored outputs that have their texts, and that "
@@ -239,7 +239,7 @@ def _replay_rubric(shadow: _Shadow, path: Path, name: str | None, evidence: Evid
         raise RadarError(f"Name the rubric's task (--task): {listing(evidence.tasks, 20)}.")
     evidence = evidence.only(name := name or next(iter(evidence.tasks), ""))
     with shadow.home.store(create=False) as store:
-        judges = roster.live_judges(shadow.home, store, keys=not shadow.dry_run)
+        judges = scoring.live_judges(shadow.home, store, keys=not shadow.dry_run)
     seated = pl.col("judge").is_in([judge.name for judge in judges])
     past = evidence.gradings.filter(LIVE, SCORED, JUDGED, seated)
     past = past.unique(["output_id", "judge"], keep="last", maintain_order=True)

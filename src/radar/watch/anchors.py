@@ -10,7 +10,6 @@ from radar.hashing import draw
 from radar.llm import Tally
 from radar.outcome import Doubt
 from radar.panel import scoring
-from radar.panel.roster import callable_as
 from radar.store import Store, gradings, panels
 from radar.watch import daily_judge
 from radar.watch.checks import MIN_ANCHORS
@@ -75,8 +74,7 @@ def _ask_panel(home: Workspace, store: Store, date: dt.date, size: int, notes: l
     ]
     for seat in seats if sets else ():
         try:
-            if not (judge := callable_as(home, seat.name, seat.version)):
-                raise RadarError("Its entry in params/models.yaml is gone or has changed.")
+            judge = scoring.as_seated(home, seat)
             judge.key()
             work += [scoring.Assignment(judge, *frozen) for frozen in sets]
         except RadarError as error:
