@@ -73,6 +73,14 @@ def test_a_withdrawal_reopens_the_decision_and_so_does_a_return(daily, radar_cli
     assert [row["decision"] for row in rows] == ["digest", "reject", "digest"]
 
 
+def test_a_paper_withdrawn_on_its_own_date_makes_room_for_another(daily):
+    other = daily.entry("Other", text="Pears.")
+    daily.feeds(arxiv=[paper(daily), other])
+    assert daily.titles(budget=1) == ["A paper"]
+    daily.feeds(arxiv=[paper(daily, 2, "Withdrawn by the authors"), other])
+    assert daily.titles(budget=1) == ["Other"]
+
+
 @pytest.mark.parametrize(
     ("comment", "withdrawn"),
     [
@@ -150,10 +158,15 @@ def test_inbox_items_go_first_and_are_shown_whatever_the_verdict(daily, workspac
     assert sorted(daily.titles(20, "llm")) == sorted(["One", waiting[0]["title"]])
 
 
+def changes(*pages):
+    source = Source(name="b", kind="leaderboard", url="b.csv")
+    return tables.board_changes(source, *map(tables.board, pages))
+
+
 def test_boards_and_inboxes_are_read_as_people_type_them():
     typed = Page(b"model;win rate;n\n;%;count\nalpha;51,25;805\nbeta;47,5;805\n", "board.csv")
     clean = Page(b"model,win rate,n\nalpha,51.25,805\nbeta,47.50,805\n", "board.csv")
-    assert tables.board(typed) == tables.board(clean)
+    assert changes(clean, typed) is None and list(tables.board(typed)) == ["alpha", "beta"]
     notes = Page(b"title,date\nA,15.01.2026\nB,15 Jan 2026\nC,01/02/2026\n", "inbox.csv")
     days = [str(entry.published) for entry in tables.inbox_file(notes).entries]
     assert days == ["2026-01-15", "2026-01-15", "None"]
@@ -163,26 +176,28 @@ def test_boards_and_inboxes_are_read_as_people_type_them():
     ("before", "after", "told"),
     [
         ("1.100", "1.200", "alpha changed: elo from 1.100 to 1.200."),
-        ("1.200", "1200", None),
         ("1.2", "1.200", None),
-        ("1,200.5", "1.200,5", None),
+        ("1200.5", "1,200.50", None),
+        ("0.1234", "0.123412", None),
+        ("0.1", "0.123456", "alpha changed: elo from 0.1 to 0.1235."),
+        ("", "3", "alpha changed: elo is now 3."),
         ("0,500", "0.5", None),
         ("５１．２５", "51.25", None),
         ("51.2%", "51,20 %", None),
-        ("1 200", "1.200.000", "alpha changed: elo from 1200 to 1200000."),
+        ("1 200", "1.200.000", "alpha changed: elo from 1 200 to 1.200.000."),
     ],
 )
 def test_a_boards_figures_are_never_misread_and_a_total_is_no_model(before, after, told):
-    old = tables.board(Page(f"model;elo\nalpha;{before}\nbeta;7\n".encode(), "b.csv"))
-    new = tables.board(Page(f"model;elo\nalpha;{after}\nbeta;7\nTotal;9\n".encode(), "b.csv"))
-    news = tables.board_changes(Source(name="b", kind="leaderboard", url="b.csv"), old, new)
+    old = Page(f"model;elo\nalpha;{before}\nbeta;7\n".encode(), "b.csv")
+    new = Page(f"model;elo\nalpha;{after}\nbeta;7\nTotal;9\n".encode(), "b.csv")
+    news = changes(old, new)
     assert (news and news.body) == told
 
 
 def test_a_board_with_other_capitals_accents_and_dates_has_no_news():
-    old = tables.board(Page("Model,Elo,Updated\nhéron,1,2026-01-15\n".encode(), "b.csv"))
-    new = tables.board(Page("MODEL,ELO,Updated\nHe\u0301ron,1,16/01/2026\n".encode(), "b.csv"))
-    assert tables.board_changes(Source(name="b", kind="leaderboard", url="b.csv"), old, new) is None
+    old = Page("Model,Elo,Updated\nhéron,1,2026-01-15\n".encode(), "b.csv")
+    new = Page("MODEL,ELO,Updated\nHe\u0301ron,1,16/01/2026\n".encode(), "b.csv")
+    assert changes(old, new) is None
 
 
 @pytest.mark.parametrize("end", ["\r", "\r\n"])

@@ -30,9 +30,10 @@ def test_all_that_a_reply_bills_is_counted(more, microdollars):
 
 def test_the_cap_holds_with_calls_in_flight(serve, ask):
     model = judge(serve(lambda asked: EIGHT), price=PRICE, concurrency=16)
-    tally, got = ask(model, n=50, max_cost=2.1)
+    with llm.budget(None) as budget:
+        tally, got = ask(model, n=50, max_cost=2.1)
     assert (got, tally.unasked) == ([8] * 10, 40)
-    assert (tally.cost, tally.billable) == pytest.approx((2, 2))
+    assert (tally.cost, budget.spent) == pytest.approx((2, 2))
 
 
 def test_a_cap_needs_a_price(serve, ask):
@@ -53,22 +54,25 @@ def test_what_may_be_billed_without_a_count_uses_up_the_cap(serve, ask, lost):
     price = {"input": 0, "output": 10_000}  # at most $1 a call
     timeout = 0.1 if lost == "timeout" else 30
     model = judge(server, price=price, request={"max_tokens": 100}, timeout=timeout, retries=1)
-    tally, _ = ask(model, n=10, max_cost=3.5)
+    with llm.budget(None) as budget:
+        tally, _ = ask(model, n=10, max_cost=3.5)
     assert len(server.requests) <= 3
-    assert (tally.billable, tally.cost) == (3, None)
+    assert (budget.spent, tally.cost) == (3, None)
     assert tally.unasked >= 7
 
 
 def test_a_refusal_costs_nothing(serve, ask):
-    tally, _ = ask(judge(serve(lambda asked: error(503, "Down")), price=PRICE), n=5, max_cost=2)
-    assert (tally.billable, tally.cost, tally.unasked) == (0, 0, 0)
+    with llm.budget(None) as budget:
+        tally, _ = ask(judge(serve(lambda asked: error(503, "Down")), price=PRICE), n=5, max_cost=2)
+    assert (budget.spent, tally.cost, tally.unasked) == (0, 0, 0)
 
 
 def test_a_call_that_never_connected_costs_nothing(serve, ask):
     server = serve(lambda asked: EIGHT)
     server.close()
-    tally, got = ask(judge(server, price=PRICE))
-    assert (got, tally.billable, tally.cost) == (["connection"], 0, 0)
+    with llm.budget(None) as budget:
+        tally, got = ask(judge(server, price=PRICE))
+    assert (got, budget.spent, tally.cost) == (["connection"], 0, 0)
 
 
 def test_one_budget_covers_every_ask_and_every_process_inside_it(serve, ask):

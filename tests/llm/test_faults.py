@@ -117,7 +117,7 @@ def test_a_wait_without_end_stops_the_judge(serve, ask, wait, sent):
     server = serve(lambda _: error(429, f"Try again in {wait}") if server.requests[1:] else EIGHT)
     tally, got = ask(judge(server, concurrency=1), n=5)
     assert (got, len(server.requests)) == ([8] + ["rate_limited"] * 4, sent)
-    assert tally.stopped == {"judge": "rate_limited"}
+    assert list(tally.details) == [("judge", "rate_limited")]
     assert wait in tally.alerts()[0]
 
 
@@ -126,7 +126,7 @@ def test_a_block_of_texts_that_fail_costs_only_those_texts(serve, ask, concurren
     server = serve(lambda asked: error(500, "Oops") if "bad" in asked.user else EIGHT)
     model = judge(server, concurrency=concurrency)
     tally, got = ask(model, n=100, text=lambda i: f"{'bad' if i < 40 else 'good'} {i}")
-    assert (Counter(got), tally.stopped) == ({8: 60, "server_error": 40}, {})
+    assert (Counter(got), tally.details) == ({8: 60, "server_error": 40}, {})
 
 
 def test_only_a_judge_with_many_u_needs_an_operator(serve, ask):

@@ -26,8 +26,15 @@ VALUE_WORDS = {
 }
 COST_WORDS = {"affordable": "Within your limits", "too_costly": "Over your limits"}
 _LATEX = re.compile(r"\\(?:text\w*|emph|url)\{([^{}]*)\}|\$([\d.]*)\\(%|times)\$|\\([%&_#])")
-
-
+HEADINGS = {
+    "internal": "Internal review",
+    "picks": "Picks",
+    "pending": "Not judged yet",
+    "unquoted": "Relevant, but the judge gave no real quote",
+    "thin": "Relevant, but thinly supported",
+    "rest": "The rest",
+}
+SIMULATED = "**Simulated.** The judge is simulated, and says nothing of any real model."
 U_MEANS = (
     "U means that no judge gave a usable answer. It is not bad, good or zero, and it is left out "
     "of every figure."
@@ -48,14 +55,8 @@ NEXT_IN_LINE = strings("signal", "kind", "title", "url", "source", "matches")
 RETRACTED = strings("signal", "title", "url", "shown")
 
 
-def verdict_row(edition: Edition, verdict: Verdict) -> dict[str, Any]:
-    """A row of `Digest.verdicts`."""
-    derived = {"section": _section(edition, verdict), "revision": _revision(edition)}
-    return vars(edition) | vars(verdict) | derived | {"snapshot_hash": edition.snapshot_hash}
-
-
-def card(edition: Edition, verdict: Verdict) -> dict[str, Any]:
-    """A row of `Digest.cards`. `quote` and `text` are always the signal's own words."""
+def row(edition: Edition, verdict: Verdict) -> dict[str, Any]:
+    """The columns of `Digest.verdicts` and `cards`. `passage` is the quote that a card shows."""
     header, body = parts(edition.text)
     names = header.get("Authors", "").split(", ")
     judged = verdict.judge_mode != "rules"
@@ -64,12 +65,17 @@ def card(edition: Edition, verdict: Verdict) -> dict[str, Any]:
     # A D for want of a real quote is a finding about the judge, not about the text.
     support = "not quoted by judge" if _unquoted(verdict) else TRUTH_WORDS[verdict.truth_level]
     cost = COST_WORDS.get(verdict.q3)
-    return verdict_row(edition, verdict) | {
+    return {
+        **vars(edition),
+        **vars(verdict),
+        "section": _section(edition, verdict),
+        "revision": _revision(edition),
+        "snapshot_hash": edition.snapshot_hash,
         "by": (f"{names[0]} et al." if len(names) > 2 else ", ".join(names)) or None,
         "truth": f"{verdict.truth_level}, {support}",
         "value": f"{verdict.value_level}, {VALUE_WORDS[verdict.value_level]}" if judged else None,
         "matches": ", ".join(verdict.matched) or None,
-        "quote": _typeset(quote) or None,
+        "passage": _typeset(quote) or None,
         "why": verdict.reason if judged else None,
         "cost": cost and f"{cost}: “{_typeset(verdict.q3_quote or '')}”",
         "text": _typeset(body.partition("\nLinks to ")[0]),
@@ -185,16 +191,14 @@ class Digest(Result):
     @property
     def agreement(self) -> list[str]:
         """How the judge's values compare with each kind of label, in sentences."""
-        lines = []
+        lines = [
+            f"This version of the judge agrees with {labels.agreed} of {labels.judged} {kind} "
+            f"values ({labels.share:.0%}), and gave U on {labels.undetermined} more."
+            for kind, labels in (("human", self.labels), ("model-labelled", self.model_labels))
+            if labels.judged
+        ]
         if self.judge and not self.labels.judged:
             lines.append("Value accuracy is unknown until a person labels a judged signal.")
-        for kind, labels in (("human", self.labels), ("model-labelled", self.model_labels)):
-            if labels.judged:
-                share = f"{labels.agreed} of {labels.judged} {kind} values ({labels.share:.0%})"
-                left_out = (
-                    f" It gave U on {labels.undetermined} more." if labels.undetermined else ""
-                )
-                lines.append(f"This version of the judge agrees with {share}.{left_out}")
         return lines
 
     @property
@@ -243,8 +247,7 @@ class Digest(Result):
         judged = len(self.verdicts) - pending - internal
         lines = []
         if judged:
-            noun = "judged outside signal" if internal else "judged signal"
-            share = f"{picks or 'None'} of {count(judged, noun)}"
+            share = f"{picks or 'None'} of {count(judged, 'judged signal')}"
             lines.append(f"{share} {'is' if picks <= 1 else 'are'} worth your time.")
         if pending and self.judge:
             lines.append(f"The judge gave no answer (U) on {count(pending, 'signal')}.")
@@ -278,40 +281,29 @@ def _news(card: dict[str, Any]) -> str:
 
 def markdown(digest: Digest) -> str:
     """The digest, under the same headings as its notebook."""
-
-    def cards(section: str) -> list[str]:
-        return [_markdown_card(card) for card in digest.section(section).to_dicts()]
-
     outcome = digest.outcome
-    blocks = [f"# {outcome.title}", _text(digest.subtitle)]
-    if outcome.simulated:
-        blocks.append("**Simulated.** The judge is simulated, and says nothing of any real model.")
-    blocks += [
+    blocks = [
+        f"# {outcome.title}",
+        _text(digest.subtitle),
+        SIMULATED if outcome.simulated else "",
         f"**{_text(outcome.headline)}**",
         *(f"> {_text(line)}" for line in outcome.attention),
         U_MEANS,
         " · ".join(f"{name}: {n:,}" for name, n in digest.counts.items()),
-        "\n".join(_source(*row) for row in digest.sources.drop("weight", "weighed").iter_rows()),
+        "\n".join(map(_source, digest.sources.to_dicts())),
         *digest.agreement,
     ]
-    rest = cards("rest")
-    fold = f"<details><summary>{len(rest)} archived or rejected</summary>"
     sections = {
         "Withdrawn": [f"- {_link(r)}, shown on {r['shown']}" for r in digest.retracted.to_dicts()],
-        "Internal review": cards("internal"),
-        "Picks": cards("picks"),
-        "Not judged yet": cards("pending"),
-        "Relevant, but the judge gave no real quote": cards("unquoted"),
-        "Relevant, but thinly supported": cards("thin"),
-        "The rest": rest and [fold, *rest, "</details>"],
-        "Next in line": [f"- {_link(row)}" for row in digest.next_in_line.to_dicts()],
+        **{HEADINGS[name]: [*map(_card, digest.section(name).to_dicts())] for name in HEADINGS},
+        "Next in line": [f"- {_link(r)}" for r in digest.next_in_line.to_dicts()],
     }
     for heading, items in sections.items():
         blocks += [f"## {heading}", *items] if items else []
     return "\n\n".join(filter(None, [*blocks, digest.credit])) + "\n"
 
 
-def _markdown_card(card: dict[str, Any]) -> str:
+def _card(card: dict[str, Any]) -> str:
     names = ("truth", "value", "revision")
     levels = " · ".join(f"**{name.title()}** {card[name]}" for name in names if card[name])
     keys = {"Do": "action", "Why": "why", "Cost": "cost", "Matched": "matches"}
@@ -328,11 +320,12 @@ def _text(text: str) -> str:
     return plain.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def _link(row: dict[str, Any]) -> str:
-    url = re.sub(r"[\s()<>\\\"`]", lambda found: f"%{ord(found[0]):02X}", row["url"] or "")
-    return f"[{_text(row['title'])}]({url})" if url else _text(row["title"])
+def _link(item: dict[str, Any]) -> str:
+    url = re.sub(r"[\s()<>\\\"`]", lambda found: f"%{ord(found[0]):02X}", item["url"] or "")
+    return f"[{_text(item['title'])}]({url})" if url else _text(item["title"])
 
 
-def _source(name: str, status: str, _: object, detail: str | None, read: int, new: int) -> str:
-    state = [status.replace("_", " "), f"{read:,} read, {new:,} new" if read else None, detail]
-    return f"- **{_text(name)}**: {_text('; '.join(filter(None, state)))}"
+def _source(source: dict[str, Any]) -> str:
+    read = source["entries"] and f"{source['entries']:,} read, {source['new']:,} new"
+    state = [source["fetch_status"].replace("_", " "), read, source["detail"]]
+    return f"- **{_text(source['source'])}**: {_text('; '.join(filter(None, state)))}"

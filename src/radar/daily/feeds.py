@@ -5,7 +5,7 @@ import html
 import io
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -63,13 +63,11 @@ class Parsed:
         return Parsed(self.entries + other.entries, self.damage or other.damage)
 
 
-def read_each(records: Iterable[Any], read: Callable[[Any], Entry | None]) -> Parsed:
+def read_each(records: Sequence[Any], read: Callable[[Any], Entry | None]) -> Parsed:
     """Read the records, and skip and count those that cannot be read."""
+    _limit(len(records))
     parsed, bad = Parsed(), 0
-    for n, record in enumerate(records):
-        if n == MAX_ENTRIES:
-            parsed.damage = "too_many_entries", f"only the first {MAX_ENTRIES:,} entries were read"
-            break
+    for record in records:
         try:
             if entry := read(record):
                 entry.snapshot()  # It raises if a field has the wrong type.
@@ -78,9 +76,14 @@ def read_each(records: Iterable[Any], read: Callable[[Any], Entry | None]) -> Pa
             bad += 1
     if bad and not parsed.entries:
         raise Failure("bad_entries", "no entry could be read; check the source's kind")
-    if bad and not parsed.damage:
+    if bad:
         parsed.damage = "bad_entries", f"{bad:,} of its entries could not be read"
     return parsed
+
+
+def _limit(entries: int) -> None:
+    if entries > MAX_ENTRIES:
+        raise Failure("too_many_entries", f"it has over {MAX_ENTRIES:,} entries; ask it for fewer")
 
 
 class Text(NamedTuple):
@@ -159,8 +162,7 @@ def _extent(page: Page) -> tuple[int, bool]:
     if b"<!ENTITY" in tags[: root.start()]:
         raise Failure("entities", "the feed declares XML entities, which radar never expands")
     ends = [found.end() for found in _ENTRY_END.finditer(tags)]
-    if len(ends) > MAX_ENTRIES:
-        raise Failure("too_many_entries", f"it has over {MAX_ENTRIES:,} entries; ask it for fewer")
+    _limit(len(ends))  # Before feedparser spends minutes on them.
     return len(ends), tags.rfind(b"</" + root[1]) < max(ends, default=0)
 
 

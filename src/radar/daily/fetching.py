@@ -47,7 +47,7 @@ def collect(store: Store, sources: Sequence[Source], root: Path, date: dt.date) 
     """Fetch and store, and return the state of each source by its name."""
     for source in sources:
         remember_url(source.url)
-    web, day, results = Web(), date.isoformat(), []
+    web, day, results = Web(), str(date), []
     readers = [Reader(store, web, source, root, date) for source in sources]
     # This pool's threads do not keep the process alive after Ctrl-C.
     with ThreadPool(THREADS) as pool, progress("fetching", len(sources), "sources") as bar:
@@ -89,38 +89,36 @@ class Reader:
 
     def __init__(self, store: Store, web: Web, source: Source, root: Path, date: dt.date) -> None:
         self.store, self.web, self.source, self.root, self.date = store, web, source, root, date
-        self.last = records.last_fetch(store, source.fingerprint)
+        self.validators = records.validators(store, source.fingerprint)
         self.last_whole = records.last_whole_fetch(store, source.fingerprint)
 
     def fetch(self) -> Fetched:
         """It never raises: any error in a source or in a parser fails only that source."""
         try:
-            return self._remote() if self.source.remote else self._local()
+            if self.source.remote:
+                return self._remote()
+            path = self.root / Path(self.source.url.removeprefix("file://")).expanduser()
+            if self.source.kind == "inbox" and path.is_dir():
+                return self._finish(tables.inbox_folder(path))
+            return self._read(read_file(path))
         except Exception as error:
             code = error.code if isinstance(error, Failure) else "unreadable"
             return Fetched(Fetch("failed", code, line(str(error), 300) or type(error).__name__))
 
-    def _local(self) -> Fetched:
-        path = self.root / Path(self.source.url.removeprefix("file://")).expanduser()
-        if self.source.kind == "inbox" and path.is_dir():
-            return self._finish(tables.inbox_folder(path))
-        return self._read(read_file(path))
-
     def _remote(self) -> Fetched:
-        last = self.last or Fetch("failed")
-        unchanged = Fetch("not_modified", None, None, None, last.etag, last.modified)
+        etag, modified = self.validators
         if self.last_whole == str(self.date) and polite_domain(self.source.url) == "arxiv.org":
-            return Fetched(replace(unchanged, detail="not asked again: arXiv changes once a day"))
-        conditions = {"if-none-match": last.etag, "if-modified-since": last.modified}
+            why = "not asked again: arXiv changes once a day"
+            return Fetched(Fetch("not_modified", detail=why, etag=etag, modified=modified))
+        conditions = {"if-none-match": etag, "if-modified-since": modified}
         headers = {name: value for name, value in conditions.items() if value}
         page = self.web.get(self.source.url, self.source.timeout, headers)
         if page.status == 304:
-            return Fetched(unchanged)
+            return Fetched(Fetch("not_modified", etag=etag, modified=modified))
         fetched = self._read(page)
-        if fetched.state.error_code:  # With no ETag stored, the next run gets the whole feed again.
-            return fetched
-        etag, modified = page.headers.get("etag"), page.headers.get("last-modified")
-        return replace(fetched, state=replace(fetched.state, etag=etag, modified=modified))
+        if not (state := fetched.state).error_code:  # After a loss, the next run gets it all again.
+            state.etag, state.modified = page.headers.get("etag"), page.headers.get("last-modified")
+        return fetched
 
     def _read(self, page: Page) -> Fetched:
         if self.source.kind == "leaderboard":

@@ -126,15 +126,7 @@ def checked_truth(letter: str, status: str, gate_level: str) -> tuple[str, str]:
     return letter, ""
 
 
-def value(q1: str, q2: bool, q3: str) -> str:
-    return VALUE[q1][q2] or VALUE_BY_COST[q3]
-
-
-def decide(truth: str, value: str, q1: str | None, *, withdrawn: bool = False) -> str:
-    if withdrawn:
-        return "reject"
-    if "U" in (truth, value):
-        return "pending"
+def decide(truth: str, value: str, q1: str) -> str:
     if value == "L0" or (truth == "D" and q1 != "core"):
         return "reject"
     if (truth != "D" and value in ("L3", "L4")) or (truth in ("A", "B") and value == "L2"):
@@ -155,7 +147,7 @@ def by_rules(edition: Edition, profile: Profile, date: str, version: str) -> Ver
         judge_version=version,
         gates=passed,
         truth_level=truth,
-        decision=decide(truth, "U", None, withdrawn=withdrawn),
+        decision="reject" if withdrawn else "pending",
         reason="The paper has been withdrawn." if withdrawn else reason,
         u_reason="withdrawn" if withdrawn else "rules_mode",
         quote=passed["evidence"] or passed["claim"],
@@ -170,7 +162,7 @@ def by_judge(ruled: Verdict, answer: Answer[Judgment]) -> Verdict:
     if (said := answer.value) is None:
         reason = f"The judgment failed: {u_reasons.explain(answer.u_reason or '')}."
         return replace(called, truth_level="U", reason=reason, quote=None)
-    level = value(said.q1, said.q2, ruled.q3)
+    level = VALUE[said.q1][said.q2] or VALUE_BY_COST[ruled.q3]
     answers = {name: given for name, given in vars(said).items() if name != "truth"}
     decision = decide(said.truth, level, said.q1)
     return replace(called, truth_level=said.truth, value_level=level, decision=decision, **answers)

@@ -19,7 +19,7 @@ _IS_CURRENT = "e.id = (SELECT max(id) FROM editions WHERE signal = e.signal)"
 _WITHDRAWN_NOW = "(SELECT withdrawn FROM editions WHERE signal = e.signal ORDER BY id DESC LIMIT 1)"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fetch:
     """The result of reading a source. With the status `ok`, an `error_code` is a partial loss."""
 
@@ -82,35 +82,16 @@ class Verdict:
     q3_quote: str | None
 
 
-@dataclass(frozen=True)
-class Unsettled:
-    """A signal that no model has judged, with its history since any withdrawal."""
-
-    edition: Edition
-    opened: str
-    first_failed: str | None = None
-    #: How many unusable replies it got, and whether either mode has shown it.
-    unusable: int = 0
-    shown: bool = False
+def validators(store: Store, settings: str) -> tuple[str | None, str | None]:
+    """The ETag and the time of change that a source last gave."""
+    sql = "SELECT etag, modified FROM fetches WHERE settings = ? ORDER BY id DESC LIMIT 1"
+    return store.db.execute(sql, (settings,)).fetchone() or (None, None)
 
 
-def last_fetch(store: Store, settings: str) -> Fetch | None:
-    sql = """SELECT fetch_status, error_code, detail, entries, etag, modified
-             FROM fetches WHERE settings = ? ORDER BY id DESC LIMIT 1"""
-    row = store.db.execute(sql, (settings,)).fetchone()
-    return Fetch(*row) if row else None
-
-
-def last_whole_fetch(store: Store, settings: str) -> str | None:
-    """The last date on which a source was read with nothing lost."""
+def last_whole_fetch(store: Store, settings: str) -> str:
+    """The last date on which a source was read with nothing lost. Empty if there is none."""
     sql = "SELECT date FROM fetches WHERE settings = ? AND error_code IS NULL ORDER BY id DESC"
-    found: str | None = store.value(sql, (settings,))
-    return found
-
-
-def previous_run(store: Store, date: str) -> str | None:
-    found: str | None = store.value("SELECT max(date) FROM fetches WHERE date < ?", (date,))
-    return found
+    return store.value(sql, (settings,)) or ""
 
 
 def last_board(store: Store, name: str) -> Board | None:
@@ -165,8 +146,12 @@ def add_verdict(store: Store, verdict: Verdict) -> None:
     store.insert("verdicts", **vars(verdict) | encoded | derived)
 
 
-def unsettled(store: Store, since: str, date: str) -> list[Unsettled]:
-    """Signals that no model has judged: those seen between the dates, and all internal items."""
+def unsettled(store: Store, since: str, date: str) -> list[tuple[Edition, tuple[Any, ...]]]:
+    """Signals that no model has judged: those seen between the dates, and all internal items.
+
+    With each comes its history since any withdrawal: the date it was first seen, the date of its
+    first failed call, its number of unusable replies, and whether either mode has shown it.
+    """
     sql = f"""
         SELECT {_EDITION}, opened, first_failed, unusable, shown FROM (
             SELECT e.id, min(past.date) AS opened, count(v.id) > 0 AS shown,
@@ -185,19 +170,19 @@ def unsettled(store: Store, since: str, date: str) -> list[Unsettled]:
             HAVING opened <= :date AND NOT count(*) FILTER (WHERE v.value_level != 'U')
         ) JOIN editions e USING (id) {_WITH_TEXT} ORDER BY e.id"""
     rows = store.db.execute(sql, {"since": since, "date": date, "unusable": listed(UNUSABLE)})
-    return [Unsettled(Edition(*row[:_WIDTH]), *row[_WIDTH:]) for row in rows]
+    return [(Edition(*row[:_WIDTH]), row[_WIDTH:]) for row in rows]
 
 
-def selected(store: Store, date: str, *, rules: bool) -> list[tuple[Edition, bool]]:
-    """The signals that this date has already chosen, each with whether it is now withdrawn.
+def selected(store: Store, date: str, *, rules: bool) -> list[Edition]:
+    """The signals that this date has already chosen, unless they have been withdrawn since.
 
     LLM mode ignores what rules mode chose, since that leaves out earlier failed calls. Rules mode
     takes over what LLM mode chose, except the signals that it has shown before.
     """
     sql = f"""
-        SELECT {_EDITION}, {_WITHDRAWN_NOW}, min(v.id) AS first
+        SELECT {_EDITION}, min(v.id) AS first
         FROM verdicts v JOIN editions e ON e.id = edition_id {_WITH_TEXT}
-        WHERE v.date = :date AND position IS NOT NULL AND iif(
+        WHERE v.date = :date AND position IS NOT NULL AND NOT {_WITHDRAWN_NOW} AND iif(
             :rules,
             v.judge_mode = 'rules' OR NOT EXISTS (
                 SELECT 1 FROM editions past JOIN verdicts ON edition_id = past.id
@@ -205,7 +190,7 @@ def selected(store: Store, date: str, *, rules: bool) -> list[tuple[Edition, boo
             v.judge_mode != 'rules')
         GROUP BY e.signal ORDER BY position, first"""
     rows = store.db.execute(sql, {"date": date, "rules": rules})
-    return [(Edition(*row[:_WIDTH]), bool(row[_WIDTH])) for row in rows]
+    return [Edition(*row[:_WIDTH]) for row in rows]
 
 
 def unrejected_withdrawals(store: Store) -> list[Edition]:
@@ -240,14 +225,19 @@ def withdrawals(store: Store, date: str) -> list[dict[str, Any]]:
     return list(store.rows(sql, (date,)))
 
 
-def usefulness(store: Store) -> list[tuple[str, str, str | None]]:
-    """The source, latest counted decision and latest human label of each signal that has one."""
-    sql = """SELECT source, decision, max(v.id), (
-                 SELECT value_level FROM labels WHERE signal = e.signal AND judge_mode = 'human'
-                 ORDER BY id DESC LIMIT 1) AS label
-             FROM verdicts v JOIN editions e ON e.id = edition_id
-             WHERE counted_in_weight_stats GROUP BY signal"""
-    return [(source, decision, label) for source, decision, _, label in store.db.execute(sql)]
+def source_weights(store: Store) -> dict[str, tuple[float, int]]:
+    """Each source's smoothed share of useful signals, and the number of verdicts behind it.
+
+    A person's latest label says whether a signal was useful, or else its latest decision does.
+    """
+    sql = """SELECT source, sum(coalesce(label >= 'L2', decision = 'digest')), count(*) FROM (
+                 SELECT source, decision, max(v.id), (
+                     SELECT value_level FROM labels WHERE signal = e.signal AND judge_mode = 'human'
+                     ORDER BY id DESC LIMIT 1) AS label
+                 FROM verdicts v JOIN editions e ON e.id = edition_id
+                 WHERE counted_in_weight_stats GROUP BY signal)
+             GROUP BY source"""
+    return {source: ((useful + 1) / (n + 2), n) for source, useful, n in store.db.execute(sql)}
 
 
 def labelled(store: Store, version: str, mode: str) -> list[tuple[str, str]]:

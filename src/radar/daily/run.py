@@ -4,7 +4,7 @@ import datetime as dt
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import polars as pl
 from pydantic import Field
@@ -54,7 +54,9 @@ def run_daily(
     with home.lock("daily"), home.store() as store, llm.budget(max_cost):
         fetches = collect(store, sources, home.root, date)
         day = _Day(store, profile, model, date)
-        day.reject_withdrawn()
+        with store.transaction():  # The rules reject a withdrawn paper, outside the budget.
+            for edition in records.unrejected_withdrawals(store):
+                records.add_verdict(store, day.by_rules(edition))
         chosen = selection.select(store, profile, date, budget, rules=model is None)
         result = day.digest(fetches, chosen, day.judge(chosen.chosen))
         write_atomically(home.outputs / f"{result.outcome.report}.md", digest.markdown(result))
@@ -71,12 +73,6 @@ class _Day:
         self.by_rules = partial(
             daily_judge.by_rules, profile=profile, date=str(date), version=rules
         )
-
-    def reject_withdrawn(self) -> None:
-        """The rules reject a withdrawn paper in either mode, outside the budget."""
-        with self.store.transaction():
-            for edition in records.unrejected_withdrawals(self.store):
-                records.add_verdict(self.store, self.by_rules(edition))
 
     def judge(self, chosen: list[Candidate]) -> Tally:
         """Judge those to which this version has not yet given a truth level on this date."""
@@ -108,10 +104,10 @@ class _Day:
 
     def digest(self, fetches: dict[str, Fetch], chosen: Selection, tally: Tally) -> Digest:
         store, date = self.store, str(self.date)
-        judged = records.latest_verdicts(store, date, self.version)
-        best_first = sorted(judged, key=lambda pair: _rank(pair[1]))
+        rows = [digest.row(*pair) for pair in records.latest_verdicts(store, date, self.version)]
+        cards = [row | {"quote": row["passage"]} for row in sorted(rows, key=_rank)]
         withdrawals = records.withdrawals(store, date)
-        new, weights = records.new_by_source(store, date), selection.source_weights(store)
+        new, weights = records.new_by_source(store, date), records.source_weights(store)
         sources = []
         for name, fetch in fetches.items():
             weight, weighed = weights.get(name, (None, 0))
@@ -130,8 +126,8 @@ class _Day:
             excluded=chosen.excluded,
             withdrawn=len(withdrawals),
             sources=pl.DataFrame(sources, digest.SOURCES),
-            verdicts=pl.DataFrame([digest.verdict_row(*pair) for pair in judged], digest.VERDICTS),
-            cards=pl.DataFrame([digest.card(*pair) for pair in best_first], digest.CARDS),
+            verdicts=pl.DataFrame(rows, digest.VERDICTS),
+            cards=pl.DataFrame(cards, digest.CARDS),
             next_in_line=pl.DataFrame(following, digest.NEXT_IN_LINE),
             retracted=pl.DataFrame([row for row in withdrawals if row["shown"]], digest.RETRACTED),
             tally=tally,
@@ -143,10 +139,10 @@ class _Day:
         return Accuracy(sum(agreed), len(agreed), len(pairs) - len(agreed))
 
 
-def _rank(verdict: Verdict) -> tuple[int, str]:
+def _rank(row: dict[str, Any]) -> tuple[int, str]:
     """The most valuable first, then the best supported. Those with no value keep their order."""
-    level = verdict.value_level
-    return (1, "") if level == "U" else (-LEVELS.index(level), verdict.truth_level)
+    level = row["value_level"]
+    return (1, "") if level == "U" else (-LEVELS.index(level), row["truth_level"])
 
 
 @checked

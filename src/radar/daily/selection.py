@@ -9,11 +9,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from enum import IntEnum
 from itertools import pairwise
 
 from radar.daily import gates, records
-from radar.daily.records import Edition, Unsettled
+from radar.daily.records import Edition
 from radar.daily.settings import Profile
 from radar.daily.snapshot import IDEOGRAPHS, UNSPACED_LETTERS, parts
 from radar.store import Store
@@ -21,6 +20,8 @@ from radar.store import Store
 EXPIRY = dt.timedelta(days=7)
 MAX_FAILURES = 3
 NEXT_IN_LINE = 10
+# The queue's tiers, in order. STUCK is for a signal with MAX_FAILURES unusable replies.
+INTERNAL, RETRY, ORDINARY, STUCK = range(4)
 # The most that each adds to the match, which is about 1 for a paper on one of the interests.
 FRESHNESS, GRADE, WEIGHT = 0.08, 0.04, 0.04
 HALF_LIFE_DAYS = 7
@@ -67,21 +68,18 @@ class _Index:
             (_spaced(header["Title"]), _spaced(body.partition("\nLinks to ")[0]))
             for header, body in map(parts, snapshots)
         ]
-        self._db = sqlite3.connect(":memory:")
-        self._db.execute(
+        self.db = sqlite3.connect(":memory:")
+        self.db.execute(
             "CREATE VIRTUAL TABLE docs USING fts5"
             "(title, body, content='', tokenize='porter unicode61 remove_diacritics 2')"
         )
         rows = ((n, *document) for n, document in enumerate(self._documents))
-        self._db.executemany("INSERT INTO docs (rowid, title, body) VALUES (?, ?, ?)", rows)
-
-    def close(self) -> None:
-        self._db.close()
+        self.db.executemany("INSERT INTO docs (rowid, title, body) VALUES (?, ?, ?)", rows)
 
     def strengths(self, phrase: str) -> dict[int, float]:
         """From 0 to 1, how much each snapshot that contains the phrase is about it."""
         sql = f"SELECT rowid, -bm25(docs, {TITLE_WEIGHT}, 1) FROM docs WHERE docs MATCH ?"
-        found = self._db.execute(sql, (_quoted(phrase),)).fetchall()
+        found = self.db.execute(sql, (_quoted(phrase),)).fetchall()
         # FTS5 gives no weight to a word that is in half of the documents. Divide its weight out.
         weight = max(math.log((self.size - len(found) + 0.5) / (len(found) + 0.5)), 1e-6)
         # A stem would confuse some words, such as US with "using". Those must match exactly too.
@@ -94,7 +92,7 @@ class _Index:
 
     def near(self, words: Sequence[str]) -> set[int]:
         query = f"NEAR({' '.join(map(_quoted, words))}, {NEAR})"
-        return {n for (n,) in self._db.execute("SELECT rowid FROM docs(?)", (query,))}
+        return {n for (n,) in self.db.execute("SELECT rowid FROM docs(?)", (query,))}
 
 
 def _quoted(phrase: str) -> str:
@@ -105,7 +103,8 @@ def matches(snapshots: Sequence[str], profile: Profile) -> list[Match]:
     """An interest counts by its words, the rare ones most; a keyword counts as a whole phrase."""
     found = [Match() for _ in snapshots]
     topics = [_words(interest) for interest in profile.interests] + [[k] for k in profile.keywords]
-    with closing(_Index(snapshots)) as index:
+    index = _Index(snapshots)
+    with closing(index.db):
         for words in topics:
             for n, (score, present) in _topic(index, words).items():
                 found[n].scores.append(score)
@@ -174,18 +173,14 @@ def _topic(index: _Index, words: list[str]) -> dict[int, tuple[float, list[str]]
     return scores
 
 
-class Tier(IntEnum):
-    INTERNAL, RETRY, ORDINARY, STUCK = range(4)
-
-
 @dataclass(eq=False)
 class Candidate:
     """A signal in the queue, with its score and the words of the profile that it contains."""
 
     edition: Edition
-    tier: Tier
-    score: float
-    matched: list[str]
+    tier: int = ORDINARY
+    score: float = 0
+    matched: Sequence[str] = ()
 
     @property
     def source(self) -> str:
@@ -203,60 +198,46 @@ class Selection:
     expired: int
 
 
-def source_weights(store: Store) -> dict[str, tuple[float, int]]:
-    """Each source's smoothed share of useful signals, and the number of verdicts behind it."""
-    useful = defaultdict(list)
-    for source, decision, label in records.usefulness(store):
-        useful[source].append(label >= "L2" if label else decision == "digest")
-    return {name: ((sum(was) + 1) / (len(was) + 2), len(was)) for name, was in useful.items()}
-
-
 def select(store: Store, profile: Profile, date: dt.date, budget: int, *, rules: bool) -> Selection:
     """A date keeps the signals that it has chosen before, and fills any room from the queue."""
-    taken = records.selected(store, date.isoformat(), rules=rules)
-    queue, expired = _queue(store, date, {edition.signal for edition, _ in taken}, rules=rules)
-    weights = source_weights(store)
-    pool = [Unsettled(edition, edition.date) for edition, _ in taken] + queue
-    found = matches([entry.edition.text for entry in pool], profile)
-    kept, wanted = [], []
-    for n, (entry, match) in enumerate(zip(pool, found, strict=True)):
-        weight, _ = weights.get(entry.edition.source, (0.5, 0))
-        score = match.score + FRESHNESS * _freshness(entry.edition, date) + WEIGHT * weight
-        candidate = Candidate(entry.edition, _tier(entry), score, match.words)
-        if n < len(taken):
-            kept += [] if taken[n][1] else [candidate]
-        elif entry.edition.kind == "internal" or not match.excluded:
-            wanted.append(candidate)
-    room = max(budget - len(taken), 0)
+    taken = [Candidate(edition) for edition in records.selected(store, str(date), rules=rules)]
+    queue, expired = _queue(store, date, {one.edition.signal for one in taken}, rules=rules)
+    weights, pool, excluded = records.source_weights(store), taken + queue, set()
+    for one, match in zip(pool, matches([one.edition.text for one in pool], profile), strict=True):
+        weight, _ = weights.get(one.source, (0.5, 0))
+        one.score = match.score + FRESHNESS * _freshness(one.edition, date) + WEIGHT * weight
+        one.matched = match.words
+        if match.excluded and one.edition.kind != "internal":
+            excluded.add(one)
+    wanted, room = [one for one in queue if one not in excluded], max(budget - len(taken), 0)
     shortlist = _shortlist(wanted, room + NEXT_IN_LINE)
-    added = _fill(shortlist, room, Counter(edition.source for edition, _ in taken))
+    added = _fill(shortlist, room, Counter(one.source for one in taken))
     rest = [one for one in shortlist if one not in added]
     following = [one for one in rest if one.edition.kind == "internal"]
     if not rules:  # Rules mode will show the others on a later day, and shows nothing twice.
         following += [one for one in rest if one.edition.kind != "internal"][:NEXT_IN_LINE]
-    waiting, excluded = len(wanted) - len(added), len(queue) - len(wanted)
-    return Selection(kept[:budget] + added, following, waiting, excluded, expired)
+    counts = len(wanted) - len(added), len(queue) - len(wanted), expired
+    return Selection(taken[:budget] + added, following, *counts)
 
 
 def _queue(
     store: Store, date: dt.date, taken: set[str], *, rules: bool
-) -> tuple[list[Unsettled], int]:
+) -> tuple[list[Candidate], int]:
     """The signals that wait, and how many have expired since the last date that was run."""
-    previous = dt.date.fromisoformat(records.previous_run(store, str(date)) or str(date))
-    queue, expired = [], 0
-    for entry in records.unsettled(store, str(previous - 2 * EXPIRY), str(date)):
-        if entry.edition.signal in taken or (rules and entry.shown):
+    last_run = store.value("SELECT max(date) FROM fetches WHERE date < ?", (str(date),))
+    previous, queue, expired = dt.date.fromisoformat(last_run or str(date)), [], 0
+    for edition, history in records.unsettled(store, str(previous - 2 * EXPIRY), str(date)):
+        opened, first_failed, unusable, shown = history
+        if edition.signal in taken or (rules and shown):
             continue
-        if _last_day(entry) >= date or entry.edition.kind == "internal":
-            queue.append(entry)
+        # A failed call is owed another try, so its week starts again, once.
+        last_day = dt.date.fromisoformat(first_failed or opened) + EXPIRY
+        tier = INTERNAL if edition.kind == "internal" else RETRY if first_failed else ORDINARY
+        if tier == INTERNAL or last_day >= date:
+            queue.append(Candidate(edition, STUCK if unusable >= MAX_FAILURES else tier))
         else:
-            expired += _last_day(entry) >= previous
+            expired += last_day >= previous
     return queue, expired
-
-
-def _last_day(entry: Unsettled) -> dt.date:
-    """A failed call is owed another try, so its week starts again, once."""
-    return dt.date.fromisoformat(entry.first_failed or entry.opened) + EXPIRY
 
 
 def _freshness(edition: Edition, date: dt.date) -> float:
@@ -264,14 +245,6 @@ def _freshness(edition: Edition, date: dt.date) -> float:
         return 0.5
     age = max((date - dt.date.fromisoformat(edition.published)).days, 0)
     return float(0.5 ** (age / HALF_LIFE_DAYS))
-
-
-def _tier(entry: Unsettled) -> Tier:
-    if entry.unusable >= MAX_FAILURES:
-        return Tier.STUCK
-    if entry.edition.kind == "internal":
-        return Tier.INTERNAL
-    return Tier.RETRY if entry.first_failed else Tier.ORDINARY
 
 
 def _order(one: Candidate, discount: float = 1) -> tuple[int, float, str]:

@@ -1,7 +1,6 @@
 """Entries from tables: the changes in a leaderboard, and the items of an inbox."""
 
 import datetime as dt
-import math
 import re
 import unicodedata
 from collections import Counter
@@ -23,7 +22,6 @@ from radar.read.cells import dates
 from radar.read.files import parse_table
 from radar.secrets import scrub
 
-MAX_ROWS_LISTED = 40
 MAX_COLUMNS_LISTED = 8
 
 _NAME = re.compile(r"(model|system|method|submission|agent|team)?[ _]?(name|id)?", re.I)
@@ -69,7 +67,9 @@ def board(page: Page) -> Board:
     if not rows:
         return {}
     texts = [
-        name for name in rows[0] if sum(map(_is_text, (r[name] for r in rows))) > len(rows) / 2
+        name
+        for name in rows[0]
+        if sum(any(map(str.isalpha, r[name])) for r in rows) > len(rows) / 2
     ]
     texts.sort(key=lambda name: (not _NAME.fullmatch(name), -len({row[name] for row in rows})))
     if not texts or len(rows[0]) < 2:
@@ -97,69 +97,42 @@ def board_changes(source: Source, before: Board, after: Board) -> Entry | None:
     earlier = {_key(name): cells for name, cells in before.items()}
     for name, cells in after.items():
         if (row := before.get(name, earlier.get(_key(name)))) is None:
-            results = [f"{column} {cell}" for column, cell in cells.items()]
-            new.append(
-                f"{name} is new, with {', '.join(results[:MAX_COLUMNS_LISTED]) or 'no result'}."
-            )
+            results = [f"{column} {cell}" for column, cell in cells.items()][:MAX_COLUMNS_LISTED]
+            new.append(f"{name} is new, with {', '.join(results) or 'no result'}.")
             continue
         was = {_key(column): cell for column, cell in row.items()}
         moves = [
-            f"{column} from {was[_key(column)]} to {cell}"
+            f"{column} from {old} to {cell}" if old else f"{column} is now {cell}"
             for column, cell in cells.items()
-            if _moved(was.get(_key(column), cell), cell)
+            if _result(old := was.get(_key(column), "")) != _result(cell)
         ]
-        added = [f"{column} is now {cells[column]}" for column in cells if _key(column) not in was]
-        if moves or added:
-            changed.append(f"{name} changed: {', '.join((moves or added)[:MAX_COLUMNS_LISTED])}.")
-    if not (lines := new + changed):
+        if moves:
+            changed.append(f"{name} changed: {', '.join(moves[:MAX_COLUMNS_LISTED])}.")
+    if not (new or changed):
         return None
-    if len(lines) > MAX_ROWS_LISTED:
-        lines[MAX_ROWS_LISTED:] = [
-            f"{count(len(lines) - MAX_ROWS_LISTED, 'more row')} went untold."
-        ]
-    counts = [
-        count(len(rows), f"{how} row") for how, rows in (("new", new), ("changed", changed)) if rows
-    ]
-    return Entry(
-        f"board:{digest(source.name, after)[:12]}",
-        "benchmark",
-        f"{source.name}: {' and '.join(counts)}",
-        "\n".join(lines),
-        {"Leaderboard": source.name},
-        without_secrets(source.url) if source.remote else None,
-    )
+    signal = f"board:{digest(source.name, after)[:12]}"
+    kinds = {"new row": new, "changed row": changed}
+    title = f"{source.name}: {' and '.join(count(len(r), kind) for kind, r in kinds.items() if r)}"
+    body, url = "\n".join(new + changed), without_secrets(source.url) if source.remote else None
+    return Entry(signal, "benchmark", title, body, {"Leaderboard": source.name}, url)
 
 
 def _key(name: str) -> str:
     return unicodedata.normalize("NFKC", line(name)).casefold()
 
 
-def _is_text(cell: str) -> bool:
-    return any(letter.isalpha() for letter in cell)
-
-
-def _numbers(cell: str) -> set[float]:
-    """The numbers that a cell may mean, to four decimals: `1.200` is 1.2 or 1200."""
-    text = re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", _key(cell)).replace("−", "-")
-    found = set()
-    for point, group in (".,", ",."):
-        grouped = re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{group}\d{{3}})+(\{point}\d+)?", text)
-        if grouped or group not in text:
-            with suppress(ValueError):
-                found.add(round(float(text.replace(group, "").replace(point, ".")), 4))
-    return set(filter(math.isfinite, found))
-
-
 def _tidy(cell: str) -> str:
-    """0.5, 0.50 and 0,5 are one result. A figure that can be read in two ways stays as written."""
-    numbers = _numbers(cell)
-    return f"{numbers.pop():.12g}" if len(numbers) == 1 else line(cell)
+    """A figure is shown as written, since `1.200` can be read in two ways, but to four decimals."""
+    return f"{round(float(cell), 4):.12g}" if re.fullmatch(r"-?\d+\.\d{5,}", cell) else line(cell)
 
 
-def _moved(before: str, after: str) -> bool:
-    """A result that is only spelled another way has not moved."""
-    old, new = (_numbers(cell.rstrip("% ")) for cell in (before, after))
-    return before != after and not old & new
+def _result(cell: str) -> str:
+    """What to compare a cell by: 0.5, 0.50 and 0,5 are one result."""
+    text = re.sub(r"[ %]", "", _key(cell)).replace("−", "-")
+    grouped = "." in text or text.count(",") > 1
+    with suppress(ValueError):
+        return str(round(float(text.replace(",", "" if grouped else ".")), 4))
+    return text
 
 
 def inbox_folder(path: Path) -> Parsed:

@@ -3,8 +3,7 @@
 import asyncio
 import datetime as dt
 import json
-import random
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
@@ -19,6 +18,8 @@ from radar.outcome import progress
 from radar.store import Store, calls
 
 if TYPE_CHECKING:
+    from tqdm import tqdm
+
     from radar.llm.endpoint import Endpoint, Exchange
 
 # Workers start this many seconds apart, or all their replies would need the CPU at the same time.
@@ -42,29 +43,22 @@ def ask(
     if not batches:
         return Tally()
     allowance = Allowance(costs.left(max_cost), [batch.model for batch in batches])
-    with progress(purpose, sum(batch.size for batch in batches), "verdicts") as bar:
-
-        def advance(done: int, tally: Tally) -> None:
-            cost = "unknown" if tally.cost is None else f"${tally.cost:.4f}"
-            bar.set_postfix_str(f"U {tally.undetermined}, cost {cost}", refresh=False)
-            bar.update(done)
-
-        run = _Run(store, date, purpose, allowance, advance)
+    size = sum(batch.size for batch in batches)
+    with progress(purpose, size, "verdicts") as bar:
+        run = _Run(store, date, purpose, bar)
         try:
-            _run_in_thread(run.all(batches))
+            _run_in_thread(run.all(batches, allowance))
         finally:
             costs.charge(allowance.spent, run.unstored)
-    tally = run.tally
-    tally.billable = allowance.spent
-    tally.unasked = sum(batch.size for batch in batches) - tally.judged - tally.undetermined
-    return tally
+    run.tally.unasked = size - run.tally.judged - run.tally.undetermined
+    return run.tally
 
 
 def estimate(store: Store, batches: Sequence[Batch], *, purpose: str) -> Tally:
     """The calls that `ask` would send and their likely cost. Nothing is sent or stored."""
     tally = Tally()
     for batch in batches:
-        forecast = Forecast(batch.model, calls.usual_reply_tokens(store, batch.model.name, purpose))
+        forecast = _forecast(store, batch.model, purpose)
         for question in batch.questions:
             if question.unfit:
                 continue
@@ -78,6 +72,10 @@ def estimate(store: Store, batches: Sequence[Batch], *, purpose: str) -> Tally:
     return tally
 
 
+def _forecast(store: Store, model: Model, purpose: str) -> Forecast:
+    return Forecast(model, calls.usual_reply_tokens(store, model.name, purpose))
+
+
 def _reused(store: Store, question: Question[Any], key: str | None) -> Answer[Any] | None:
     for call, reply in calls.reusable(store, key) if key else ():
         with suppress(Unusable):
@@ -85,71 +83,44 @@ def _reused(store: Store, question: Question[Any], key: str | None) -> Answer[An
     return None
 
 
-class _Queue:
-    """One judge's questions, which its workers share."""
-
-    def __init__(self, questions: Iterable[Question[Any]], seed: str) -> None:
-        self._rest, self._seed = iter(questions), seed
-
-    def take(self) -> Question[Any] | None:
-        return next(self._rest, None)
-
-    def shuffle(self) -> None:
-        rest = list(self._rest)
-        random.Random(self._seed).shuffle(rest)
-        self._rest = iter(rest)
-
-
 class _Run:
-    def __init__(
-        self,
-        store: Store,
-        date: dt.date,
-        purpose: str,
-        allowance: Allowance,
-        advance: Callable[[int, Tally], None],
-    ) -> None:
-        self.store, self.date, self.purpose = store, date.isoformat(), purpose
-        self.allowance, self.advance = allowance, advance
+    def __init__(self, store: Store, date: dt.date, purpose: str, bar: "tqdm[Any]") -> None:
+        self.store, self.date, self.purpose, self.bar = store, date.isoformat(), purpose, bar
         self.tally = Tally()
         #: Calls begun whose replies are not on disk. Any may be billed, even if the run stops.
         self.unstored = 0
         self._writes: list[Callable[[], None]] = []
         self._committed: asyncio.Task[None] | None = None
 
-    async def all(self, batches: Sequence[Batch]) -> None:
+    async def all(self, batches: Sequence[Batch], allowance: Allowance) -> None:
         from radar.llm.endpoint import Endpoint
 
-        judges = []
+        endpoints = []
         for batch in batches:
-            model, queue = batch.model, _Queue(batch.questions, self.date)
-            made = calls.changes(self.store, model)
-            forecast = Forecast(
-                model, calls.usual_reply_tokens(self.store, model.name, self.purpose)
-            )
-            endpoint = Endpoint(model, made, forecast, self.allowance, queue.shuffle)
-            judges.append((endpoint, queue, min(model.concurrency, batch.size)))
+            made = calls.changes(self.store, batch.model)
+            forecast = _forecast(self.store, batch.model, self.purpose)
+            endpoints.append(Endpoint(batch, made, forecast, allowance, seed=self.date))
         try:
             async with asyncio.TaskGroup() as workers:
-                for endpoint, queue, size in judges:
-                    for n in range(size):
-                        workers.create_task(self._work(endpoint, queue, n % 64 * STAGGER))
+                for endpoint, batch in zip(endpoints, batches, strict=True):
+                    for n in range(min(batch.model.concurrency, batch.size)):
+                        workers.create_task(self._work(endpoint, n % 64 * STAGGER))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         finally:
             self._commit()  # After Ctrl-C, keep the replies that were already paid for.
-        for endpoint, _, _ in judges:
+        for endpoint in endpoints:
             if endpoint.stopped:
                 why = endpoint.model.name, endpoint.stopped.u_reason
                 self.tally.details[why] = " ".join(str(endpoint.cause).split())[:200]
 
-    async def _work(self, endpoint: "Endpoint", queue: _Queue, delay: float) -> None:
+    async def _work(self, endpoint: "Endpoint", delay: float) -> None:
         from radar.llm.endpoint import Exchange
 
         model = endpoint.model
         await asyncio.sleep(delay if model.simulated is None else 0)
         async with endpoint.connect() as client:
-            while question := queue.take():
+            while question := next(endpoint.questions, None):
                 request = question.request(model)
                 key = question.reuse_key(model, request)
                 if answer := _reused(self.store, question, key):
@@ -180,12 +151,13 @@ class _Run:
             with self.store.transaction():
                 for write in writes:
                     write()
-            self.advance(len(writes), self.tally)
+            cost = "unknown" if self.tally.cost is None else f"${self.tally.cost:.4f}"
+            self.bar.set_postfix_str(f"U {self.tally.undetermined}, cost {cost}", refresh=False)
+            self.bar.update(len(writes))
 
     def _record_reused(self, model: Model, question: Question[Any], answer: Answer[Any]) -> None:
         question.record(answer)
         self.tally.answered[model.name] += 1
-        self.tally.judged += 1
         self.tally.reused += 1
 
     def _record(
@@ -230,7 +202,6 @@ class _Run:
         if u_reason:
             self.tally.failures[model.name, u_reason] += 1
         else:
-            self.tally.judged += 1
             self.tally.answered[model.name] += 1
 
 

@@ -16,7 +16,8 @@ import openai
 from radar.llm import faults, network, replies, simulated
 from radar.llm.costs import Allowance, Forecast, Usage
 from radar.llm.faults import Unusable
-from radar.models import OPENAI_URL, Model
+from radar.llm.questions import Batch
+from radar.models import OPENAI_URL
 from radar.secrets import scrub
 from radar.u_reasons import Fault, fault
 
@@ -63,26 +64,23 @@ class Exchange:
 
 
 class Endpoint:
-    """The state that the concurrent calls to one model share.
-
-    `shuffle` reorders the questions still to come. It is called when failures mount, so that a
-    block of texts on which the provider fails is not taken for an outage.
-    """
+    """The state that the concurrent calls to one model share, its remaining questions included."""
 
     def __init__(
         self,
-        model: Model,
+        batch: Batch,
         made: faults.Changes,
         forecast: Forecast,
         allowance: Allowance,
-        shuffle: Callable[[], None],
+        seed: str,
     ) -> None:
-        self.model, self.forecast, self.allowance = model, forecast, allowance
+        self.model = model = batch.model
+        self.questions, self.forecast, self.allowance = iter(batch.questions), forecast, allowance
         self.changes = faults.changes_in_force(made, model.request)
         #: Why nothing more is sent, and the failure that showed it.
         self.stopped: Unusable | None = None
         self.cause: Unusable | None = None
-        self._shuffle, self._shuffled = shuffle, False
+        self._seed, self._shuffled = seed, False
         self._failures = self._shuffled_failures = self._answers = 0
         self._paused_until = 0.0
         self._url = httpx2.URL(model.base_url or OPENAI_URL)
@@ -166,10 +164,8 @@ class Endpoint:
         self, client: openai.AsyncOpenAI, request: dict[str, Any], exchange: Exchange
     ) -> bool:
         """Send once, unless the judge is stopped or the cap is reached."""
-        if (
-            self.stopped
-            or (reserved := await self.allowance.reserve(self.forecast, request)) is None
-        ):
+        reserved = None if self.stopped else await self.allowance.reserve(self.forecast, request)
+        if reserved is None:
             return False
         if self.stopped:  # while this attempt waited for its dollars
             self.allowance.settle(self.forecast, reserved, 0)
@@ -231,8 +227,10 @@ class Endpoint:
         elif min(self._failures, 2 * self._shuffled_failures) >= FAILURES_IN_A_ROW:
             self._stop("judge_down", failure)
         elif not self._shuffled and 2 * self._failures >= FAILURES_IN_A_ROW:
-            self._shuffled = True
-            self._shuffle()
+            # So that a block of texts on which the provider fails is not taken for an outage.
+            rest = list(self.questions)
+            random.Random(self._seed).shuffle(rest)
+            self.questions, self._shuffled = iter(rest), True
 
     def _stop(self, u_reason: str, cause: Unusable) -> None:
         if not self.stopped:

@@ -142,7 +142,6 @@ class Batch:
 class Tally:
     """What a run did, or with `estimate` would do."""
 
-    judged: int = 0
     #: U verdicts by judge and reason.
     failures: Counter[tuple[str, str]] = field(default_factory=Counter)
     calls: int = 0
@@ -152,14 +151,16 @@ class Tally:
     #: Dollars for the calls whose cost is known, and the number of replies whose cost is not.
     spent: float = 0.0
     unpriced: int = 0
-    #: Dollars counted against a cap: `spent`, plus an estimate for whatever else may be billed.
-    billable: float = 0.0
     #: Usable answers by judge.
     answered: Counter[str] = field(default_factory=Counter)
     #: A sentence for each change that a provider forced on a judge's requests in this run.
     changes: list[str] = field(default_factory=list)
     #: The provider's own words, for each judge and reason that stopped a judge.
     details: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    @property
+    def judged(self) -> int:
+        return self.answered.total()
 
     @property
     def undetermined(self) -> int:
@@ -169,11 +170,6 @@ class Tally:
     def cost(self) -> float | None:
         """None when any reply's cost is unknown: a part of the cost is not the cost."""
         return None if self.unpriced else round(self.spent, 10)
-
-    @property
-    def stopped(self) -> dict[str, str]:
-        """The judges that were sent nothing more, each with its `u_reason`."""
-        return dict(self.details.keys())
 
     @property
     def few_u(self) -> bool:
@@ -198,7 +194,7 @@ class Tally:
         for (judge, _), n in self.failures.items():
             left_u[judge] += n
         many = {judge for judge, n in left_u.items() if n > FEW_U * self.answered[judge]}
-        return many | set(self.stopped)
+        return many | {judge for judge, _ in self.details}
 
     def _sentences(self, judges: set[str]) -> list[str]:
         lines = []
