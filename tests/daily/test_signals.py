@@ -177,6 +177,9 @@ def test_boards_and_inboxes_are_read_as_people_type_them():
     [
         ("1.100", "1.200", "alpha changed: elo from 1.100 to 1.200."),
         ("1.2", "1.200", None),
+        ("1.200", "1200", None),
+        ("1,200.5", "1.200,5", None),
+        ("0.500", "500", "alpha changed: elo from 0.500 to 500."),
         ("1200.5", "1,200.50", None),
         ("0.1234", "0.123412", None),
         ("0.1", "0.123456", "alpha changed: elo from 0.1 to 0.1235."),

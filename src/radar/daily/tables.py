@@ -104,7 +104,7 @@ def board_changes(source: Source, before: Board, after: Board) -> Entry | None:
         moves = [
             f"{column} from {old} to {cell}" if old else f"{column} is now {cell}"
             for column, cell in cells.items()
-            if _result(old := was.get(_key(column), "")) != _result(cell)
+            if not _meanings(old := was.get(_key(column), "")) & _meanings(cell)
         ]
         if moves:
             changed.append(f"{name} changed: {', '.join(moves[:MAX_COLUMNS_LISTED])}.")
@@ -126,13 +126,14 @@ def _tidy(cell: str) -> str:
     return f"{round(float(cell), 4):.12g}" if re.fullmatch(r"-?\d+\.\d{5,}", cell) else line(cell)
 
 
-def _result(cell: str) -> str:
-    """What to compare a cell by: 0.5, 0.50 and 0,5 are one result."""
-    text = re.sub(r"[ %]", "", _key(cell)).replace("−", "-")
-    grouped = "." in text or text.count(",") > 1
-    with suppress(ValueError):
-        return str(round(float(text.replace(",", "" if grouped else ".")), 4))
-    return text
+def _meanings(cell: str) -> set[str | float]:
+    """A cell's text and the numbers that it may mean: `1.200` is 1.2 or 1200."""
+    text = re.sub(r"[ %'’]", "", _key(cell)).replace("−", "-")
+    found: set[str | float] = {text}
+    for spelled in (text, re.sub(r"(?<!\b0)[.,](?=\d{3}\b)", "", text)):
+        with suppress(ValueError):
+            found.add(round(float(spelled.replace(",", ".")), 4))
+    return found
 
 
 def inbox_folder(path: Path) -> Parsed:
