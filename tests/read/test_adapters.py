@@ -12,7 +12,7 @@ from radar.read.loading import load
 
 
 def rows(*records, kind=None, **layout):
-    return load(list(records), Layout(**layout), kind=kind)[0].rows
+    return load(list(records), Layout.of(layout), kind=kind)[0].rows
 
 
 def test_mt_bench_single(reference_data):
@@ -36,7 +36,7 @@ def test_mt_bench_pair(reference_data):
     [("alpaca-7b.gpt4", 26.46), ("gpt-3.5-turbo-0301.gpt4", 89.37), ("alpaca-7b.weighted", 2.59)],
 )
 def test_alpaca_evals_published_win_rates(reference_data, name, percent):
-    found = load(reference_data / "exports" / "alpaca_eval" / f"{name}.json", Layout())[0].rows
+    found = load(reference_data / "exports" / "alpaca_eval" / f"{name}.json", Layout.of({}))[0].rows
     assert 100 * (1 - found["share_a"].mean()) == pytest.approx(percent, abs=0.005)
     assert (found["item"].n_unique(), found["ordered"].any()) == (805, False)
 
@@ -135,7 +135,7 @@ def test_two_settings_of_one_model_are_two_models(tmp_path):
         paths = [tmp_path / f"{n}.json" for n in range(len(logs))]
         for path, record in zip(paths, logs, strict=True):
             path.write_text(json.dumps(record))
-        return [one.rows["model"][0] for one in load(paths, Layout())]
+        return [one.rows["model"][0] for one in load(paths, Layout.of({}))]
 
     one = sample(graded("C"))
     hot = log(one, model_generate_config={"temperature": 1.5, "max_connections": 9, "seed": 1})
@@ -200,7 +200,7 @@ def test_promptfoos_two_forms_read_alike_and_its_failed_calls_are_u(tmp_path):
     ]
     (tmp_path / "r.json").write_text(json.dumps({"results": {"results": results}}))
     (tmp_path / "r.jsonl").write_text("\n".join(map(json.dumps, results)))
-    whole, lines = (load(tmp_path / name, Layout())[0].rows for name in ("r.json", "r.jsonl"))
+    whole, lines = (load(tmp_path / name, Layout.of({}))[0].rows for name in ("r.json", "r.jsonl"))
     assert whole.equals(lines)
     assert whole["score"].to_list() == [1, 0, None, None]
     assert whole.select(pl.col("task", "item", "judge").n_unique()).row(0) == (1, 3, 1)

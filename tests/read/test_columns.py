@@ -15,7 +15,7 @@ ROW = {"item": 1, "judge": "j", "score": 1}
 
 
 def rows(table, **layout):
-    return load(table, Layout(**layout))[0].rows
+    return load(table, Layout.of(layout))[0].rows
 
 
 @pytest.mark.parametrize(
@@ -49,21 +49,23 @@ def test_own_columns_of_a_wide_table_follow_each_score():
 
 
 def test_ids():
-    written = ["7.0", "7", "007", "7.10", "0.0", "v7.0"]
+    written = ["7.0", "7", "007", "7.10", "0.0", "v7.0", "1.2E+01"]
     found = rows([ROW | {"item": item} for item in written])["item"]
-    assert found.to_list() == ["7", "7", "007", "7.10", "0", "v7.0"]
+    assert found.to_list() == ["7", "7", "007", "7.10", "0", "v7.0", "12"]
     with pytest.raises(RadarError, match="may have rounded it"):
         rows([ROW | {"item": "1.23457E+15"}])
 
 
 def test_outputs_typed_by_hand(tmp_path):
-    (tmp_path / "o.csv").write_text("```csv\nitem, input, output\n1, Q,  A\n2, Q,\n```\n")
-    (loaded,) = load(tmp_path / "o.csv", Layout())
+    (tmp_path / "o.csv").write_text("```csv\nitem, input, output\n1, Q,  A\n2, Q,\n")
+    (loaded,) = load(tmp_path / "o.csv", Layout.of({}))
     assert loaded.rows.select("item", "input", "output").rows() == [
         ("1", "Q", " A"),
         ("2", "Q", None),
     ]
-    assert "Left out '```'" in loaded.notes[1]
+    (tmp_path / "o.csv").write_text("item,input,output\n1,Q,A\nEnd of report\n")
+    with pytest.raises(RadarError, match="'End of report'"):
+        load(tmp_path / "o.csv", Layout.of({}))
 
 
 @pytest.mark.parametrize("form", [list, pl.DataFrame, pd.DataFrame])
@@ -93,7 +95,7 @@ def test_a_value_that_is_set_replaces_a_column_that_every_file_has(tmp_path):
     paths = [tmp_path / "cold.csv", tmp_path / "hot.csv"]
     for path in paths:
         pl.DataFrame(ROW | {"model": "m"}).write_csv(path)
-    loaded = load(paths, Layout(values={"model": "{file}"}))
+    loaded = load(paths, Layout.of({"values": {"model": "{file}"}}))
     assert [one.rows["model"][0] for one in loaded] == ["cold", "hot"]
 
 

@@ -51,8 +51,6 @@ SAME = {
     "semicolons and decimal commas.csv": GERMAN,
     "quoted decimal commas.csv": FRAME.write_csv(decimal_comma=True),
     "separator line.csv": "sep=;\n" + GERMAN,
-    "utf-16.csv": CSV.encode("utf-16"),
-    "excel unicode.txt": FRAME.write_csv(separator="\t", line_terminator="\r\n").encode("utf-16"),
     "bom.csv": CSV.encode("utf-8-sig"),
     "header case.csv": CSV.replace("item,model,judge,score", "ITEM, Model ,Judge,Score "),
     "title.csv": "Gradings, final\nExported by,Kit\n\n" + CSV,
@@ -67,13 +65,14 @@ SAME = {
     "dotted.csv": dated("13.01.26", "1.2.26"),
     "named months.csv": dated("13 Jan 2026", "Feb 1 2026"),
     "times.csv": dated("2026-01-13T23:59:00+02:00", "2026/02/01"),
+    "day numbers.csv": dated("46035", "46054.5"),
+    "unix times.csv": dated("1768300000", "1769940000000"),
     "lines.jsonl": FRAME.write_ndjson(),
     "lines.json": FRAME.write_ndjson(),
     "nan.json": json.dumps(RECORDS, indent=1).replace('"score": null', '"score": NaN'),
     "wrapped.json": json.dumps({"run": 3, "results": RECORDS}),
     "columns.json": json.dumps(FRAME.to_dict(as_series=False)),
     "pandas.json": pd.DataFrame(RECORDS).to_json(),
-    "utf-16.json": json.dumps(RECORDS, ensure_ascii=False).encode("utf-16"),
 }
 
 
@@ -83,13 +82,13 @@ def test_text_files_give_the_clean_result(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "words"), [("cp1252", "Zoë"), ("gbk", "利马"), ("cp1251", "Лима"), ("cp932", "表")]
+    ("encoding", "words"), [("cp1252", "Zoë"), ("gbk", "利马"), ("utf-16", "Лима"), ("cp932", "表")]
 )
 def test_another_encoding_is_never_guessed(tmp_path, encoding, words):
     path = saved(tmp_path, f"item,judge,score\n1,{words},3\n".encode(encoding))
     with pytest.raises(RadarError, match="--encoding"):
-        load(path, Layout())
-    assert load(path, Layout(encoding=encoding))[0].rows["judge"][0] == words
+        load(path, Layout.of({}))
+    assert load(path, Layout.of({"encoding": encoding}))[0].rows["judge"][0] == words
 
 
 def test_parquet_and_frames_give_the_clean_result(tmp_path):
@@ -171,7 +170,7 @@ REFUSED = {
     "item is empty in data row 5": CSV + ",,Total,8.5,,\n",
     "two columns are named score": "item,judge,score,Score\n1,a,2,3\n",
     "line 2 is not UTF-8.*--encoding": GERMAN.encode("cp1252"),
-    "not text": gzip.compress(CSV.encode()),
+    "compressed": gzip.compress(CSV.encode()),
     "cannot be read as": b"PK\x03\x04 cut off",
     "Check that it is whole": b"PAR1 cut off",
     "line 2 is not valid JSON": '{"item": 1}\n{"item": \n',

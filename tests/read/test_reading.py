@@ -65,9 +65,7 @@ def test_a_set_value_never_renames_the_judges_of_another_file():
 
 def test_wide_tables():
     rows = table("item,GPT 4,human,notes | 1,4,5,fine | 2,U,,too long")
-    with pytest.raises(
-        RadarError, match=r"GPT 4 and human hold scores.*--wide judges or --wide tasks"
-    ):
+    with pytest.raises(RadarError, match=r"GPT 4 and human.*--wide judges or --wide tasks"):
         radar.read(rows)
     assert radar.read(rows, wide="judges").gradings.select(
         "judge", "judge_mode", "score"
@@ -81,6 +79,12 @@ def test_wide_tables():
         "tone": "1 to 5",
         "safe": "pass/fail",
     }
+
+
+def test_a_row_of_means_is_no_item():
+    rows = table("item,model,gpt,kit | 1,m,4,5 | 2,m,2,3 | Mean,,3,4")
+    with pytest.raises(RadarError, match=r"row 3.*'Mean'.*--set model="):
+        radar.read(rows, wide="judges")
 
 
 def test_every_spelling_of_u_and_of_pass_fail():

@@ -8,17 +8,19 @@ from radar.read.columns import Layout
 from radar.read.loading import load
 
 
-def read(winners, models=("x", "y"), spellings=None, **columns):
+def read(winners, models=("x", "y"), spellings=None, renamed=None, **columns):
     a, b = models
     table = pl.DataFrame({"winner": winners, **columns}).with_columns(
         item=1, judge=pl.lit("j"), model_a=pl.lit(a), model_b=pl.lit(b)
     )
-    return load(table, Layout(winners=spellings))[0].rows
+    return load(table, Layout.of({"winners": spellings, "columns": renamed}))[0].rows
 
 
-@pytest.mark.parametrize("winners", [[0.9, 0.0, 0.5, 1.0, None], ["0,9", "b", "tie", "1", "U"]])
-def test_a_probability_is_the_share_of_a(winners):
-    rows = read(winners)
+@pytest.mark.parametrize("shares", [[0.9, 0.0, 0.5, 1.0, None], ["0,9", "0", ".5", "1", "U"]])
+def test_a_probability_is_the_share_of_a(shares):
+    with pytest.raises(RadarError, match="--column share_a=winner"):
+        read(shares)
+    rows = read(shares, renamed={"share_a": "winner"})
     assert rows["share_a"].to_list() == [0.9, 0, 0.5, 1, None]
     assert rows["winner"].to_list() == ["a", "b", "tie", "a", None]
     assert rows["u_reason"].count() == 1
@@ -36,11 +38,6 @@ def test_other_spellings():
     assert rows["winner"].to_list() == ["a", "b", "tie", None, "b"]
     with pytest.raises(RadarError, match="stands for a, b, tie"):
         read(["1"], spellings={"1": "first"})
-
-
-def test_a_side_that_is_numbered_makes_no_other_number_a_probability():
-    with pytest.raises(RadarError, match=r"winner is '0\.9'"):
-        read([1.0, 0.9], spellings={"1": "b"})
 
 
 @pytest.mark.parametrize("models", [("B", "A"), ("Model B", "Model A")])

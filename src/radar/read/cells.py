@@ -1,4 +1,4 @@
-"""Scores, dates and fixed words, as people type them. Each distinct cell is read once."""
+"""Ids, dates, scores and winners, as people type them."""
 
 import datetime as dt
 import re
@@ -9,6 +9,7 @@ import polars as pl
 from dateutil import parser
 
 from radar.errors import RadarError
+from radar.outcome import Doubt, count, listing
 
 NO_ANSWER = ("u", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "-", "–", "—", "?")
 _NO_NUMBER = ("na", "n/a", "#n/a", "<na>", "nan", "null")
@@ -17,13 +18,23 @@ WORDS = (
     | dict.fromkeys(("fail", "failed", "no", "n", "false", "incorrect", "i"), 0.0)
     | dict.fromkeys(("partial", "partially", "partly", "p"), 0.5)
 )
-# 1,000 is a thousand in English and one in German.
-_GROUPED = r"^[-−]?[1-9]\d{0,2}(,\d{3})+$"
-_SURELY_GROUPED = {
-    ",": r"^-?\d{1,3}(,\d{3})+\.\d+$",
-    r"\.": r"^-?\d{1,3}(\.\d{3})+,\d+$",
-    r"\s": r"^-?\d{1,3}(\s\d{3})+([.,]\d+)?$",
-}
+#: The share of the win that goes to `a`, for each meaning that `--winner` can give.
+SHARES = {"a": 1.0, "b": 0.0, "tie": 0.5, "u": None}
+_SIDES = {"a": "a", "model_a": "a", "b": "b", "model_b": "b"}
+_TIES = ("tie", "draw", "equal", "tie_(bothbad)")
+_WINNERS = _SIDES | dict.fromkeys(_TIES, "tie") | dict.fromkeys(NO_ANSWER, "u")
+_TRUTHS = dict.fromkeys(("true", "yes", "1"), "true") | dict.fromkeys(("false", "no", "0"), "false")
+# 1,250.5 or 1.250,5 or 1 250, where the first mark can only group thousands.
+_THOUSANDS = r"^(-?\d{1,3})(?:,(\d{3}\.\d+)|\.(\d{3},\d+)|\s(\d{3}\S*))$"
+_SPREADSHEET_DAY_OF_1970 = 25_569
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A column as text: the number 7.0 is "7", and an empty cell is null."""
+    text = column.cast(pl.String)
+    if column.dtype.is_float():
+        return text.str.strip_suffix(".0")
+    return text.replace("", None) if (text == "").any() else text
 
 
 def numbers(cells: pl.Series) -> pl.Series:
@@ -32,47 +43,33 @@ def numbers(cells: pl.Series) -> pl.Series:
         # Widened as it is, 0.1 would be 0.10000000149.
         cells = cells.cast(pl.Float64).round_sig_figs(7)
     elif not cells.dtype.is_numeric():
-        cells = cells.cast(pl.String).str.replace("−", "-", literal=True)
-        for mark, pattern in _SURELY_GROUPED.items():
-            cells = cells.str.replace_all(mark, "").zip_with(cells.str.contains(pattern), cells)
-        cells = cells.str.replace(",", ".", literal=True)
+        cells = cells.cast(pl.String).str.replace("−", "-").str.replace(_THOUSANDS, "$1$2$3$4")
+        cells = cells.str.replace(",", ".")
     found = cells.cast(pl.Float64, strict=False)
     return found.set(~found.is_finite().fill_null(True), None)
 
 
-def scores(cells: pl.Series) -> pl.DataFrame:
-    """Each distinct `cell` with its `score`, and whether that was a `word` or is `unreadable`."""
-    distinct = cells.drop_nulls().unique(maintain_order=True).alias("cell")
-    text = distinct.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
-    word = text.str.strip_suffix(".").replace_strict(WORDS, default=None, return_dtype=pl.Float64)
-    score = numbers(text).fill_null(word)
-    return distinct.to_frame().with_columns(
-        score=score,
-        word=word.is_not_null(),
-        unreadable=score.is_null() & ~text.is_in([*NO_ANSWER, ""]),
-    )
-
-
-def grouped(cells: pl.Series) -> pl.Series:
-    """The cells whose comma may group thousands: all such, unless another comma is decimal."""
-    commas = cells.filter(cells.str.contains(",", literal=True))
-    maybe = commas.str.contains(_GROUPED)
-    return (
-        commas.clear()
-        if commas.filter(~maybe).str.contains(r"\d,\d+$").any()
-        else commas.filter(maybe)
-    )
+def _maybe_thousands(cells: pl.Series) -> pl.Series:
+    """Cells such as 1,000, or such as 1.000 in a column that has decimal commas."""
+    by_comma = cells.str.contains(r"^[-−]?[1-9]\d{0,2}(,\d{3})+$")
+    if cells.filter(~by_comma).str.contains(r"\d,\d+$").any():
+        return cells.filter(cells.str.contains(r"^[1-9]\d?\.\d{3}$"))
+    return cells.filter(by_comma)
 
 
 def ids(cells: pl.Series) -> pl.Series:
     """Ids as text. pandas writes 7 as 7.0 once its column has a gap, but 007 is another id."""
-    for cell in cells.filter(cells.str.contains(r"^\d(\.\d+)?[eE]\+\d+$")).head(1):
-        advice = "A spreadsheet may have rounded it. Format the column as text, and save it again."
-        raise refusal(cells, cell, advice)
-    if cells.str.contains(r"\.0+$|[０-９]").any():
-        cells = cells.str.replace_many(list("０１２３４５６７８９"), list("0123456789"))
-        return cells.str.replace(r"^(0|-?[1-9]\d*)\.0+$", "$1")
-    return cells
+    if not cells.str.contains(r"\.0+$|[eE]\+|[０-９]").any():
+        return cells
+    exact = {}
+    for cell in cells.filter(cells.str.contains(r"^\d(\.\d+)?[eE]\+\d+$")).unique().sort():
+        digits, power = cell.lower().replace(".", "").split("e+")
+        if len(digits) != int(power) + 1:
+            advice = "A spreadsheet may have rounded it. Format the column as text, and save again."
+            raise refusal(cells, cell, advice)
+        exact[cell] = digits
+    cells = cells.replace(exact).str.replace_many(list("０１２３４５６７８９"), list("0123456789"))
+    return cells.str.replace(r"^(0|-?[1-9]\d*)\.0+$", "$1")
 
 
 def own_column(cells: pl.Series) -> pl.Series:
@@ -87,7 +84,7 @@ def own_column(cells: pl.Series) -> pl.Series:
         # As numbers, the versions 1.1 and 1.10 would be one, and a long id would lose digits.
         odd = distinct.str.contains(r"^[+-]?0\d|^-?\d{16,}$|^\d+[eE]\d").any()
         merged = found.n_unique() < distinct.str.strip_suffix(".0").n_unique()
-        if not found.count() or found.has_nulls() or odd or merged or len(grouped(distinct)):
+        if not len(found) or found.has_nulls() or odd or merged or len(_maybe_thousands(distinct)):
             return cells
     found = numbers(cells)
     integral = ((found == found.round()) & (found.abs() < 2**53)).all()
@@ -109,41 +106,40 @@ def choice(cells: pl.Series, meanings: Mapping[str, str | None], valid: str) -> 
     return cells.replace_strict(found, default=None, return_dtype=pl.String)
 
 
-def dates(cells: pl.Series) -> pl.Series:
-    """A column of dates. Day and month are told apart by the column as a whole, or not at all."""
-    if cells.dtype.is_temporal():
-        return cells.dt.date()
-    if cells.dtype.is_numeric():
-        seconds = cells / (1000 if (cells > 1e12).all() else 1)
-        if seconds.is_between(1e9, 2e9).all():
-            return (seconds // 86_400).cast(pl.Int32).cast(pl.Date)
-        cells = cells.cast(pl.String).str.strip_suffix(".0")
-    iso = cells.str.extract(r"^(\d{4}-\d\d-\d\d)(?:[T ]|$)").str.to_date("%F", strict=False)
-    others = cells.filter(iso.is_null()).drop_nulls().unique(maintain_order=True)
-    spelled = [cell for cell in others if cell.lower() not in (*NO_ANSWER, "nat")]
-    if not spelled:
-        return iso
-    readings = [{cell: _date(cell, day_first) for cell in spelled} for day_first in (True, False)]
-    whole = [reading for reading in readings if all(reading.values())]
-    if not whole:
-        best = max(readings, key=lambda reading: sum(map(bool, reading.values())))
-        cell = next(cell for cell, date in best.items() if not date)
-        raise refusal(cells, cell, "Write dates as YYYY-MM-DD.")
-    for cell in spelled:
-        if whole[0][cell] != whole[-1][cell]:
-            either = f"That could be {whole[0][cell]} or {whole[-1][cell]}"
-            raise refusal(cells, cell, f"{either}: write dates as YYYY-MM-DD.")
-    return iso.fill_null(cells.replace_strict(whole[0], default=None, return_dtype=pl.Date))
-
-
 def refusal(cells: pl.Series, cell: str, advice: str) -> RadarError:
     row = (cells == cell).arg_true()[0] + 1
     return RadarError(f"{cells.name} is '{cell:.60}' in data row {row:,}. {advice}")
 
 
+def dates(cells: pl.Series) -> pl.Series:
+    """A column of dates. Day and month are told apart by the column as a whole, or not at all."""
+    if cells.dtype.is_temporal():
+        return cells.dt.date()
+    number = pl.lit(cells.cast(pl.Float64, strict=False))
+    days = (
+        pl.when(number.is_between(1e12, 2e12))
+        .then(number / 86_400_000)
+        .when(number.is_between(1e9, 2e9))
+        .then(number / 86_400)
+        .when(number.is_between(40_000, 60_000))
+        .then(number - _SPREADSHEET_DAY_OF_1970)
+    )
+    cells = as_text(cells)
+    iso = cells.str.extract(r"^(\d{4}-\d\d-\d\d)(?:[T ]|$)").str.to_date("%F", strict=False)
+    sure = iso.fill_null(pl.select(days.cast(pl.Int32).cast(pl.Date)).to_series())
+    others = cells.filter(sure.is_null()).drop_nulls().unique(maintain_order=True)
+    spelled = [cell for cell in others if cell.lower() not in (*NO_ANSWER, "nat")]
+    readings = [{cell: _date(cell, day_first) for cell in spelled} for day_first in (True, False)]
+    best, other = sorted(readings, key=lambda reading: list(reading.values()).count(None))
+    rival = other if all(other.values()) else best
+    for cell, date in best.items():
+        if not date or date != rival[cell]:
+            either = f"That could be {date} or {rival[cell]}. " if date else ""
+            raise refusal(cells, cell, f"{either}Write dates as YYYY-MM-DD.")
+    return sure.fill_null(cells.replace_strict(best, default=None, return_dtype=pl.Date))
+
+
 def _date(cell: str, day_first: bool) -> dt.date | None:
-    if re.fullmatch(r"1\d{9}(\d{3})?(\.\d+)?", cell):
-        return dt.datetime.fromtimestamp(int(cell[:10]), dt.UTC).date()
     numeric = re.match(r"(\d\d?)([./-])(\d\d?)\2\d", cell)
     # With dots, the day always comes first.
     day_first = bool(numeric and (day_first or numeric[2] == "."))
@@ -156,3 +152,93 @@ def _date(cell: str, day_first: bool) -> dt.date | None:
         if one == other and (not numeric or one.day == int(numeric[1 if day_first else 3])):
             return one
     return None
+
+
+def scores(cells: pl.Series) -> pl.DataFrame:
+    """Each distinct `cell` with its `score`, and whether that was a `word` or is `unreadable`."""
+    distinct = cells.drop_nulls().unique(maintain_order=True).alias("cell")
+    text = distinct.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    word = text.str.strip_suffix(".").replace_strict(WORDS, default=None, return_dtype=pl.Float64)
+    score = numbers(text).fill_null(word)
+    return distinct.to_frame().with_columns(
+        score=score,
+        word=word.is_not_null(),
+        unreadable=score.is_null() & ~text.is_in([*NO_ANSWER, ""]),
+    )
+
+
+def with_scores(rows: pl.DataFrame, top: float | None) -> tuple[pl.DataFrame, list[str]]:
+    """Read `score`. Words such as "error" are U. What may be another notation is refused.
+
+    Whether 1,000 is a thousand follows from the `top` of the scale that was given.
+    """
+    if rows["score"].dtype.is_numeric():
+        return rows.with_columns(numbers(rows["score"]), word=False), []
+    cells = rows["score"].cast(pl.String)
+    if len(doubtful := _maybe_thousands(cells.unique(maintain_order=True))):
+        if top is None:
+            advice = "That may be thousands or decimals. Pass --scale, such as 0-10 or 0-5000."
+            raise refusal(cells, doubtful[0], advice)
+        if top >= 1000:
+            cells = cells.replace(doubtful, doubtful.str.replace_all("[.,]", ""))
+    read = scores(cells)
+    unreadable = read.filter("unreadable")["cell"]
+    failed = cells.is_in(unreadable.implode()).fill_null(False)
+    mostly = 2 * failed.sum() >= cells.count()
+    for cell in unreadable.filter(unreadable.str.contains(r"^[^#]*\d|^\w[+-]?$") | mostly):
+        advice = "A score is a number, pass/fail, yes/no or true/false; U or nothing for none."
+        raise refusal(cells, cell, advice)
+    rows = rows.with_columns(
+        cells.replace_strict(read["cell"], read["score"], default=None, return_dtype=pl.Float64),
+        word=cells.is_in(read.filter("word")["cell"].implode()),
+        u_reason=pl.when(failed).then(pl.lit("unreadable_score")).otherwise("u_reason"),
+    )
+    examples = listing((f"'{cell:.30}'" for cell in unreadable), 4)
+    note = Doubt(f"Counted as U: {count(int(failed.sum()), 'score')} that read {examples}.")
+    return rows, [note] if len(unreadable) else []
+
+
+def with_winners(rows: pl.DataFrame, spellings: Mapping[str, str]) -> pl.DataFrame:
+    """Read `winner`, `share_a` and `ordered`."""
+    stated = numbers(rows["share_a"])
+    for cell in as_text(rows["share_a"].filter(~stated.is_between(0, 1).fill_null(False))).unique():
+        if cell and cell.lower() not in NO_ANSWER:
+            raise refusal(as_text(rows["share_a"]), cell, "A share lies between 0 and 1.")
+    given = {word(cell).removesuffix(".0"): meaning.lower() for cell, meaning in spellings.items()}
+    shares = _shares(rows, given, has_share=stated.is_not_null())
+    for row in ((shares - 0.5).sign() != (stated - 0.5).sign()).arg_true():
+        raise RadarError(f"winner and share_a disagree in data row {row + 1:,}. Mend or empty one.")
+    shares = stated.fill_null(shares)
+    return rows.with_columns(
+        shares,
+        winner=(pl.lit(shares) - 0.5).sign().replace_strict({1.0: "a", -1.0: "b", 0.0: "tie"}),
+        ordered=choice(as_text(rows["ordered"]), _TRUTHS, "true or false").ne_missing("false"),
+    )
+
+
+def _shares(rows: pl.DataFrame, given: Mapping[str, str], has_share: pl.Series) -> pl.Series:
+    """The share of `a`, from a side, a tie or a model's name."""
+    winner = as_text(rows["winner"])
+    meanings = _WINNERS | {key: meaning for key, meaning in given.items() if meaning != "name"}
+    keys = {cell: word(cell).removesuffix(".0") for cell in winner.drop_nulls().unique()}
+    spelled = {cell: meanings[key] for cell, key in keys.items() if key in meanings}
+    meant = winner.replace_strict(spelled, default=None, return_dtype=pl.String)
+    by_word = meant.replace_strict(SHARES, return_dtype=pl.Float64)
+    name, a, b = (c.str.to_lowercase() for c in (winner, rows["model_a"], rows["model_b"]))
+    by_name = (name == a).cast(pl.Float64).set(((name == a) == (name == b)).fill_null(True), None)
+    # Winners are all names or all sides: saying so of one says it of the others.
+    are_names = "name" in given.values()
+    exact = (winner == rows["model_a"]) | (winner == rows["model_b"])
+    for cell in winner.filter(exact & (by_name != by_word) & ~has_share).unique().sort():
+        if not are_names and given.keys().isdisjoint((keys[cell], *_SIDES)):
+            advice = f"Pass --winner '{cell}=name' or --winner '{cell}={spelled[cell]}'."
+            raise refusal(winner, cell, f"That is both a model's name and a side. {advice}")
+    for cell in winner.filter(meant.is_null() & by_name.is_null()).drop_nulls():
+        advice = (
+            f"Use a, b, tie or a model's name, or say what each spelling means: --winner "
+            f"'{cell:.60}=a' (or =b, =tie, =U). For the probability that a wins, pass --column "
+            "share_a=winner."
+        )
+        raise refusal(winner, cell, advice)
+    shares = by_name.fill_null(by_word) if are_names else by_word.fill_null(by_name)
+    return shares.set(meant.eq_missing("u"), None)

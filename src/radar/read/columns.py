@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from radar.errors import RadarError, nearest
 from radar.evidence.columns import EXTRA, TEXT_FIELDS
 from radar.outcome import count, listing
-from radar.read import cells, names, winners
-from radar.read.records import as_text, at_path
+from radar.read import cells, names
+from radar.read.records import at_path
 from radar.read.scales import parse_scales
 
 MAX_EXTRAS = 100
@@ -27,55 +26,50 @@ _MAY_BE_TYPED = ("score", "winner", "share_a", "date")
 _BOOKKEEPING = ("call", "rubric", "file", "file_hash")
 
 
-@dataclass(frozen=True)
-class Layout:
-    """The options that say how to read a table. `top` is the highest score of `--scale`."""
+class Layout(NamedTuple):
+    """The options that say how to read a table, once they are checked."""
 
-    columns: Mapping[str, str] | None = None
-    values: Mapping[str, object] | None = None
-    wide: str | None = None
-    winners: Mapping[str, str] | None = None
-    encoding: str | None = None
-    top: float | None = None
+    columns: Mapping[str, str]
+    values: Mapping[str, str]
     #: Whether a judge is `human` or `llm`, by its name in lower case: `--set JUDGE=human`.
-    kinds: Mapping[str, str] = field(default_factory=dict)
+    kinds: Mapping[str, str]
+    winners: Mapping[str, str]
+    wide: str | None
+    encoding: str | None
+    #: The highest score of `--scale`.
+    top: float | None
 
     @classmethod
     def of(cls, reading: Mapping[str, Any]) -> "Layout":
         values, kinds = {}, {}
         for name, value in (reading.get("values") or {}).items():
             if names.plain(name) not in names.KNOWN and str(value).lower() in ("human", "llm"):
-                kinds[name.strip().lower()] = str(value).lower()
+                kinds[name.strip().lower()] = value.lower()
             else:
-                values[name] = value
-        given = {name: reading.get(name) for name in ("columns", "wide", "winners", "encoding")}
-        tops = [scale.high for scale in parse_scales(reading.get("scale")).values()]
-        return cls(**given, values=values, top=max(tops, default=None), kinds=kinds)
+                values[_known("--set", name)] = str(value).strip()
+        columns = {_known("--column", n): h for n, h in (reading.get("columns") or {}).items()}
+        if (wide := reading.get("wide")) not in (None, "judges", "tasks"):
+            raise RadarError(f"--wide is judges or tasks, not '{wide}'.")
+        for cell, meaning in (winners := reading.get("winners") or {}).items():
+            if meaning.lower() not in (*cells.SHARES, "name"):
+                raise RadarError(f"--winner {cell}: a spelling stands for a, b, tie, U or name.")
+        top = max((s.high for s in parse_scales(reading.get("scale")).values()), default=None)
+        return cls(columns, values, kinds, winners, wide, reading.get("encoding"), top)
 
-    def __post_init__(self) -> None:
-        for option, given in (("--column", self.columns), ("--set", self.values)):
-            for name in given or ():
-                if names.plain(name) not in names.KNOWN:
-                    raise RadarError(
-                        f"{option}: radar has no column '{name}'. {nearest(name, names.KNOWN)}"
-                    )
-        if self.wide not in (None, "judges", "tasks"):
-            raise RadarError(f"--wide is judges or tasks, not '{self.wide}'.")
-        winners.check(self.winners or {})
 
-    def of_file(self, stem: str) -> "Layout":
-        """A value of `{file}` stands for each file's name."""
-        values = {key: stem if v == "{file}" else v for key, v in (self.values or {}).items()}
-        return replace(self, values=values)
+def _known(option: str, name: str) -> str:
+    if names.plain(name) not in names.KNOWN:
+        raise RadarError(f"{option}: radar has no column '{name}'. {nearest(name, names.KNOWN)}")
+    return names.plain(name)
 
 
 def named(table: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, dict[str, str]]:
     """The table, with each column that `--column` makes, and the header for each known name."""
     found = {}
-    for name, wanted in (layout.columns or {}).items():
+    for name, wanted in layout.columns.items():
         # Of several files, only some may need the option.
         if (column := _column(table, wanted)) is not None:
-            table, found[names.plain(name)] = table.with_columns(column), column.name
+            table, found[name] = table.with_columns(column), column.name
     taken = set(found) | set(found.values())
     for header in table.columns:
         name = names.plain(header.removesuffix(" (2)"))
@@ -117,65 +111,54 @@ def arrange(
         raise RadarError("it holds no rows.")
     if kind == "outputs" and {"output_key", "judge_kind"} <= found.keys():
         raise RadarError("it is a sheet of labels, and no work to grade. Run `radar import` on it.")
-    spare = [header for header in table.columns if header not in (*found.values(), names.ASPECT)]
-    known = [_tidy(table[header], name) for name, header in found.items()]
-    if "{row}" in (layout.values or {}).values():
-        known.append(pl.int_range(1, table.height + 1, eager=True).alias("{row}"))
-    frame = pl.DataFrame(known)
-    if not frame.width:
-        raise RadarError(_missing("item", table.columns, spare, ()))
-    told = [name if names.plain(h) == name else f"{name} (from {h})" for name, h in found.items()]
-    for name, value in (layout.values or {}).items():
-        name, given = names.plain(name), pl.lit(str(value).strip() or None, pl.String)
-        given = pl.col("{row}").cast(pl.String) if value == "{row}" else given
+    frame = pl.int_range(1, table.height + 1, eager=True).alias("{row}").to_frame()
+    frame = frame.with_columns(_tidy(table[header], name) for name, header in found.items())
+    used = [name if names.plain(h) == name else f"{name} (from {h})" for name, h in found.items()]
+    for name, value in layout.values.items():
+        given = (pl.col(value) if value == "{row}" else pl.lit(value or None)).cast(pl.String)
         gaps = name in found and name not in replacing
         frame = frame.with_columns((pl.coalesce(name, given) if gaps else given).alias(name))
-        told.append(f"{name} (set to {value}{' where empty' if gaps else ''})")
-    if names.ASPECT in table.columns:
+        used.append(f"{name} (set to {value}{' where empty' if gaps else ''})")
+    if names.ASPECT in table:
         aspect = table[names.ASPECT].cast(pl.String)
-        task = pl.concat_str("task", aspect, separator="/", ignore_nulls=True)
-        frame = frame.with_columns(task)
-    if "share_a" in frame.columns and "winner" not in frame.columns:
+        frame = frame.with_columns(pl.concat_str("task", aspect, separator="/", ignore_nulls=True))
+    if "share_a" in frame and "winner" not in frame:
         frame = frame.with_columns(winner=pl.lit(None, pl.String))
 
-    is_long = kind or {"score", "winner"} & set(frame.columns)
+    spare = [header for header in table.columns if header not in (*found.values(), names.ASPECT)]
+    is_long = kind or "score" in frame or "winner" in frame
     scored = [] if is_long else [header for header in spare if _holds_scores(table[header])]
-    own = _own_columns(table, [h for h in spare if not (layout.wide and h in scored)], found)
+    spare = [h for h in spare if table[h].count() and not (layout.wide and h in scored)]
+    own = _own_columns(spare, exported="output_key" in found or "output_key_a" in found)
     frame = frame.with_columns(cells.own_column(table[h]).alias(name) for name, h in own.items())
     if scored and layout.wide:
-        names.check_size(frame.height * len(scored))
         frame = _lengthen(frame, table.select(scored), layout.wide.removesuffix("s"))
-        spare = [header for header in spare if header not in scored]
-        told.append(f"a score column for each of the {layout.wide} {listing(scored, 40)}")
+        used.append(f"a score column for each of the {layout.wide} {listing(scored, 40)}")
     kind = kind or _kind({*found, *{"score", "winner"}.intersection(frame.columns)})
     for name in _REQUIRED[kind]:
-        if name not in frame.columns:
+        if name not in frame:
             raise RadarError(_missing(name, table.columns, spare, scored))
-    absent = (name for name in names.COLUMNS[kind] if name not in frame.columns)
+    absent = (name for name in names.COLUMNS[kind] if name not in frame)
     frame = frame.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
-    note = f"{count(frame.height, 'row')} of {kind}, with {listing(told, 40)}."
-    if own:
-        note += f" Also kept: {listing((name.removeprefix(EXTRA) for name in own), 12)}."
-    ignored = [h.removeprefix(EXTRA) for h in spare if h not in own.values() and table[h].count()]
-    if ignored:
-        note += f" Ignored: {listing(ignored, 12)}."
+    note = f"{count(frame.height, 'row')} of {kind}, with {listing(used, 40)}."
+    for what, some in (
+        ("Also kept", own),
+        ("Ignored", [h for h in spare if h not in own.values()]),
+    ):
+        if some:
+            note += f" {what}: {listing((name.removeprefix(EXTRA) for name in some), 12)}."
     return kind, frame[[*names.COLUMNS[kind], *own]], note
 
 
-def _own_columns(
-    table: pl.DataFrame, spare: Sequence[str], found: Mapping[str, str]
-) -> dict[str, str]:
+def _own_columns(spare: Sequence[str], exported: bool) -> dict[str, str]:
     """The name under which each of the user's own columns is kept, and its header."""
-    exported = not {"output_key", "output_key_a"}.isdisjoint(found)
     own: dict[str, str] = {}
-    for header in spare:
+    wanted = [h for h in spare if not (_numbers_the_rows(h) or (exported and h in _BOOKKEEPING))]
+    for header in wanted[:MAX_EXTRAS]:
         name = names.plain(header.removeprefix(EXTRA))
-        if not (_numbers_the_rows(header) or (exported and header in _BOOKKEEPING)):
-            # A tool's metadata, or a column that --column passed over, may bear a known name.
-            name = f"file_{name}" if name in names.KNOWN else name
-            if table[header].count() and len(own) < MAX_EXTRAS:
-                twin = EXTRA + name in own
-                own[EXTRA + (header.removeprefix(EXTRA) if twin else name)] = header
+        # A tool's metadata, or a column that --column passed over, may bear a known name.
+        name = f"file_{name}" if name in names.KNOWN else name
+        own[EXTRA + (header.removeprefix(EXTRA) if EXTRA + name in own else name)] = header
     return own
 
 
@@ -190,7 +173,7 @@ def _is_id(header: str) -> bool:
 def _tidy(column: pl.Series, name: str) -> pl.Series:
     if name in _MAY_BE_TYPED and column.dtype not in (pl.String, pl.Null):
         return column.alias(name)
-    was_text, column = column.dtype == pl.String, as_text(column)
+    was_text, column = column.dtype == pl.String, cells.as_text(column)
     if was_text and name not in _KEPT_AS_WRITTEN and column.str.contains(r"^\s|\s$").any():
         column = column.str.strip_chars().replace("", None)
     if was_text and name in ("item", "cluster", "run"):
@@ -199,11 +182,9 @@ def _tidy(column: pl.Series, name: str) -> pl.Series:
 
 
 def _kind(columns: set[str]) -> str:
-    if "model_a" in columns and ("winner" in columns or "score" not in columns):
-        return "comparisons"
     if "score" in columns:
-        return "gradings"
-    if "winner" in columns:
+        return "comparisons" if {"model_a", "winner"} <= columns else "gradings"
+    if "model_a" in columns or "winner" in columns:
         return "comparisons"
     return "outputs" if "output" in columns and "judge" not in columns else "gradings"
 
@@ -222,24 +203,20 @@ def _lengthen(frame: pl.DataFrame, scores: pl.DataFrame, name: str) -> pl.DataFr
     if name in frame.columns:
         other = "tasks" if name == "judge" else "judges"
         raise RadarError(f"it has a {name} column already. Did you mean --wide {other}?")
+    names.check_size(frame.height * scores.width)
     parts = (frame.with_columns(_tidy(s, "score"), pl.lit(s.name).alias(name)) for s in scores)
     return pl.concat(parts, how="vertical_relaxed")
 
 
 def _missing(name: str, headers: Sequence[str], spare: Sequence[str], scored: Sequence[str]) -> str:
-    likely = [header for header in spare if name in ("item", "score") or header not in scored]
-    ids = [header for header in likely if name == "item" and _is_id(header)]
-    holding = [header for header in likely if name in names.plain(header)]
-    guess = [*ids, *holding, *get_close_matches(name, likely, 1, 0.7), "COLUMN"][0]
+    likely = [h for h in spare if (name == "item" and _is_id(h)) or name in names.plain(h)]
+    guess = [*likely, *get_close_matches(name, spare, 1, 0.7), "COLUMN"][0]
     advice = f"Say which holds it with --column {name}={guess}"
     if name in ("judge", "model_a", "model_b"):
         advice += f", or give one for all rows with --set {name}=NAME"
     if name == "item":
         advice += ". If each row is an item of its own, pass --set 'item={row}'"
     elif scored:
-        advice += (
-            f". If {listing(scored)} {'hold' if scored[1:] else 'holds'} scores, say what each "
-            "column stands for with --wide judges or --wide tasks, or name one with --column "
-            "score=COLUMN"
-        )
+        advice += f". If the scores are in {listing(scored)}, pass --wide judges or --wide tasks"
+        advice += ", or name one column with --column score=COLUMN"
     return f"there is no '{name}' column. Its columns are {listing(headers, 40)}. {advice}."

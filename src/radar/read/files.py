@@ -1,32 +1,36 @@
 """Any file or frame as a flat table. A file's content tells its format."""
 
+import csv
 import io
 import json
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import polars as pl
-from bs4.dammit import EncodingDetector
 
 from radar.errors import RadarError
-from radar.read import adapters, grids, records
-from radar.read.adapters import inspect_logs
-from radar.read.names import LIMITS, check_size
+from radar.outcome import listing
+from radar.read import records
+from radar.read.adapters import alpaca_eval, fastchat, inspect_logs, promptfoo
+from radar.read.cells import as_text
+from radar.read.names import KNOWN, LIMITS, check_size, literal, plain
 from radar.read.writing import unguarded
 
+_ADAPTERS = (inspect_logs, promptfoo, fastchat, alpaca_eval)
+# How far down a file its header is looked for.
+_TOP_ROWS, _TOP_BYTES = 50, 100_000
+_SPARE_COLUMNS = 4
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^<>]*(?<!/)>(?!</)')
 
-@dataclass(frozen=True)
-class Table:
-    """A flat table. An adapter adds its `tool` and the file's `fields`."""
-
-    frame: pl.DataFrame
-    tool: str | None = None
-    fields: tuple[str, ...] = ()
+Rows = Sequence[Sequence[str | None]]
+#: A flat table, and the name of the tool that wrote it, if an adapter read it.
+Table = tuple[pl.DataFrame, str | None]
 
 
 def read_table(path: str | Path) -> pl.DataFrame:
@@ -36,8 +40,8 @@ def read_table(path: str | Path) -> pl.DataFrame:
 
 def parse_table(data: bytes, name: str) -> pl.DataFrame:
     """As `read_table`, from bytes. `name` is for messages."""
-    frame = _parse(data, name, None, verdicts=True).frame
-    return pl.DataFrame([records.as_text(column) for column in frame])
+    frame, _ = _parse(data, name, None, verdicts=True)
+    return pl.DataFrame([as_text(column) for column in frame])
 
 
 def open_table(source: Any, encoding: str | None = None, *, verdicts: bool = True) -> Table:
@@ -60,11 +64,12 @@ def _parse(data: bytes, name: str, encoding: str | None, verdicts: bool) -> Tabl
     try:
         if data.startswith(b"PAR1"):
             found: Any = _parquet(data)
-        elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            is_log = not _members(data).isdisjoint(inspect_logs.HEADERS)
-            found = [inspect_logs.unpack(data)] if is_log else grids.workbook(data)
+        elif data.startswith(b"PK\x03\x04"):
+            found = _archive(data)
+        elif data.startswith(b"\xd0\xcf\x11\xe0"):
+            found = _workbook(data)
         else:
-            found = _text(_utf8(data, encoding), Path(name).suffix.lower())
+            found = _text(_utf8(data, encoding or "UTF-8"), Path(name).suffix.lower())
         return _table(found, verdicts)
     except RadarError as error:
         raise RadarError(f"{name}: {error}") from None
@@ -77,25 +82,43 @@ def _parse(data: bytes, name: str, encoding: str | None, verdicts: bool) -> Tabl
 
 def _table(found: Any, verdicts: bool) -> Table:
     """Records or a frame as a table, through the adapter for them if there is one."""
-    if isinstance(found, pl.DataFrame) and found.height and adapters.find(found.row(0, named=True)):
+    if isinstance(found, pl.DataFrame) and found.height and _adapter(found.row(0, named=True)):
         found = found.iter_rows(named=True)
     if not isinstance(found, list | Iterator):
-        return Table(_without_blank_rows(records.from_frame(found)))
+        return _without_blank_rows(records.from_frame(found)), None
     rest = iter(found)
     first: Any = next(rest, {})
     rows = chain([first], rest)
-    if adapter := adapters.find(first):
-        frame = records.from_records(adapters.rows(adapter, rows, verdicts))
-        return Table(frame, adapter.TOOL, tuple(first))
-    return Table(_without_blank_rows(records.from_records(rows)))
+    if adapter := _adapter(first):
+        return records.from_records(_adapted(adapter, rows, verdicts)), adapter.TOOL
+    return _without_blank_rows(records.from_records(rows)), None
+
+
+def _adapter(first: Any) -> ModuleType | None:
+    return next((a for a in _ADAPTERS if isinstance(first, dict) and a.matches(first)), None)
+
+
+def _adapted(adapter: ModuleType, rows: Iterable[Any], verdicts: bool) -> Iterator[Any]:
+    """A row for each verdict, or for each output of a run that nothing has graded."""
+    try:
+        samples = list(adapter.samples(rows))
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        raise RadarError(
+            f"it looks like {adapter.TOOL}'s, but a part is missing or has a form that radar does "
+            f"not know ({error!s:.100}). Check that it is whole."
+        ) from None
+    if not samples:
+        raise RadarError(f"it holds {adapter.TOOL}'s totals, but no samples. Save it with them.")
+    if verdicts and any(given for _, given in samples):
+        return (output | verdict for output, given in samples for verdict in given)
+    return (output for output, _ in samples)
 
 
 def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
     blank = pl.repeat(True, frame.height, eager=True)
     for column in frame:
         if blank.any():
-            filled = column.str.contains(r"\S") if column.dtype == pl.String else column
-            blank &= ~filled.fill_null(False) if column.dtype == pl.String else filled.is_null()
+            blank &= column.cast(pl.String).str.contains(r"\S").ne_missing(True)
     return frame.filter(~blank) if blank.any() else frame
 
 
@@ -108,41 +131,74 @@ def _parquet(data: bytes) -> pl.DataFrame:
     return pl.read_parquet(data)
 
 
-def _members(data: bytes) -> set[str]:
-    """The names in a zip archive. An .xls workbook is none."""
-    if not data.startswith(b"PK"):
-        return set()
+def _archive(data: bytes) -> Any:
+    """An Inspect log or an .xlsx workbook."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_size(size=sum(member.file_size for member in archive.infolist()))
-        return set(archive.namelist())
+        if any(name in inspect_logs.HEADERS for name in archive.namelist()):
+            return [inspect_logs.unpack(data)]
+        for sheet in (name for name in archive.namelist() if "worksheets/" in name):
+            _refuse_stray_cells(_FILLED_CELL.findall(archive.read(sheet)))
+    return _workbook(data)
 
 
-def _utf8(data: bytes, encoding: str | None) -> bytes:
-    """Bytes do not tell their encoding, and a guess can put other words before a judge."""
-    data, marked = EncodingDetector.strip_byte_order_mark(data)
-    if (b"\0" in data[:16] or data.startswith(b"\x1f\x8b")) and not (marked or encoding):
-        raise ValueError("it is not text. Unpack it if it is compressed, or save it as UTF-8")
+def _refuse_stray_cells(cells: Sequence[tuple[bytes, bytes]]) -> None:
+    """The reader fills the whole rectangle around a sheet's cells, so a stray one can stop it."""
+    rows = max((int(row) for _, row in cells), default=0)
+    last = max({letters for letters, _ in cells}, key=lambda x: (len(x), x), default=b"")
+    columns = sum(26**n * (letter - ord("A") + 1) for n, letter in enumerate(reversed(last)))
+    if rows * columns > max(1_000_000, 100 * len(cells)):
+        raise RadarError(
+            f"a sheet has {len(cells):,} cells, spread over {rows:,} rows and {columns:,} columns. "
+            "Delete the stray ones (Ctrl+End in Excel goes to the last), or copy the table."
+        )
+
+
+def _workbook(data: bytes) -> pl.DataFrame:
+    """The table on the one sheet that has radar's columns, or else on the first sheet in use."""
+    import fastexcel
+
     try:
-        return data.decode(marked or encoding or "utf-8").encode()
+        book = fastexcel.read_excel(data)
+        sheets = {
+            name: book.load_sheet(name, header_row=None, dtypes="string").to_polars()
+            for name in book.sheet_names
+        }
+    except fastexcel.FastExcelError as error:
+        raise ValueError(error) from None
+    tops = {name: sheet.head(_TOP_ROWS).rows() for name, sheet in sheets.items() if sheet.height}
+    tables = [name for name, rows in tops.items() if max(map(_known, rows)) > 1]
+    if len(tables) > 1:
+        raise RadarError(f"the sheets {listing(tables)} each hold a table. Save one to a file.")
+    if not tops:
+        return pl.DataFrame()
+    name = next(iter(tables or tops))
+    at = _header_row(tops[name])
+    return _headed(sheets[name][at + 1 :], tops[name][at])
+
+
+def _utf8(data: bytes, encoding: str) -> bytes:
+    """An encoding is never guessed: a wrong guess would put other words before a judge."""
+    try:
+        return data.decode(encoding).removeprefix("\ufeff").encode()
     except LookupError:
         raise RadarError(f"--encoding: there is no '{encoding}'. One is cp1252.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise RadarError(
-            f"line {line:,} is not {marked or encoding or 'UTF-8'}. Save the file as UTF-8 (in "
-            "Excel, 'CSV UTF-8'), or name its encoding with --encoding: cp1252 for Windows in "
-            "Western languages, or cp1251, gbk, cp932 and so on."
+            f"line {line:,} is not {encoding}. Unpack the file if it is compressed. Save it as "
+            "UTF-8 (in Excel, 'CSV UTF-8'), or name its encoding with --encoding: cp1252 for "
+            "Western Windows, utf-16 for 'Unicode text', or cp1251, gbk, cp932 and so on."
         ) from None
 
 
 def _text(data: bytes, suffix: str) -> Any:
     if not re.search(rb"\S", data):
         return pl.DataFrame()
-    if suffix in (".json", ".jsonl") or (
-        re.match(rb"\s*[\[{]", data) and suffix not in (".csv", ".tsv")
-    ):
+    opens_as_json = re.match(rb"\s*[\[{]", data) and suffix not in (".csv", ".tsv")
+    if opens_as_json or suffix in (".json", ".jsonl"):
         return _json_records(data)
-    return unguarded(grids.delimited(data))
+    return unguarded(_delimited(data))
 
 
 def _json_records(data: bytes) -> Iterable[Any]:
@@ -150,7 +206,7 @@ def _json_records(data: bytes) -> Iterable[Any]:
     if re.match(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{", data):
         return _json_lines(data)
     found = json.loads(data)
-    if not isinstance(found, dict) or adapters.find(found):
+    if not isinstance(found, dict) or _adapter(found):
         return found if isinstance(found, list) else [found]
     lists = [v for v in found.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) == 1 and "item" not in found:
@@ -174,3 +230,91 @@ def _json_lines(data: bytes) -> Iterator[Any]:
                 yield json.loads(line)
         except ValueError:
             raise RadarError(f"line {n} is not valid JSON. Mend it or remove it.") from None
+
+
+def _delimited(text: bytes) -> pl.DataFrame:
+    """The table in UTF-8 text, whichever of the usual separators it has."""
+    # A tool that converts a file's line ends also converts those inside its cells.
+    if ending := re.search(rb"\r\n?|\n", text[:_TOP_BYTES]):
+        text = text.replace(ending[0], b"\n")
+    top = text[:_TOP_BYTES].decode(errors="ignore")
+
+    def split(separator: str) -> Any:
+        return csv.reader(io.StringIO(top, newline=None), delimiter=separator)
+
+    samples = {separator: list(islice(split(separator), _TOP_ROWS)) for separator in ",;\t|"}
+    separator = max(samples, key=lambda separator: _fit(samples[separator]))
+    rows, reader = samples[separator], split(separator)
+    at = _header_row(rows)
+    header = next(islice(reader, at, None))
+    # Room for the cells of a later row that runs over, so that the message can show it.
+    width = max(map(len, rows[at:])) + _SPARE_COLUMNS
+    # Where no cell begins with a quote, a quote is text, as in 5" nail.
+    quoted = any(f'{before}"'.encode() in text for before in (separator, "\n"))
+    scan = pl.scan_csv(
+        text,
+        has_header=False,
+        separator=separator,
+        quote_char='"' if quoted else None,
+        skip_lines=reader.line_num,
+        schema={str(n): pl.String for n in range(width)},
+        missing_columns="insert",
+        raise_if_empty=False,
+    )
+    try:
+        check_size(scan.select(pl.len()).collect().item(), len(header))
+        body = scan.collect()
+    except pl.exceptions.PolarsError as error:
+        raise RadarError(
+            f"a quote is never closed, or a row has more cells than the header. Put quotes around "
+            f'a cell that holds {separator!r} or a quote, and write a quote inside it twice (""). '
+            f"The parser says: {str(error).splitlines()[0]:.120}"
+        ) from None
+    for spare in body.columns[len(header) :]:
+        if (spilled := body.filter(pl.col(spare).str.strip_chars() != "")).height:
+            row = separator.join(filter(None, spilled.row(0)))
+            raise RadarError(
+                f"a row has more cells than the header: {row:.80}. Put quotes around a cell that "
+                f"holds {separator!r}."
+            )
+    if header[1:] and all(cell.startswith(" ") for cell in header[1:]):
+        body = body.with_columns(pl.exclude("0").str.strip_prefix(" "))
+    return _headed(body, header)
+
+
+def _known(row: Sequence[str | None]) -> int:
+    return len(KNOWN.intersection(plain(cell) for cell in row if cell))
+
+
+def _fit(rows: Rows) -> tuple[int, int, int]:
+    """The right separator shows known names, and cuts most rows into the same number of cells."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    width, times = widths.most_common(1)[0] if widths else (1, 0)
+    known = max(map(_known, rows))
+    return known if known > 1 else 0, times, width
+
+
+def _header_row(rows: Rows) -> int:
+    """The first row that names several known columns, or else is as full as most rows are."""
+    filled = [sum(bool(cell and cell.strip()) for cell in row) for row in rows]
+    usual = max(Counter(filter(None, filled)).items(), key=lambda n: n[::-1], default=(0, 0))[0]
+    # The cell above row labels is often blank.
+    full = [n > 0 and n + (not row[0]) >= usual for n, row in zip(filled, rows, strict=True)]
+    first_full = full.index(True) if any(full) else 0
+    return next((at for at in range(first_full) if _known(rows[at]) > 1), first_full)
+
+
+def _headed(body: pl.DataFrame, header: Sequence[str | None]) -> pl.DataFrame:
+    """Name the columns. A blank header is `column_N`, and a second `x` is `x (2)`."""
+    columns, seen = [], Counter[str]()
+    for n, (column, cell) in enumerate(zip(body, header, strict=False), 1):
+        name = literal((cell or "").strip())
+        if name or (column.str.strip_chars() != "").any():
+            seen[name := name or f"column_{n}"] += 1
+            columns.append(column.alias(name if seen[name] == 1 else f"{name} ({seen[name]})"))
+    table = pl.DataFrame(columns)
+    if table.width < 2:
+        return table
+    # Files that were joined end to end repeat their header.
+    again = pl.all_horizontal(pl.col(name).eq_missing(name) for name in table.columns[-2:])
+    return table.filter(~again)

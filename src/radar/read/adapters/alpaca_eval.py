@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from radar.read.adapters.common import Json, Sample, item_of, own_columns
+from radar.read.adapters import Json, Sample, item_of, own_columns
 
 TOOL = "AlpacaEval"
 _COLUMNS = {

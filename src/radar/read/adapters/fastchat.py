@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from radar.read import chats
-from radar.read.adapters.common import Json, Sample, own_columns, whole
+from radar.read.adapters import Json, Sample, own_columns, whole
+from radar.read.records import chat_or_json
 
 TOOL = "FastChat"
 _USED = (
@@ -76,7 +76,7 @@ def _texts(prompt: str, side: str) -> Json:
         # Only the first question comes before the models differ, so the rest is the output.
         roles = ("assistant", "user", "assistant")
         rest = [{"role": role, "content": t} for role, t in zip(roles, turns[1:], strict=True)]
-        return texts | {"input": turns[0], "output": chats.text(rest)}
+        return texts | {"input": turns[0], "output": chat_or_json(rest)}
     question = prompt.partition("Question]\n")[2].partition("\n\n[The Start of ")[0]
     answer = _between(prompt, f"Assistant {side}".strip() + "'s Answer")
     return {} if answer is None else texts | {"input": question, "output": answer}

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from radar.read import chats
-from radar.read.adapters.common import Json, Sample, numbered, own_columns, spelled
+from radar.read.adapters import Json, Sample, numbered, own_columns, spelled
 from radar.read.names import ASPECT, SETTINGS
+from radar.read.records import plain_or_chat
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -97,14 +97,14 @@ def _texts(sample: Json) -> Json:
     trace = messages[first:]
     if not any(message.get("tool_calls") for message in trace):
         trace = [choice["message"] for choice in output.get("choices") or ()][:1]
-    question = chats.plain_or_chat(sample.get("input"))
+    question = plain_or_chat(sample.get("input"))
     if isinstance(sample.get("input"), str) and (choices := sample.get("choices")):
         options = (f"{chr(ord('A') + n)}) {choice}" for n, choice in enumerate(choices))
         question = "\n".join([f"{question}\n", *options])
     return {
         "item": sample["id"],
         "input": question,
-        "output": (chats.plain_or_chat(trace) if trace else None) or output.get("completion"),
+        "output": (plain_or_chat(trace) if trace else None) or output.get("completion"),
         "reference": "\n\n".join(target) if isinstance(target, list) else target,
     }
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from radar.read import chats
-from radar.read.adapters.common import Json, Sample, item_of, numbered, own_columns, spelled
+from radar.read.adapters import Json, Sample, item_of, numbered, own_columns, spelled
 from radar.read.names import ASPECT, SETTINGS
+from radar.read.records import chat_or_json, plain_or_chat
 
 TOOL = "promptfoo"
 _GRADED = re.compile(
@@ -48,14 +48,14 @@ def _output(result: Json) -> Json:
     """The input is the test's variables: a prompt, like a provider, is a thing being compared."""
     test = result.get("testCase") or {}
     given = {k: v for k, v in (test.get("vars") or result["vars"]).items() if k[:1] != "_"}
-    lines = [f"{key}: {chats.text(value)}" for key, value in sorted(given.items())]
-    text = chats.text(*given.values()) if len(given) == 1 else "\n".join(lines)
+    lines = [f"{key}: {chat_or_json(value)}" for key, value in sorted(given.items())]
+    text = chat_or_json(*given.values()) if len(given) == 1 else "\n".join(lines)
     return own_columns(given | (test.get("metadata") or {})) | {
         "task": TOOL,
         "item": item_of(f"{test.get('description') or ''} {text}"),
         "model": _name(result["provider"]),
         "input": text,
-        "output": chats.plain_or_chat((result.get("response") or {}).get("output")),
+        "output": plain_or_chat((result.get("response") or {}).get("output")),
     }
 
 
