@@ -115,6 +115,10 @@ def dates(cells: pl.Series) -> pl.Series:
     """A column of dates. Day and month are told apart by the column as a whole, or not at all."""
     if cells.dtype.is_temporal():
         return cells.dt.date()
+    cells = as_text(cells)
+    iso = cells.str.extract(r"^(\d{4}-\d\d-\d\d)(?:[T ]|$)").str.to_date("%F", strict=False)
+    if iso.count() == cells.count():
+        return iso
     number = pl.lit(cells.cast(pl.Float64, strict=False))
     days = (
         pl.when(number.is_between(1e12, 2e12))
@@ -124,8 +128,6 @@ def dates(cells: pl.Series) -> pl.Series:
         .when(number.is_between(40_000, 60_000))
         .then(number - _SPREADSHEET_DAY_OF_1970)
     )
-    cells = as_text(cells)
-    iso = cells.str.extract(r"^(\d{4}-\d\d-\d\d)(?:[T ]|$)").str.to_date("%F", strict=False)
     sure = iso.fill_null(pl.select(days.cast(pl.Int32).cast(pl.Date)).to_series())
     others = cells.filter(sure.is_null()).drop_nulls().unique(maintain_order=True)
     spelled = [cell for cell in others if cell.lower() not in (*NO_ANSWER, "nat")]
