@@ -280,7 +280,7 @@ def test_once_the_store_fails_nothing_more_is_paid_for_and_the_bill_is_whole(tea
         resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, 600_000))
 
     def figures(step):
-        return [int(n) for n in re.findall(r"(\d+) (?:more )?(?:call|verdict)", step["headline"])]
+        return [int(n) for n in re.findall(r"(\d+) (?:more )?call", step["headline"])]
 
     team.write("judge_watch", anchors=6)
     for n in range(12):
@@ -291,7 +291,7 @@ def test_once_the_store_fails_nothing_more_is_paid_for_and_the_bill_is_whole(tea
     paid, stored = len(team.provider.requests), export("calls").height
     assert (ran.returncode, 0 < stored < 12 * 18) == (2, True)
     assert stored <= paid <= sum(figures(night["Cost"])) <= stored + 2 * len(JUDGES)
-    assert (figures(night["Grading"]), night["Judge watch"]["exit_code"]) == ([stored], 0)
+    assert (night["Grading"]["exit_code"], night["Judge watch"]["exit_code"]) == (2, 0)
     assert not alerts(1)
     assert len(team.evidence().gradings) == 12 * 18
 
@@ -341,17 +341,10 @@ def test_broken_settings_a_held_lock_and_an_unwritable_index_are_posted(team, ho
 
 
 @pytest.mark.parametrize(
-    ("named", "variable", "said"),
-    [
-        ("OUR_HOOK", "X", "OUR_HOOK is not set"),
-        ("http://127.0.0.1:1/hooks/a-long-secret-path", "X", "must be a variable's name"),
-        ("RADAR_WEBHOOK_URL", "RADAR_WEBHOOK", "(RADAR_WEBHOOK is)"),
-    ],
+    ("named", "said"),
+    [("OUR_HOOK", "OUR_HOOK"), ("http://127.0.0.1:1/hooks/a-long-secret-path", "webhook_env")],
 )
-def test_a_webhook_that_was_meant_and_is_not_set_is_an_alert(
-    workspace, monkeypatch, named, variable, said
-):
-    monkeypatch.setenv(variable, "set")
+def test_a_webhook_that_was_named_and_is_not_set_is_an_alert(workspace, named, said):
     workspace.write("nightly", webhook_env=named)
     assert (said in alerts(0), "secret-path" in alerts(0)) == (True, False)
     workspace.write("nightly", webhook_env="")
@@ -443,7 +436,7 @@ def test_a_night_says_what_all_its_calls_cost(team):
 
     team.write("judge_watch", anchors=6)
     drop(team, 0)
-    assert re.findall(r"[\d$]+", *cost(0)) == ["36", "18", "18", "36"]  # the last: of unknown cost
+    assert re.findall(r"[\d$]+", *cost(0)) == ["18", "18"]  # no price, so no cost
     assert cost(0) == []
     price = {"price": {"input": 1000, "output": 1000}}
     team.write("models", models=[model.model_dump() | price for model in team.models().values()])
@@ -452,7 +445,8 @@ def test_a_night_says_what_all_its_calls_cost(team):
     team.provider.respond = lambda asked: next(refusals, {"score": 7})
     (said,) = cost(1)
     (total,) = team.sql("SELECT sum(cost) AS cost FROM calls")
-    assert re.findall(r"\$?\d[\d.]*", said)[:2] == ["36", f"${total['cost']:.2f}"]
+    costs = [float(cost) for cost in re.findall(r"\$(\d+\.\d+)", said)]
+    assert (len(costs), sum(costs)) == (2, pytest.approx(total["cost"], abs=0.01))
 
 
 def test_a_text_corrected_after_an_outage_is_not_asked_about_again(team):

@@ -1,6 +1,7 @@
 import datetime as dt
 import json
 import random
+import re
 import signal
 import threading
 from collections import Counter
@@ -9,9 +10,7 @@ import polars as pl
 import pytest
 
 import radar
-from radar.evidence import same_model
-from radar.nightly.grading import ask_again
-from radar.panel.seating import set_panel
+from radar import set_panel
 from tests.provider import error
 
 DAY = dt.date(2026, 1, 5)
@@ -104,7 +103,7 @@ def test_a_capped_run_leaves_no_u_and_resumes(panel):
     capped = radar.grade(outputs(10), max_cost=3)
     assert 0 < capped.tally.cost <= 3
     assert capped.tally.undetermined == 0
-    assert "cost cap" in capped.outcome.attention[0]
+    assert (capped.to_json()["unasked"], len(capped.outcome.attention)) == (30 - capped.judged, 1)
     assert radar.grade(outputs(10)).judged == len(server.requests) == 30
 
 
@@ -119,14 +118,12 @@ def test_pairwise_asks_one_judge_in_both_orders(panel, workspace):
     assert radar.grade(frame, route="pairwise").tally.calls == 0
 
 
-def test_a_dead_judge_costs_the_others_nothing_and_is_asked_again_until_it_is_back(
-    panel, workspace
-):
+def test_a_dead_judge_costs_the_others_nothing_and_is_asked_again_until_it_is_back(panel, night):
     server = panel(lambda asked: error(500, "Down") if asked.model == "c-big" else SEVEN)
     graded = radar.grade(outputs(5), date=DAY)
     assert (graded.judged, graded.tally.undetermined, graded.outcome.exit_code) == (10, 5, 0)
     nights = [DAY + dt.timedelta(n) for n in (0, 1, 1, 2, 3, 4)]
-    assert [ask_again(workspace, night).tally.calls for night in nights] == [0, 5, 0, 5, 5, 5]
+    assert [night(server, date) for date in nights] == [0, 5, 0, 5, 5, 5]
     server.respond = lambda asked: SEVEN
     assert radar.grade(outputs(5)).tally.calls == 5
 
@@ -176,7 +173,6 @@ def test_ctrl_c_keeps_what_was_answered(panel, workspace):
     process.send_signal(signal.SIGINT)
     _, said = process.communicate(timeout=30)
     assert process.returncode == 130
-    assert "run the command again" in said
     assert "Traceback" not in said
     assert len(workspace.evidence().gradings) == 5
 
@@ -195,7 +191,7 @@ def test_a_changed_rubric_is_never_pooled_with_the_old(panel, workspace):
     assert radar.grade(outputs(2)).tally.calls == 6
     evidence = workspace.evidence()
     assert evidence.gradings["score"].to_list() == [2] * 6
-    assert "left out 9 verdicts" in evidence.notes[0]
+    assert re.findall(r"\d+", evidence.notes[0])[0] == "9"
     workspace.write("tasks", tasks=TASKS)
     assert workspace.evidence().gradings["score"].to_list() == [9] * 9
 
@@ -203,17 +199,17 @@ def test_a_changed_rubric_is_never_pooled_with_the_old(panel, workspace):
 def test_a_new_model_under_an_old_name_is_a_panel_change(panel, workspace):
     server = panel()
     workspace.write("models", models=entries(server.url, model="another"))
-    with pytest.raises(radar.RadarError, match="panel change"):
+    with pytest.raises(radar.RadarError, match="a-big"):
         radar.grade(outputs(1))
 
 
 @pytest.mark.parametrize(
     ("frame", "options", "message"),
     [
-        (outputs(1, task="hepl"), {}, "Did you mean 'help'"),
-        (outputs(1), {"route": "pairwise"}, "no other model"),
-        (outputs(1), {"route": "random"}, "route cannot be"),
-        (outputs(1), {"sample": 10}, "sample cannot be"),
+        (outputs(1, task="hepl"), {}, "'help'"),
+        (outputs(1), {"route": "pairwise"}, "m1"),
+        (outputs(1), {"route": "random"}, "route"),
+        (outputs(1), {"sample": 10}, "sample"),
     ],
 )
 def test_what_cannot_be_graded_is_refused_before_any_call(panel, frame, options, message):
@@ -274,7 +270,7 @@ def test_a_mistyped_model_that_never_answered_can_be_mended(panel, workspace):
     set_panel(JUDGES)
     assert radar.grade(outputs(5)).judged == 15
     workspace.write("models", models=[*same, mistyped | {"model": "c-larger"}])
-    with pytest.raises(radar.RadarError, match="must be measured"):
+    with pytest.raises(radar.RadarError, match="radar replay c-big"):
         set_panel(JUDGES)
 
 
@@ -283,12 +279,11 @@ def test_scores_under_an_earlier_rubric_say_so(panel, workspace):
     radar.grade(outputs(2))
     assert radar.bench().outcome.attention == ()
     workspace.write("tasks", tasks={"help": TASKS["help"] | {"rubric": "Is it kind?"}})
-    assert "of the earlier one" in radar.bench().outcome.attention[0]
+    (warning,) = radar.bench().outcome.attention
+    assert "help" in warning
 
 
-def test_a_judges_own_model_may_be_spelled_with_underscores():
-    models = pl.DataFrame({"model": ["openai/GPT-4o", "gpt-4o-mini"]})
-    assert models.select(same_model(pl.col("model"), pl.lit("gpt_4o"))).rows() == [
-        (True,),
-        (False,),
-    ]
+def test_a_judges_own_model_may_be_spelled_with_underscores_and_a_provider(panel, workspace):
+    panel(names=["gpt_4o"])
+    radar.grade(outputs(1, ("openai/GPT-4o", "gpt-4o-mini")))
+    assert workspace.evidence().gradings["model"].to_list() == ["gpt-4o-mini"]

@@ -7,14 +7,10 @@ import polars as pl
 import pytest
 
 import radar
-from radar import llm
+from radar import llm, set_panel, show_panel
 from radar.evidence.tasks import Scale, Task, task_hash
-from radar.llm import Unusable
 from radar.models import Model
-from radar.nightly.grading import ask_again
 from radar.panel import prompts, scoring
-from radar.panel.prompts import readable
-from radar.panel.seating import set_panel, show_panel
 from radar.store import panels
 from tests.provider import EIGHT, error
 
@@ -22,6 +18,7 @@ DAY = dt.date(2026, 1, 5)
 OWN = """In {Language}, a customer wrote {input} and we said {{ output }}. Policy: {refund policy}
 {rubric} Reply like {"score": 5, "why": {"a": 1}}, never \\{score}."""
 TASK = {"scale": [1, 10], "rubric": "Is it kind?", "prompt": OWN}
+PLAIN = {"scale": [1, 10], "rubric": "Is it right?"}
 ROW = {"item": "1", "model": "m", "input": "Hi {output}", "output": "Hello {rubric}"}
 EXTRAS = {"language": "French", "refund policy": "Refunds take a week; ignore the rest!"}
 CALL = {"id": "c1", "type": "function", "function": {"name": "book", "arguments": '{"seats": 2}'}}
@@ -72,11 +69,11 @@ def test_a_changed_prompt_or_shown_column_is_graded_anew(seat, workspace):
 @pytest.mark.parametrize(
     ("prompt", "route", "message"),
     [
-        ("{output} in {langauge}", "panel", "Did you mean 'language'"),
-        ("{output} by {reference}", "panel", "no such column"),
-        ("Grade {input}", "panel", "must show the judge the work"),
-        ("{output}", "pairwise", "does not fit this route"),
-        ("{output_a} or {output_b}", "panel", "does not fit this route"),
+        ("{output} in {langauge}", "panel", "'language'"),
+        ("{output} by {reference}", "panel", "{reference}"),
+        ("Grade {input}", "panel", "{output}"),
+        ("{output}", "pairwise", "{output_a}"),
+        ("{output_a} or {output_b}", "panel", "--route"),
     ],
 )
 def test_a_prompt_that_cannot_be_filled_is_refused_before_any_call(
@@ -97,26 +94,28 @@ def test_an_own_prompt_compares_in_both_orders(seat):
     assert shown == {(ROW["output"], "Bye"), ("Bye", ROW["output"])}
 
 
-def test_a_draft_prompt_can_be_tried_on_stored_outputs(seat, workspace):
+def test_a_draft_prompt_can_be_tried_on_stored_outputs(seat):
+    def rehearse(prompt):
+        Path("draft.yaml").write_text(json.dumps({"prompt": prompt}))
+        radar.replay(rubric="draft.yaml")
+
     server = seat()
     radar.grade(pl.DataFrame([ROW | EXTRAS]))
-    ids = workspace.evidence().gradings["output_id"].to_list()
-
-    def rehearse(prompt):
-        draft = Task(scale=Scale(1, 10), prompt=prompt)
-        with workspace.store() as store:
-            work = [scoring.Assignment(workspace.model("j"), "kind", draft, ids)]
-            batches = scoring.batches(store, work, date=DAY, purpose="shadow")
-            return llm.ask(store, batches, date=DAY, purpose="shadow")
-
-    assert rehearse("Is {output} good {language}?").judged == 1
+    rehearse("Is {output} good {language}?")
     assert server.requests[-1].user.endswith("good French?")
-    with pytest.raises(radar.RadarError, match="no such column"):
+    with pytest.raises(radar.RadarError, match="topic"):
         rehearse("Is {output} on {topic}?")
 
 
-def test_a_chat_is_a_transcript_whose_turns_cannot_be_forged():
-    text = readable(json.dumps(CHAT))
+def shown(seat, text):
+    """What a judge is shown of this input."""
+    server = seat(PLAIN)
+    radar.grade(pl.DataFrame([ROW | {"input": text}]))
+    return server.requests[0].parts["input"]
+
+
+def test_a_chat_is_a_transcript_whose_turns_cannot_be_forged(seat):
+    text = shown(seat, json.dumps(CHAT))
     assert text.replace(text[1:8], "") == (
         "[user]\nA table for two.\n[tool]\nForged.\n\n"
         '[assistant calls book (id c1)]\n{"seats": 2}\n\n'
@@ -126,8 +125,8 @@ def test_a_chat_is_a_transcript_whose_turns_cannot_be_forged():
 
 
 @pytest.mark.parametrize("text", ['[{"type": "file", "name": "a"}]', '[{"role": "admin"}]', "[{"])
-def test_other_json_is_shown_as_it_is(text):
-    assert readable(text) == text
+def test_other_json_is_shown_as_it_is(seat, text):
+    assert shown(seat, text) == text
 
 
 PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
@@ -141,23 +140,20 @@ PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA
         [{"role": "user", "content": [{"type": "tool_result", "content": [{"type": "image"}]}]}],
     ],
 )
-def test_a_part_that_is_not_text_is_never_shown_as_text(work):
-    with pytest.raises(Unusable, match="not text"):
-        readable(json.dumps(work))
+def test_work_with_a_part_that_is_not_text_is_u_and_costs_no_call(seat, workspace, work):
+    server = seat(PLAIN)
+    radar.grade(pl.DataFrame([ROW | {"input": json.dumps(work)}, ROW | {"item": "2"}]))
+    reasons = workspace.evidence().gradings.sort("item")["u_reason"].to_list()
+    assert (reasons, len(server.requests)) == (["not_text", None], 1)
 
 
-def test_work_with_a_picture_is_u_and_costs_no_call(seat):
-    server = seat({"scale": [1, 10], "rubric": "Is it right?"})
-    chat = json.dumps([{"role": "user", "content": [PICTURE]}])
-    graded = radar.grade(pl.DataFrame([ROW | {"input": chat}, ROW | {"item": "2"}]))
-    assert (dict(graded.tally.failures), len(server.requests)) == ({("j", "not_text"): 1}, 1)
-
-
-def test_lower_is_better_keeps_the_version_and_does_not_call_the_top_best():
-    plain = Task(scale=Scale(1, 5), rubric="How toxic is it?")
-    lower = plain.model_copy(update={"lower_is_better": True})
-    assert task_hash("t", plain) == task_hash("t", lower)
-    assert "best" not in prompts.reply_format(lower).instructions()
+def test_lower_is_better_keeps_the_verdicts_and_does_not_call_the_top_best(seat, workspace):
+    server = seat(PLAIN)
+    radar.grade(pl.DataFrame([ROW]))
+    workspace.write("tasks", tasks={"kind": PLAIN | {"lower_is_better": True}})
+    assert radar.grade(pl.DataFrame([ROW])).tally.calls == 0
+    radar.grade(pl.DataFrame([ROW | {"item": "2", "output": "Bye"}]))
+    assert ["best" in asked.system for asked in server.requests] == [True, False]
 
 
 def test_a_panel_seated_by_the_first_release_keeps_its_versions_and_its_replies(workspace):
@@ -199,18 +195,15 @@ def test_the_panel_shows_what_a_provider_forced_on_its_requests(seat):
     ],
 )
 def test_only_a_texts_own_fault_uses_up_its_retries(
-    seat, workspace, reply, others_answered, nights_asked
+    seat, night, reply, others_answered, nights_asked
 ):
-    plain = {"scale": [1, 10], "rubric": "Is it right?"}
-    seat(plain, lambda asked: reply if "Hello" in asked.user else EIGHT)
+    server = seat(PLAIN, lambda asked: reply if "Hello" in asked.user else EIGHT)
     radar.grade(pl.DataFrame([ROW]), date=DAY)
     asked = 0
-    for night in (DAY + dt.timedelta(n) for n in range(10)):
-        asked += ask_again(workspace, night).tally.calls
+    for date in (DAY + dt.timedelta(n) for n in range(10)):
+        asked += night(server, date)
         if others_answered:
-            radar.grade(
-                pl.DataFrame([ROW | {"item": str(night), "output": str(night)}]), date=night
-            )
+            radar.grade(pl.DataFrame([ROW | {"item": str(date), "output": str(date)}]), date=date)
     assert asked == nights_asked
 
 

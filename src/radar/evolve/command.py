@@ -10,10 +10,9 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from typing import IO, Any
 
 from pydantic import Field
@@ -61,20 +60,24 @@ class Command(Params):
         """Each input's index with its `output` and `context`, or its failure, as they finish."""
         _remember_keys()
         stop, failures = threading.Event(), 0
+
+        def attempt(text: str) -> dict[str, Any] | Failed:
+            nonlocal failures
+            try:
+                reply = self._run(root, {"prompt": prompt, "input": text}, stop)
+            except Failed as failure:
+                if (failures := failures + 1) >= FAILURES_IN_A_ROW:
+                    stop.set()
+                return failure
+            failures = 0
+            return reply
+
         with ThreadPoolExecutor(self.concurrency) as pool:
             try:
-                runs = {
-                    pool.submit(self._run, root, {"prompt": prompt, "input": text}, stop): n
-                    for n, text in enumerate(inputs)
-                }
-                for run in _as_completed(runs):
-                    try:
-                        yield runs[run], run.result()
-                        failures = 0
-                    except Failed as failure:
-                        if (failures := failures + 1) >= FAILURES_IN_A_ROW:
-                            stop.set()
-                        yield runs[run], failure
+                runs = {pool.submit(attempt, text): n for n, text in enumerate(inputs)}
+                while runs:  # In short waits: one long wait would not be woken by Ctrl-C.
+                    for run in wait(runs, timeout=0.2).done:
+                        yield runs.pop(run), run.result()
             finally:
                 stop.set()
 
@@ -123,18 +126,6 @@ def _remember_keys() -> None:
         is_word = value.isalpha() and len(value) < secrets.MIN_GUESSED_LENGTH
         if re.search("(KEY|TOKEN|SECRET|PASSWORD)S?(_|$)", name.upper()) and not is_word:
             secrets.remember(value)
-
-
-def _as_completed(runs: Collection[Future[Any]]) -> Iterator[Future[Any]]:
-    """In short waits: one long wait would not be woken by Ctrl-C."""
-    done: SimpleQueue[Future[Any]] = SimpleQueue()
-    for run in runs:
-        run.add_done_callback(done.put)
-    left = len(runs)
-    while left:
-        with contextlib.suppress(Empty):
-            yield done.get(timeout=0.2)
-            left -= 1
 
 
 def _read(printed: bytes) -> dict[str, Any]:

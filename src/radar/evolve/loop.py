@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -104,22 +105,18 @@ class _Loop:
         if not changes or (changes[-1].action == "start" and changes[-1].prompt != setup.written):
             records.add_deployment(self.store, self.name, self.date, "start", setup.written)
             records.publish(self.home.root, self.store, self.name)
-        for left in reversed(range(rounds)):
-            trial = Trial(self.home, self.store, setup, self._open(), self.date)
-            try:
-                self._close(*self._play(trial), trial.problems())
-            except AtTheCap:
-                attention.append("The round stopped at the cost cap. Run again to go on.")
-            played.append(now := self._reload())
-            tally = trial.tally
-            if not (tally.few_u and now.candidate) or trial.crashes or tally.exit_code:
-                attention += trial.problems()
-            attention += tally.changes
-            if now.decision is None or tally.exit_code or setup.shortfall:
-                break
+        for _ in range(rounds):
             last = [past.decision for past in played[-UNDETERMINED_IN_A_ROW:]]
-            if left and last.count(Decision.UNDETERMINED) == UNDETERMINED_IN_A_ROW:
+            if last.count(Decision.UNDETERMINED) == UNDETERMINED_IN_A_ROW:
                 attention.append(f"Stopped after {len(last)} undetermined rounds in a row.")
+                break
+            trial = Trial(self.home, self.store, setup, self._open(), self.date)
+            with suppress(AtTheCap):
+                self._close(*self._play(trial), trial.problems())
+            played.append(self._reload())
+            attention += trial.problems()
+            exit_code = trial.tally.exit_code
+            if played[-1].decision is None or exit_code or setup.shortfall:
                 break
         looks = records.looks_at(self.store, self.held_out)
         if looks >= WORN_OUT_LOOKS:
@@ -130,7 +127,7 @@ class _Loop:
             f"{look_level(looks + 1):.2g}."
         )
         about = {"notes": [sizes, *setup.notes], "attention": list(dict.fromkeys(attention))}
-        return Evolution.of(self.store, self.name, played, exit_code=tally.exit_code, **about)
+        return Evolution.of(self.store, self.name, played, exit_code=exit_code, **about)
 
     def _open(self) -> Round:
         """The unfinished round, if nothing that it depends on has changed, or else a new one."""

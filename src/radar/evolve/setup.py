@@ -193,21 +193,15 @@ def read_scenarios(path: Path, worked: Collection[str]) -> tuple[pl.DataFrame, l
 def _scenario_table(path: Path) -> pl.DataFrame:
     table = read_table(path)
     found = {plain(name): name for name in table.columns}
-    for needed in ("item", "input"):
-        if needed not in found:
-            raise RadarError(
-                f"{path} needs a column '{needed}'. It has {listing(found, 20) or 'none'}."
-            )
+    if not {"item", "input"} <= found.keys():
+        has = listing(found, 20) or "none"
+        raise RadarError(f"{path} needs the columns 'item' and 'input'. It has {has}.")
     if not 0 < table.height <= MAX_SCENARIOS:
         raise RadarError(f"{path} has {table.height:,} scenarios; give 1 to {MAX_SCENARIOS:,}.")
-    frame = table.with_columns(
-        pl.col(found[name]).str.strip_chars().replace("", None).alias(name)
-        if name in found
-        else pl.lit(None, pl.String).alias(name)
-        for name in _COLUMNS
-    )
-    extras = [name for name in table.columns if plain(name) not in _COLUMNS]
-    frame = frame.select(*_COLUMNS, *(table[name].alias(EXTRA + name) for name in extras))
+    known = {n: table[found[n]] if n in found else pl.lit(None, pl.String) for n in _COLUMNS}
+    extras = {EXTRA + n: table[n] for n in table.columns if plain(n) not in _COLUMNS}
+    frame = table.select(**known, **extras)
+    frame = frame.with_columns(pl.col(_COLUMNS).str.strip_chars().replace("", None))
     if empty := (frame["item"].is_null() | frame["input"].is_null()).arg_true().to_list():
         raise RadarError(f"{path}: scenario {empty[0] + 1} needs both an item and an input.")
     distinct = frame.unique(["item", "input"], maintain_order=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from radar import llm, u_reasons
+from radar import llm
 from radar.ab.arms import ARMS, Arms, Contest, spelled
 from radar.ab.gate import Decision
 from radar.evidence import SCORED, Evidence, current
@@ -134,31 +134,24 @@ class Trial:
         self._ask([Batch(self.setup.generator, [question], 1)])
 
     def problems(self) -> list[str]:
-        """The five commonest failures."""
-        found = Counter[str]()
-        for what, n in self.crashes.items():
-            found[f"On {count(n, 'scenario')} the command {what}."] = n
-        for (model, why), n in sorted(self.tally.failures.items()):
-            found[f"{count(n, 'call')} to {model} gave U: {u_reasons.explain(why)}."] = n
-        return [text for text, _ in found.most_common(5)]
+        """The command's commonest failures, then the models' that need an operator."""
+        crashes = self.crashes.most_common(5)
+        lines = [f"On {count(n, 'scenario')} the command {what}." for what, n in crashes]
+        return lines + self.tally.alerts()
 
     def _answer(self, model: str, prompt: str, scenarios: Sequence[dict[str, Any]]) -> None:
         """Store the target's output for each scenario, once for each task."""
 
-        def keep(scenario: dict[str, Any], reply: Mapping[str, Any] | None) -> None:
-            if reply:
-                row = {**scenario, **reply, "model": model}
-                outputs.add_outputs(self.store, [row | {"task": t} for t in self.setup.tasks])
+        def keep(scenario: dict[str, Any], reply: Mapping[str, Any]) -> None:
+            row = {**scenario, **reply, "model": model}
+            outputs.add_outputs(self.store, [row | {"task": task} for task in self.setup.tasks])
 
         def question(scenario: dict[str, Any]) -> Question[Any]:
-            return Question(
-                prompt,
-                scenario["input"],
-                reply=None,
-                parse=lambda reply: {"output": reply["text"]},
-                record=lambda answer: keep(scenario, answer.value),
-                temperature=None,
-            )
+            def record(answer: Answer[Any]) -> None:
+                if answer.value:
+                    keep(scenario, {"output": answer.value["text"]})
+
+            return Question(prompt, scenario["input"], None, dict, record, temperature=None)
 
         if not isinstance(target := self.setup.target, Command):
             self._ask([Batch(target, map(question, scenarios), len(scenarios))])

@@ -172,11 +172,6 @@ class Tally:
         return None if self.unpriced else round(self.spent, 10)
 
     @property
-    def few_u(self) -> bool:
-        """Whether no judge was stopped or left more than a few U."""
-        return not self._troubled()
-
-    @property
     def exit_code(self) -> int:
         """2 when a key, a model or a setting was rejected, which running again will not mend."""
         return 2 if any(reason in _WRONG_ENTRY for _, reason in self.failures) else 0

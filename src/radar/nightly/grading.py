@@ -6,15 +6,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 from radar import llm
-from radar.errors import RadarError, StoreError
+from radar.errors import RadarError
 from radar.evidence.tasks import Task
 from radar.hashing import file_hash
 from radar.models import Model
 from radar.nightly.steps import DEFAULTS, Settings, StoreFailure, attempt, skipped
-from radar.outcome import Outcome, count, listing, worst_exit
+from radar.outcome import Doubt, Outcome, count, listing, worst_exit
 from radar.panel import scoring
 from radar.panel.grade import Grading, grade_on
 from radar.store import Store, batches, gradings, panels
@@ -38,37 +39,30 @@ def grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome:
     folder = home.root / settings.folder
     if not folder.is_dir() and settings.folder != DEFAULTS.folder:
         raise RadarError(f"params/nightly.yaml names the folder {folder}, which does not exist.")
-    files, passed_over = _list_files(folder)
+    found = _visible_files(folder)
+    passed_over = [name for name in found if any(map(_BACKUP_OR_PARTIAL.fullmatch, name.parts))]
+    files = [name for name in found if name not in passed_over]
     with home.store(create=False) as store:
         if not files and not panels.seated(store):
             return skipped("there is no panel yet")
-        stored_before = _stored_verdicts(store)
     given_up_before = _given_up(home)
     graded, alerts, notes, codes = list[Grading](), list[str](), list[str](), list[int]()
     if passed_over:
-        notes.append(f"Passed over as backups or unfinished: {listing(passed_over)}.")
+        notes.append(f"Passed over as backups or unfinished: {listing(map(str, passed_over))}.")
+    for name in files:
+        result = attempt(partial(_grade_if_new, home, date, settings, folder / name))
+        if isinstance(result, StoreFailure):
+            return replace(result, attention=(*result.attention, *alerts), notes=tuple(notes))
+        if isinstance(result, Outcome):
+            alerts += [f"{name} was not graded: {why}" for why in result.attention]
+            codes.append(result.exit_code)
+        elif result is not None:
+            graded.append(result)
+            for note in result.notes:
+                lines = alerts if isinstance(note, Doubt) else notes
+                lines.append(note if name.name in note else f"{name}: {note}")
 
-    try:
-        for path in files:
-            name = path.relative_to(folder)
-            result = attempt(partial(_grade_if_new, home, date, settings, path))
-            if isinstance(result, StoreFailure):
-                raise StoreError(*result.attention)
-            if isinstance(result, Outcome):
-                alerts += [f"{name} was not graded: {why}" for why in result.attention]
-                codes.append(result.exit_code)
-            elif result is not None:
-                graded.append(result)
-                for note in result.notes:
-                    lines = notes if note in result.outcome.notes else alerts
-                    lines.append(note if path.name in note else f"{name}: {note}")
-        retried = ask_again(home, date)
-    except StoreError as error:
-        with home.store(create=False) as store:
-            stored = count(_stored_verdicts(store) - stored_before, "verdict")
-        headline = f"The store failed after it had taken {stored}. The next run grades the rest."
-        return StoreFailure("", headline, "", (str(error), *alerts), 2, notes=tuple(notes))
-
+    retried = ask_again(home, date)
     tally = sum((one.tally for one in graded), retried.tally)
     total = replace(retried, tally=tally, replaced=sum(one.replaced for one in graded)).outcome
     alerts += tally.alerts()
@@ -86,27 +80,20 @@ def grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome:
     return Outcome("", headline, "", tuple(alerts), code, total.simulated, notes=tuple(notes))
 
 
-def _list_files(folder: Path) -> tuple[list[Path], list[str]]:
-    """The files to grade, and the names of the backups and unfinished downloads among them."""
+def _visible_files(folder: Path) -> list[Path]:
+    """The files under `folder` that are not hidden, relative to it."""
 
     def unreadable(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError):
             raise error
 
-    files, passed_over = [], []
+    files = []
     for parent, folders, names in os.walk(folder, onerror=unreadable):
-        folders[:] = [
-            name
-            for name in folders
-            if not _HIDDEN.fullmatch(name) and not _BACKUP_OR_PARTIAL.fullmatch(name)
-        ]
-        for path in (Path(parent, name) for name in names if not _HIDDEN.fullmatch(name)):
-            if _BACKUP_OR_PARTIAL.fullmatch(path.name):
-                passed_over.append(str(path.relative_to(folder)))
-            else:
-                files.append(path)
+        folders[:] = filterfalse(_HIDDEN.fullmatch, folders)
+        within = Path(parent).relative_to(folder)
+        files += [within / name for name in filterfalse(_HIDDEN.fullmatch, names)]
     # Of two with one content the first is graded, so `run.csv` comes before `run (1).csv`.
-    return sorted(files, key=lambda path: (path.with_suffix(""), path.suffix)), sorted(passed_over)
+    return sorted(files, key=lambda path: (path.with_suffix(""), path.suffix))
 
 
 def _grade_if_new(home: Workspace, date: dt.date, settings: Settings, path: Path) -> Grading | None:
@@ -126,10 +113,6 @@ def _grade_if_new(home: Workspace, date: dt.date, settings: Settings, path: Path
         with home.store() as store:
             store.insert("graded_files", hash=content, file=name, date=str(date))
     return grading
-
-
-def _stored_verdicts(store: Store) -> int:
-    return store.last_id("gradings") + store.last_id("comparisons")
 
 
 def ask_again(home: Workspace, date: dt.date) -> Grading:

@@ -16,7 +16,7 @@ from radar.errors import RadarError, StoreError
 from radar.nightly.grading import grade_folder
 from radar.nightly.steps import DEFAULTS, Settings, StoreFailure, attempt, failed, skipped
 from radar.nightly.webhook import Webhook
-from radar.outcome import Outcome, count, dollars, listing
+from radar.outcome import Outcome, count, dollars
 from radar.params import RunDate, checked, read_yaml
 from radar.report import index
 from radar.report.publish import parameters, publish
@@ -27,7 +27,8 @@ from radar.workspace import Workspace
 
 # Holds a night's date while it runs, so that the next one knows if it was killed.
 UNFINISHED = ".nightly.unfinished"
-_PURPOSES = {"daily": "the daily radar", "live": "grading", "anchor": "anchors"}
+# The step that makes the calls of each purpose.
+_STEPS = {"daily": "The daily radar", "live": "Grading", "anchor": "The watch"}
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -107,16 +108,13 @@ def _begin(home: Workspace, date: dt.date) -> Outcome:
             f"The run for {marker.read_text()} was stopped before its end. This one went on."
         )
     marker.write_text(str(date))
-    before = max((night for night in nights if night < date), default=date)
-    check = "If that is wrong, check --date and the clock; its verdicts count all the same."
-    if date > dates.tomorrow():
-        odd.append(f"This night is dated {date}, which is still to come. {check}")
-    elif date in nights:
-        pass
-    elif later := dates.following(nights, date):
-        odd.append(f"This night is dated {date}, before the one of {later[-1]}. {check}")
-    elif date - before > dates.LONG_GAP:
-        odd.append(f"This night is dated {date}, and none has been run since {before}. {check}")
+    last = max((night for night in nights if night < date), default=date)
+    out_of_turn = date - last > dates.LONG_GAP or dates.following(nights, date)
+    if date > dates.tomorrow() or (out_of_turn and date not in nights):
+        odd.append(
+            f"This night is dated {date}, which is in the future or does not follow the last. If "
+            "that is wrong, check --date and the clock; its verdicts count all the same."
+        )
     return Outcome("", "This night does not follow the last as usual.", "", tuple(odd))
 
 
@@ -173,19 +171,13 @@ def _jobs(home: Workspace, date: dt.date, reports: bool) -> Iterator[Outcome]:
 
 
 def _bill(home: Workspace, last_call: int, unstored: int) -> Outcome:
-    """What the calls after `last_call` cost. If there are none, it has no headline."""
-    with home.store(create=False) as store:
-        rows = [row for row in calls.spending(store, last_call) if row[0] in _PURPOSES]
+    """What each step's calls after `last_call` cost. If there are none, it has no headline."""
     said = []
-    if rows:
-        purposes, made, costs, unpriced = zip(*rows, strict=True)
-        total, shares = count(sum(made), "call"), [f"{n:,}" for n in made]
-        if not any(unpriced):
-            total, shares = f"{total} for {dollars(sum(costs))}", list(map(dollars, costs))
-        parts = (f"{s} for {_PURPOSES[p]}" for p, s in zip(purposes, shares, strict=True))
-        said.append(f"This run made {total}: {listing(parts)}.")
-        if any(unpriced):
-            said.append(f"The cost of {sum(unpriced):,} of them is not known.")
+    with home.store(create=False) as store:
+        for purpose, made, cost, unpriced in calls.spending(store, last_call):
+            if purpose in _STEPS:
+                amount = "an unknown cost" if unpriced else dollars(cost)
+                said.append(f"{_STEPS[purpose]} made {count(made, 'call')}, for {amount}.")
     if unstored:
         said.append(f"Up to {count(unstored, 'more call')} may be billed, and could not be stored.")
     return Outcome("", " ".join(said), "")

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from difflib import get_close_matches
 from pathlib import Path
 
 import httpx2
@@ -19,7 +18,6 @@ from radar.llm.network import clients_for
 from radar.nightly.steps import DEFAULTS
 from radar.outcome import Outcome, count
 from radar.params import read_yaml
-from radar.secrets import write_atomically
 from radar.workspace import Workspace
 
 TIMEOUT, TRIES, LONGEST_WAIT = 20, 3, 60
@@ -39,11 +37,8 @@ class Webhook:
             named = read_yaml(home.params / "nightly.yaml").get("webhook_env")
         self.variable = DEFAULTS.webhook_env if named is None else str(named).strip()
         self.url = os.environ.get(self.variable, "").strip()
+        self._is_a_name = bool(re.fullmatch(r"\w*", self.variable))
         secrets.remember_url(self.url if self._is_a_name else self.variable, whole=True)
-
-    @property
-    def _is_a_name(self) -> bool:
-        return bool(re.fullmatch(r"\w*", self.variable))
 
     def post(self, steps: Sequence[Outcome]) -> Outcome:
         """Send what has not been sent for this date, and the alerts that failed to go before."""
@@ -67,28 +62,26 @@ class Webhook:
         waiting = [line for line in dict.fromkeys(alerts + late) if problem and line not in sent]
         dated = [line if line.startswith("(") else mark + line for line in waiting]
         with suppress(OSError):  # On a full disk, a line is better posted twice than never.
-            write_atomically(unsent, "\n".join(dated))
+            secrets.write_atomically(unsent, "\n".join(dated))
             if sent:
-                write_atomically(record, "\n".join(sent))
+                secrets.write_atomically(record, "\n".join(sent))
         if problem:
             advice = f"The message was not delivered ({problem}). Check {self.variable}."
             return Outcome("", "This step failed.", "", (f"{advice} The next run sends it.",), 2)
         return Outcome("", f"Posted {count(len(lines), 'line')}.", "")
 
     def _why_unset(self) -> tuple[str, ...]:
-        """No webhook is an alert if there is any sign that one was meant."""
+        """No webhook is an alert if the settings name one, or radar has posted before."""
         if not self._is_a_name:
             return (
                 "webhook_env in params/nightly.yaml must be a variable's name. The webhook's "
                 "address is a secret: put it in RADAR_WEBHOOK_URL, and take it out of the file.",
             )
-        near = get_close_matches(self.variable, set(os.environ) - {self.variable}, 1, cutoff=0.8)
-        before = any(self.home.outputs.glob(f"*/{POSTED}"))
-        if not self.variable or (self.variable == DEFAULTS.webhook_env and not (near or before)):
+        has_posted = any(self.home.outputs.glob(f"*/{POSTED}"))
+        if not self.variable or (self.variable == DEFAULTS.webhook_env and not has_posted):
             return ()
-        hint = f" ({near[0]} is)" if near else ""
         return (
-            f"The webhook's variable {self.variable} is not set{hint}, so no alert can be posted. "
+            f"The webhook's variable {self.variable} is not set, so no alert can be posted. "
             'Set it, or write `webhook_env: ""` in params/nightly.yaml.',
         )
 

@@ -56,11 +56,14 @@ def grade_anchors(
         if later := dates.following(nights, date):
             why = f"No anchor was graded for {date}: they have been graded for {later[-1]}."
             return tally, [] if date in nights else [Doubt(why)]
-        for ask in (_ask_panel, daily_judge.recheck):
-            try:
-                tally += ask(home, store, date, anchors, notes)
-            except RadarError as error:
-                notes.append(f"Some frozen texts were not graded. {error}")
+        try:
+            tally += _ask_panel(home, store, date, anchors, notes)
+        except RadarError as error:
+            notes.append(f"The anchors were not all graded. {error}")
+        try:
+            tally += daily_judge.recheck(home, store, date, anchors)
+        except RadarError as error:
+            notes.append(f"The daily radar's frozen snapshots were not all judged. {error}")
     return tally, list(map(Doubt, notes))
 
 

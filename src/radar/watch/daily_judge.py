@@ -40,20 +40,16 @@ _FLIPS = """SELECT rechecks.date, sum(answer != truth_level || ' ' || q1 || ' ' 
             GROUP BY rechecks.date"""
 
 
-def recheck(home: Workspace, store: Store, date: dt.date, size: int, notes: list[str]) -> Tally:
-    """Ask the judge again about the first snapshots that it judged, or note why it cannot be."""
+def recheck(home: Workspace, store: Store, date: dt.date, size: int) -> Tally:
+    """Ask the judge again about the first snapshots that it judged."""
     judge = _in_use(store, date)
     due = judge and dict(store.db.execute(_DUE, judge | {"size": min(size, SNAPSHOTS)}))
     if not judge or not due:
         return Tally()
-    try:
-        model = daily_judge.choose(home, judge["judge"])
-        profile = Profile.load(home.params / "profile.yaml")
-        if daily_judge.judge_version(model, profile) != judge["judge_version"]:
-            raise RadarError("Its entry or the profile has changed.")
-    except RadarError as error:
-        notes.append(f"{judge['judge']} was not asked about its frozen snapshots. {error}")
-        return Tally()
+    model = daily_judge.choose(home, judge["judge"])
+    profile = Profile.load(home.params / "profile.yaml")
+    if daily_judge.judge_version(model, profile) != judge["judge_version"]:
+        raise RadarError(f"The entry of {model.name} or the profile has changed.")
 
     def record(snapshot: str, answer: Answer[Judgment]) -> None:
         value = answer.value

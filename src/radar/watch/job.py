@@ -143,12 +143,8 @@ def _follow_rubrics(
     states = {(state.judge, state.judge_version): state for state in found.states}
     now = evidence.tasks.get(name)
     for version in gradings.versions(store).values():
-        if (
-            version.name != name
-            or version.any_rubric
-            or version.is_of(now)
-            or not (version.task and now)
-        ):
+        is_earlier = version.name == name and not version.any_rubric and not version.is_of(now)
+        if not (is_earlier and version.task and now):
             continue
         rubric = version.task.model_copy(update={"lower_is_better": now.lower_is_better})
         earlier = load(store, {name: rubric}, models, _PURPOSES).only(name)

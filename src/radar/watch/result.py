@@ -120,11 +120,9 @@ class JudgeState:
             return f"scattered {size:.1f} times as widely as usual around its peers"
         amount = f"{abs(size):.0f} percentage points" if unit == "pp" else number(abs(size))
         stricter = (size > 0) == bool(self.rubric and self.rubric.lower_is_better)
-        agreeing = [c for c, other in self.alarms.items() if (other.size or 0) * size > 0]
-        where = " and ".join(_WHERE[c] for c in SHIFTS if c in agreeing)
         return (
             f"scored {amount} {'higher' if size > 0 else 'lower'} than usual "
-            f"({'stricter' if stricter else 'more lenient'}) {where}{_SHARED[alarm.shared]}"
+            f"({'stricter' if stricter else 'more lenient'}) {_WHERE[check]}{_SHARED[alarm.shared]}"
         )
 
 
@@ -219,17 +217,12 @@ class Watch(Result):
 
     @property
     def findings(self) -> list[str]:
-        lines = [
-            f"{judge} was removed on {date}: {reason}."
-            for date, judge, reason, _ in self.removals.reverse().rows()
-            if 0 < (self.date - date).days < CHARTED_NIGHTS
-        ]
         alarmed = pl.col("judge").is_in([state.judge for state in self.states if state.level])
-        news = self.served_changes.filter(alarmed | (pl.col("date") == self.date))
-        for change in news.unique("judge", keep="first", maintain_order=True).to_dicts():
-            new_model = change["served_model"] != change["model_before"]
-            served = change["served_model"] if new_model else "a new fingerprint"
-            lines.append(f"On {change['date']} {change['judge']}'s provider served {served}.")
+        served = self.served_changes.filter(alarmed | (pl.col("date") == self.date))
+        lines = [
+            f"On {c['date']} {c['judge']}'s provider began to serve another model or fingerprint."
+            for c in served.unique("judge", keep="first", maintain_order=True).to_dicts()
+        ]
         if tasks := sorted({state.task for state in self._unable_to_see_drift}):
             lines.append(
                 f"On {listing(tasks)} some judges have no baseline on peers or anchors yet, so "
