@@ -1,8 +1,15 @@
+import os
+import shutil
 import sqlite3
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
 
 import polars as pl
 import pytest
 
+import radar
+from radar.demo import panel
 from radar.errors import RadarError
 from radar.evidence.tasks import Task
 from radar.store import Store, database, gradings, outputs
@@ -160,3 +167,49 @@ def test_a_migration_runs_once_and_is_all_or_nothing(tmp_path, monkeypatch):
         with Store(tmp_path / "store") as store:
             assert list(store.rows("SELECT * FROM notes")) == [{"text": "kept", "kind": None}]
             assert store.value("PRAGMA user_version") == 2
+
+
+def test_an_sqlite_that_is_too_old_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 36, 0))
+    with pytest.raises(RadarError, match=r"3\.37"):
+        Store(tmp_path / "radar.sqlite")
+    assert not list(tmp_path.iterdir())
+
+
+@contextmanager
+def only_reading(path):
+    """Root may write anywhere, and so gives up its rights for the block."""
+    user = os.geteuid()
+    path.chmod(0o444)
+    path.parent.chmod(0o555)
+    os.seteuid(user or 65534)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+        path.parent.chmod(0o755)
+
+
+@pytest.mark.parametrize(
+    "released", sorted(Path(__file__).parent.glob("format-*.sqlite")), ids=lambda path: path.stem
+)
+def test_a_read_only_store_answers_and_is_unchanged(released, workspace):
+    def answers(home):
+        dry = radar.grade(panel.outputs("helpfulness", range(5)), dry_run=True, workspace=home)
+        scores = radar.bench(workspace=home).cells["score"].round(6).to_list()
+        return scores, radar.export("gradings", workspace=home).height, dry.tally.calls
+
+    judges = [{"name": name, "lab": "aster", "simulated": {}} for name in ("aster-1", "aster-2")]
+    workspace.write("models", models=judges)
+    workspace.write("tasks", tasks={"helpfulness": {"scale": [1, 10], "rubric": "Helpful?"}})
+    workspace.outputs.mkdir()
+    shutil.copy(released, workspace.store_path)
+    # Other users may not enter pytest's own folders.
+    with tempfile.TemporaryDirectory() as shared:
+        shutil.copytree(workspace.root, shared, dirs_exist_ok=True)
+        path = Path(shared, "outputs", "radar.sqlite")
+        expected = answers(workspace.root)
+        with only_reading(path):
+            assert answers(shared) == expected
+        assert list(path.parent.iterdir()) == [path]
+        assert path.read_bytes() == released.read_bytes()

@@ -66,19 +66,44 @@ Store(pathlib.Path(sys.argv[1]))
 """
 
 
-@pytest.mark.parametrize("released", [HERE / "format-1.sqlite"], indirect=True)
-def test_a_kill_during_the_migration_loses_nothing(released, workspace):
+@pytest.mark.parametrize(
+    ("released", "early"),
+    [(HERE / "format-1.sqlite", "DROP TABLE replaced"), (HERE / "format-2.sqlite", "TABLE holds")],
+    indirect=["released"],
+    ids=["format-1", "format-2"],
+)
+def test_a_kill_during_the_migration_loses_nothing(released, early, workspace):
     def contents():
         with closing(sqlite3.connect(workspace.store_path)) as db:
             return db.execute("PRAGMA user_version").fetchone(), list(db.iterdump())
 
     before = contents()
-    for words in ("DROP TABLE replaced", "CREATE VIEW aside", "COMMIT"):
+    for words in (early, "DROP TABLE listings", "COMMIT"):
         killed = subprocess.run([sys.executable, "-c", KILLED, workspace.store_path, words])
         assert killed.returncode == -9
         assert Path(f"{workspace.store_path}-wal").stat().st_size
         assert contents() == before
     assert_whole(released)
+
+
+@pytest.mark.parametrize("released", [HERE / "format-2.sqlite"], indirect=True)
+def test_scores_zero_points_and_baselines_are_those_of_its_release(released):
+    zero, bench = radar.read().zero, radar.bench()
+    assert list(zero["helpfulness"]) == ["aster-1"]
+    assert list(zero["tone"]) == ["sim-0", "sim-1", "sim-2", "sim-3"]
+    scores = bench.cells.filter(task="helpfulness")["score"].to_list()
+    assert scores == pytest.approx([6.889, 6.766, 6.398, 5.344, 4.602], abs=1e-3)
+    assert bench.cells.filter(task="tone")["score"].item() == pytest.approx(6.368, abs=1e-3)
+    offsets = dict(bench.offsets.filter(task="helpfulness")["judge", "offset"].rows())
+    assert offsets == pytest.approx({"aster-1": 0, "aster-2": 0.44}, abs=1e-3)
+    watched = {
+        (row["judge"], row["task"]): (row["judge_version"], row["status"], row["warm_up"])
+        for row in radar.watch(anchors=0).to_json()["judges"]
+    }
+    # One night of anchors, of the seven that make a baseline, is behind the seated judges.
+    assert watched["aster-1", "helpfulness"] == ("aster-1-1677cf58", "warming_up", 6)
+    assert watched["aster-2", "helpfulness"] == ("aster-2-cf2913fc", "warming_up", 6)
+    assert watched["sim-1", "tone"] == ("imported", "ok", 0)
 
 
 def test_a_seated_panel_goes_on_and_pays_for_no_old_output(released, workspace):

@@ -117,35 +117,40 @@ UPDATE outputs SET
     run = iif(key GLOB 'd*', substr(key, 2, 10), NULL);
 
 -- An imported verdict's run is its own column `run`, or else its date. Judges that gave one text a
--- verdict each, on different dates, stay on one output.
+-- verdict each, on different dates, stay on one output. Retracted verdicts get their runs too,
+-- since a retraction can be undone.
 CREATE TEMP TABLE imported AS
-SELECT given.kind, side, given.id, output_id, judge_id, date, source,
-    json_extract(cells, '$.run') AS named
+SELECT given.kind, side, given.id, output_id, judge_id, task_id, date, source, u_reason,
+    json_extract(cells, '$.run') AS named, state IS 'retracted' AS retracted
 FROM (
-    SELECT 'gradings' AS kind, 0 AS side, id, output_id, judge_id, judge_mode, date, import_id,
-        extras_id FROM gradings
-    UNION ALL SELECT 'comparisons', 0, id, output_a, judge_id, judge_mode, date, import_id,
-        extras_id FROM comparisons
-    UNION ALL SELECT 'comparisons', 1, id, output_b, judge_id, judge_mode, date, import_id,
-        extras_id FROM comparisons
+    SELECT 'gradings' AS kind, 0 AS side, id, output_id, judge_id, judge_mode, task_id, purpose,
+        date, u_reason, import_id, extras_id FROM gradings
+    UNION ALL SELECT 'comparisons', 0, id, output_a, judge_id, judge_mode, task_id, purpose,
+        date, u_reason, import_id, extras_id FROM comparisons
+    UNION ALL SELECT 'comparisons', 1, id, output_b, judge_id, judge_mode, task_id, purpose,
+        date, u_reason, import_id, extras_id FROM comparisons
 ) AS given
 JOIN imports ON imports.id = import_id LEFT JOIN extras ON extras.id = extras_id
-WHERE judge_mode NOT IN ('human', 'model_labelled')
-  AND NOT EXISTS (SELECT 1 FROM old_aside WHERE old_aside.kind = given.kind AND row_id = given.id);
+LEFT JOIN old_aside ON old_aside.kind = given.kind AND row_id = given.id
+WHERE judge_mode NOT IN ('human', 'model_labelled') AND purpose != 'anchor'
+  AND state IS NOT 'replaced';
 
+-- How many `times` a judge answered on an output. Asking again after a U is no further run.
 CREATE TEMP TABLE met AS
-SELECT output_id, judge_id, count(DISTINCT coalesce(date, '') || source) AS times,
-    max(named IS NOT NULL) AS named, min(date) AS first
-FROM imported GROUP BY output_id, judge_id;
+SELECT output_id, retracted, max(named IS NOT NULL) AS named, min(date) AS first,
+    count(DISTINCT coalesce(date, '') || source) FILTER (WHERE u_reason IS NULL) AS times
+FROM imported GROUP BY output_id, judge_id, task_id, kind, retracted;
 
 UPDATE outputs SET run = first
-FROM (SELECT output_id, min(first) AS first FROM met GROUP BY output_id)
+FROM (
+    SELECT output_id, iif(min(retracted), min(first), min(first) FILTER (WHERE NOT retracted)) AS first
+    FROM met GROUP BY output_id)
 WHERE id = output_id AND text_key IS NOT NULL AND run IS NULL;
 
 -- Format 2 took runs with the same text for one output. Each such run becomes a piece of its own.
 CREATE TEMP TABLE pieces AS
-SELECT kind, side, id, output_id, coalesce(named, date) AS run,
-    dense_rank() OVER (PARTITION BY output_id, judge_id, coalesce(named, date) ORDER BY source) AS turn
+SELECT kind, side, id, output_id, coalesce(named, date) AS run, dense_rank() OVER (
+    PARTITION BY output_id, judge_id, coalesce(named, date) ORDER BY retracted, source) AS turn
 FROM imported WHERE output_id IN (
     SELECT output_id FROM met JOIN outputs ON id = output_id
     WHERE named OR (times > 1 AND text_key IS NOT NULL));
@@ -177,10 +182,11 @@ WHERE kind = 'comparisons' AND side = 0 AND id = row_id;
 UPDATE comparisons SET output_b = new_id FROM moved
 WHERE kind = 'comparisons' AND side = 1 AND id = row_id;
 
--- A row that several files held belongs to one whose hold has not ended. Each other such file gets
--- a copy: `nth` is 1 for the owner. A graded output's copies are its other runs.
+-- A row that several files held belongs to one for which it still counts, if there is one: its
+-- hold has not `ended`. `nth` is 1 for that owner. Each other file gets a copy, below.
 CREATE TEMP TABLE holds AS
-SELECT *, row_number() OVER (PARTITION BY kind, row_id ORDER BY ended, iif(ended, -1, 1) * import_id) AS nth
+SELECT *, row_number() OVER (
+    PARTITION BY kind, row_id ORDER BY ended, iif(ended AND kind = 'outputs', -1, 1) * import_id) AS nth
 FROM (
     SELECT *, EXISTS (SELECT 1 FROM old_ended e
                       WHERE (e.kind, e.row_id, e.import_id) = (h.kind, h.row_id, h.import_id)) AS ended
@@ -196,10 +202,10 @@ FROM (
 CREATE INDEX temp.holds_by_row ON holds (kind, row_id, nth);
 
 UPDATE gradings SET import_id = holds.import_id FROM holds
-WHERE kind = 'gradings' AND row_id = id AND nth = 1 AND NOT ended;
+WHERE kind = 'gradings' AND row_id = id AND nth = 1;
 
 UPDATE comparisons SET import_id = holds.import_id FROM holds
-WHERE kind = 'comparisons' AND row_id = id AND nth = 1 AND NOT ended;
+WHERE kind = 'comparisons' AND row_id = id AND nth = 1;
 
 UPDATE outputs SET import_id = holds.import_id,
     run = coalesce((SELECT json_extract(cells, '$.run') FROM extras WHERE id = holds.extras_id),
@@ -217,9 +223,10 @@ SELECT kind, row_id, by_id FROM superseded WHERE import_id = CASE kind
 -- Sources that gave other outputs for the same ids and run counted side by side: they are repeats.
 INSERT OR IGNORE INTO repeats
 WITH said AS (
-    SELECT source, judge_id, output_id, imported.id AS what FROM imported WHERE kind = 'gradings'
+    SELECT source, judge_id, output_id, imported.id AS what FROM imported
+    WHERE kind = 'gradings' AND NOT retracted
     UNION ALL SELECT source, judge_id, output_id, imported.id FROM imported
-    WHERE kind = 'comparisons' AND side = 0
+    WHERE kind = 'comparisons' AND side = 0 AND NOT retracted
     UNION ALL SELECT source, 0, row_id, row_id FROM holds JOIN imports ON id = import_id
     WHERE holds.kind = 'outputs' AND NOT ended
 ), placed AS (
@@ -231,19 +238,23 @@ WITH said AS (
 )
 SELECT source FROM placed WHERE shared AND differs;
 
+-- A file whose hold has ended gets a copy too, which counts once that file does.
 CREATE TEMP TABLE copies AS
 SELECT holds.*, row_number() OVER (PARTITION BY holds.kind ORDER BY row_id, nth) + CASE holds.kind
     WHEN 'gradings' THEN (SELECT max(id) FROM gradings)
     WHEN 'comparisons' THEN (SELECT max(id) FROM comparisons)
     ELSE (SELECT max(id) FROM outputs) END AS new_id
 FROM holds JOIN imports ON id = import_id
-WHERE nth > 1 AND NOT ended AND NOT EXISTS (
+WHERE nth > 1 AND NOT EXISTS (
     -- A later version of the same file only said it again. A repeat's copy would count twice.
     SELECT 1 FROM holds AS first JOIN imports AS owner ON owner.id = first.import_id
     WHERE (first.kind, first.row_id) = (holds.kind, holds.row_id) AND first.nth < holds.nth
-      AND iif(holds.kind = 'outputs', owner.name = imports.name AND first.date IS holds.date
-                  AND imports.source NOT IN repeats,
-              owner.source IN repeats OR imports.source IN repeats));
+      AND CASE WHEN holds.ended THEN owner.name = imports.name
+          WHEN holds.kind = 'outputs' THEN owner.name = imports.name AND first.date IS holds.date
+              AND imports.source NOT IN repeats
+          ELSE owner.source IN repeats OR imports.source IN repeats END);
+
+INSERT INTO removed SELECT kind, new_id, by_id FROM copies JOIN superseded USING (kind, row_id, import_id);
 
 INSERT INTO outputs (id, task, item, model, cluster, model_lab, extras_id, run, text_key,
                      input_key, import_id)
@@ -252,12 +263,14 @@ SELECT new_id, task, item, model, cluster, model_lab, copies.extras_id,
     text_key, input_key, copies.import_id
 FROM copies JOIN outputs ON id = row_id WHERE kind = 'outputs';
 
+-- A graded output's copy has the verdicts that radar called for, and needs no call of its own.
 CREATE TEMP TABLE copied AS
-SELECT row_number() OVER () + (SELECT max(id) FROM gradings) AS new_id, * FROM (
-    SELECT id, output_id, copies.import_id FROM copies JOIN gradings ON id = row_id
-    WHERE kind = 'gradings'
-    UNION ALL SELECT id, new_id, NULL FROM copies JOIN gradings ON output_id = row_id
-    WHERE kind = 'outputs' AND gradings.import_id IS NULL AND purpose = 'live');
+SELECT new_id, id, output_id, copies.import_id FROM copies JOIN gradings ON id = row_id
+WHERE kind = 'gradings'
+UNION ALL SELECT row_number() OVER () + (SELECT max(id) FROM gradings)
+    + (SELECT count(*) FROM copies WHERE kind = 'gradings'), id, new_id, NULL
+FROM copies JOIN gradings INDEXED BY gradings_by_output ON output_id = row_id
+WHERE kind = 'outputs' AND gradings.import_id IS NULL AND purpose = 'live';
 
 INSERT INTO gradings (id, task_id, output_id, judge_id, judge_mode, date, route, purpose, score,
                       u_reason, call_id, import_id, extras_id)
@@ -273,12 +286,28 @@ SELECT new_id, task_id, output_a, output_b, judge_id, judge_mode, comparisons.da
     winner, u_reason, copies.import_id, reason, comparisons.extras_id, share_a, ordered
 FROM copies JOIN comparisons ON id = row_id WHERE kind = 'comparisons';
 
--- Outputs that were apart stay apart.
+CREATE TEMP TABLE graded AS
+SELECT row_id, import_id, new_id FROM copies WHERE kind = 'outputs'
+UNION ALL SELECT row_id, import_id, row_id FROM holds WHERE kind = 'outputs' AND nth = 1;
+
+CREATE INDEX temp.graded_by_row ON graded (row_id, import_id);
+
+INSERT INTO comparisons (task_id, output_a, output_b, judge_id, judge_mode, date, purpose, winner,
+                         u_reason, call_id, reason, share_a, ordered)
+SELECT task_id, a.new_id, b.new_id, judge_id, judge_mode, date, purpose, winner, u_reason, call_id,
+    reason, share_a, ordered
+FROM comparisons CROSS JOIN graded a ON a.row_id = output_a
+CROSS JOIN graded b ON b.row_id = output_b AND b.import_id = a.import_id
+WHERE comparisons.import_id IS NULL AND purpose = 'live'
+  AND (a.new_id != output_a OR b.new_id != output_b);
+
+-- Outputs that were apart stay apart. Retracted ones come last, so that new files meet the others.
 UPDATE outputs SET repeat = nth, key = iif(key = 't' || text_key || '+' || nth, key, NULL)
 FROM (
     SELECT id AS numbered, row_number() OVER (
         PARTITION BY task, item, model, run, text_key, substr(input_key, -16), ended, copy
-        ORDER BY id) - 1 AS nth
+        ORDER BY id IN (SELECT output_id FROM met GROUP BY output_id HAVING min(retracted)), id
+    ) - 1 AS nth
     FROM (
         SELECT *,
             (SELECT ended FROM holds WHERE kind = 'outputs' AND row_id = id AND nth = 1) IS 1 AS ended,
@@ -373,3 +402,5 @@ DROP TABLE temp.holds;
 DROP TABLE temp.copies;
 
 DROP TABLE temp.copied;
+
+DROP TABLE temp.graded;
