@@ -119,13 +119,17 @@ class View:
         arguments = {"keys": listed(tasks), "purposes": listed(purposes)}
         return self._rows(store, mentions, dict.fromkeys(KINDS, verdicts), arguments)
 
-    def of_items(self, store: Store, items: pl.Series) -> Rows:
-        """In any task. Format 1 may hold the item `7` as `7.0`."""
-        mentions = f"item {AMONG.format(':keys')}"
+    def beside(self, store: Store, given: pl.DataFrame, *, verdicts: bool = True) -> Rows:
+        """The rows that may be about the same outputs as these mentions: their items and runs."""
+        mentions = f"item {AMONG.format(':items')}"
+        if not given["run"].has_nulls():
+            mentions += f" AND (run IS NULL OR run {AMONG.format(':runs')})"
         ids = f"IN (SELECT id FROM outputs WHERE {mentions})"
-        verdicts = {kind: f"{sides[0]} {ids}" for kind, sides in SIDES.items()}
-        spelled = pl.concat([items, items + ".0"]).unique()
-        return self._rows(store, mentions, verdicts, {"keys": listed(spelled)})
+        on_them = {kind: f"{sides[0]} {ids}" if verdicts else "0" for kind, sides in SIDES.items()}
+        # Format 1 may hold the item `7` as `7.0`.
+        items = pl.concat([given["item"], given["item"] + ".0"]).unique()
+        arguments = {"items": listed(items), "runs": listed(given["run"].unique())}
+        return self._rows(store, mentions, on_them, arguments)
 
     def of_sources(self, store: Store, sources: Sequence[int]) -> Rows:
         """What these files brought, without the verdicts that radar called for."""

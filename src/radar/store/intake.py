@@ -65,8 +65,7 @@ class Intake:
         self._history = history.filter(
             pl.col("retracted").is_null(), ~pl.col("source").is_in(self._replaced), kind=terms.kind
         )
-        self._items = flat.rows.mentions["item"].unique()
-        self._before = View.of(store).of_items(store, self._items)
+        self._before = self._beside()
         self._shift = store.last_id("outputs")
         #: The sources that the tables are versions of, and those that they have changed.
         self._sources, self._changed = set[int](), set[int]()
@@ -146,7 +145,7 @@ class Intake:
                     pl.col(c).ne_missing(pl.col(f"{c}_right")) for c in diff.DESCRIPTION
                 )
             )
-            adopted = new.join(self._without_file(new), "row")
+            adopted = outputs.without_file(store, new.clear() if self.terms.repeat else new)
             new = new.join(adopted, "row", "anti", maintain_order="left")
             described = pl.concat([described, adopted], how="diagonal")
             for part in (kept, adopted, new.with_columns(stored="row")):
@@ -217,23 +216,9 @@ class Intake:
         versions = {n: str(version.scale) if unchanged else version.hash for n, version in known}
         return rows.with_columns(diff.verdict_print(kind, versions))
 
-    def _without_file(self, new: pl.DataFrame) -> pl.DataFrame:
-        """Format 1 knew no file of a graded output. The first file to bring one takes it."""
-        called = pl.col("source").is_null() & (pl.col("purpose") == "live")
-        graded = pl.concat(
-            given.filter(called)[side]
-            for kind, given in self._before.verdicts.items()
-            for side in SIDES[kind]
-        )
-        loose = self._before.mentions.filter(
-            not self.terms.repeat,
-            pl.col("source").is_null(),
-            pl.col("output_id").is_in(graded.implode()),
-        )
-        same = diff.nth("task", "item", "model", "text_key")
-        known = outputs.with_plain_line_ends(self.store, loose).select(same, stored="output_id")
-        found = pl.concat([loose.select(same, stored="output_id"), known]).unique("print")
-        return new.select("row", same).join(found, "print").unique("stored").drop("print")
+    def _beside(self) -> Rows:
+        verdicts = self.terms.kind == "import"
+        return View.of(self.store).beside(self.store, self.flat.rows.mentions, verdicts=verdicts)
 
     def _remove(self, kind: str, rows: pl.DataFrame, batch: int) -> None:
         self.store.insert_frame(
@@ -258,7 +243,7 @@ class Intake:
         repeat = terms.repeat or self._replaces_a_repeat
         self.runs = sorted(self._changed) if repeat else []
         if self._changed and (self._before.mentions.height or len(ours) > 1):
-            rows = View.of(self.store).of_items(self.store, self._items)
+            rows = self._beside()
             sources = rows.sources.filter(graded=terms.kind == "grade")
             said = overlap.listings(rows.mentions.join(sources, "source", "semi"))
             if terms.kind == "import":

@@ -6,12 +6,14 @@ from typing import Any
 
 import polars as pl
 
-from radar.evidence.columns import EXTRA, IDS, TEXT_FIELDS
+from radar.evidence.columns import EXTRA, IDS, TEXT_FIELDS, plain_id
 from radar.evidence.outputs import INPUT_KEY, resolve
 from radar.hashing import text_hash
+from radar.result import ints, strings
 from radar.secrets import scrub, scrub_frame
 from radar.store import evidence, extras
-from radar.store.database import Store
+from radar.store.database import AMONG, Store, listed
+from radar.store.diff import nth
 
 _ADD_TEXT = "INSERT INTO texts VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
 
@@ -70,12 +72,25 @@ def describe(store: Store, rows: pl.DataFrame, batch: int) -> None:
         store.db.execute(sql, (*facts, batch, stored))
 
 
-def with_plain_line_ends(store: Store, mentions: pl.DataFrame) -> pl.DataFrame:
-    """The mentions with the `text_key` that their texts have once CRLF is a line feed."""
-    texts = evidence.texts(store, mentions["text_key"].drop_nulls().to_list())
-    plain = texts.with_columns(pl.col(TEXT_FIELDS).str.replace_all("\r\n", "\n")).to_dicts()
-    keys = pl.Series(map(text_hash, plain), dtype=pl.String)
-    return mentions.with_columns(pl.col("text_key").replace(texts["text_key"], keys))
+def without_file(store: Store, offered: pl.DataFrame) -> pl.DataFrame:
+    """The offered outputs that were graded from no known file, each with its `stored` id.
+
+    Format 1 recorded no file, and kept the CRLF inside a CSV file's cells.
+    """
+    called = "import_id IS NULL AND purpose = 'live'"
+    sql = f"""SELECT o.id AS stored, task, item, model, text_key, input, output, context, reference
+              FROM outputs o JOIN texts ON hash = text_key
+              WHERE item {AMONG.format("?")} AND o.import_id IS NULL AND (
+                  EXISTS (SELECT 1 FROM gradings WHERE output_id = o.id AND {called})
+                  OR EXISTS (SELECT 1 FROM comparisons WHERE output_a = o.id AND {called}))"""
+    items = listed(pl.concat([offered["item"], offered["item"] + ".0"]).unique())
+    found = store.frame(sql, ints("stored") | strings(*IDS, "text_key", *TEXT_FIELDS), (items,))
+    found = found.with_columns(plain_id(pl.col("item")))
+    plain = found.select(pl.col(TEXT_FIELDS).str.replace_all("\r\n", "\n")).to_dicts()
+    saved_again = found.with_columns(text_key=pl.Series(map(text_hash, plain), dtype=pl.String))
+    same = nth(*IDS, "text_key")
+    known = pl.concat(rows.select("stored", same) for rows in (found, saved_again)).unique("print")
+    return offered.with_columns(same).join(known, "print").unique("stored")
 
 
 def text_of(store: Store, output_id: int) -> dict[str, Any]:
@@ -88,7 +103,9 @@ def text_of(store: Store, output_id: int) -> dict[str, Any]:
     own = {EXTRA + name: value for name, value in json.loads(row.pop("cells") or "{}").items()}
     if row.pop("import_id") is None and row["output"] is None:
         # Its verdicts came in one file, and its text in another.
-        rows = evidence.View.of(store).of_items(store, pl.Series([row["item"]]))
+        rows = evidence.View.of(store).beside(
+            store, pl.DataFrame({"item": row["item"], "run": None})
+        )
         whole = resolve(rows).mentions.filter(output_id=output_id)
         row |= (
             evidence.texts(store, whole["text_key"].to_list()).drop("text_key").row(0, named=True)
