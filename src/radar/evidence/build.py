@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from radar.evidence import scales
 from radar.evidence.columns import (
     CHANGES,
     EXTRA,
@@ -34,6 +33,7 @@ from radar.evidence.outputs import (
     resolve,
     without_copies,
 )
+from radar.evidence.scales import on_scale
 from radar.evidence.source import Settled, Source, settle
 from radar.evidence.tasks import Task
 from radar.models import Model
@@ -73,25 +73,14 @@ def build(
     def load(names: Sequence[str]) -> Evidence:
         own = {name: tasks[name] for name in names if name in tasks}
         rows = without_copies(resolve(source.rows(list(own))), source.versions)
-        outputs = _outputs(rows, models)
-        frames: dict[str, Any] = {}
-        for kind, given in rows.verdicts.items():
-            ids = [n for settled in own.values() for n in settled.counted[kind]]
-            given = given.with_columns(
-                own_column(rows, kind, EXTRA + name, dtype) for name, dtype in source.extras.items()
-            ).filter(pl.col("task_id").is_in(ids), pl.col("purpose").is_in(purposes))
-            frames[kind] = _widened(kind, given, source, outputs).select(
-                *KINDS[kind], **{public_name(name): EXTRA + name for name in source.extras}
-            )
+        frames = _frames(rows, source, own, models, purposes)
         remarks = {task: list(notes) for task, notes in outline.remarks.items()}
         for name, settled in own.items():
             remarks.setdefault(name, []).extend(settled.remarks)
-            if settled.task and any(
-                not source.versions[n].task for n in settled.counted["gradings"]
-            ):
-                frames["gradings"], off = scales.on_scale(
-                    name, frames["gradings"], settled.task.scale
-                )
+            # Scores that came with a scale were held against it as they were read.
+            unchecked = any(not source.versions[n].task for n in settled.counted["gradings"])
+            if settled.task and unchecked:
+                frames["gradings"], off = on_scale(name, frames["gradings"], settled.task.scale)
                 remarks[name] += off
         for name, note in _unmet_labels(frames["gradings"]) if judges.filter(JUDGED).height else ():
             remarks[name].append(note)
@@ -101,6 +90,25 @@ def build(
         return load(list(tasks))
     simulated = "simulated" in judges["judge_mode"]
     return Deferred.of(outline, list(tasks), load, source.tasks_of, simulated=simulated)
+
+
+def _frames(
+    rows: Rows,
+    source: Source,
+    tasks: Mapping[str, Settled],
+    models: Mapping[str, Model],
+    purposes: Sequence[str],
+) -> dict[str, Any]:
+    """The `gradings` and `comparisons` of these tasks."""
+    outputs, frames = _outputs(rows, models), {}
+    extras = {public_name(name): EXTRA + name for name in source.extras}
+    for kind, given in rows.verdicts.items():
+        own = (own_column(rows, kind, EXTRA + name, dtype) for name, dtype in source.extras.items())
+        ids = [n for settled in tasks.values() for n in settled.counted[kind]]
+        counted = pl.col("task_id").is_in(ids) & pl.col("purpose").is_in(purposes)
+        wide = _widened(kind, given.with_columns(own).filter(counted), source, outputs)
+        frames[kind] = wide.select(*KINDS[kind], **extras)
+    return frames
 
 
 def _named(source: Source, models: Mapping[str, Model]) -> pl.DataFrame:
@@ -140,17 +148,14 @@ def _widened(kind: str, rows: pl.DataFrame, source: Source, outputs: pl.DataFram
     for side, at in zip(("_a", "_b") if places[1:] else ("",), places, strict=True):
         names = {"model": f"model{side}", "model_lab": f"model{side}_lab"}
         rows = rows.with_columns(_taken(outputs.select(*names).rename(names), at))
-        # Names are compared once a pair, and not once a row.
-        pair = pl.struct("judge_id", f"model{side}").hash()
-        pairs = rows.select("judge_id", f"model{side}", "judge", "judge_model").filter(
-            pair.is_first_distinct()
-        )
-        own = pairs.filter(
-            same_model(pl.col(f"model{side}"), pl.col("judge"), pl.col("judge_model"))
-        )
-        rows = rows.with_columns(
-            pair.is_in(own.select(pair).to_series().implode()).alias(f"own{side}")
-        )
+        # Names are compared once for each judge and model, and not once a row.
+        model = outputs["model"].rank("dense").cast(pl.Int64)
+        pair = rows["judge_id"] * (len(outputs) + 1) + model.gather(at)
+        met = rows.select("judge", "judge_model", model=f"model{side}", pair=pair)[
+            pair.arg_unique()
+        ]
+        own = met.filter(same_model(pl.col("model"), pl.col("judge"), pl.col("judge_model")))
+        rows = rows.with_columns(pair.is_in(own["pair"].implode()).alias(f"own{side}"))
     return rows
 
 

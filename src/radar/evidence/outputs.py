@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from radar.evidence.columns import BARE_VERSION, EXTRA, IDS, KINDS, LABEL, SIDES
+from radar.evidence.columns import BARE_VERSION, EXTRA, IDS, LABEL, SIDES
 from radar.evidence.tasks import Version
 from radar.result import ints, strings
 
@@ -127,8 +127,8 @@ def without_copies(rows: Rows, versions: Mapping[int, Version]) -> Rows:
     repeats = rows.sources.filter("repeat")["source"].implode()
     verdicts, ruled = dict(rows.verdicts), [n for n, v in versions.items() if not v.any_rubric]
     rubric = pl.when(pl.col("task_id").is_in(ruled)).then("task_id")
-    for kind in KINDS if rows.sources.height else ():
-        if verdicts[kind]["source"].n_unique() > 1:
+    for kind, (output, *_) in SIDES.items():
+        if verdicts[kind].n_unique([output, "source"]) > verdicts[kind][output].n_unique():
             alike = pl.struct(*SIDES[kind], "speaker", "purpose", rubric, answer(kind)).hash()
             again = rows.with_judges(kind).select("row", "source", alike=alike)
             again = again.filter(pl.col("alike").is_duplicated(), ~pl.col("source").is_in(repeats))
@@ -193,7 +193,7 @@ def _speakers(rows: Rows) -> pl.LazyFrame:
         for side in sides:
             voice = pl.struct("speaker", "purpose", kind=pl.lit(kind)).hash() | 1
             parts.append(imported.select(output_id=side, source="source", speaker=voice))
-            work = unlisted.join(own, left_on="output_id", right_on=side, how="semi")
+            work = unlisted.join(own.select(side).unique(), left_on=_ID, right_on=side, how="semi")
             parts.append(work.select(_ID, source=pl.lit(_NO_FILE, pl.Int64), speaker=_PANEL))
     return pl.concat(parts)
 

@@ -171,7 +171,17 @@ class View:
     ) -> tuple[pl.DataFrame, pl.Expr]:
         """Rows with their `source` and own columns, and what says that one counts nowhere."""
         sql = f"{table} WHERE ({where}) AND +id <= {self.last[table]}"
-        rows = extras.attached(store, store.columns(sql, schema, arguments).sort("id"), self.extras)
+        # Each column that crosses from SQLite costs time, also when it is empty.
+        used = {
+            "extras_id": self.extras,
+            "import_id": table == "outputs" or False in self.batches["graded"],
+        }
+        empty = [name for name in used if not used[name]]
+        rows = store.columns(
+            sql, {n: kind for n, kind in schema.items() if n not in empty}, arguments
+        )
+        rows = rows.sort("id").with_columns(pl.lit(None, pl.Int64).alias(name) for name in empty)
+        rows = extras.attached(store, rows, self.extras)
         source = pl.col("import_id").replace_strict(
             self.batches["import_id"], self.batches["source"], default=None, return_dtype=pl.Int64
         )
