@@ -33,7 +33,7 @@ from radar.evidence.outputs import (
     resolve,
     without_copies,
 )
-from radar.evidence.scales import on_scale
+from radar.evidence.scales import misfit, on_scale
 from radar.evidence.source import Settled, Source, settle
 from radar.evidence.tasks import Task
 from radar.models import Model
@@ -79,7 +79,11 @@ def build(
             remarks.setdefault(name, []).extend(settled.remarks)
             # Scores that came with a scale were held against it as they were read.
             unchecked = any(not source.versions[n].task for n in settled.counted["gradings"])
-            if settled.task and unchecked:
+            if settled.derived and (
+                why := misfit(name, frames["gradings"].filter(task=name), None)
+            ):
+                remarks[name].append(Doubt(why))
+            elif settled.task and unchecked:
                 frames["gradings"], off = on_scale(name, frames["gradings"], settled.task.scale)
                 remarks[name] += off
         for name, note in _unmet_labels(frames["gradings"]) if judges.filter(JUDGED).height else ():

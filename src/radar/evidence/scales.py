@@ -26,11 +26,12 @@ def derive(scores: pl.Series) -> Scale:
     return next(fitting, Scale(min(math.floor(low), 0), max(math.ceil(high), 0)))
 
 
-def misfit(task: str, tally: pl.DataFrame, declared: Scale | None) -> str | None:
-    """Why these scores seem to be of no one scale. `tally` has `judge`, `score` and their `n`.
+def misfit(task: str, gradings: pl.DataFrame, declared: Scale | None) -> str | None:
+    """Why these scores seem to be of no one scale.
 
     Either a few lie far from the rest, or one judge stops at the top of a smaller scale.
     """
+    tally = gradings.group_by("judge", "score").len("n").drop_nulls("score")
     usual = derive(_central(tally))
     far = (pl.col("score") > 2 * (1 if usual.high == 1 else max(usual.high, 5))) | (
         pl.col("score") < min(usual.low, 0)

@@ -41,8 +41,8 @@ class Source:
     judges: pl.DataFrame
     #: For each `kind`, `task_id`, `purpose` and `judge_id`: its `rows`, and if any is `answered`.
     usage: pl.DataFrame
-    #: `task_id`, `judge_id`, `score` and `n`, for the versions that have no scale.
-    tally: pl.DataFrame
+    #: Each `task_id` and `score`, for the versions that have no scale.
+    scores: pl.DataFrame
     declarations: pl.DataFrame
     #: The rows of the tasks with these names.
     rows: Callable[[Sequence[str]], Rows]
@@ -60,6 +60,8 @@ class Settled:
 
     #: None for comparisons with no scale.
     task: Task | None
+    #: Whether its scale is derived from its scores.
+    derived: bool
     version: Version
     #: By kind, the ids of the versions whose verdicts count.
     counted: Mapping[str, Sequence[int]]
@@ -105,16 +107,15 @@ def _settled(source: Source, used: list[Record], now: Task | None) -> Settled:
         counted[kind] = rubric + [n for n, version in fitting.items() if version.any_rubric]
         best += sorted((fitting[n] for n in counted[kind]), key=lambda v: v.task is None)[:1]
     version, remarks = best[0], list[str]()
-    name, task = version.name, version.task
+    name, task, derived = version.name, version.task, False
     if now and (version.is_of(now) or (version.any_rubric and version.scale in (None, now.scale))):
         task = now
     elif now and task and now.gradable and task.gradable:
         stale = f"{name}: nothing is graded yet under the rubric now in params/tasks.yaml."
         remarks.append(Doubt(f"{stale} These verdicts are of the earlier one."))
     if task is None and counted["gradings"]:
-        tally = source.tally.filter(pl.col("task_id").is_in(ids)).join(source.judges, "judge_id")
-        task = Task(scale=scales.derive(tally["score"]))
-        remarks += [Doubt(why) for why in [scales.misfit(name, tally, None)] if why]
+        scores = source.scores.filter(pl.col("task_id").is_in(ids))["score"]
+        task, derived = Task(scale=scales.derive(scores)), True
     if left := [use for use in live if use["task_id"] not in counted[use["kind"]]]:
         rows = count(sum(use["rows"] for use in left), "verdict or label", "verdicts and labels")
         remarks.append(f"{name}: left out {rows} given under another rubric or scale.")
@@ -142,7 +143,7 @@ def _settled(source: Source, used: list[Record], now: Task | None) -> Settled:
         for day in (row["judge_changed"] or "").split()
     ]
     task = task and _as_declared(task, now, declared)
-    return Settled(task, version, counted, reference, list(scorers), changes, remarks)
+    return Settled(task, derived, version, counted, reference, list(scorers), changes, remarks)
 
 
 def _as_declared(task: Task, now: Task | None, declared: list[Record]) -> Task:

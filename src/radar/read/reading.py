@@ -172,7 +172,6 @@ def _source(flat: Flat, purposes: Sequence[str]) -> Source:
     reasons, pair_reasons = (
         _lookup(given.select(REASONS.names()).drop_nulls()) for given in rows.verdicts.values()
     )
-    scores = rows.verdicts["gradings"].group_by("task_id", "judge_id", "score").len("n")
     return Source(
         Evidence(
             flat.name,
@@ -184,7 +183,7 @@ def _source(flat: Flat, purposes: Sequence[str]) -> Source:
         dict(enumerate(flat.versions)),
         rows.judges,
         usage,
-        scores.drop_nulls("score"),
+        rows.verdicts["gradings"].select("task_id", "score").unique(),
         flat.declarations,
         rows=lambda tasks: rows,
         texts=lambda keys, fields: _masked(

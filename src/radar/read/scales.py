@@ -120,9 +120,10 @@ class Versions:
             rows = rows.with_columns(score=pl.when(judge=judge).then(mapped).otherwise("score"))
         rows, notes = scales.on_scale(name, rows, scale)
         self.notes.setdefault(name, []).extend(notes)
-        tally = rows.filter(others).group_by("judge", "score").len("n").drop_nulls("score")
         # What radar exported was checked when it came in.
-        if not exported and (why := scales.misfit(name, tally, scale if declared else None)):
+        if not exported and (
+            why := scales.misfit(name, rows.filter(others), scale if declared else None)
+        ):
             raise RadarError(why)
         return rows
 

@@ -45,12 +45,13 @@ def corrected(offered: pl.DataFrame, earlier: pl.DataFrame, versions: pl.DataFra
 
     `earlier` are the file's stored rows, and `versions` its batches.
     """
+    if earlier.is_empty():
+        return []
     asked = pl.col("input_key")
     met = earlier.join(offered.select("place", now=asked).unique(), "place")
     met = met.filter((asked == pl.col("now")).fill_null(True))
-    met = met.group_by("place").agg(
-        pl.max("source"), undated=(pl.col("run").is_null() & ~pl.col("label")).any()
-    )
+    met = met.filter(pl.col("source") == pl.max("source").over("place"))
+    met = met.select("source", undated=pl.col("run").is_null() & ~pl.col("label")).unique()
     undated = set(met.filter("undated")["source"])
     # Rows with no run correct only the last version that had their tasks.
     tasks = set(offered["task"].fill_null(""))

@@ -72,7 +72,7 @@ def source(store: Store, purposes: Sequence[str] = PURPOSES) -> Source:
             gradings.versions(store),
             view.judges,
             usage(store),
-            _tally(store),
+            _undeclared_scores(store),
             _declarations(store),
             rows=partial(reopened, partial(view.of_tasks, purposes=purposes)),
             texts=partial(reopened, texts),
@@ -230,11 +230,11 @@ def _tasks_of(store: Store, outputs: Sequence[int]) -> list[str]:
     return [task for (task,) in store.db.execute(sql, (listed(outputs),))]
 
 
-def _tally(store: Store) -> pl.DataFrame:
-    sql = f"""SELECT task_id, judge_id, score, count(*) FROM gradings
-              WHERE task_id IN (SELECT id FROM tasks WHERE low IS NULL) AND score IS NOT NULL
-                AND {_COUNTS.format("gradings")} GROUP BY 1, 2, 3"""
-    return store.frame(sql, ints("task_id", "judge_id") | {"score": pl.Float64, "n": pl.Int64})
+def _undeclared_scores(store: Store) -> pl.DataFrame:
+    sql = f"""SELECT DISTINCT task_id, score FROM gradings
+              WHERE task_id IN (SELECT id FROM tasks WHERE low IS NULL)
+                AND {_COUNTS.format("gradings")}"""
+    return store.frame(sql, {"task_id": pl.Int64, "score": pl.Float64})
 
 
 def _declarations(store: Store) -> pl.DataFrame:

@@ -120,41 +120,36 @@ def _as_in_evidence(
     store: Store, kind: str, frames: Iterator[pl.DataFrame], tasks: Mapping[str, Task]
 ) -> Iterator[pl.DataFrame]:
     """The verdicts without copies, with their outputs' exact keys and their tasks' declarations."""
-    source, view = evidence.source(store), evidence.View.of(store)
-    suffixes = ("_a", "_b") if kind == "comparisons" else ("",)
-    worked_out, copies = [], []
-    for task in {version.name for version in source.versions.values()}:
-        whole = resolve(view.of_tasks(store, [task], evidence.PURPOSES))
-        counted = without_copies(whole, source.versions)
-        given = counted.verdicts[kind]
-        copies.append(whole.verdicts[kind].join(given, "row", "anti")["row"])
-        outputs = [whole.of_side(given[side]) for side in SIDES[kind]]
-        found = outputs[0].select("run", "cluster", given["row"].alias(":row"), input_key=INPUT_KEY)
-        for side, output in zip(suffixes, outputs, strict=True):
-            key, lab = (
-                OUTPUT_KEY.alias(f"output_key{side}"),
-                pl.col("model_lab").alias(f"model{side}_lab"),
-            )
-            found = found.hstack(output.select(key, lab))
-        own = (
-            own_column(counted, kind, EXTRA + name, dtype) for name, dtype in view.extras.items()
-        )
-        worked_out.append(found.with_columns(own))
+    source = evidence.source(store)
+    names = {version.name for version in source.versions.values()}
+    known = pl.concat(_worked_out(source, name, kind) for name in names or [""]).sort(":row")
     declared = _declarations(source, tasks)
-    known = pl.concat(worked_out) if worked_out else None
     for rows in frames:
-        if known is not None:
-            rows = rows.filter(~pl.col(":row").is_in(pl.concat(copies).implode()))
-            more = rows.select(":row").join(known, ":row", "left", maintain_order="left")
-            rows = rows.with_columns(pl.coalesce(name, more[name]) for name in more.columns)
-            # The key that an earlier format gave stays, unless the output is a further run.
-            for side in suffixes:
-                name = f"output_key{side}"
-                stored = pl.when(more[name].str.contains(r"\+").ne_missing(True)).then(f"key{side}")
-                rows = rows.with_columns(pl.coalesce(stored, more[name], name).alias(name))
-        rows = rows.drop(f"key{side}" for side in suffixes)
+        ids = pl.col(":row").is_between(rows[":row"].first(), rows[":row"].last())
+        more = rows.select(":row").join(known.filter(ids), ":row", "left", maintain_order="left")
+        rows = rows.with_columns(pl.coalesce(name, more[name]) for name in more.columns[:-1])
+        # The key that an earlier format gave stays, unless the output is a further run.
+        for key in (name for name in more.columns if name.startswith("output_key")):
+            stored = pl.when(more[key].str.contains(r"\+").ne_missing(True)).then(f"stored_{key}")
+            rows = rows.with_columns(pl.coalesce(stored, more[key], key).alias(key)).drop(
+                f"stored_{key}"
+            )
+        rows = rows.filter(more["copy"].ne_missing(True))
         rows = rows.join(declared, [":task", ":judge"], "left", maintain_order="left")
         yield rows.with_columns(pl.coalesce("scale", "declared_scale")).drop("declared_scale")
+
+
+def _worked_out(source: Source, task: str, kind: str) -> pl.DataFrame:
+    """For each verdict that counts: what other rows tell of its outputs, and if it is a `copy`."""
+    rows = resolve(source.rows([task]))
+    given, kept = rows.verdicts[kind], without_copies(rows, source.versions).verdicts[kind]
+    outputs = [rows.of_side(given[side]) for side in SIDES[kind]]
+    found = outputs[0].select("run", "cluster", given["row"].alias(":row"), input_key=INPUT_KEY)
+    for side, output in zip(("_a", "_b") if outputs[1:] else ("",), outputs, strict=True):
+        lab = pl.col("model_lab").alias(f"model{side}_lab")
+        found = found.hstack(output.select(OUTPUT_KEY.alias(f"output_key{side}"), lab))
+    own = (own_column(rows, kind, EXTRA + name, dtype) for name, dtype in source.extras.items())
+    return found.with_columns(*own, copy=~pl.col(":row").is_in(kept["row"].implode()))
 
 
 def _declarations(source: Source, configured: Mapping[str, Task]) -> pl.DataFrame:

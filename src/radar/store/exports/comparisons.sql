@@ -12,7 +12,7 @@ SELECT c.date, a.task, a.item, a.model AS model_a, b.model AS model_b, j.name AS
     c.call_id AS call, i.file, i.hash AS file_hash, a.input_key,
     coalesce(c.share_a, CASE c.winner WHEN 'a' THEN 1.0 WHEN 'b' THEN 0.0 WHEN 'tie' THEN 0.5 END)
         AS share_a,
-    c.ordered AS "ordered:bool", a.key AS key_a, b.key AS key_b,
+    c.ordered AS "ordered:bool", a.key AS stored_output_key_a, b.key AS stored_output_key_b,
     c.id AS ":row", c.task_id AS ":task", c.judge_id AS ":judge", c.extras_id AS ":extras"
 FROM comparisons c
 CROSS JOIN outputs a ON a.id = c.output_a

@@ -8,7 +8,7 @@ SELECT g.date, o.task, o.item, o.model, j.name AS judge, g.judge_mode,
     'v' || substr(t.hash, 1, 8) AS task_version,
     coalesce('t' || o.text_key, 'd' || date(o.run), 'u') || iif(o.repeat, '+' || o.repeat, '')
         AS output_key,
-    g.call_id AS call, i.file, i.hash AS file_hash, o.input_key, o.key,
+    g.call_id AS call, i.file, i.hash AS file_hash, o.input_key, o.key AS stored_output_key,
     g.id AS ":row", g.task_id AS ":task", g.judge_id AS ":judge",
     coalesce(g.extras_id, o.extras_id) AS ":extras"
 FROM gradings g
