@@ -229,3 +229,8 @@ def test_a_task_that_is_filtered_out_takes_its_warning_along():
 def test_a_column_that_only_sounds_alike_is_not_proposed():
     with pytest.raises(RadarError, match="--column item=COLUMN"):
         radar.read([{"system": "a", "judge": "j", "score": 1}])
+
+
+def test_a_closing_full_stop_makes_no_other_name():
+    rows = table("item,model,judge,score | 1,alpha.,j,3 | 2,alpha,j,4 | 3,Alpha,j.,4 | 4,alpha,j,2")
+    assert radar.read(rows).gradings["model", "judge"].unique().rows() == [("alpha", "j")]

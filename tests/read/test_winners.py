@@ -18,9 +18,8 @@ def read(winners, models=("x", "y"), spellings=None, renamed=None, **columns):
 
 @pytest.mark.parametrize("shares", [[0.9, 0.0, 0.5, 1.0, None], ["0,9", "0", ".5", "1", "U"]])
 def test_a_probability_is_the_share_of_a(shares):
-    with pytest.raises(RadarError, match="--column share_a=winner"):
-        read(shares)
-    rows = read(shares, renamed={"share_a": "winner"})
+    rows = read(shares)
+    assert rows.equals(read(shares, renamed={"share_a": "winner"}))
     assert rows["share_a"].to_list() == [0.9, 0, 0.5, 1, None]
     assert rows["winner"].to_list() == ["a", "b", "tie", "a", None]
     assert rows["u_reason"].count() == 1

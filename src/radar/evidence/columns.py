@@ -111,8 +111,8 @@ def _model_name(name: pl.Expr) -> pl.Expr:
 
 
 def folded(name: pl.Expr) -> pl.Expr:
-    """Equal for names that differ only in letter case or width."""
-    return name.str.normalize("NFKC").str.to_lowercase()
+    """Equal for names that differ only in letter case, width or a closing full stop."""
+    return name.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
 
 
 def plain_id(item: pl.Expr) -> pl.Expr:

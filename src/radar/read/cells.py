@@ -202,6 +202,13 @@ def with_scores(rows: pl.DataFrame, top: float | None) -> tuple[pl.DataFrame, li
 
 def with_winners(rows: pl.DataFrame, spellings: Mapping[str, str]) -> pl.DataFrame:
     """Read `winner`, `share_a` and `ordered`."""
+    # 0 and 1 alone could as well number the sides, either way round.
+    won = numbers(rows["winner"])
+    if won.is_between(0, 1).all() and won.is_between(0, 1, "none").any():
+        rows = rows.with_columns(
+            share_a=won.fill_null(numbers(rows["share_a"])),
+            winner=pl.when(won.is_null()).then("winner"),
+        )
     stated = numbers(rows["share_a"])
     for cell in as_text(rows["share_a"].filter(~stated.is_between(0, 1).fill_null(False))).unique():
         if cell and cell.lower() not in NO_ANSWER:
@@ -237,9 +244,8 @@ def _shares(rows: pl.DataFrame, given: Mapping[str, str], has_share: pl.Series) 
             raise refusal(winner, cell, f"That is both a model's name and a side. {advice}")
     for cell in winner.filter(meant.is_null() & by_name.is_null()).drop_nulls():
         advice = (
-            f"Use a, b, tie or a model's name, or say what each spelling means: --winner "
-            f"'{cell:.60}=a' (or =b, =tie, =U). For the probability that a wins, pass --column "
-            "share_a=winner."
+            f"Use a, b, tie, a model's name or the probability that a wins, or say what each "
+            f"spelling means: --winner '{cell:.60}=a' (or =b, =tie, =U)."
         )
         raise refusal(winner, cell, advice)
     shares = by_name.fill_null(by_word) if are_names else by_word.fill_null(by_name)

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 import polars as pl
+from bs4.dammit import EncodingDetector
 
 from radar.errors import RadarError
 from radar.outcome import listing
@@ -69,7 +70,8 @@ def _parse(data: bytes, name: str, encoding: str | None, verdicts: bool) -> Tabl
         elif data.startswith(b"\xd0\xcf\x11\xe0"):
             found = _workbook(data)
         else:
-            found = _text(_utf8(data, encoding or "UTF-8"), Path(name).suffix.lower())
+            text, marked = EncodingDetector.strip_byte_order_mark(data)
+            found = _text(_utf8(text, marked or encoding or "UTF-8"), Path(name).suffix.lower())
         return _table(found, verdicts)
     except RadarError as error:
         raise RadarError(f"{name}: {error}") from None
@@ -180,7 +182,7 @@ def _workbook(data: bytes) -> pl.DataFrame:
 def _utf8(data: bytes, encoding: str) -> bytes:
     """An encoding is never guessed: a wrong guess would put other words before a judge."""
     try:
-        return data.decode(encoding).removeprefix("\ufeff").encode()
+        return data.decode(encoding).encode()
     except LookupError:
         raise RadarError(f"--encoding: there is no '{encoding}'. One is cp1252.") from None
     except UnicodeDecodeError as error:
@@ -188,7 +190,7 @@ def _utf8(data: bytes, encoding: str) -> bytes:
         raise RadarError(
             f"line {line:,} is not {encoding}. Unpack the file if it is compressed. Save it as "
             "UTF-8 (in Excel, 'CSV UTF-8'), or name its encoding with --encoding: cp1252 for "
-            "Western Windows, utf-16 for 'Unicode text', or cp1251, gbk, cp932 and so on."
+            "Western Windows, or cp1251, gbk, cp932 and so on."
         ) from None
 
 
