@@ -32,7 +32,7 @@ def set_changes(
 
 def _folded(name: str) -> str:
     """`Evidence` gives one spelling to names that differ only in letter case or width."""
-    return unicodedata.normalize("NFKC", name).lower()
+    return unicodedata.normalize("NFKC", name).lower().removesuffix(".")
 
 
 def rubric_before(store: Store, task: str, date: dt.date) -> str | None:
