@@ -64,9 +64,6 @@ def test_the_same_files_again_add_and_cost_nothing():
     assert verdicts() == before
 
 
-UNMATCHED = pytest.mark.xfail(strict=True, reason="The stored rows have another file's run.")
-
-
 @pytest.mark.parametrize(
     ("task", "steps", "expected"),
     [
@@ -88,13 +85,11 @@ UNMATCHED = pytest.mark.xfail(strict=True, reason="The stored rows have another 
             "labelled",
             [("import", "b", f"{SCORES} | 1,human,7 | 2,human,4")],
             "1: human7 j9 | 2: human4 j5",
-            marks=UNMATCHED,
         ),
         pytest.param(
             "late_judge",
             [("import", "b", f"{DATED} | 1,k,6,yes,{TUE}")],
             "1: j9 | 1: k6",
-            marks=UNMATCHED,
         ),
     ],
 )

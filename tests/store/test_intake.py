@@ -1,6 +1,7 @@
 """A file is the unit of change: what a new version, a copy, a repeat and a retraction do."""
 
 import datetime as dt
+import time
 from pathlib import Path
 
 import polars as pl
@@ -329,7 +330,9 @@ def test_a_retracted_file_may_be_imported_anew_and_an_undo_counts_nothing_twice(
     assert (gone.removed, gone.labels, stored()) == (3, 1, [])
     assert set(export("gradings")["purpose"]) == {"retracted"}
     put("g.csv", "1,m,j,4")
-    assert (retract("g.csv", undo=True).batches, stored()) == ([], [("1", 4)])
+    with pytest.raises(RadarError, match="twice"):
+        retract("g.csv", undo=True)
+    assert stored() == [("1", 4)]
 
 
 def test_a_second_declared_scale_is_refused_and_an_undeclared_one_follows_all_rows():
@@ -410,3 +413,74 @@ def test_a_replay_is_shown_texts_that_came_in_another_file(panel, workspace):
     put("texts.csv", "1,m,Q,A4 | 2,m,R,B5", "item,model,input,output")
     radar.replay("j", date=DAY)
     assert stored("judge", "score") == [("j", 4), ("j", 5), ("k", 2), ("k", 3)]
+
+
+def test_an_undo_brings_back_the_nights_of_a_file_that_has_since_been_overwritten():
+    put("g.csv", "1,m,j,2,2026-01-01", header := "item,model,judge,score,date")
+    retract("g.csv")
+    put("g.csv", "1,m,j,3,2026-01-02", header)
+    assert (retract("g.csv", undo=True).restored, stored()) == (1, [("1", 2), ("1", 3)])
+
+
+def test_a_file_that_names_itself_corrects_an_earlier_version_and_keeps_the_others():
+    for rows in ("1,m,j,2", "2,m,j,3"):
+        put("g.csv", rows)
+    with pytest.raises(RadarError, match=r"--replaces g\.csv\."):
+        put("g.csv", "1,m,j,9")
+    put("g.csv", "1,m,j,9", replaces="g.csv")
+    assert stored() == [("1", 9), ("2", 3)]
+
+
+@pytest.mark.parametrize("options", [{"labelled_as": "human"}, {"values": {"run": "1"}}])
+def test_a_dated_file_that_is_read_again_with_a_fix_counts_once(options):
+    put("g.csv", "1,m,Kit,2,2026-01-01 | 2,m,Kit,3,2026-01-02", "item,model,judge,score,date")
+    assert (import_tables("g.csv", **options).replaced, stored()) == (2, [("1", 2), ("2", 3)])
+
+
+@pytest.mark.parametrize("judge", ["j", "human"])
+def test_a_file_that_gains_a_run_column_counts_once(judge):
+    put("g.csv", f"1,m,{judge},2")
+    put("g.csv", f"1,m,{judge},2,first", "item,model,judge,score,run")
+    assert stored("run") == [("first",)]
+
+
+def test_labels_that_are_blanked_leave_though_no_filled_row_is_the_same():
+    put("l.csv", "1,m,human,4 | 2,m,human,")
+    put("l.csv", "1,m,human, | 2,m,human,5")
+    assert stored() == [("2", 5)]
+    put("l.csv", "1,m,human, | 2,m,human,")
+    assert stored() == []
+
+
+def test_a_changed_declaration_counts_though_no_verdict_has_changed():
+    for lower in (True, False, True):
+        put("g.csv", f"1,m,j,2,{lower}", "item,model,judge,score,lower_is_better")
+        assert radar.read().tasks["default"].lower_is_better == lower
+    assert export("gradings").height == 1
+
+
+def test_since_keeps_the_labels_of_the_outputs_that_stay():
+    put("g.csv", "1,m,j,2,2026-01-01 | 2,m,j,3,2026-01-02", "item,model,judge,score,date")
+    put("l.csv", "1,m,human,4 | 2,m,human,5")
+    assert radar.read(since="2026-01-02").gradings["score"].to_list() == [3, 5]
+
+
+def test_two_files_of_one_name_cannot_name_two_models():
+    files = [write(f"{folder}/g.csv", "1,j,2", "item,judge,score") for folder in "ab"]
+    with pytest.raises(RadarError, match=r"\{file\}"):
+        radar.read(files, values={"model": "{file}"})
+
+
+def test_the_night_does_not_bring_back_a_file_that_was_replaced_by_hand(panel, workspace):
+    graded("1,m,Q,A1", "to_grade/first.csv")
+    graded("1,m,Q,A9", "second.csv", replaces="to_grade/first.csv")
+    radar.nightly(date=DAY, reports=False)
+    assert stored() == [("1", 9)]
+
+
+def test_runs_of_one_file_that_have_one_text_are_paid_for_once(panel):
+    panel.respond = lambda asked: time.sleep(0.05) or {"score": 5}
+    rows = " | ".join(f"1,m,Q,A,{run}" for run in range(8))
+    header = "item,model,input,output,run"
+    assert graded(rows, header=header, dry_run=True).tally.calls == 1
+    assert (graded(rows, header=header).judged, len(panel.requests)) == (8, 1)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from radar.llm import costs, faults, replies
 from radar.llm.costs import Allowance, Forecast
@@ -56,16 +57,18 @@ def ask(
 
 def estimate(store: Store, batches: Sequence[Batch], *, purpose: str) -> Tally:
     """The calls that `ask` would send and their likely cost. Nothing is sent or stored."""
-    tally = Tally()
+    tally, asked = Tally(), set[str]()
     for batch in batches:
         forecast = _forecast(store, batch.model, purpose)
         for question in batch.questions:
             if question.unfit:
                 continue
             request = question.request(batch.model)
-            if _reused(store, question, question.reuse_key(batch.model, request)):
+            key = question.reuse_key(batch.model, request)
+            if key in asked or _reused(store, question, key):
                 tally.reused += 1
                 continue
+            asked.update([key] if key else ())
             tally.calls += 1
             tally.spent += forecast.likely(request)
             tally.unpriced += batch.model.price is None
@@ -89,6 +92,7 @@ class _Run:
         self.tally = Tally()
         #: Calls begun whose replies are not on disk. Any may be billed, even if the run stops.
         self.unstored = 0
+        self._asking = WeakValueDictionary[object, asyncio.Lock]()
         self._writes: list[Callable[[], None]] = []
         self._committed: asyncio.Task[None] | None = None
 
@@ -123,14 +127,16 @@ class _Run:
             while question := next(endpoint.questions, None):
                 request = question.request(model)
                 key = question.reuse_key(model, request)
-                if answer := _reused(self.store, question, key):
-                    await self._write(partial(self._record_reused, model, question, answer))
-                    continue
-                unsent = question.unfit and Exchange(request, question.unfit)
-                self.unstored += 1
-                if exchange := unsent or await endpoint.send(client, request):
-                    await self._write(partial(self._record, model, question, key, exchange))
-                self.unstored -= 1
+                # The same text in another run waits for the first reply, and is not paid for.
+                async with self._asking.setdefault(key or object(), asyncio.Lock()):
+                    if answer := _reused(self.store, question, key):
+                        await self._write(partial(self._record_reused, model, question, answer))
+                        continue
+                    unsent = question.unfit and Exchange(request, question.unfit)
+                    self.unstored += 1
+                    if exchange := unsent or await endpoint.send(client, request):
+                        await self._write(partial(self._record, model, question, key, exchange))
+                    self.unstored -= 1
                 if not exchange:
                     return
 

@@ -102,7 +102,7 @@ def _grade_if_new(home: Workspace, date: dt.date, settings: Settings, path: Path
     with home.store(create=False) as store:
         finished = store.db.execute("SELECT file, hash FROM graded_files ORDER BY rowid").fetchall()
         last_content = dict(finished).get(name)
-        if content == last_content or batches.is_retracted(store, name, content):
+        if content == last_content or batches.is_taken_out(store, name, content):
             return None
     is_copy = last_content is None and any(content == known for _, known in finished)
     grading = None

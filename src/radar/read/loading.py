@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from radar.errors import RadarError, nearest
-from radar.evidence.columns import BARE_VERSION, EXTRA, LABEL
+from radar.evidence.columns import BARE_VERSION, EXTRA, LABEL, plain_id
 from radar.hashing import digest, file_hash
 from radar.outcome import Doubt, count, listing
 from radar.read import cells, files, names
@@ -40,6 +40,8 @@ class Loaded:
     kind: str
     rows: pl.DataFrame
     notes: list[str]
+    #: The `task`, `item` and `model` of the labels that were left blank.
+    blank: pl.DataFrame
 
     @property
     def exported(self) -> bool:
@@ -47,7 +49,7 @@ class Loaded:
         marks = self.rows.select(pl.col("^(task_version|output_key|output_key_a)$").count())
         return all(marks.row(0))
 
-    @property
+    @cached_property
     def content(self) -> str:
         """A hash of the file, or of the frame."""
         if self.path:
@@ -79,14 +81,27 @@ def load(
         for name in layout.values
         if all(name in found and _is_full(frame[found[name]]) for *_, frame, found in opened)
     ]
+    stems = [path.stem for path, *_ in opened if path]
+    if "{file}" in layout.values.values() and len(set(stems)) < len(stems):
+        raise RadarError(
+            "Two of the files have one name, so {file} cannot tell them apart. Rename one."
+        )
     loaded = []
     for path, tool, frame, found in opened:
         values = {n: path.stem if path and v == "{file}" else v for n, v in layout.values.items()}
         with _about(path):
             held, rows, how = arrange(frame, found, layout._replace(values=values), kind, replacing)
             rows, notes = _typed(held, rows, labelled_as, layout)
+        blank = rows.filter("blank").select(plain_id(pl.col("item")), pl.col("^(task|model)$"))
+        if blank.height:
+            notes.append(f"Left out {count(blank.height, 'label')} left blank.")
+            rows = rows.filter(~pl.col("blank"))
         by = f", written by {tool}," if tool else ""
-        loaded.append(Loaded(path, held, rows, [f"Read {_name(path)}{by} as {how}", *notes]))
+        loaded.append(
+            Loaded(
+                path, held, rows.drop("blank"), [f"Read {_name(path)}{by} as {how}", *notes], blank
+            )
+        )
     judges = (one.rows["judge"].unique() for one in loaded if layout.kinds and "judge" in one.rows)
     met = {judge.lower() for some in judges for judge in some}
     for judge in sorted(layout.kinds.keys() - met):
@@ -98,7 +113,7 @@ def load(
 def nothing(kind: str) -> pl.DataFrame:
     """No rows, with the columns that typed rows of this kind have."""
     empty = pl.DataFrame(schema=dict.fromkeys(names.COLUMNS[kind], pl.String))
-    return _typed(kind, empty, None, Layout.of({}))[0]
+    return _typed(kind, empty, None, Layout.of({}))[0].drop("blank")
 
 
 def _sources(table: Any) -> Iterator[tuple[Path | None, Any]]:
@@ -163,7 +178,7 @@ def _typed(
         _require(rows, pl.lit(True), "item", "model")
         # Beside rows with inputs, a row with no text at all is a footer, not an empty answer.
         _require(rows, pl.col("output").is_null() & (pl.col("input").count() > 0), "input")
-        return rows, []
+        return rows.with_columns(blank=False), []
     if (withdrawn := rows["purpose"].is_in(["replaced", "retracted"])).any():
         rows = rows.filter(~withdrawn.fill_null(False))
     rows, notes = _provenance(rows, labelled_as, layout.kinds)
@@ -179,12 +194,9 @@ def _typed(
         notes += doubts
     else:
         rows = cells.with_winners(rows, layout.winners)
-    if not kept.all():
-        notes.append(f"Left out {count(int((~kept).sum()), 'label')} left blank.")
-        rows = rows.filter(kept)
     why = pl.when(pl.col(answers[0]).is_null()).then(pl.col("u_reason").fill_null("no_score"))
     task, purpose = pl.col("task").fill_null("default"), _one_of("purpose", _PURPOSES, "live")
-    return rows.with_columns(task, purpose, u_reason=why).drop("judge_kind"), notes
+    return rows.with_columns(task, purpose, u_reason=why, blank=~kept).drop("judge_kind"), notes
 
 
 def _one_of(column: str, words: tuple[str, ...], otherwise: str) -> pl.Expr:

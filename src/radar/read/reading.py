@@ -10,7 +10,7 @@ from typing import Any, TypedDict, Unpack
 import polars as pl
 
 from radar.errors import RadarError
-from radar.evidence import HUMAN, REASONS, Evidence, Lookup, overlap
+from radar.evidence import HUMAN, JUDGED, LABEL, REASONS, Evidence, Lookup, overlap
 from radar.evidence.build import build
 from radar.evidence.outputs import resolve
 from radar.evidence.source import Source
@@ -91,7 +91,7 @@ def read(
     if reading.get("lower_is_better"):
         evidence = evidence.each(_turned)
     if since:
-        evidence = evidence.filter(pl.col("date") >= since)
+        evidence = evidence.filter(_since(since))
     if where := reading.get("where"):
         evidence = evidence.filter(where)
     if (where or since) and not evidence.task_names:
@@ -112,6 +112,13 @@ def unread_labels(files: Sequence[Path]) -> list[str]:
         for path in beside
         if path.is_file()
     ]
+
+
+def _since(first: dt.date) -> pl.Expr:
+    """A label's date is the day of labelling, so it stays if judges' verdicts on its item do."""
+    recent, item = pl.col("date") >= first, ("task", "item", "run")
+    follows = LABEL & JUDGED.any().over(item)
+    return pl.when(follows).then((JUDGED & recent).any().over(item)).otherwise(recent)
 
 
 def _date(given: dt.date | str | None) -> dt.date | None:

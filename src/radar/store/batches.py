@@ -8,10 +8,14 @@ from pathlib import Path
 import polars as pl
 
 from radar.errors import RadarError, nearest
+from radar.evidence.columns import KINDS
+from radar.evidence.source import DECLARATIONS
 from radar.outcome import Outcome, count, listing
 from radar.params import checked
 from radar.result import Result, ints, strings
+from radar.store import diff
 from radar.store.database import Store
+from radar.store.evidence import View
 from radar.workspace import Workspace
 
 Names = str | Path | Sequence[str | Path] | None
@@ -38,11 +42,22 @@ def history(store: Store) -> pl.DataFrame:
     return store.frame(sql, schema | {"repeat": pl.Boolean})
 
 
-def is_retracted(store: Store, name: str, hashed: str) -> bool:
-    """Whether this content was retracted, and has not been taken in under this name since."""
-    same = history(store).filter(hash=hashed)
-    own = same.filter(name=name)
-    return bool(same.height and (own if own.height else same)["retracted"][-1])
+def is_taken_out(store: Store, name: str, hashed: str) -> bool:
+    """Whether this content was retracted or replaced, and has not come in under this name since."""
+    sql = """SELECT id IN retracted OR EXISTS (
+                 SELECT 1 FROM outputs
+                 JOIN removed ON removed.kind = 'outputs' AND row_id = outputs.id
+                 WHERE import_id = batch.id AND by_id IN
+                     (SELECT id FROM imports WHERE name != batch.name AND id NOT IN retracted))
+             FROM imports AS batch WHERE hash = ? ORDER BY name = ? DESC, id DESC"""
+    return bool(store.value(sql, (hashed, name)))
+
+
+def declared(store: Store, source: int) -> set[tuple[object, ...]]:
+    """The DECLARATIONS of a source's last batch."""
+    sql = f"""SELECT {", ".join(DECLARATIONS)} FROM declarations
+              WHERE import_id = (SELECT max(id) FROM imports WHERE source = ?)"""
+    return set(store.db.execute(sql, (source,)))
 
 
 def find(batches: pl.DataFrame, files: Names, root: Path) -> list[pl.DataFrame]:
@@ -113,13 +128,15 @@ def retract(files: Names, *, undo: bool = False, workspace: str | Path | None = 
             _aside(store),
             _lost_anchors(store),
         )
-        # An undo reverses a file's last retraction, unless the file has come in again since.
+        # An undo reverses each file's last retraction.
         retracted = pl.col("retracted")
-        wanted = retracted == retracted.last() if undo else retracted.is_null()
+        wanted = retracted == retracted.max() if undo else retracted.is_null()
         ids = sorted({batch for own in found for batch in own.filter(wanted)["import_id"]})
         command = store.last_id("retractions") + 1
         for batch in ids:
             store.insert("retractions", command=command, import_id=batch, undone=undo)
+        for own in found if undo else ():
+            _refuse_twice(store, own, ids)
         after, anchors = _aside(store), max(_lost_anchors(store) - anchors, 0)
     left, back = after - before, before - after
     return Retracted(
@@ -131,6 +148,22 @@ def retract(files: Names, *, undo: bool = False, workspace: str | Path | None = 
         restored=len(back),
         labels=sum(mode == "human" for _, _, mode in (back if undo else left)),
     )
+
+
+def _refuse_twice(store: Store, versions: pl.DataFrame, restored: Sequence[int]) -> None:
+    """Refuse an undo that brings back rows which a later version of the file has corrected."""
+    is_back = pl.col("import_id").is_in(restored)
+    later = versions.filter(~is_back, pl.col("retracted").is_null())["source"]
+    view = View.of(store)
+    then, now = (
+        view.of_sources(store, list(ids)) for ids in (versions.filter(is_back)["source"], later)
+    )
+    for kind in (*KINDS, "outputs"):
+        if len(diff.spoken_of_again(diff.keyed(then, kind), diff.keyed(now, kind), later.clear())):
+            raise RadarError(
+                f"{versions['name'][0]} has come in again since it was retracted, with the same "
+                "outputs, which would count twice. Import the version that you want instead."
+            )
 
 
 def _aside(store: Store) -> set[tuple[str, int, str]]:

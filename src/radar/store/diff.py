@@ -13,60 +13,77 @@ DESCRIPTION = ("extras_id", "cluster", "model_lab")
 
 
 def keyed(rows: Rows, kind: str) -> pl.DataFrame:
-    """The verdicts or listed outputs of a kind, each with its `row` and two hashes.
+    """The verdicts or listed outputs of a kind, each with its `row`, its FACTS and two hashes.
 
-    `place` says whose verdict it is, on which task, item, model and run. `about` is all that it
-    says of its outputs.
+    `place` says whose verdict it is, on which task, item and model. `about` is all that it says
+    of its outputs.
     """
     if kind == "outputs":
         given = rows.mentions.drop_nulls("source")
-        given = given.with_columns(row="output_id", label=False, speaker=0)
-        return given.with_columns(
-            place=of_sides([given], *IDS, "run"), about=of_sides([given], *IDS, *FACTS, "repeat")
-        )
+        given = given.with_columns(row="output_id", label=False, speaker=0, date="run")
+        about = of_sides([given], *IDS, *FACTS, "repeat")
+        return given.with_columns(place=of_sides([given], *IDS), about=about)
     given = rows.with_judges(kind)
     sides = [rows.of_side(given[side]) for side in SIDES[kind]]
     picked = pl.col("route") == "picked" if kind == "gradings" else pl.lit(False)
-    # A label is about one text, while a judge's verdict on another text corrects the first.
-    text = pl.when("label", sides[0]["text_key"].is_not_null()).then(
-        of_sides(sides, "text_key", "repeat")
-    )
     return given.with_columns(
-        *sides[0].select("task", "run", "input_key"),
-        place=pl.struct(
-            "speaker", ids=of_sides(sides, *IDS, "run"), picked=picked, text=text
-        ).hash(),
+        *sides[0].select(*IDS, *FACTS, "repeat"),
+        place=pl.struct("speaker", ids=of_sides(sides, *IDS), picked=picked).hash(),
         about=of_sides(sides, *IDS, *FACTS, "repeat", "cluster", "model_lab"),
     )
 
 
-def corrected(offered: pl.DataFrame, earlier: pl.DataFrame, versions: pl.DataFrame) -> list[int]:
-    """Which of a file's sources the `offered` rows are a new version of: none, for new work.
+def spoken_of_again(
+    earlier: pl.DataFrame, offered: pl.DataFrame, reread: pl.Series
+) -> pl.DataFrame:
+    """A file's `earlier` rows for which it now has a row by the same judge on the same output.
 
-    `earlier` are the file's stored rows, and `versions` its batches.
+    In the sources that are `reread`, a row with the same date may have been given another run.
     """
+
+    def agree(*names: str) -> pl.Expr:
+        return pl.all_horizontal((pl.col(n) == pl.col(f"{n}_right")).fill_null(True) for n in names)
+
     if earlier.is_empty():
-        return []
-    asked = pl.col("input_key")
-    met = earlier.join(offered.select("place", now=asked).unique(), "place")
-    met = met.filter((asked == pl.col("now")).fill_null(True))
-    met = met.filter(pl.col("source") == pl.max("source").over("place"))
-    met = met.select("source", undated=pl.col("run").is_null() & ~pl.col("label")).unique()
-    undated = set(met.filter("undated")["source"])
-    # Rows with no run correct only the last version that had their tasks.
-    tasks = set(offered["task"].fill_null(""))
+        return earlier
+    now = offered.select("place", "date", *FACTS, "repeat").unique()
+    verdicts, labels = earlier.filter(~pl.col("label")), earlier.filter("label")
+    pairs = (
+        verdicts.join(now, ["place", "run"]),
+        verdicts.filter(pl.col("run").is_null()).join(now, "place"),
+        verdicts.filter(pl.col("source").is_in(reread.implode())).join(now, ["place", "date"]),
+        # A label is about one text, while a judge's verdict on another text corrects the first.
+        labels.join(now, "place").filter(agree("run", "text_key", "repeat")),
+    )
+    return pl.concat(part.filter(agree("input_key")).select(earlier.columns) for part in pairs)
+
+
+def corrected(
+    met: pl.DataFrame, versions: pl.DataFrame, tasks: set[str], *, any_version: bool
+) -> list[int]:
+    """The sources that a file is a new version of, given the rows that it has `met` again.
+
+    Rows with no run correct only the last of its `versions` with these tasks, unless `any_version`.
+    """
+    label_text = pl.when("label").then("text_key")
+    met = met.filter(pl.col("source") == pl.max("source").over("place", "run", label_text))
+    is_undated = pl.col("run").is_null() & ~pl.col("label")
+    undated = set(met.filter(is_undated)["source"].unique())
     alike = [v for v in versions.to_dicts() if tasks & set(json.loads(v["tasks"] or "[]") or tasks)]
-    if not alike or alike[-1]["source"] not in undated:
+    last = alike[-1]["source"] if alike else None
+    if last not in undated and not any_version:
         undated = set()
-    elif alike[-1]["repeat"]:
-        undated = {alike[-1]["source"]}
-    return sorted({*met.filter(~pl.col("undated"))["source"], *undated})
+    elif last in undated and alike[-1]["repeat"]:
+        undated = {last}
+    return sorted({*met.filter(~is_undated)["source"].unique(), *undated})
 
 
-def in_its_runs(held: pl.DataFrame, offered: pl.DataFrame) -> pl.DataFrame:
+def in_its_runs(held: pl.DataFrame, offered: pl.DataFrame, met: pl.DataFrame) -> pl.DataFrame:
     """The stored rows that a version replaces. A table of labels holds all its runs."""
-    runs = pl.col("run").is_in(offered["run"].unique().implode(), nulls_equal=True)
-    return held if offered["label"].all() else held.filter(runs)
+    runs = pl.concat([offered["run"].unique(), met["run"].unique()]).implode()
+    return (
+        held if offered["label"].all() else held.filter(pl.col("run").is_in(runs, nulls_equal=True))
+    )
 
 
 def verdict_print(kind: str, versions: Mapping[int, str]) -> pl.Expr:

@@ -240,7 +240,8 @@ def _undeclared_scores(store: Store) -> pl.DataFrame:
 def _declarations(store: Store) -> pl.DataFrame:
     """Those of imported exports, and the shifts that the watch has found and not withdrawn."""
     sql = f"""SELECT {", ".join(DECLARATIONS)} FROM declarations
-              WHERE import_id IS NULL OR import_id NOT IN retracted
+              WHERE import_id IS NULL OR import_id IN
+                  (SELECT max(id) FROM imports WHERE id NOT IN retracted GROUP BY source)
               UNION ALL SELECT tasks.id, judge_id, NULL, NULL, NULL, NULL, since
               FROM changes JOIN tasks ON name = task
               WHERE stands AND changes.id IN

@@ -59,28 +59,21 @@ class Intake:
         self.copies, self.runs = 0, list[int]()
         self.ids: dict[int, int] = {}
         history = batches.history(store)
-        named = batches.find(history, terms.replaces, terms.root)
-        self._replaced = sorted({source for own in named for source in own["source"]})
-        self._replaces_a_repeat = any(own["repeat"].any() for own in named)
-        self._history = history.filter(
-            pl.col("retracted").is_null(), ~pl.col("source").is_in(self._replaced), kind=terms.kind
+        self._history = history.filter(pl.col("retracted").is_null(), kind=terms.kind)
+        self._named = pl.concat(
+            [history.clear(), *batches.find(history, terms.replaces, terms.root)]
         )
         self._before = self._beside()
         self._shift = store.last_id("outputs")
-        #: The sources that the tables are versions of, and those that they have changed.
-        self._sources, self._changed = set[int](), set[int]()
-        self._exports = set[int]()
+        #: The sources that the tables are versions of, those that they change, and the exports.
+        self._sources, self._changed, self._exports = set[int](), set[int](), set[int]()
         rows, declarations = self._in_store_terms()
         for number, table in enumerate(flat.tables, 1):
             own = pl.col("source") == number
             mentions = rows.mentions.with_columns(pl.when(own).then("source"))
             verdicts = {kind: given.filter(own) for kind, given in rows.verdicts.items()}
-            if batch := self._take(
-                number, table, replace(rows, mentions=mentions, verdicts=verdicts)
-            ):
-                stated = declarations.filter(own).drop("source")
-                store.insert_frame("declarations", stated.with_columns(import_id=batch))
-                self._replace_files(batch)
+            part = replace(rows, mentions=mentions, verdicts=verdicts)
+            self._take(number, table, part, declarations.filter(own).drop("source"))
         self._settle_overlap()
 
     def _in_store_terms(self) -> tuple[Rows, pl.DataFrame]:
@@ -107,8 +100,8 @@ class Intake:
         found = Rows(mentions, verdicts, evidence.judges(store), rows.sources)
         return found, self.flat.declarations.with_columns(ids)
 
-    def _take(self, number: int, table: Loaded, rows: Rows) -> int | None:
-        """Store one table as a version of its file. Give its batch, if it changes anything."""
+    def _take(self, number: int, table: Loaded, rows: Rows, declared: pl.DataFrame) -> None:
+        """Store one table as a version of its file, if it changes anything."""
         store, kind, content = self.store, table.kind, table.content
         name, versions = self._file(table, content)
         offered = diff.keyed(rows, kind)
@@ -118,40 +111,28 @@ class Intake:
         migrated = kind != "outputs" and unchanged["tasks"].has_nulls()
         if migrated and offered.join(earlier, ["task", "speaker"], "anti").is_empty():
             self._sources.update(unchanged["source"])
-            return None
-        corrected = diff.corrected(offered, earlier, versions)
+            return
+
+        reread = versions.filter((pl.col("hash") == content) | pl.col("tasks").is_null())["source"]
+        met = diff.spoken_of_again(earlier, offered, reread)
+        blanked = earlier.filter("label").join(table.blank, table.blank.columns, "semi")
+        met, tasks = pl.concat([met, blanked]), set(offered["task"].fill_null(""))
+        corrected = diff.corrected(met, versions, tasks, any_version=name in self._named["name"])
         self._sources.update(corrected)
-        held = diff.in_its_runs(
-            diff.keyed(View.of(store).of_sources(store, corrected), kind), offered
-        )
+        held = diff.keyed(View.of(store).of_sources(store, corrected), kind)
+        held = diff.in_its_runs(held, offered, met.filter(pl.col("source").is_in(corrected)))
         if table.exported and self.terms.kind == "import":
             lacking = diff.beyond(self._before, rows, kind, versions["source"])
             offered = offered.filter(pl.col("row").is_in(lacking.implode()))
-        offered, held = (
-            self._printed(kind, part, unchanged.height > 0) for part in (offered, held)
-        )
-        new, gone = (
-            offered.join(held, "print", "anti", maintain_order="left"),
-            held.join(offered, "print", "anti"),
-        )
-        kept = offered.join(
-            held.select("print", *diff.DESCRIPTION[: 3 if kind == "outputs" else 0], stored="row"),
-            "print",
-        )
-        described = kept.clear()
+        offered, held = (self._printed(kind, part, len(unchanged) > 0) for part in (offered, held))
+        new = offered.join(held, "print", "anti", maintain_order="left")
+        gone, described = held.join(offered, "print", "anti"), new.clear()
         if self.terms.kind == "grade":
-            described = kept.filter(
-                pl.any_horizontal(
-                    pl.col(c).ne_missing(pl.col(f"{c}_right")) for c in diff.DESCRIPTION
-                )
-            )
-            adopted = outputs.without_file(store, new.clear() if self.terms.repeat else new)
-            new = new.join(adopted, "row", "anti", maintain_order="left")
-            described = pl.concat([described, adopted], how="diagonal")
-            for part in (kept, adopted, new.with_columns(stored="row")):
-                self.ids |= dict(part.select(pl.col("row") - self._shift, "stored").rows())
-        if not (new.height or gone.height or described.height or self._replaced):
-            return None
+            new, described = self._keep_graded(new, offered, held)
+        replaced = self._named.filter(pl.col("name") != name, number == 1)["source"]
+        redeclared = corrected and set(declared.rows()) != batches.declared(store, corrected[-1])
+        if not (len(new) or len(gone) or len(described) or len(replaced) or redeclared):
+            return
 
         batch = store.last_id("imports") + 1
         self._changed.add(source := max(corrected, default=batch))
@@ -166,26 +147,42 @@ class Intake:
             kind=self.terms.kind,
             columns=json.dumps(extras.type_names(self.flat.extras(number))),
             rows=new.height,
-            tasks=json.dumps(sorted(set(offered["task"].fill_null("")))),
+            tasks=json.dumps(sorted(tasks)),
         )
+        store.insert_frame("declarations", declared.with_columns(import_id=batch))
+        self._add(kind, rows, new, described, batch)
+        self._remove(kind, gone, batch)
+        self._replace(list(replaced), batch)
+
+    def _keep_graded(
+        self, new: pl.DataFrame, offered: pl.DataFrame, held: pl.DataFrame
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Give each output its stored id. Return the truly new ones, and those described anew."""
+        kept = offered.join(held.select("print", *diff.DESCRIPTION, stored="row"), "print")
+        differs = (pl.col(name).ne_missing(pl.col(f"{name}_right")) for name in diff.DESCRIPTION)
+        adopted = outputs.without_file(self.store, new.clear() if self.terms.repeat else new)
+        new = new.join(adopted, "row", "anti", maintain_order="left")
+        for part in (kept, adopted, new.with_columns(stored="row")):
+            self.ids |= dict(part.select(pl.col("row") - self._shift, "stored").rows())
+        return new, pl.concat([kept.filter(pl.any_horizontal(differs)), adopted], how="diagonal")
+
+    def _add(
+        self, kind: str, rows: Rows, new: pl.DataFrame, described: pl.DataFrame, batch: int
+    ) -> None:
         used = pl.concat(new[side] for side in SIDES.get(kind, ["row"])).unique()
         mentions = rows.mentions.filter(pl.col("output_id").is_in(used.implode()))
-        outputs.add_mentions(store, mentions, batch if kind == "outputs" else None)
-        keys = pl.concat(
-            [mentions["text_key"], described.get_column("text_key", default=mentions["text_key"])]
-        )
+        outputs.add_mentions(self.store, mentions, batch if kind == "outputs" else None)
+        keys = pl.concat([mentions["text_key"], described["text_key"]])
         texts = self.flat.texts.filter(pl.col("text_key").is_in(keys.implode()))
-        outputs.add_texts(store, texts)
+        outputs.add_texts(self.store, texts)
         fresh = texts.join(self._before.mentions, "text_key", "anti")
         self.added["texts"] += mentions.join(fresh, "text_key", "semi").height
-        if kind == "outputs":
-            outputs.describe(store, described, batch)
-        else:
-            gradings.add_imported(store, kind, new.join(rows.judges, "judge_id"), batch)
-            self.added["undetermined"] += new["u_reason"].count()
         self.added[kind] += new.height
-        self._remove(kind, gone, batch)
-        return batch
+        if kind != "outputs":
+            gradings.add_imported(self.store, kind, new.join(rows.judges, "judge_id"), batch)
+            self.added["undetermined"] += new["u_reason"].count()
+        elif described.height:
+            outputs.describe(self.store, described, batch)
 
     def _file(self, table: Loaded, content: str) -> tuple[str, pl.DataFrame]:
         """The table's name, and the earlier batches that it may be a version of."""
@@ -198,7 +195,8 @@ class Intake:
             return name, history.filter(resumed, name=name, hash=content)
         # A new name with the content of a stored file is that file.
         twins = history.filter(pl.col("name").is_last_distinct(), hash=content)["name"]
-        if len(twins) and len(self.flat.tables) == 1 and name not in history["name"]:
+        is_new = name not in history["name"] and not terms.replaces
+        if len(twins) and len(self.flat.tables) == 1 and is_new:
             name = twins[0]
         return name, history.filter(name=name)
 
@@ -217,8 +215,16 @@ class Intake:
         return rows.with_columns(diff.verdict_print(kind, versions))
 
     def _beside(self) -> Rows:
-        verdicts = self.terms.kind == "import"
-        return View.of(self.store).beside(self.store, self.flat.rows.mentions, verdicts=verdicts)
+        """The stored rows with the tables' items. A file read again may have had other runs."""
+        tables = self.flat.tables
+        given = pl.concat(
+            [self.flat.rows.mentions, *(table.blank for table in tables)], how="diagonal"
+        )
+        if self._history["tasks"].has_nulls() or any(
+            t.content in self._history["hash"] for t in tables
+        ):
+            given = given.with_columns(run=None)
+        return View.of(self.store).beside(self.store, given, verdicts=self.terms.kind == "import")
 
     def _remove(self, kind: str, rows: pl.DataFrame, batch: int) -> None:
         self.store.insert_frame(
@@ -226,21 +232,20 @@ class Intake:
         )
         self.removed[kind] += len(rows)
 
-    def _replace_files(self, batch: int) -> None:
+    def _replace(self, sources: Sequence[int], batch: int) -> None:
         """Take out the files that `replaces` names. What they had replaced stays replaced."""
-        if self._replaced:
-            rows = View.of(self.store).of_sources(self.store, self._replaced)
+        if sources:
+            rows = View.of(self.store).of_sources(self.store, sources)
             for kind in (*KINDS, "outputs"):
                 self._remove(kind, diff.keyed(rows, kind), batch)
             sql = f"""INSERT OR IGNORE INTO removed SELECT kind, row_id, ? FROM removed
                       WHERE by_id IN (SELECT id FROM imports WHERE source {AMONG.format("?")})"""
-            self.store.db.execute(sql, (batch, listed(self._replaced)))
-            self._replaced = []
+            self.store.db.execute(sql, (batch, listed(sources)))
 
     def _settle_overlap(self) -> None:
         """Mark the changed files that are repeats, or refuse one that clashes with another."""
         terms, ours = self.terms, self._sources | self._changed
-        repeat = terms.repeat or self._replaces_a_repeat
+        repeat = terms.repeat or self._named["repeat"].any()
         self.runs = sorted(self._changed) if repeat else []
         if self._changed and (self._before.mentions.height or len(ours) > 1):
             rows = self._beside()
@@ -273,13 +278,19 @@ class Intake:
         )
         clashes = pairs.filter(pl.col("said") != pl.col("said_other")).sort("name_other", "item")
         for row in clashes.head(1).to_dicts():
+            other, own = row["name_other"], row["name"] == row["name_other"]
+            whole = (
+                ""
+                if own
+                else f", which takes out all of it, or else save the mended rows in {other}"
+            )
             again = "" if (self.terms.kind, what) == ("import", "text") else "pass --repeat, or "
             raise RadarError(
-                f"{row['name']} and {listing(clashes['name_other'].unique().sort(), 3)} differ on "
-                f"{count(clashes['place'].n_unique(), 'output')}: item {row['item']} of "
-                f"{row['model']} has another {what}. Nothing was stored. If it is a correction, "
-                f"pass --replaces {row['name_other']}. If it is another run, {again}give it a "
-                "`run` or `date`, as in --set run=2. In Python these are keyword arguments."
+                f"{row['name']} and the stored {listing(clashes['name_other'].unique().sort(), 3)} "
+                f"differ on {count(clashes['place'].n_unique(), 'output')}: item "
+                f"{row['item']} of {row['model']} has another {what}. Nothing was stored. If it "
+                f"is a correction, pass --replaces {other}{whole}. If it is another run, "
+                f"{again}give it a `run` or `date`, as in --set run=2."
             )
         fresh = pairs.filter(~source.is_in([*self._sources, *self.runs]))
         return int(fresh.unique(["place", "source"])["rows"].sum())
