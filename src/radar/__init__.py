@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from radar.people.sample import Sample as Sample
     from radar.people.sample import sample as sample
     from radar.read.reading import read as read
+    from radar.read.reading import reading_options as reading_options
     from radar.replay.job import replay as replay
     from radar.replay.result import Replay as Replay
     from radar.report import plot as plot

@@ -1,13 +1,17 @@
 import json
 import random
+import subprocess
+import sys
 
+import nbformat
 import numpy as np
 import polars as pl
 import pytest
 
 import radar
 from radar.errors import RadarError
-from radar.explore.exploration import prepare
+from radar.explore.exploration import NOTEBOOK, prepare
+from radar.report.publish import parameters
 from tests.cells import run_cells
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
@@ -255,7 +259,7 @@ def test_an_edited_notebook_is_kept(workspace):
         edited := path.read_text().replace("found.summary()", "found.summary()  # Mine")
     )
     assert prepare(["gradings.csv"]) == path
-    assert "where = " in (other := prepare(["gradings.csv"], where="model = 'm'")).read_text()
+    assert "model = 'm'" in (other := prepare(["gradings.csv"], where="model = 'm'")).read_text()
     assert other != path
     assert path.read_text() == edited
 
@@ -270,3 +274,20 @@ def test_a_label_on_the_demo_outlives_its_store(workspace):
     assert first.label(output, "pass", by="Kit").endswith(f"{workspace.root / 'demo.labels.csv'}.")
     again = run_cells("explore_disagreement")["found"]
     assert again.scores(output).filter(judge="Kit")["score"].to_list() == [1]
+
+
+def test_reading_options_reach_the_notebook_from_a_file_and_from_plain_papermill(workspace):
+    ROWS.write_csv("gradings.csv")
+    reading = {"where": "item = 'split-1'", "scale": "0-20"}
+    workspace.write(NOTEBOOK, table="gradings.csv", reading=reading, where="item like 'split%'")
+    wanted = {"scale": "0-20", "where": "item like 'split%'"}
+    assert parameters(workspace, NOTEBOOK, {})["reading"] == wanted
+    assert parameters(workspace, NOTEBOOK, {"scale": "1-10"}, as_json=True)["scale"] == "1-10"
+    notebook = nbformat.read(workspace.notebook(NOTEBOOK), 4)
+    check = "assert len(found.disputes) == 3 and not found.disputes['split'].any()"
+    notebook.cells[3:] = [nbformat.v4.new_code_cell(check)]
+    nbformat.write(notebook, "short.ipynb")
+    arguments = f"short.ipynb out.ipynb -f params/{NOTEBOOK}.yaml"
+    subprocess.run([sys.executable, "-m", "papermill", *arguments.split()], check=True)
+    with pytest.raises(RadarError, match=r"'wher'.*'where'"):
+        radar.reading_options({"wher": "true"})

@@ -195,7 +195,7 @@ def prepare(files: Sequence[Path] | None, **options: Any) -> Path:
         value = given[name]
         given[name] = list(map(_absolute, value)) if isinstance(value, list) else _absolute(value)
     given = json.loads(json.dumps(given, default=str))
-    evidence = read(**{name: value for name, value in given.items() if name != "labels"})
+    evidence = read(given.get("table"), workspace=home.root, **given["reading"] or {})
     if not evidence.task_names:
         raise RadarError(NOTHING)
     notebook = parameterize_notebook(load_notebook_node(str(home.notebook(NOTEBOOK))), given)

@@ -1,6 +1,7 @@
 """Tables, or the store, as the evidence that analyses take."""
 
 import datetime as dt
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any, TypedDict, Unpack
 
 import polars as pl
 
-from radar.errors import RadarError
+from radar.errors import RadarError, nearest
 from radar.evidence import HUMAN, JUDGED, LABEL, REASONS, Evidence, Lookup, overlap
 from radar.evidence.build import build
 from radar.evidence.outputs import resolve
@@ -52,6 +53,27 @@ class Reading(Format, total=False):
     where: str | None
     since: dt.date | str | None
     workspace: str | Path | None
+
+
+#: What a notebook's parameter `reading` may hold.
+OPTIONS = [name for name in Reading.__annotations__ if name != "workspace"]
+
+
+def reading_options(reading: Any = None) -> dict[str, Any]:
+    """A notebook's `reading`, checked, with any option that papermill was given by its own name.
+
+    `papermill -f` sets a variable for each key of its file, such as `where`. Only those count
+    here, and not a variable of yours that has the same name.
+    """
+    if not isinstance(reading, dict | None):
+        raise RadarError(f"reading must hold options by name, such as scale, not {reading!r:.80}.")
+    for name in reading or {}:
+        if name not in OPTIONS:
+            raise RadarError(f"reading: unknown key '{name}'. {nearest(str(name), OPTIONS)}")
+    notebook = vars(sys.modules["__main__"])
+    injected = "".join(cell for cell in notebook.get("In", ()) if cell.startswith("# Parameters\n"))
+    passed = {name: notebook[name] for name in OPTIONS if f"\n{name} = " in injected}
+    return (reading or {}) | {name: value for name, value in passed.items() if value is not None}
 
 
 @checked

@@ -19,6 +19,7 @@ from markdown_it import MarkdownIt
 from radar.errors import RadarError, StoreError, explain_os_error, nearest
 from radar.outcome import LOGGED, Outcome
 from radar.params import read_yaml
+from radar.read.reading import OPTIONS, reading_options
 from radar.report import index
 from radar.report.blocks import NOTHING, Html, asset, page
 from radar.secrets import write_atomically
@@ -28,7 +29,11 @@ from radar.workspace import Workspace, read_notebook, shipped
 def parameters(
     workspace: Workspace, name: str, options: Mapping[str, object], *, as_json: bool = False
 ) -> dict[str, Any]:
-    """The values of `params/<name>.yaml`, if any, overridden by the options that are not None."""
+    """The values of `params/<name>.yaml`, if any, overridden by the options that are not None.
+
+    A notebook takes the reading options as one parameter, `reading`. The job itself, which is
+    called for `as_json`, takes each by name.
+    """
     path = workspace.params / f"{name}.yaml"
     given = read_yaml(path) if path.exists() else {}
     notebook = shipped("notebooks") / f"{name}.ipynb" if as_json else workspace.notebook(name)
@@ -40,12 +45,19 @@ def parameters(
         for target in ast.walk(ast.parse("".join(cell["source"])))
         if isinstance(target, ast.Name) and isinstance(target.ctx, ast.Store)
     ]
+    if "reading" in valid:
+        valid += OPTIONS
     for key in given:
         if key not in valid:
             raise RadarError(f"{path}: unknown key '{key}'. {nearest(str(key), valid)}")
     # A command works on its own folder, wherever the file points a plain papermill run.
-    layers = (given, options, {"workspace": str(workspace.root)})
-    return {key: value for layer in layers for key, value in layer.items() if value is not None}
+    here = {"workspace": str(workspace.root)}
+    layers = (reading_options(given.pop("reading", None)), given, options, here)
+    merged = {key: value for layer in layers for key, value in layer.items() if value is not None}
+    if "reading" in valid and not as_json:
+        reading = {key: merged.pop(key) for key in OPTIONS if key in merged}
+        merged["reading"] = reading or None
+    return merged
 
 
 def publish(
