@@ -1,4 +1,4 @@
-"""Reports in Chromium. For pictures: `python -m tests.browser PAGE OUT.png [WIDTH [dark]]`."""
+"""Reports in Chromium. Pictures: `python -m tests.browser PAGE OUT.png [WIDTH [dark] [open]]`."""
 
 import contextlib
 import shutil
@@ -28,6 +28,14 @@ class Visit:
         return self.page.locator(".chart svg.marks").count()
 
     @property
+    def height(self):
+        return self.page.evaluate("document.documentElement.scrollHeight")
+
+    def top(self, selector):
+        """How far down the page the first such element begins."""
+        return self.page.locator(selector).first.bounding_box()["y"]
+
+    @property
     def overflows(self):
         """Whether the page scrolls sideways."""
         return self.page.evaluate("document.documentElement.scrollWidth > innerWidth")
@@ -43,8 +51,8 @@ def chromium():
         browser.close()
 
 
-def visit(browser, path, width=1200, scheme="light"):
-    """Open a file and wait for its charts. Any request that it makes is noted and blocked."""
+def visit(browser, path, width=1200, scheme="light", folded=False):
+    """Open a file and, unless `folded`, its sections. Any request is noted and blocked."""
     seen = Visit(browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme))
     url = Path(path).resolve().as_uri()
 
@@ -60,19 +68,23 @@ def visit(browser, path, width=1200, scheme="light"):
     seen.page.wait_for_function(
         "() => [...document.querySelectorAll('[data-spec]')].every(place => place.dataset.done)"
     )
+    if not folded:
+        seen.page.evaluate("document.querySelectorAll('.section').forEach(s => s.open = true)")
     return seen
 
 
 if __name__ == "__main__":
+    scheme, folded = "dark" if "dark" in sys.argv else "light", "open" not in sys.argv
     with chromium() as opened:
-        shown = visit(opened, sys.argv[1], *map(int, sys.argv[3:4]), *sys.argv[4:])
-        height = shown.page.evaluate("document.documentElement.scrollHeight")
+        shown = visit(opened, sys.argv[1], int([*sys.argv, 1280][3]), scheme, folded)
+        height = shown.height
         width = shown.page.viewport_size["width"]
         for n, top in enumerate(range(0, height, 1600), 1):
             clip = {"x": 0, "y": top, "width": width, "height": min(1600, height - top)}
             picture = Path(sys.argv[2]).with_suffix(f".{n}.png")
             shown.page.screenshot(path=picture, full_page=True, clip=clip)
             print(picture)
+        print(f"{height} px; first chart at {shown.top('.chart') if shown.charts else None}")
         print(
             f"{shown.charts} charts; overflows: {shown.overflows}; {shown.errors + shown.requests}"
         )

@@ -65,7 +65,7 @@ class Result:
 
     @property
     def findings(self) -> Sequence[str]:
-        """What a reader should know after the headline, in sentences, the most important first."""
+        """What to know after the headline, and what to do: the most important first."""
         return ()
 
     @property
@@ -78,7 +78,7 @@ class Result:
         return None
 
     def summary(self) -> Opening:
-        """A report's first block: the answer in a sentence, then at most eight findings."""
+        """A report's first block: the answer, what it rests on, and at most five findings."""
         return report.opening(self.outcome, self.subtitle, self.findings)
 
     def to_json(self) -> dict[str, Any]:

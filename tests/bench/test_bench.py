@@ -344,7 +344,6 @@ def test_the_report_opens_offline_with_its_findings_and_text_stays_text(
     assert page.text.count(name) > 1
     assert "Position bias" not in page.text
     assert page.charts == 3
-    assert page.page.locator("nav a").count() == page.page.locator("h2").count() > 5
     assert page.page.get_attribute(".home a", "href") == "index.html"
     assert not (page.errors or page.requests or page.overflows)
 

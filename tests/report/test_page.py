@@ -32,12 +32,33 @@ def test_a_report_has_no_code_and_no_empty_section():
     assert not any(word in html for word in ("Jupyter", "secret_code", "Unneeded"))
 
 
+def test_the_chart_comes_between_the_answer_and_five_findings_and_sections_fold(tmp_path, chromium):
+    top = report.opening(Outcome("Title", "Answer", ""), "", [f"finding-{n}" for n in range(7)])
+    bars = alt.Chart(pl.DataFrame({"x": [1]})).mark_bar().encode(x="x")
+    chart = cell("code", "") | {"outputs": [{"data": bars._repr_mimebundle_()}]}
+    cells = [
+        cell("code", "", top._repr_mimebundle_()[0]["text/html"]),
+        chart,
+        cell("markdown", "## Shut\nhidden-prose"),
+        chart,
+        cell("markdown", "## Open\nshown-prose", tags=["open"]),
+    ]
+    (tmp_path / "page.html").write_text(page("Title", notebook_parts(cells)))
+    seen = browser.visit(chromium, tmp_path / "page.html", folded=True)
+    tops = [seen.top(part) for part in (".lead", ".chart", "#findings", ".section")]
+    assert (tops, seen.charts, seen.errors) == (sorted(tops), 2, [])
+    words = "finding-4", "finding-5", "shown-prose", "hidden-prose"
+    assert [word in seen.text for word in words] == [True, False, True, False]
+
+
 def test_hostile_text_stays_text_in_every_block(tmp_path, visit):
     frame = pl.DataFrame({"name": [ATTACK], "value": [1.0]})
     bars = alt.Chart(frame, title=ATTACK).mark_bar().encode(x="value", y="name", tooltip="name")
     linked = frame.with_columns(url=pl.lit(" JavaScript:alert(1)"), text=pl.lit(ATTACK))
+    top = report.opening(Outcome(ATTACK, ATTACK, "", (ATTACK,)), ATTACK, [ATTACK])
     parts = [
-        report.opening(Outcome(ATTACK, ATTACK, "", (ATTACK,)), ATTACK, [ATTACK]).html,
+        top.answer,
+        top.findings,
         plot.fold(ATTACK, plot.paragraph(ATTACK), plot.figures({ATTACK: ATTACK})),
         report.Html(plot.table(frame.rename({"value": ATTACK}), ATTACK)._repr_html_()),
         plot.cards(linked, "name", ["text"], "url", prose=["text"], folded=["text"]),
@@ -47,7 +68,7 @@ def test_hostile_text_stays_text_in_every_block(tmp_path, visit):
     seen = visit(tmp_path / "page.html", 390)
     seen.page.locator(".chart .mark-rect path").hover()
     assert (seen.charts, seen.errors, seen.requests, seen.overflows) == (1, [], [], False)
-    assert seen.page.locator("img, a").count() == 0
+    assert seen.page.locator("img, a:not([href='#findings'])").count() == 0
     assert seen.page.inner_text("h1") == ATTACK
 
 

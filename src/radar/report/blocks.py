@@ -23,7 +23,9 @@ from radar.outcome import Outcome
 from radar.secrets import write_atomically
 
 NO_DATA = "–"
-MAX_FINDINGS = 8
+MAX_FINDINGS = 5
+#: Parts a summary's answer from its findings, so that a report can draw a chart between them.
+CHART_HERE = "<!-- chart -->"
 
 
 class Html(Markup):
@@ -43,21 +45,23 @@ NOTHING = Html('<p class="quiet nothing">Nothing to show for this data.</p>')
 
 @dataclasses.dataclass(frozen=True)
 class Opening:
-    html: Html
+    answer: Html
+    findings: Html
     outcome: Outcome
 
     def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, Any]]:
         """The command that ran the notebook reads the outcome from this output's metadata."""
-        html = f"<style>{asset('blocks.css')}</style>{self.html._repr_html_()}"
+        html = self.answer._repr_html_() + CHART_HERE + self.findings._repr_html_()
+        html = f"<style>{asset('blocks.css')}</style>{html}"
         data = {"text/html": html, "text/plain": self.outcome.headline}
         return data, {"radar": dataclasses.asdict(self.outcome)}
 
 
 def opening(outcome: Outcome, subtitle: str = "", findings: Sequence[str] = ()) -> Opening:
-    """A report's first block: its title, the answer in a sentence, and what needs attention."""
+    """The answer and what it rests on, then five findings, those that need attention first."""
     lines = [(line, True) for line in outcome.attention] + [(line, False) for line in findings]
     top, rest = lines[:MAX_FINDINGS], lines[MAX_FINDINGS:]
-    return Opening(_block("opening", outcome, subtitle, top, rest), outcome)
+    return Opening(_block("answer", outcome, subtitle), _block("findings", top, rest), outcome)
 
 
 def paragraph(*sentences: str | None, quiet: bool = False) -> Html:
@@ -110,15 +114,12 @@ def fold(summary: str, *blocks: Any) -> Html:
 def page(title: str, parts: Sequence[Html | Mapping[str, Any]], index: str | None = None) -> str:
     """Blocks and Vega-Lite charts as one offline page. `index` is the address of the index."""
     charted = any(isinstance(part, Mapping) for part in parts)
-    text = "".join(part for part in parts if isinstance(part, Html))
-    headings = re.findall(r'<h2 id="([\w-]+)">(.*?)</h2>', text)
     return template(
         __package__,
         "assets/page.html",
         title=title,
         parts=parts,
         index=index,
-        contents=[(anchor, Html(heading)) for anchor, heading in headings],
         css=Html(asset("blocks.css") + asset("page.css")),
         script=Html(asset("page.js")),
         bundle=Html(_vega_bundle()) if charted else None,

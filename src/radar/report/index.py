@@ -89,7 +89,10 @@ def _rebuild(home: Workspace) -> None:
         lead = Outcome("Radar", f"{count(len(entries), 'report')}; no night has been run.", "")
     shown = {"steps": steps, "by_hand": by_hand[:MOST_CARDS], "days": days}
     body = template(__package__, "assets/index.html", **shown)
-    write_atomically(home.outputs / "index.html", page("Overview", [opening(lead).html, body]))
+    top = opening(lead)
+    write_atomically(
+        home.outputs / "index.html", page("Overview", [top.answer, top.findings, body])
+    )
 
 
 def _entry(home: Workspace, path: Path) -> dict[str, Any]:

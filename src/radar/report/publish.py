@@ -6,7 +6,6 @@ import builtins
 import dataclasses
 import json
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,9 +20,12 @@ from radar.outcome import LOGGED, Outcome
 from radar.params import read_yaml
 from radar.read.reading import OPTIONS, reading_options
 from radar.report import index
-from radar.report.blocks import NOTHING, Html, asset, page
+from radar.report.blocks import CHART_HERE, NOTHING, Html, asset, page
 from radar.secrets import write_atomically
 from radar.workspace import Workspace, read_notebook, shipped
+
+#: A piece of a page: HTML, or a Vega-Lite spec.
+Part = Html | Mapping[str, Any]
 
 
 def parameters(
@@ -83,8 +85,11 @@ def publish(
     return outcome
 
 
-def notebook_parts(cells: Sequence[Mapping[str, Any]]) -> list[Html | Mapping[str, Any]]:
-    """What a reader sees. A `##` section whose code shows nothing is left out, prose and all."""
+def notebook_parts(cells: Sequence[Mapping[str, Any]]) -> list[Part]:
+    """What a reader sees: the summary's section, and then each `##` section in a fold.
+
+    A section whose code shows nothing is left out, prose and all.
+    """
     sections: list[list[Mapping[str, Any]]] = [[]]
     for cell in cells:
         if "notebook-only" in cell["metadata"].get("tags", ()):
@@ -93,19 +98,37 @@ def notebook_parts(cells: Sequence[Mapping[str, Any]]) -> list[Html | Mapping[st
             sections.append([])
         sections[-1].append(cell)
     parts = []
-    for section in sections:
+    for section in filter(None, sections):
         code = [cell for cell in section if cell["cell_type"] == "code"]
         if not code or any(True for cell in code for _ in _shown(cell)):
-            parts += [part for cell in section for part in _shown(cell)]
+            parts += _section(section)
     return parts
 
 
-def _shown(cell: Mapping[str, Any]) -> Iterator[Html | Mapping[str, Any]]:
-    """A cell's prose or outputs, each as HTML or a Vega-Lite spec."""
+def _section(cells: Sequence[Mapping[str, Any]]) -> list[Part]:
+    """The summary's findings go to the end of its section, after the chart of its answer."""
+    parts = [part for cell in cells for part in _shown(cell)]
+    for n, part in enumerate(parts):
+        if isinstance(part, Html) and CHART_HERE in part:
+            answer, _, findings = str(part).partition(CHART_HERE)
+            return [*parts[:n], Html(answer), *parts[n + 1 :], Html(findings)]
+    first = cells[0]
+    if first["cell_type"] != "markdown" or not first["source"].startswith("## "):
+        return parts
+    heading, _, prose = first["source"].partition("\n")
+    state = "open" if "open" in first["metadata"].get("tags", ()) else ""
+    start = Html('<details class="section" {}><summary>{}</summary>').format(state, _prose(heading))
+    return [start, _prose(prose), *parts[1:], Html("</details>")]
+
+
+def _prose(markdown: str) -> Html:
+    return Html(MarkdownIt("js-default").render(markdown))
+
+
+def _shown(cell: Mapping[str, Any]) -> Iterator[Part]:
+    """A cell's prose or outputs."""
     if cell["cell_type"] == "markdown":
-        prose = MarkdownIt("js-default").render(cell["source"])
-        prose = re.sub(r"<h2>(.*?)</h2>", _anchored, prose)
-        yield Html(f'<div class="prose">{prose}</div>')
+        yield _prose(cell["source"])
     for output in cell.get("outputs", ()):
         data = output.get("data", {})
         if charts := [spec for kind, spec in data.items() if "vnd.vegalite" in kind]:
@@ -118,11 +141,6 @@ def _shown(cell: Mapping[str, Any]) -> Iterator[Html | Mapping[str, Any]]:
             yield Html('<img alt="" src="data:image/png;base64,{}">').format(data["image/png"])
         elif text := data.get("text/plain") or (output.get("name") == "stdout" and output["text"]):
             yield Html("<pre>{}</pre>").format(text)
-
-
-def _anchored(heading: re.Match[str]) -> str:
-    anchor = re.sub(r"\W+", "-", Html(heading[1]).striptags().lower()).strip("-")
-    return f'<h2 id="{anchor}">{heading[1]}</h2>'
 
 
 def _execute(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,9 @@ const PHONE = 520, NARROWEST_PLOT = 90;
 
 async function draw(place) {
   const spec = JSON.parse(document.getElementById("spec-" + place.dataset.spec).textContent);
-  const room = place.parentNode.clientWidth, config = spec.config ??= {};
+  // A chart in a closed fold has no width of its own.
+  const room = document.querySelector("main > *").clientWidth, config = spec.config ??= {};
+  if (spec.width === "container") spec.width = room;
   const set = (part, values) => config[part] = {...config[part], ...values};
   if (room < PHONE) {
     set("legend", {columns: 2, labelLimit: 120, titleLimit: 200, gradientLength: 160});
