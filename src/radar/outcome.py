@@ -32,6 +32,8 @@ class Outcome:
     news: tuple[str, ...] = ()
     #: How the input was read, for the terminal.
     notes: tuple[str, ...] = ()
+    #: The part of the data that a published report is about, if not all of it.
+    covers: str = ""
 
     def having_read(self, notes: Sequence[str]) -> "Outcome":
         """Add the notes on reading the input. A `Doubt` among them needs attention."""

@@ -264,7 +264,7 @@ def test_the_report_keeps_text_as_text_and_fits_a_phone(workspace, radar_cli, vi
         "ab", "ours.csv", "--incumbent", "old", "--candidate", "new", "--fail-on", "worse"
     )
     assert ran.code == 4
-    shown = visit(workspace.outputs / "ab_analysis-ours.html", 360)
+    shown = visit(workspace.outputs / "ab_analysis-ours-new-old.html", 360)
     assert (shown.charts, shown.errors, shown.requests, shown.overflows) == (3, [], [], False)
     assert f"{HOSTILE} new" in shown.text
 

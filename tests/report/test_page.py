@@ -72,6 +72,38 @@ def test_hostile_text_stays_text_in_every_block(tmp_path, visit):
     assert seen.page.inner_text("h1") == ATTACK
 
 
+def test_long_names_are_told_apart_on_a_phone(tmp_path, visit):
+    names = [f"some-provider/family-{size}-instruct-turbo" for size in ("8B", "70B", "405B")]
+    rows = pl.DataFrame({"name": names * 2, "task": [f"{'t' * 40}{n}{'t' * 40}" for n in "000111"]})
+    bars = alt.Chart(rows).mark_bar().encode(x="count()", y="name", row="task")
+    (tmp_path / "page.html").write_text(page("", [bars._repr_mimebundle_()[plot.MIME_TYPE]]))
+    seen = visit(tmp_path / "page.html", 360)
+    shown = seen.page.locator(".role-axis-label text").all_text_contents()
+    assert [sum(size in label for label in shown) for size in ("8B", "70B", "405B")] == [2, 2, 2]
+    headings = seen.page.locator(".role-title-text text").all_text_contents()
+    assert len(set(headings)) == 2 and max(map(len, headings)) <= 42
+    assert (seen.errors, seen.overflows) == ([], False)
+
+
+def test_each_part_of_the_data_has_a_report_of_its_own(workspace):
+    cells = [
+        nbformat.v4.new_code_cell("reading = None", metadata={"tags": ["parameters"]}),
+        nbformat.v4.new_code_cell(
+            "from radar import outcome, report\nreport.opening(outcome.Outcome('T', 'H', 'own'))"
+        ),
+    ]
+    kernel = {"name": "python3", "language": "python", "display_name": "Python 3"}
+    (workspace.root / "notebooks").mkdir()
+    notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
+    nbformat.write(notebook, workspace.root / "notebooks" / "own.ipynb")
+    runs = [{"reading": {"where": f"n {sign} 3"}} for sign in "=!"]
+    runs.append({"incumbent": "old", "candidate": "new"})
+    first, second, arms = (publish(workspace, "own", given).report for given in runs)
+    assert len({"own", first, second}) == 3 and arms == "own-new-old"
+    for name in (first, "index"):
+        assert "n = 3" in (workspace.outputs / f"{name}.html").read_text()
+
+
 def test_no_data_is_a_dash_and_zero_has_no_sign():
     assert [report.number(n, signed=True) for n in (None, -0.001, 0.5, -1200)] == [
         "–",

@@ -111,7 +111,12 @@ def fold(summary: str, *blocks: Any) -> Html:
     return _block("fold", summary, inside) if inside else NOTHING
 
 
-def page(title: str, parts: Sequence[Html | Mapping[str, Any]], index: str | None = None) -> str:
+def page(
+    title: str,
+    parts: Sequence[Html | Mapping[str, Any]],
+    index: str | None = None,
+    covers: str = "",
+) -> str:
     """Blocks and Vega-Lite charts as one offline page. `index` is the address of the index."""
     charted = any(isinstance(part, Mapping) for part in parts)
     return template(
@@ -120,6 +125,7 @@ def page(title: str, parts: Sequence[Html | Mapping[str, Any]], index: str | Non
         title=title,
         parts=parts,
         index=index,
+        covers=covers,
         css=Html(asset("blocks.css") + asset("page.css")),
         script=Html(asset("page.js")),
         bundle=Html(_vega_bundle()) if charted else None,

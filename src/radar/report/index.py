@@ -16,7 +16,7 @@ from urllib.parse import quote
 
 from radar import dates
 from radar.outcome import Outcome, count, worst_exit
-from radar.report.blocks import opening, page, template
+from radar.report.blocks import MAX_FINDINGS, opening, page, template
 from radar.secrets import write_atomically
 from radar.workspace import Workspace
 
@@ -51,7 +51,7 @@ def nights(home: Workspace) -> dict[dt.date, Path]:
 
 def summary(date: dt.date, steps: Sequence[Outcome]) -> Outcome:
     """A night in brief, with the alerts of the most serious step first."""
-    urgent = sorted(steps, key=lambda step: step.exit_code or 5)
+    urgent = _by_urgency(steps)
     attention = tuple(f"{step.title}: {line}" for step in urgent for line in step.attention)
     things = count(len(attention), "thing needs", "things need") if attention else "Nothing needs"
     return Outcome(
@@ -85,14 +85,20 @@ def _rebuild(home: Workspace) -> None:
         days[entry["date"]]["reports"].append(entry)
     if latest:
         lead = summary(latest, steps)
+        basis = f"From that night's {count(len(steps), 'step')}, whose answers are below."
     else:
-        lead = Outcome("Radar", f"{count(len(entries), 'report')}; no night has been run.", "")
-    shown = {"steps": steps, "by_hand": by_hand[:MOST_CARDS], "days": days}
-    body = template(__package__, "assets/index.html", **shown)
-    top = opening(lead)
-    write_atomically(
-        home.outputs / "index.html", page("Overview", [top.answer, top.findings, body])
-    )
+        newest = by_hand[0] if by_hand else Outcome("", "There is no report yet.", "")
+        lead = Outcome("Radar", newest.headline, "", simulated=newest.simulated)
+        basis = f"From the newest of {count(len(entries), 'report')}. No night has been run."
+    alerts = [(step, line) for step in _by_urgency(steps) for line in step.attention]
+    shown = {"steps": steps, "by_hand": by_hand[:MOST_CARDS], "days": days, "alerts": alerts}
+    body = template(__package__, "assets/index.html", **shown, most=MAX_FINDINGS)
+    answer = opening(dataclasses.replace(lead, attention=()), basis).answer
+    write_atomically(home.outputs / "index.html", page("Overview", [answer, body]))
+
+
+def _by_urgency(steps: Sequence[Outcome]) -> list[Outcome]:
+    return sorted(steps, key=lambda step: step.exit_code or 5)
 
 
 def _entry(home: Workspace, path: Path) -> dict[str, Any]:

@@ -16,7 +16,8 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from radar.errors import RadarError, StoreError, explain_os_error, nearest
-from radar.outcome import LOGGED, Outcome
+from radar.hashing import digest
+from radar.outcome import LOGGED, Outcome, report_name
 from radar.params import read_yaml
 from radar.read.reading import OPTIONS, reading_options
 from radar.report import index
@@ -26,6 +27,14 @@ from radar.workspace import Workspace, read_notebook, shipped
 
 #: A piece of a page: HTML, or a Vega-Lite spec.
 Part = Html | Mapping[str, Any]
+#: The parameters that narrow a report, each with the words that introduce its value.
+COVERS = {
+    "task": "the task",
+    "candidate": "the candidate",
+    "incumbent": "the incumbent",
+    "where": "rows where",
+    "since": "rows since",
+}
 
 
 def parameters(
@@ -74,15 +83,31 @@ def publish(
     outcomes = [found for output in outputs if (found := output.get("metadata", {}).get("radar"))]
     if not outcomes:
         raise RadarError(f"{path} shows no result. Delete it to use radar's own copy.")
-    outcome = Outcome(**outcomes[0])
-    if folder:
-        outcome = dataclasses.replace(outcome, report=f"{folder}/{Path(outcome.report).name}")
+    outcome = _covering(Outcome(**outcomes[0]), parameters, folder)
     home = "../" * outcome.report.count("/") + "index.html"
-    html = page(outcome.title, notebook_parts(notebook["cells"]), home)
+    html = page(outcome.title, notebook_parts(notebook["cells"]), home, outcome.covers)
     write_atomically(workspace.outputs / f"{outcome.report}.ipynb", json.dumps(notebook, indent=1))
     write_atomically(workspace.outputs / f"{outcome.report}.html", html)
     index.record(workspace, outcome)
     return outcome
+
+
+def _covering(outcome: Outcome, parameters: Mapping[str, Any], folder: str | None) -> Outcome:
+    """A run on a part of the data says which, and has a name of its own unless it has a folder."""
+    given = {**(parameters.get("reading") or {}), **parameters}
+    if given.get("incumbent") is None:
+        given.pop("candidate", None)  # A replay is named after its candidate already.
+    values = {key: given[key] for key in COVERS if given.get(key)}
+    values = {k: " and ".join(map(str, v)) if isinstance(v, list) else v for k, v in values.items()}
+    covers = ", ".join(f"{COVERS[key]} {value}" for key, value in values.items())
+    words = [str(value) for value in values.values()]
+    name = report_name(outcome.report, *words)
+    if name != "-".join([outcome.report, *words]):
+        # `score > 3` and `score < 3` would have one name.
+        name = f"{name.rstrip('-')}-{digest(covers)[:6]}"
+    if folder:
+        name = f"{folder}/{Path(outcome.report).name}"
+    return dataclasses.replace(outcome, report=name, covers=covers) if covers or folder else outcome
 
 
 def notebook_parts(cells: Sequence[Mapping[str, Any]]) -> list[Part]:

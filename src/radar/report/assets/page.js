@@ -4,6 +4,28 @@
 const OPTIONS = {mode: "vega-lite", renderer: "svg", actions: false, ast: true};
 const PHONE = 520, NARROWEST_PLOT = 90;
 
+// Labels of at most `most` characters, no two alike. A long name loses its middle; names that
+// would then be the same lose instead the start that they share.
+function shorten(names, most, skip = 0) {
+  const half = (most - 1) >> 1;
+  const cut = text => text.length > most ? text.slice(0, half) + "…" + text.slice(-half) : text;
+  const groups = Map.groupBy(names, name => cut(skip ? "…" + name.slice(skip) : name));
+  return [...groups].flatMap(([label, same]) => {
+    if (same.length === 1) return [["=" + same[0], label]];
+    let shared = skip;
+    while (same.every(name => name[shared] === same[0][shared])) shared++;
+    return shorten(same, most, Math.max(shared - 3, skip + 1));
+  });
+}
+
+// A Vega expression that gives each text in the chart's data its short label.
+function labels(spec, most) {
+  const values = Object.values(spec.datasets ?? {}).flat().flatMap(Object.values);
+  const long = new Set(values.filter(value => typeof value === "string" && value.length > most));
+  const short = JSON.stringify(Object.fromEntries(shorten([...long], most)));
+  return `${short}['=' + datum.value] || (datum.label)`;
+}
+
 async function draw(place) {
   const spec = JSON.parse(document.getElementById("spec-" + place.dataset.spec).textContent);
   // A chart in a closed fold has no width of its own.
@@ -13,15 +35,14 @@ async function draw(place) {
   if (room < PHONE) {
     set("legend", {columns: 2, labelLimit: 120, titleLimit: 200, gradientLength: 160});
     set("axis", {labelLimit: 105, labelFontSize: 11, titleLimit: 230});
-    // Names such as provider/family-70B differ at their ends.
-    const label = "indexof(datum.label, '/') < 0 ? datum.label : truncate(datum.label, 16, 'left')";
-    set("axisDiscrete", {labelLimit: 105, labelExpr: label});
     set("axisQuantitative", {tickCount: 4});
-    set("header", {labelLimit: 230, labelFontSize: 12, labelExpr: "split('' + datum.label, ': ')"});
+    set("axisDiscrete", {labelLimit: 135});
+    set("header", {labelLimit: room - 20, labelFontSize: 12, labelExpr: labels(spec, 42)});
     set("title", {limit: room - 20});
     set("view", {continuousWidth: 230, discreteWidth: 230});
     if (spec.columns) spec.columns = 1;
   }
+  set("axisDiscrete", {labelExpr: labels(spec, room < PHONE ? 17 : 42)});
   await vegaEmbed(place, spec, OPTIONS);
   const excess = place.querySelector("svg").width.baseVal.value - room;
   if (excess > 0) {
