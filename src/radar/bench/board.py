@@ -1,7 +1,6 @@
-"""A task's corrected scores: one cell a model, paired gaps between models, and the leaders."""
+"""A task's corrected scores: one cell a model, and paired gaps between models."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import sparse
 
 from radar.bench import intervals
 from radar.bench.effects import tilts
+from radar.bench.estimates import Estimates, Pairing
 from radar.bench.fit import Fit, term
 from radar.bench.intervals import LEVEL, Floats, Ints, Means, dense, frame, ratio, representatives
 from radar.bench.within import sums
@@ -65,6 +65,20 @@ class Board:
         related = (found.errors @ fit.cluster_scores) @ fit.influence
         variance = found.variance + ((w @ fit.covariance - 2 * related) * w).sum(axis=1)
         return found, variance.clip(0), w
+
+    def jointly(self) -> tuple[Estimates, intervals.Flags]:
+        """All models' scores on like items, and which have neither items nor judges in common
+        with the model that has most items.
+        """
+        fit, pairing = self.fit, Pairing.of(self.model, self.item, len(self.fit.verdicts.models))
+        found = pairing.means(self.score, self.cluster, fit.cluster_scores.shape[0])
+        w = (pairing.weights @ self.exposure).toarray()
+        related = (found.errors @ fit.cluster_scores) @ fit.influence @ w.T
+        covariance = (found.errors @ found.errors.T).toarray() + w @ fit.covariance @ w.T
+        covariance -= related + related.T
+        apart = ~pairing.paired | _confounded(fit, w, found.n)
+        apart[pairing.reference] = False
+        return pairing.estimates(found, covariance, np.zeros((1, len(w))), fit.scale), apart
 
 
 def band_cuts(task: Task) -> dict[str, float]:
@@ -159,6 +173,13 @@ def rivals_of(rank: int, models: int) -> range:
     return range(rank + 1, models if rank == 0 else min(models, max(ALL_PAIRS, rank + 2)))
 
 
+def tested_pairs(models: int) -> tuple[Ints, Ints]:
+    """The ranks of each pair that `rivals_of` gives."""
+    pairs = [(i, j) for i in range(models) for j in rivals_of(i, models)]
+    upper, lower = np.array(pairs, np.intp).reshape(-1, 2).T
+    return upper, lower
+
+
 def gaps(board: Board, ranked: list[str], lower_is_better: bool = False) -> pl.DataFrame:
     """`model` less `other` on the items that both met, for models ranked best first.
 
@@ -220,28 +241,3 @@ def _confounded(fit: Fit, w: Floats, items: Ints) -> intervals.Flags:
     # sqrt(groups / (pi n)), about 0.6 sqrt(groups / n); 1.5 / sqrt(n) is about three of its sds.
     chance = (0.6 * np.sqrt(groups) + 1.5) / np.sqrt(np.maximum(items, 1))
     return np.asarray(np.abs(shares).sum(axis=1) / 2 > np.minimum(chance, 0.9))
-
-
-def beaten(gaps: pl.DataFrame) -> set[str]:
-    """The models that some other model surely beats."""
-    return set(gaps.drop_nulls("better").select(WORSE).to_series())
-
-
-def leaders(
-    models: pl.DataFrame,
-    gaps: pl.DataFrame,
-    min_items: int = MIN_ITEMS,
-    favourites: Collection[str] = (),
-) -> list[str]:
-    """The models never beaten, but not one that escaped only by having too little data.
-
-    `models` has each `model` and its `items`, in the order to keep. On people's scale,
-    `favourites` are the judges' leaders: one that has no label stays a leader.
-    """
-    tested, losers, items = gaps.drop_nulls("p_adjusted"), beaten(gaps), pl.col("items")
-    eligible = {*tested["model"], *tested["other"], *favourites}
-    if losers:
-        # Having few items counts against a model only if another has twice as many.
-        tried = models.filter((items >= min_items) | (items > items.max() / 2))
-        eligible &= {*tried["model"], *tested["better"]}
-    return [model for model in models["model"] if model in eligible - losers]

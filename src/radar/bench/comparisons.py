@@ -34,11 +34,9 @@ def compare(evidence: Evidence, name: str) -> dict[str, pl.DataFrame]:
         frames["pair_preference"] = pairwise.preference(rows)
 
     about = traits.of_comparisons(evidence)
-    # A table of labels lists each pair in one order, which is seldom the order that people saw.
-    labels = rows.filter(HUMAN).with_columns(ordered=False)
-    for prefix, verdicts in (("", rows.filter(~HUMAN)), ("people_", labels)):
-        if len(games := contests(verdicts)):
-            frames[f"{prefix}ratings"], frames[f"{prefix}rating_gaps"] = rate(games, about)
+    for prefix, games in zip(("", "people_"), by_judges_and_people(rows), strict=True):
+        if len(games):
+            frames[f"{prefix}ratings"], frames[f"{prefix}rating_gaps"], _ = rate(games, about)
     if len(judged := rows.filter(~HUMAN)):
         pairs = described(evidence, about)
         votes = _votes(rows, pairs)
@@ -52,12 +50,19 @@ def contests(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(SCORED, pl.col("model_a") != pl.col("model_b"))
 
 
+def by_judges_and_people(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The judges' `contests`, and people's."""
+    # A table of labels lists each pair in one order, which is seldom the order that people saw.
+    return contests(rows.filter(~HUMAN)), contests(rows.filter(HUMAN).with_columns(ordered=False))
+
+
 def rate(
     games: pl.DataFrame, about: pl.DataFrame | None = None
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Ratings, and tests of their gaps. With `about`, the outputs' traits, also at equal length.
+) -> tuple[pl.DataFrame, pl.DataFrame, Ratings]:
+    """Ratings, tests of their gaps, and a fit to draw from, in which every rating is finite.
 
-    The tests leave out a judge's verdicts on its own family wherever others judged that pair.
+    With `about`, the outputs' traits, ratings are also given at equal length. The tests and the fit
+    leave out a judge's verdicts on its own family wherever others judged that pair.
     """
     fitted = Ratings.of(games)
     table = fitted.table()
@@ -73,10 +78,15 @@ def rate(
     ends = "model_a", "model_b"
     pair = pl.min_horizontal(ends).alias("one"), pl.max_horizontal(ends).alias("two")
     fair = games.filter(~RELATED | RELATED.all().over(pair))
-    gaps = (fitted if len(fair) == len(games) else Ratings.of(fair)).gaps(table["model"].to_list())
+    fitted = fitted if len(fair) == len(games) else Ratings.of(fair)
+    gaps = fitted.gaps(table["model"].to_list())
+    if fitted.group.any():  # One tie for each pair that met gives a clean sweep a finite size.
+        ties = fair.sort(*ends, "rater").unique(ends, keep="first", maintain_order=True)
+        ties = ties.with_columns(score=0.5, ordered=False, cluster=pl.lit(""))
+        fitted = Ratings.of(pl.concat([fair, ties]))
     partial = pairwise.both_sides(fair.filter(RELATED)).select(model="model_a", other="model_b")
     partial = partial.unique().with_columns(note=pl.lit(pairwise.ONLY_RELATED))
-    return table, gaps.update(partial, on=["model", "other"])
+    return table, gaps.update(partial, on=["model", "other"]), fitted
 
 
 def _of(about: pl.DataFrame, trait: str, outputs: pl.Series) -> pl.Series:

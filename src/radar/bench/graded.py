@@ -112,6 +112,20 @@ class Graded:
             .sort("output_id")
         )
 
+    @cached_property
+    def population(self) -> pl.DataFrame:
+        """The outputs that a judge was asked about live, by id, and whether each was `scored`.
+
+        Those with only U verdicts count: people may well think less of what no judge could score.
+        """
+        about = "output_id", "model", "item", "cluster"
+        scored = self.outputs.filter(pl.col("judged") > 0).select(*about, scored=True)
+        if not self.evidence.gradings["score"].null_count():
+            return scored
+        failed = self.evidence.gradings.filter(~SCORED).filter(JUDGED, LIVE, ~PICKED)
+        unscored = failed.select(*about, scored=False).unique("output_id")
+        return pl.concat([scored, unscored.join(scored, "output_id", "anti")]).sort("output_id")
+
     def repeats(self, *columns: str) -> pl.DataFrame:
         """The live scores before a judge's repeats were averaged, with `columns` and the extra
         columns. Those can differ between repeats (a `turn` does), and `rows` has only the last.

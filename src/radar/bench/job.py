@@ -8,15 +8,16 @@ from typing import Annotated, Any, Unpack
 import polars as pl
 from pydantic import Field
 
-from radar.bench import agreement, appendix, board, comparisons, effects, standings
+from radar.bench import agreement, appendix, board, comparisons, effects, slices
 from radar.bench.graded import Graded, changed_name, verdicts
 from radar.bench.result import FAIL_ON, SCHEMAS, Bench
-from radar.bench.standings import Ranking
-from radar.evidence import HUMAN, JUDGED, LIVE, Evidence
+from radar.bench.standings import Standings, shown
+from radar.evidence import JUDGED, LIVE, Evidence
 from radar.evidence.tasks import Task
 from radar.explore import disagreement, traits
-from radar.outcome import failing, tracked
+from radar.outcome import count, failing, tracked
 from radar.params import checked
+from radar.people import calibration
 from radar.people import labelled as people
 from radar.read.reading import Reading, read
 from radar.result import floats, stack, strings
@@ -33,6 +34,7 @@ NO_VERDICTS = (
 )
 _TALLY = {"judged": pl.col("score").count(), "undetermined": pl.col("score").null_count()}
 _OUTAGES = pl.col("u_reason").is_in([*OUTAGES, BLANK]).sum()
+_NO_ANSWER = {"basis": "judges", "labels": 0, "answer": ALL_U}
 _NO_OUTPUTS = pl.DataFrame(
     schema=strings("task", "item", "model") | floats("score", "calibrated", "spread")
 )
@@ -71,49 +73,29 @@ def bench(
     columns = [by] if isinstance(by, str) else list(by or ())
     settings = Settings(columns, epsilon, min_items, max_half_width)
     evidence = read(table, **reading)
-    standings.check_slices(evidence, columns)
+    slices.check_slices(evidence, columns)
 
     parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
-    rankings: list[Ranking] = []
+    standings: list[Standings] = []
     for name in tracked("Bench", evidence.task_names, "tasks"):
-        own, found = _one_task(evidence.only(name), name, settings)
-        rankings += found
-        for key, part in own.items():
-            parts[key].append(part)
+        own = evidence.only(name)
+        for analysis in (_scores, _comparisons):
+            for key, part in analysis(own, name, settings, standings):
+                parts[key].append(part.with_columns(task=pl.lit(name)))
     frames = {key: stack(schema, parts[key]) for key, schema in SCHEMAS.items()}
+    frames["leaders"] = frames["leaders"].unique(maintain_order=True)
     frames |= disagreement.settle(frames["disagreements"], frames["length"])
     frames |= appendix.who_graded(parts["work"], evidence.panels)
     frames["concerns"] = effects.concerns(frames, evidence.tasks)
     frames["outputs"] = pl.concat([_NO_OUTPUTS, *parts["outputs"]], how="diagonal_relaxed")
     nothing = ONLY_LABELS if evidence.task_names else NO_VERDICTS
-    ranking = standings.overall(rankings) if rankings else nothing
-    return Bench(**frames, evidence=evidence, ranking=ranking, fail_on=fail_on)
+    picked = (f"For {s.task}, choose {s.pick}." for s in standings[:4] if s.pick)
+    ranking = " ".join(picked) if standings else nothing
+    return Bench(**frames, evidence=evidence, ranking=ranking, standings=standings, fail_on=fail_on)
 
 
-def _one_task(
-    evidence: Evidence, name: str, settings: Settings
-) -> tuple[dict[str, pl.DataFrame], list[Ranking]]:
-    """A task's frames, and its ranking by scores, by comparisons, or both."""
-    parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
-    for key, part in (*_scores(evidence, name, settings), *_comparisons(evidence, name, settings)):
-        parts[key].append(part.with_columns(task=pl.lit(name)))
-    frames = {key: stack(schema, parts[key]) for key, schema in SCHEMAS.items()}
-    frames |= {key: pl.concat(parts[key]) for key in ("work", "outputs") if parts[key]}
-
-    rankings, rows, task = [], [], evidence.tasks.get(name)
-    if task and len(frames["cells"]):
-        rankings.append(scored := standings.of_scores(name, task, frames, settings.min_items))
-        frames["scores"] = _published(scored, task, settings)
-        rows.append(_task_row(scored, task, int(frames["labelling"]["labels"].sum())))
-    if len(frames["win_rates"]):
-        rankings.append(compared := standings.of_comparisons(name, frames, settings.min_items))
-        rows.append(_task_row(compared, task, evidence.comparisons.filter(HUMAN, LIVE).height))
-    leaders = [{"task": name, "model": m, "basis": r.basis} for r in rankings for m in r.leaders]
-    frames["leaders"] = pl.DataFrame(leaders).unique(maintain_order=True)
-    return frames | {"tasks": pl.DataFrame(rows)}, rankings
-
-
-def _scores(evidence: Evidence, name: str, settings: Settings) -> Parts:
+def _scores(evidence: Evidence, name: str, settings: Settings, found: list[Standings]) -> Parts:
+    """The frames on a task's scores. Its `Standings` are added to `found`."""
     rows = verdicts(evidence)
     live = rows.select("model", "score", "purpose", "u_reason", judge="rater").filter(LIVE)
     if live.is_empty():
@@ -122,48 +104,120 @@ def _scores(evidence: Evidence, name: str, settings: Settings) -> Parts:
     by_model = live.group_by("model").agg(**_TALLY).sort("model")
     by_judge = live.group_by("judge").agg(**_TALLY, outages=_OUTAGES).sort("judge")
     if graded := Graded.of(evidence, name):
-        yield from _models(graded, by_model, settings)
-        yield from _judges(graded, by_judge, settings)
+        # People's scale needs every output's length; the scan alone does not.
+        about = traits.of_scores(graded, None if len(graded.labels) else traits.SCANNED)
+        standings = Standings.of_scores(graded, settings.min_items, settings.max_half_width, about)
+        found.append(standings)
+        yield from _answer(standings, graded.task)
+        yield from _models(graded, standings, by_model, settings)
+        yield from _people(graded, standings)
+        yield from _judges(graded, by_judge, about, settings)
     else:
         yield "agreement", pl.DataFrame({"note": ALL_U})
+        yield "tasks", pl.DataFrame([_about(evidence.tasks.get(name)) | _NO_ANSWER])
+    if by_model["judged"].min() and by_judge["judged"].min():
+        return
     unscored_models, unscored_judges = (
         tally.filter(judged=0).with_columns(note=pl.lit(ALL_U)) for tally in (by_model, by_judge)
     )
     unshown = {"shown": False, "firm": False, "items": 0, "items_needed": settings.min_items}
     yield "cells", unscored_models.with_columns(**unshown)
+    if not (graded and standings.calibration):
+        yield (
+            "scores",
+            unscored_models.with_columns(basis=pl.lit("judges"), shown=False, leads=False),
+        )
     yield "offsets", unscored_judges.with_columns(shared_items=0)
     yield "judges", unscored_judges
 
 
-def _models(graded: Graded, tally: pl.DataFrame, settings: Settings) -> Parts:
-    entries, task = board.Board.of(graded.fit), graded.task
-    cells = board.cells(entries, task, settings.min_items, settings.max_half_width)
-    cells = board.best_first(cells, task.lower_is_better)
-    cells = cells.sort(~pl.col("shown"), maintain_order=True)
-    yield "cells", cells.join(tally.drop("judged"), "model", maintain_order="left")
-    yield "gaps", board.gaps(entries, cells["model"].to_list(), task.lower_is_better)
+def _answer(standings: Standings, task: Task | None) -> Parts:
+    """A task's `tasks`, `picks` and `leaders`."""
+    basis, scored = standings.basis, standings.measure == "score"
+    row = {"basis": basis, "labels": standings.labels, "answer": f"Choose {standings.pick}."}
+    row["labels_needed"] = standings.labels_needed[0]
+    yield "tasks", pl.DataFrame([row | _about(task, scored=scored)])
+    if standings.pick is not None:
+        kept = "measure", "basis", "chance", "could_lose", "caveat"
+        pick = {"model": standings.pick} | {name: getattr(standings, name) for name in kept}
+        yield "picks", pl.DataFrame([pick])
+        yield "leaders", pl.DataFrame({"model": standings.leaders, "basis": basis})
+
+
+def _about(task: Task | None, *, scored: bool = True) -> dict[str, object]:
+    row: dict[str, object] = {"rubric": task and (task.rubric.strip() or task.prompt or None)}
+    if task and scored:
+        cuts = board.band_cuts(task).items()
+        bands = ", ".join(f"{band} from {shown(cut, task.scale)}" for band, cut in cuts)
+        row |= {"scale": str(task.scale), "lower_is_better": task.lower_is_better, "bands": bands}
+    return row
+
+
+def _models(graded: Graded, standings: Standings, tally: pl.DataFrame, settings: Settings) -> Parts:
+    judges, scale, lower = standings.by_judges, graded.task.scale, graded.task.lower_is_better
+    share = (pl.col("score") - scale.low) / (scale.high - scale.low)
+    merit = 1 - share if lower else share
+    scores = standings.scores.with_columns(
+        basis=pl.lit(standings.basis),
+        merit=merit,
+        by_judges=pl.col("model").replace_strict(*judges.table["model", "score"], default=None),
+    )
+    few = pl.col("items") < settings.min_items
+    yield "scores", scores.sort(few, -merit.round(10), maintain_order=True)
+    yield "cells", judges.table.join(tally.drop("judged"), "model", maintain_order="left")
+    yield "gaps", judges.gaps
     if settings.by:
-        yield from (("slices", part) for part in standings.score_slices(graded, settings.by))
+        yield from (("slices", part) for part in slices.score_slices(graded, settings.by))
     yield from (("examples", example) for example in appendix.examples_of_scores(graded))
 
 
-def _judges(graded: Graded, tally: pl.DataFrame, settings: Settings) -> Parts:
+def _people(graded: Graded, standings: Standings) -> Parts:
+    """`labelling` and `outputs`, and as far as the labels reach, `calibration` and its gaps."""
+    fit, (needed, to_narrow) = standings.calibration, standings.labels_needed
+    state = {"calibrated": fit is not None, "labels": standings.labels, "labels_needed": needed}
+    yield "labelling", pl.DataFrame([state | {"labels_to_narrow": to_narrow}])
+    outputs = graded.outputs.filter(pl.col("judged") > 0).drop("cluster", "judged")
+    if fit is None:
+        yield "outputs", outputs
+        if standings.labels:
+            labelled = pl.col("output_id").is_in(graded.labels["output_id"].implode())
+            tally = graded.population.group_by("model").agg(labels=labelled.sum()).sort("model")
+            more = count(needed or 0, "more output")
+            note = f"Uncalibrated: people need to label {more}, at random."
+            yield "calibration", tally.with_columns(note=pl.lit(note))
+        return
+    predicted = fit.outputs[graded.population["scored"].to_numpy()]
+    yield "outputs", outputs.with_columns(calibrated=predicted)
+    note_on_score = (
+        pl.when(labels=0)
+        .then(pl.lit("None of its outputs is labelled, so this is a prediction with no interval."))
+        .when(pl.col("low").is_null())
+        .then(pl.lit("It rests on one independent item, so it has no interval."))
+        .when(calibration.unlike_the_rest(fit.data))
+        .then(pl.lit("The labelled items score unlike the rest: were they a random sample?"))
+    )
+    note_on_gap = (
+        pl.when(items=0)
+        .then(pl.lit("They share no item. Run both on the same items."))
+        .when(pl.col("low").is_null())
+        .then(pl.lit("One of them has no label, or they share one independent item."))
+    )
+    yield "calibration", standings.table.sort("model").with_columns(note=note_on_score)
+    yield "calibrated_gaps", standings.gaps.with_columns(note=note_on_gap)
+
+
+def _judges(graded: Graded, tally: pl.DataFrame, about: pl.DataFrame, settings: Settings) -> Parts:
     offsets = effects.offsets(graded.fit)
-    # People's scale needs every output's length; the scan alone does not.
-    about = traits.of_scores(graded, None if len(graded.labels) else traits.SCANNED)
     yield "offsets", offsets
-    yield "changes", _changes(graded, offsets)
+    if len(graded.evidence.changes):
+        yield "changes", _changes(graded, offsets)
     yield "preference", effects.preferences(graded.fit)
     yield "tastes", effects.tastes(graded.fit)
     yield "swing", agreement.swing(graded.fit)
     yield from disagreement.of_scores(graded, about).items()
-    found = people.against_people(graded, settings.epsilon, about)
-    judges = found.pop("judges").drop(*_TALLY, strict=False)
-    yield "judges", judges.join(tally, "judge", maintain_order="left")
-    calibrated = found.pop("outputs").select("output_id", "calibrated")
-    outputs = graded.outputs.filter(pl.col("judged") > 0).drop("cluster", "judged")
-    yield "outputs", outputs.join(calibrated, "output_id", "left", maintain_order="left")
-    yield from found.items()
+    found = people.against_people(graded, settings.epsilon)
+    yield "agreement", found["agreement"]
+    yield "judges", found["judges"].join(tally, "judge", maintain_order="left")
 
 
 def _changes(graded: Graded, offsets: pl.DataFrame) -> pl.DataFrame:
@@ -180,7 +234,10 @@ def _changes(graded: Graded, offsets: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows, SCHEMAS["changes"])
 
 
-def _comparisons(evidence: Evidence, name: str, settings: Settings) -> Parts:
+def _comparisons(
+    evidence: Evidence, name: str, settings: Settings, found: list[Standings]
+) -> Parts:
+    """The frames on a task's comparisons. Its `Standings` are added to `found`."""
     judged = evidence.comparisons.filter(LIVE, JUDGED)
     if judged.is_empty():
         return
@@ -190,35 +247,11 @@ def _comparisons(evidence: Evidence, name: str, settings: Settings) -> Parts:
     outages = latest.group_by(judge="rater").agg(outages=_OUTAGES)
     frames["judges"] = frames["judges"].join(outages, "judge", "left", maintain_order="left")
     yield from frames.items()
+    if standings := Standings.of_comparisons(evidence, name, settings.min_items):
+        found.append(standings)
+        yield from _answer(standings, evidence.tasks.get(name))
+    else:
+        yield "tasks", pl.DataFrame([_about(evidence.tasks.get(name), scored=False) | _NO_ANSWER])
     if settings.by:
-        yield from (("slices", part) for part in standings.rating_slices(evidence, settings.by))
+        yield from (("slices", part) for part in slices.rating_slices(evidence, name, settings.by))
     yield "examples", appendix.example_of_comparisons(evidence)
-
-
-def _published(ranking: Ranking, task: Task, settings: Settings) -> pl.DataFrame:
-    """A task's scores on the ranking's basis, with the judges' beside them."""
-    narrow = pl.col("high") - pl.col("low") <= 2 * board.widest(task, settings.max_half_width)
-    share = (pl.col("score") - task.scale.low) / (task.scale.high - task.scale.low)
-    by_judges = (ranking.by_judges or ranking).rows.select("model", by_judges="score")
-    return (
-        ranking.rows.join(by_judges, "model", maintain_order="left")
-        .with_columns(shown=(pl.col("enough") & narrow).fill_null(False))
-        .with_columns(
-            **board.bands(task),
-            task=pl.lit(ranking.task),
-            basis=pl.lit(ranking.basis),
-            merit=1 - share if task.lower_is_better else share,
-            leads=pl.col("model").is_in(ranking.leaders),
-        )
-    )
-
-
-def _task_row(ranking: Ranking, task: Task | None, labels: int) -> dict[str, object]:
-    row: dict[str, object] = {"task": ranking.task, "basis": ranking.basis, "labels": labels}
-    row |= {"answer": ranking.sentence(), "labels_needed": ranking.labels_needed}
-    row["rubric"] = task and (task.rubric.strip() or task.prompt or None)
-    if task and ranking.scale:
-        cuts = board.band_cuts(task).items()
-        bands = ", ".join(f"{band} from {standings.shown(cut, task.scale)}" for band, cut in cuts)
-        row |= {"scale": str(task.scale), "lower_is_better": task.lower_is_better, "bands": bands}
-    return row

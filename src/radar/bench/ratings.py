@@ -15,15 +15,15 @@ from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
 from radar.bench import intervals
-from radar.bench.board import ALL_PAIRS, decide
+from radar.bench.board import decide, tested_pairs
 from radar.bench.fit import MAX_JUDGES, MAX_MODELS
 from radar.bench.intervals import Flags, Floats, Ints, codes, frame, p_value, quantile
 from radar.bench.within import design, sums
 from radar.errors import RadarError
 
 # Where a baseline is always listed first, position bias cannot be measured. A gap must then
-# exceed a bias of this size, in log-odds: 62% of verdicts, which is GPT-4's lean on Vicuna-80.
-UNSEEN_POSITION = 0.5
+# exceed a bias of this size, in log-odds: 70% of verdicts. GPT-4's lean on Vicuna-80 is 62%.
+UNSEEN_POSITION = 0.85
 BASELINE_OPPONENTS = 3
 ONE_ORDER = "One was nearly always shown first: judge each pair in both orders."
 # A variance above this means that the data do not determine the rating, or send it to infinity.
@@ -155,9 +155,7 @@ class Ratings:
         """Tests of `model` less `other`, for the pairs of `board.gaps`, adjusted for all."""
         index = {name: at for at, name in enumerate(self.models)}
         order = np.array([index[name] for name in ranked if name in index])
-        upper, lower = np.triu_indices(len(order), 1)
-        taken = (upper == 0) | (lower < ALL_PAIRS) | (lower == upper + 1)
-        i, j = order[upper[taken]], order[lower[taken]]
+        i, j = (order[ranks] for ranks in tested_pairs(len(order)))
         linked, c = self.group[i] == self.group[j], self.covariance
         variance = (c[i, i] + c[j, j] - 2 * c[i, j]).clip(1e-12)
         exposure = np.abs(self.exposure[i] - self.exposure[j]) * linked
@@ -182,7 +180,7 @@ class Ratings:
             "One won every comparison of the two, so the gap has no limit.": swept,
             "No chain of wins both ways links them. Compare them directly.": played + linked == 0,
             ONE_ORDER: mixed_up | one_sided,
-            "One was always listed first; the interval allows for a 62% bias to that position.": (
+            "One was always listed first; the interval allows for a 70% bias to that position.": (
                 exposure > 0.6
             ),
         }

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from radar.bench import findings
+from radar.bench.standings import Standings
 from radar.evidence import Evidence
 from radar.explore import disagreement
 from radar.outcome import Outcome, count, failing
@@ -47,10 +48,23 @@ class Bench(Result):
         | bools("lower_is_better")
         | ints("labels", "labels_needed")
     )
+    #: The model to choose, its `chance` of being the best, and what it `could_lose` against the
+    #: best. `caveat` is `undetermined` or `position` where that could explain its lead.
+    picks: pl.DataFrame = frame(
+        _MODEL | strings("measure", "basis") | floats("chance", "could_lose") | strings("caveat")
+    )
+    #: The fewest models that hold the best with a chance of 95%, the pick first.
     leaders: pl.DataFrame = frame(_MODEL | strings("basis"))
     #: `merit` is the score as a share of the way from the scale's worst end to its best.
     scores: pl.DataFrame = frame(
-        _MODEL | strings("basis") | _SCORE | _BAND | bools("leads") | floats("by_judges", "merit")
+        _MODEL
+        | strings("basis")
+        | _SCORE
+        | _BAND
+        | bools("leads")
+        | floats("by_judges", "merit")
+        | floats("chance")
+        | ints("rank_low", "rank_high")
     )
 
     # What the judges say.
@@ -124,6 +138,8 @@ class Bench(Result):
         schema=strings("task", "example", "item", "model", "verdicts")
         | strings("input", "output", "other_output")
     )
+    #: Each task's, by scores and by comparisons, in the order of `tasks`.
+    standings: Sequence[Standings] = hidden(default=())
     #: Which models lead, in a sentence.
     ranking: str = hidden()
     fail_on: str | Sequence[str] | None = hidden(default=None)

@@ -1,24 +1,29 @@
-"""Which models lead on each task and in each slice of it, and the sentences that say so."""
+"""One task's answer: which model to pick, how sure that is, and what it could cost.
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+Every analysis reads it from here. It all follows from joint draws of the models' true scores.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from radar.bench import board, comparisons, pairwise
+from radar.bench import board, comparisons, doubts, pairwise
+from radar.bench.board import MAX_HALF_WIDTH, MIN_ITEMS
+from radar.bench.doubts import Doubt
+from radar.bench.estimates import Estimates
 from radar.bench.graded import Graded
-from radar.bench.intervals import LEVEL, Flags
-from radar.errors import RadarError
+from radar.bench.intervals import LEVEL, Flags, Floats, Z, frame
 from radar.evidence import Evidence
 from radar.evidence.tasks import Scale, Task
-from radar.explore import traits
-from radar.outcome import count, listing, task_name
-from radar.people.calibration import MIN_LABELS
+from radar.people import calibration
+from radar.people.calibration import CENSUS, MIN_LABELS, Calibration
 from radar.report import number, percent
 
-MAX_SLICES = 100
+FEWEST_MORE = 10  # fewer further labels would make no difference that can be foreseen
 
 
 def shown(value: float | None, scale: Scale | None, *, signed: bool = False) -> str:
@@ -30,212 +35,324 @@ def shown(value: float | None, scale: Scale | None, *, signed: bool = False) -> 
     return number(value, 2 if scale.high - scale.low < 50 else 1, signed=signed)
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """One task's models, by scores or (with no scale) by comparisons."""
+class Gap(NamedTuple):
+    """One model less another, with a 95% interval. What the data cannot tell is None."""
+
+    estimate: float | None
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standings:
+    """One task's models, by scores or by comparisons, on people's scale wherever there is one."""
 
     task: str
-    scale: Scale | None
-    #: The models, best first, each with its `score` and `items`.
-    rows: pl.DataFrame
-    gaps: pl.DataFrame
-    min_items: int
-    #: Where this ranking rests on people's labels: what the judges alone say.
-    by_judges: "Ranking | None" = None
-    #: The further labels that would leave one leader, or that would give a scale at all.
-    labels_needed: int | None = None
+    measure: Literal["score", "rating"]
+    #: In the order of their names, which is that of `estimates` and of the columns of `draws`.
+    models: list[str]
+    estimates: Estimates = field(repr=False)
+    #: A row a model, with its `score`, `low`, `high` and `items`: the basis' own table.
+    table: pl.DataFrame = field(repr=False)
+    #: `model` less `other`. `better` allows for the number of pairs.
+    tests: pl.DataFrame = field(repr=False)
+    #: Per model: whether it has enough data to be ranked.
+    ranked: Flags = field(repr=False)
+    doubt: Doubt = field(repr=False)
+    lower_is_better: bool = False
+    #: The outputs, or comparisons, that people have labelled.
+    labels: int = 0
+    #: With too few labels for people's scale: how many more would give it.
+    labels_missing: int | None = None
+    calibration: Calibration | None = field(default=None, repr=False)
+    judges: "Standings | None" = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, evidence: Evidence, task: str) -> "Standings | None":
+        """By the task's scores, or else by its comparisons. None if it has no verdict."""
+        graded = Graded.of(evidence, task)
+        return cls.of_scores(graded) if graded else cls.of_comparisons(evidence, task)
+
+    @classmethod
+    def of_scores(
+        cls,
+        graded: Graded,
+        min_items: int = MIN_ITEMS,
+        max_half_width: float = MAX_HALF_WIDTH,
+        lengths: pl.DataFrame | None = None,
+    ) -> "Standings":
+        """`lengths` is `traits.of_scores`, if it is at hand."""
+        judges, task = cls.of_judges(graded, min_items, max_half_width), graded.task
+        outputs = graded.population
+        if unscored := doubts.of_undetermined(outputs, judges.models, judges.estimates, task.scale):
+            shifts = unscored.shifts + judges.doubt.shifts
+            judges = replace(judges, doubt=replace(unscored, shifts=shifts))
+        labels = int(outputs["output_id"].is_in(graded.labels["output_id"].implode()).sum())
+        missing = min(MIN_LABELS, max(len(outputs), CENSUS)) - labels
+        judges = replace(judges, labels=labels, labels_missing=missing if missing > 0 else None)
+        if missing > 0:
+            return judges
+        fit = Calibration.of(calibration.predictors(graded, lengths), task.scale)
+        people = cls.of_people(graded.name, task, fit, min_items, max_half_width)
+        return replace(people, judges=judges)
+
+    @classmethod
+    def of_judges(
+        cls, graded: Graded, min_items: int = MIN_ITEMS, max_half_width: float = MAX_HALF_WIDTH
+    ) -> "Standings":
+        """By the fit alone, as for a slice: it reads neither labels nor U verdicts."""
+        entries, task, models = board.Board.of(graded.fit), graded.task, graded.fit.verdicts.models
+        cells = board.cells(entries, task, min_items, max_half_width)
+        cells = board.best_first(cells, task.lower_is_better)
+        cells = cells.sort(~pl.col("shown"), maintain_order=True)
+        gaps = board.gaps(entries, cells["model"].to_list(), task.lower_is_better)
+        estimates, apart = entries.jointly()
+        ranked = _ranked(models, cells, gaps, min_items)
+        return cls(
+            task=graded.name,
+            measure="score",
+            models=models,
+            estimates=estimates,
+            table=cells,
+            tests=gaps,
+            ranked=ranked & (len(cells) == 1 or bool(gaps["p_adjusted"].count())),
+            doubt=doubts.of_unlinked(np.cumsum(apart) * apart, task.scale.high - task.scale.low),
+            lower_is_better=task.lower_is_better,
+        )
+
+    @classmethod
+    def of_people(
+        cls,
+        name: str,
+        task: Task,
+        fit: Calibration,
+        min_items: int = MIN_ITEMS,
+        max_half_width: float = MAX_HALF_WIDTH,
+    ) -> "Standings":
+        """By a calibration. A model with no label has no interval, and is in no test."""
+        models, labels, scale = fit.data.models, fit.labels, task.scale
+        every, span, estimates = np.arange(len(models)), scale.high - scale.low, fit.estimates()
+        items = fit.shared_items(every, every)
+        complete = (items == fit.data.item.max() + 1).all()
+        own = (estimates if complete else fit.estimates(paired=False)).interval(every)
+        score, low, high = (own[k].clip(scale.low, scale.high) for k in ("estimate", "low", "high"))
+        low, high = (np.where(labels > 0, end, np.nan) for end in (low, high))
+        narrow = high - low <= 2 * board.widest(task, max_half_width)
+        table = frame(
+            model=models,
+            score=score,
+            low=low,
+            high=high,
+            items=items,
+            labels=labels,
+            shown=narrow & (items >= min_items),
+        )
+        order = np.argsort(score.round(10) * (1 if task.lower_is_better else -1), kind="stable")
+        a, b = (order[ranks] for ranks in board.tested_pairs(len(models)))
+        found, shared = estimates.interval(a, b), fit.shared_items(a, b)
+        known = (labels[a] > 0) & (labels[b] > 0) & (shared > 1)
+        pairs = frame(
+            model=[models[m] for m in a],
+            other=[models[m] for m in b],
+            gap=np.where(shared > 0, found.pop("estimate").clip(-span, span), np.nan),
+            **{k: np.where(known, found[k].clip(-span, span), np.nan) for k in ("low", "high")},
+            p=np.where(known, found["p"], np.nan),
+            items=shared,
+        )
+        gaps = board.decide(pairs, math.comb(len(models), 2), task.lower_is_better)
+        apart = fit.shared_items(every, np.full_like(every, items.argmax())) < 2
+        return cls(
+            task=name,
+            measure="score",
+            models=models,
+            estimates=estimates,
+            table=table[order].with_columns(**board.bands(task)),
+            tests=gaps,
+            ranked=_ranked(models, table, gaps, min_items),
+            doubt=doubts.of_unlinked(np.cumsum(apart) * apart, span),
+            lower_is_better=task.lower_is_better,
+            labels=int(labels.sum()),
+            calibration=fit,
+        )
+
+    @classmethod
+    def of_comparisons(
+        cls, evidence: Evidence, task: str, min_items: int = MIN_ITEMS
+    ) -> "Standings | None":
+        """By ratings. They are people's if people compared every model, often enough."""
+        evidence = evidence.only(task)
+        if evidence.comparisons.is_empty():
+            return None
+        games, votes = comparisons.by_judges_and_people(pairwise.settled(evidence.comparisons))
+        if games.is_empty():
+            return None
+        judges = replace(cls.of_games(task, games, min_items), labels=len(votes))
+        if not {*judges.models} <= {*votes["model_a"], *votes["model_b"]}:
+            return judges
+        people = replace(cls.of_games(task, votes, min_items), labels=len(votes), judges=judges)
+        linked = people.tests["p_adjusted"].null_count() == 0
+        enough = len(votes) >= MIN_LABELS or (linked and people.tests["better"].count())
+        return people if enough else judges
+
+    @classmethod
+    def of_games(cls, task: str, games: pl.DataFrame, min_items: int = MIN_ITEMS) -> "Standings":
+        """By the ratings of these `comparisons.contests`."""
+        ratings, gaps, fitted = comparisons.rate(games)
+        items = pairwise.both_sides(games).group_by(model="model_a").agg(items=pl.n_unique("item"))
+        table = ratings.join(items, "model", maintain_order="left").with_columns(score="rating")
+        errors = np.zeros((1, len(table)))
+        return cls(
+            task=task,
+            measure="rating",
+            models=fitted.models,
+            estimates=Estimates(np.nan_to_num(fitted.rating), fitted.covariance, fitted.df, errors),
+            table=table,
+            tests=gaps,
+            ranked=_ranked(fitted.models, table, gaps, min_items)
+            & (games["cluster"].n_unique() > 1),
+            doubt=doubts.of_ratings(fitted, gaps),
+        )
 
     @property
     def basis(self) -> str:
-        return "people" if self.by_judges else "judges"
+        return "people" if self.judges or self.calibration else "judges"
 
     @property
-    def title(self) -> str:
-        return task_name(self.task) if self.scale else f"{task_name(self.task)}, head to head"
+    def by_judges(self) -> "Standings":
+        return self.judges or self
 
     @cached_property
-    def beaten(self) -> set[str]:
-        return board.beaten(self.gaps)
+    def _plain(self) -> Floats:
+        return self.estimates.draws()
+
+    @cached_property
+    def draws(self) -> Floats:
+        """Draws by `models`, in the task's units. A model that is not `ranked` has NaN."""
+        return np.where(self.ranked, self._plain + self.doubt.shifts, np.nan)
+
+    def _merit(self, values: Floats) -> Floats:
+        """Higher is better, and a model that is not ranked is last."""
+        return np.where(self.ranked, -values if self.lower_is_better else values, -np.inf)
+
+    def _chances(self, draws: Floats) -> Floats:
+        best = self._merit(draws).argmax(axis=1)
+        return np.bincount(best, minlength=len(self.models)) / len(draws) * self.ranked
+
+    @cached_property
+    def chances(self) -> Floats:
+        """Each model's chance of being the best."""
+        return self._chances(self.draws)
+
+    @cached_property
+    def _best(self) -> int:
+        return int(self._merit(self.estimates.mean.round(10)).argmax())
+
+    @property
+    def pick(self) -> str | None:
+        """The model with the best estimate. None if the data allow no comparison."""
+        return self.models[self._best] if self.ranked.any() else None
+
+    @property
+    def chance(self) -> float | None:
+        """The pick's chance of being the best."""
+        return None if self.pick is None else float(self.chances[self._best])
+
+    @cached_property
+    def could_lose(self) -> float | None:
+        """With a chance of 95%, the pick is no further than this behind the best."""
+        if self.pick is None:
+            return None
+        merit = self._merit(self.draws)
+        return round(float(np.quantile(merit.max(axis=1) - merit[:, self._best], 1 - LEVEL)), 6)
 
     @cached_property
     def leaders(self) -> list[str]:
-        if len(self.rows) == 1:
-            return self.rows.drop_nulls("score")["model"].to_list()
-        favourites = self.by_judges.leaders if self.by_judges else ()
-        return board.leaders(self.rows, self.gaps, self.min_items, favourites)
+        """The pick, and the fewest other models that with it hold the best with a chance of 95%."""
+        if self.pick is None:
+            return []
+        others = np.argsort(-self.chances, kind="stable")
+        order = np.r_[self._best, others[others != self._best]]
+        held = self.chances[order].cumsum().round(9)
+        return [self.models[m] for m in order[: np.searchsorted(held, 1 - LEVEL) + 1]]
 
-    def sentence(self, *, alone: bool = False) -> str:
-        """The answer, with the judges' view beside it. `alone` if there is no other task."""
-        whose = "people's scale" if self.by_judges else "the judges' opinion"
-        opener = f"On {self.title} ({whose})"
-        if alone and self.task == "default":
-            opener = f"{'On' if self.by_judges else 'In'} {whose}"
-        said = f"{opener}, {self._order()}."
-        if judges := self.by_judges:
-            if len(self.rows) == 1:
-                said += f" The judges alone say {shown(judges.rows['score'][0], self.scale)}."
-            elif judges.beaten and judges.leaders and set(judges.leaders) != set(self.leaders):
-                said += f" The judges alone favour {listing(judges.leaders, 3)}."
-            if len(self.leaders) > 1 and self.labels_needed:
-                said += f" About {count(self.labels_needed, 'more label')} would settle it."
-        return said
+    @cached_property
+    def caveat(self) -> str | None:
+        """`undetermined` or `position`, if U verdicts or a fixed order could explain the lead."""
+        if self.doubt.code is None or self.chance is None:
+            return None
+        taken = self._chances(self._plain)[self._best] - self.chance
+        return self.doubt.code if taken > LEVEL else None
 
-    def _order(self) -> str:
-        scored, leaders = self.rows.drop_nulls("score"), listing(self.leaders, 5)
-        if scored.is_empty():
-            return "every verdict is U, so there is no score"
-        if len(scored) == 1:
-            only = scored.row(0, named=True)
-            name = "the outputs score" if only["model"] == "unknown" else f"{only['model']} scores"
-            score, low, high = (shown(only[key], self.scale) for key in ("score", "low", "high"))
-            interval = "too few items" if only["low"] is None else f"95% interval {low} to {high}"
-            return f"{name} {score} ({interval})"
-        if not leaders:
-            return "no model can be named the leader yet"
-        if not self.beaten:
-            return f"the data cannot tell {listing(scored['model'], 4)} apart"
-        if len(self.leaders) > 1:
-            behind = count(len(self.beaten), "other is", "others are")
-            return f"no model surely beats {leaders}; {behind} behind"
-        won, others = self.gaps.filter(better=self.leaders[0]).height, len(scored) - 1
-        if won < others:
-            return f"{leaders} leads, and is better than {won} of {others} other models"
-        return f"{leaders} is better than {'every other model' if won > 1 else min(self.beaten)}"
+    @cached_property
+    def scores(self) -> pl.DataFrame:
+        """`table`, with each model's `chance`, its ranks' 95% interval, and whether it `leads`."""
+        ranks = (-self._merit(self.draws)).argsort(axis=1).argsort(axis=1) + 1
+        ends = np.quantile(ranks, [LEVEL / 2, 1 - LEVEL / 2], axis=0, method="nearest")
+        at = np.searchsorted(self.models, self.table["model"].to_list())
+        drawn = {"chance": self.chances, "rank_low": ends[0], "rank_high": ends[1]}
+        return self.table.with_columns(
+            **{
+                k: pl.when(pl.Series(self.ranked[at])).then(pl.Series(x[at]))
+                for k, x in drawn.items()
+            },
+            leads=pl.col("model").is_in(self.leaders),
+        )
 
+    @cached_property
+    def gaps(self) -> pl.DataFrame:
+        """`tests`. Under a caveat, no leader is called `better` than another."""
+        if self.caveat is None:
+            return self.tests
+        both = pl.all_horizontal(pl.col("model", "other").is_in(self.leaders))
+        return self.tests.with_columns(pl.when(~both).then("better"))
 
-def of_scores(name: str, task: Task, frames: Mapping[str, pl.DataFrame], min_items: int) -> Ranking:
-    """From one task's frames: on people's scale if it has one."""
-    order = ~pl.col("enough"), pl.col("score") * (1 if task.lower_is_better else -1)
-    cells = frames["cells"].with_columns(enough=pl.col("items") >= min_items)
-    cells = cells.sort(order, nulls_last=True, maintain_order=True)
-    needed = next(iter(frames["labelling"]["labels_needed"]), None)
-    judges = Ranking(name, task.scale, cells, frames["gaps"], min_items, labels_needed=needed)
-    people = frames["calibration"]
-    if not people["score"].count():
-        return judges
-    rows = cells["model", "enough", "items"].join(people, "model", "left", maintain_order="left")
-    rows = rows.sort(order, nulls_last=True, maintain_order=True)
-    return replace(judges, rows=rows, gaps=frames["calibrated_gaps"], by_judges=judges)
+    def gap(self, a: str, b: str) -> Gap:
+        """`a` less `b`, as in `gaps`. Models that share no item are compared on their own items."""
+        rows = self.tests if self.measure == "rating" else self.tests.filter(pl.col("items") > 0)
+        for row in rows.filter(model=a, other=b)["gap", "low", "high"].rows():
+            return Gap(*row)
+        for row in rows.filter(model=b, other=a).select(-pl.col("gap", "high", "low")).rows():
+            return Gap(*row)
+        if not {a, b} <= {*self.models}:
+            return Gap(None, None, None)
+        found = self.estimates.interval(*(np.array([self.models.index(m)]) for m in (a, b)))
+        return Gap(*frame(**found)[Gap._fields].row(0))
 
+    def labels_to_settle(self, model: str, rivals: list[str]) -> tuple[int | None, int | None]:
+        """How many more labels would part `model` from all its `rivals`, and from one of them.
 
-def of_comparisons(name: str, frames: Mapping[str, pl.DataFrame], min_items: int) -> Ranking:
-    """Ordered by rating, so that a weak opponent flatters no one; `score` is the win rate."""
-    rates = frames["win_rates"].with_columns(score="win_rate")
+        The gaps are taken to stay as they look. None where labelling every output would not do.
+        """
+        if (fit := self.calibration) is None:
+            return self.labels_missing, None
+        if not rivals:
+            return 0, None
+        top, rest = (np.searchsorted(self.models, names) for names in ([model], rivals))
+        size, labels, noise = np.bincount(fit.data.model), fit.labels, fit.posterior.noise
+        # With n labels of N outputs each, a gap's variance is that of all labels + 2σ²(1/n − 1/N).
+        missed = noise * (size - labels) / size**2
+        least = (self.estimates.variance(top, rest) - missed[top] - missed[rest]).clip(0)
+        room = ((self.estimates.mean[top] - self.estimates.mean[rest]) / Z) ** 2 - least
+        each = np.ceil(
+            2 / (np.where(room > 0, room, np.nan) / noise + 1 / size[top] + 1 / size[rest])
+        )
+        mine, theirs = ((np.minimum(each, size[m]) - labels[m]).clip(0) for m in (top, rest))
+        left = (size - labels)[np.r_[top, rest]].sum()
+        every, one = (
+            int(min(max(more, FEWEST_MORE), left)) if np.isfinite(more) and left else None
+            for more in (mine.max() + theirs.sum(), np.fmin.reduce(mine + theirs))
+        )
+        return every, one
 
-    def ordered(ratings: pl.DataFrame) -> pl.DataFrame:
-        ranks = ratings.select("model").with_row_index("rank")
-        return rates.join(ranks, "model", "left").sort("rank", "model", nulls_last=True)
-
-    judges = Ranking(name, None, ordered(frames["ratings"]), frames["rating_gaps"], min_items)
-    people, gaps = frames["people_ratings"], frames["people_rating_gaps"]
-    # Each comparison is counted for both of its models.
-    enough = people["judged"].sum() >= 2 * MIN_LABELS or gaps["better"].count()
-    if enough and set(frames["ratings"]["model"]) <= set(people["model"]):
-        return replace(judges, rows=ordered(people), gaps=gaps, by_judges=judges)
-    return judges
-
-
-def overall(rankings: Sequence[Ranking]) -> str:
-    """The answer for all tasks, in a sentence."""
-    if len(rankings) == 1 or not any(ranking.leaders for ranking in rankings):
-        return rankings[0].sentence(alone=len(rankings) == 1)
-    calibrated = [ranking.title for ranking in rankings if ranking.by_judges]
-    whose = "On people's scale" if calibrated else "In the judges' opinion"
-    if 0 < len(calibrated) < len(rankings):
-        whose += f" for {listing(calibrated, 3)}, and otherwise in the judges' opinion"
-    if all(len(ranking.rows) == 1 for ranking in rankings):
-        scores = (f"{shown(r.rows['score'][0], r.scale)} on {r.title}" for r in rankings)
-        return f"{whose}, the scores are {listing(scores, 4)}."
-    decided = [ranking for ranking in rankings if ranking.beaten]
-    if not decided:
-        return f"{whose}, no model is surely better than another on any task."
-    top = [model for model in decided[0].leaders if all(model in r.leaders for r in decided)]
-    if not top:
-        each = (f"{r.title} ({listing(r.leaders, 3) or 'none'})" for r in decided)
-        return f"{whose}, the lead changes with the task: {listing(each, 4)}."
-    where = listing(map(task_name, dict.fromkeys(ranking.task for ranking in decided)), 4)
-    best = "best" if all(r.leaders == top[:1] for r in decided) else "best or tied for best"
-    return f"{whose}, {listing(top, 4)} {'is' if len(top) == 1 else 'are'} {best} on {where}."
+    @cached_property
+    def labels_needed(self) -> tuple[int | None, int | None]:
+        """The further labels that would give people's scale or one leader, and one leader fewer."""
+        return self.labels_to_settle(self.pick or "", self.leaders[1:])
 
 
-def check_slices(evidence: Evidence, by: Sequence[str]) -> None:
-    """Refuse a name that is no extra column, no trait and not `run`."""
-    known = list(dict.fromkeys([*evidence.extras, "run", "length", *traits.TRAITS]))
-    for name in by:
-        if name not in known:
-            raise RadarError(
-                f"There is no column {name!r} to slice by. `--by` (in Python, `by=`) takes one of "
-                f"your extra columns or a trait of the text: {listing(known, 30)}."
-            )
-
-
-def score_slices(graded: Graded, by: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """Each model's corrected score in each slice. Judges are corrected once for the task."""
-    fit, v, task = graded.fit, graded.fit.verdicts, graded.task
-    rows = graded.repeats("row", "rater", "score")
-    last = rows.select(pl.col("row").max().over("output_id", "rater")).to_series()
-    at = last.replace_strict(graded.rows["row"], np.arange(len(v.score))).to_numpy()
-    if not set(by) <= set(rows.columns):
-        about = traits.of_scores(graded).drop(rows.columns, strict=False)
-        rows = rows.hstack(about[v.output[at]])
-    for labels, inside, tried in _slices(rows, by):
-        if not inside.any():
-            continue
-        n = np.bincount(at, inside, len(v.score))
-        score = np.bincount(at, inside * rows["score"].to_numpy(), len(n)) / np.maximum(n, 1)
-        within = replace(v, live=n > 0, score=np.where(n > 0, score, v.score))
-        entries = board.Board.of(replace(fit, verdicts=within))
-        cells = board.best_first(board.cells(entries, task), task.lower_is_better)
-        gaps = board.gaps(entries, cells["model"].to_list(), task.lower_is_better)
-        yield cells.with_columns(*labels, **_leads(cells, gaps, tried), measure=pl.lit("score"))
-
-
-def rating_slices(evidence: Evidence, by: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """Each model's rating in each slice, as its `score`. Each slice has a fit of its own."""
-    rows = evidence.comparisons
-    if not set(by) <= set(rows.columns):
-        pairs = comparisons.described(evidence, traits.of_comparisons(evidence))
-        keys = rows.select(comparisons.PAIR_KEY)
-        about = keys.join(pairs, pairwise.PAIR, "left", maintain_order="left")
-        rows = rows.hstack(about.drop(rows.columns, strict=False))
-    for labels, inside, tried in _slices(rows, by):
-        games = comparisons.contests(pairwise.settled(rows.filter(inside)).filter(~pl.col("human")))
-        if len(games):
-            ratings, gaps = comparisons.rate(games)
-            sides = pairwise.both_sides(games)
-            items = sides.group_by(model="model_a").agg(items=pl.n_unique("item"))
-            table = ratings.join(items, "model", maintain_order="left")
-            table = table.with_columns(*labels, score="rating", measure=pl.lit("rating"))
-            yield table.with_columns(**_leads(table, gaps, tried))
-
-
-def _slices(rows: pl.DataFrame, by: Sequence[str]) -> Iterator[tuple[list[pl.Expr], Flags, int]]:
-    """Each slice's labels and rows, and its column's number of slices.
-
-    Rows with no value make a last slice, whose value is null.
-    """
-    for name in dict.fromkeys(by):
-        if name not in rows or not rows[name].count():
-            continue
-        cut = traits.cut(rows[name], MAX_SLICES + 1)
-        if len(cut.table) > MAX_SLICES:
-            raise RadarError(
-                f"The column {name!r} has {rows[name].n_unique():,} values, and `--by` (in Python, "
-                f"`by=`) takes at most {MAX_SLICES}. Group them, or pick some with `--where`."
-            )
-        for k, labels in enumerate([*cut.table.to_dicts(), {}]):
-            named = [pl.lit(value).alias(key) for key, value in {"column": name, **labels}.items()]
-            yield named, np.asarray(cut.code == k), len(cut.table)
-
-
-def _leads(models: pl.DataFrame, gaps: pl.DataFrame, slices: int) -> dict[str, pl.Expr]:
-    """A model `leads` if it is unbeaten, which is null if that may be for want of tests or items.
-
-    It is `outdone` if it is beaten even allowing for the number of slices (Bonferroni).
-    """
-    model = pl.col("model")
-    leading, sure = model.is_in(board.leaders(models, gaps)), pl.col("p_adjusted") * slices < LEVEL
-    return {
-        "leads": pl.when(leading | model.is_in(board.beaten(gaps))).then(leading),
-        "outdone": model.is_in(board.beaten(gaps.filter(sure))),
-    }
+def _ranked(models: list[str], table: pl.DataFrame, gaps: pl.DataFrame, min_items: int) -> Flags:
+    """A model with few items, where another has twice as many, is ranked only if it beats one."""
+    counts = dict(table["model", "items"].rows())
+    items = np.array([counts.get(model, 0) for model in models])
+    winners = np.isin(models, gaps["better"].drop_nulls().unique().to_list())
+    return np.asarray((items >= max(min_items, 2)) | (2 * items > items.max()) | winners)

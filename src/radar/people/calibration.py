@@ -1,102 +1,98 @@
-"""People's scale for every model, gap and output, from their labels on a random sample.
+"""People's scale for every model and output, from their labels on a random sample.
 
-An output counts with its label, or else with the label predicted for it. The first fit shrinks each
-model's own effect. That gives good estimates, but partly believes judges who favour one model.
-So an interval or a test must also pass in a second fit, where that effect is free.
+An output counts with its label, or else with the label that the regression predicts for it.
 """
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from radar.bench import intervals
-from radar.bench.board import best_first, rivals_of
-from radar.bench.intervals import LEVEL, Floats, Ints, dense, frame, ratio, representatives
+from radar.bench.agreement import levelled
+from radar.bench.estimates import Estimates, Pairing, draw_count
+from radar.bench.graded import Graded
+from radar.bench.intervals import Floats, Ints, codes, dense, frame, ratio, representatives
 from radar.bench.within import adder
 from radar.evidence.tasks import Scale
-from radar.people.regression import Posterior, Predictors, regress
+from radar.explore import traits
+from radar.people.regression import CLUSTER_VARIANCES, Posterior, Predictors, regress
 
 MIN_LABELS = 30
+CENSUS = 10  # a task with fewer outputs than MIN_LABELS needs a label on each, and this many
+UNLIKE = 4  # standard errors: a random sample does not differ from the rest by so many
 EFFECTIVE_TERMS = 10  # about how many coefficients the fit has, after shrinking
 WEAKEST = 0.15  # the lowest correlation of a panel with people in the published sets
+EXTREME = 0.25  # the further prior odds that the judges' highest or lowest model is misjudged
+
+
+def predictors(graded: Graded, lengths: pl.DataFrame | None = None) -> Predictors:
+    """What is known of each output of the task's `population`."""
+    outputs = graded.population
+    known = traits.of_scores(graded) if lengths is None else lengths
+    ids, v = outputs["output_id"], graded.fit.verdicts
+    row = ids.search_sorted(graded.outputs["output_id"]).to_numpy().astype(np.intp)
+    scores = frame(output=row[v.output], rater=v.judge, score=levelled(graded.fit))
+    labels = graded.labels.filter(pl.col("output_id").is_in(ids.implode()))
+    labels = labels.select(
+        "score", output=ids.search_sorted(labels["output_id"]), rater=codes(labels["rater"])[0]
+    )
+    sized = outputs.join(known["output_id", "length"], "output_id", "left", maintain_order="left")
+    return Predictors.of(sized, scores.filter(v.live), labels)
+
+
+def unlike_the_rest(data: Predictors) -> pl.Series:
+    """Per model: whether the judges score its labelled outputs unlike its others."""
+    rows = frame(model=data.model, panel=data.panel, labelled=np.isfinite(data.human))
+    panel, labelled = pl.col("panel"), pl.col("labelled")
+    apart = panel.filter(labelled).mean() - panel.filter(~labelled).mean()
+    error = panel.std() * (1 / labelled.sum() + 1 / (~labelled).sum()).sqrt()
+    unlike = (apart.abs() > UNLIKE * error + 1e-9).fill_null(False)
+    return rows.group_by("model").agg(unlike).sort("model")["panel"]
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Both fits. An entry is one model on one item: the mean of its outputs there."""
+    """The fit. An entry is one model on one item: the mean of its outputs there."""
 
     data: Predictors
     scale: Scale
-    fits: tuple[Posterior, Posterior]
-    #: Per output: the shrunk fit's prediction, for labelled ones too.
+    posterior: Posterior
+    #: Per output: its predicted label, for labelled ones too, and its entry.
     predicted: Floats
-    #: Per model: its labelled outputs.
-    labels: Ints
-    #: Per entry, in order of model and item.
-    model: Ints
-    item: Ints
-    cluster: Ints
-    #: Per entry: its value by the shrunk fit, by the free fit, and by inverse-probability weights.
-    values: Floats
-    #: Per entry: how much of each coefficient's error, its cluster's and the noise it takes on.
-    by_coefficient: sparse.csr_array
-    by_cluster: Floats
-    by_noise: Floats
-    #: The clusters that have labels, and each one's sum of their predictors.
+    entry: Ints
+    #: The clusters that have labels, and each one's sum of their predictors and centred labels.
     seen: Ints
     totals: Floats
 
     @classmethod
     def of(cls, data: Predictors, scale: Scale) -> "Calibration":
         """From at least MIN_LABELS labelled outputs, or from labels on them all."""
-        labelled = np.isfinite(data.human)
+        labelled, models = np.isfinite(data.human), len(data.models)
         x, y = data.x[labelled].toarray(), data.human[labelled]
         seen, cluster = np.unique(data.cluster[labelled], return_inverse=True)
         # A floor on the noise: labels that are mostly equal may hide a rare exception of half the
         # scale. For pass/fail it allows for two, as Agresti and Coull's interval does.
         same = max(np.unique(y, return_counts=True)[1].max() - 1, 1e-6) / (len(y) - 1)
         least = (2 if scale.binary else same * (scale.high - scale.low) ** 2 / 4) / len(y)
-        centre = y.mean()
-        fits = regress(x, y - centre, cluster, data.priors(), data.columns("model"), least)
-        totals = adder(cluster, np.ones(len(y))) @ x
-
-        def predict(fit: Posterior) -> tuple[Floats, Floats]:
-            plain = centre + data.x @ fit.coefficients
-            effect = np.zeros(data.cluster.max() + 1)
-            effect[seen] = fit.gain * np.bincount(cluster, y - plain[labelled])
-            return plain, plain + effect[data.cluster]
-
-        (_, shrunk), (plain, free) = map(predict, fits)
-        labels = np.bincount(data.model[labelled], minlength=len(data.models))
-        weight = ratio(np.bincount(data.model), labels)[data.model]
-        values = np.column_stack([shrunk, free, plain])
-        values[labelled] = y[:, None]
-        values[labelled, 2] += ((weight - 1) * (data.human - plain))[labelled]
-
+        suspicion = np.zeros(x.shape[1])
+        if models > 1:
+            strength = (np.bincount(data.model, data.panel) / np.bincount(data.model)).round(9)
+            extreme = (strength == strength.max()) | (strength == strength.min())
+            suspicion[data.columns("model")] = 1 / models + 2 * EXTREME * extreme / extreme.sum()
+        fit = regress(x, y - y.mean(), cluster, data.priors(), suspicion, least, draw_count(models))
+        totals = adder(cluster, np.ones(len(y))) @ np.column_stack([x, y - y.mean()])
+        effect = np.zeros(data.cluster.max() + 1)
+        effect[seen] = fit.weights @ (fit.gains * (totals[:, -1] - fit.means @ totals[:, :-1].T))
+        predicted = y.mean() + data.x @ (fit.weights @ fit.means) + effect[data.cluster]
         entry = dense(data.model * (data.item.max() + 1) + data.item)
-        share, one = 1 / np.bincount(entry)[entry], representatives(entry)
-        # A label is not corrected, so the strictness of whoever gave it is part of its error.
-        people = sparse.diags_array(1.0 * data.columns("person"))
-        exposure = adder(entry, share * ~labelled) @ data.x - adder(entry, share) @ data.x @ people
-        return cls(
-            data=data,
-            scale=scale,
-            fits=fits,
-            predicted=shrunk,
-            labels=labels,
-            model=data.model[one],
-            item=data.item[one],
-            cluster=data.cluster[one],
-            values=np.asfortranarray(adder(entry, share) @ values),
-            by_coefficient=sparse.csr_array(exposure),
-            by_cluster=np.asarray(np.bincount(entry, share * ~labelled), float),
-            by_noise=np.asarray(np.bincount(entry, share**2 * ~labelled), float),
-            seen=seen,
-            totals=totals,
-        )
+        return cls(data, scale, fit, predicted, entry, seen, totals)
+
+    @property
+    def labels(self) -> Ints:
+        """Per model: its labelled outputs."""
+        labelled = self.data.model[np.isfinite(self.data.human)]
+        return np.bincount(labelled, minlength=len(self.data.models))
 
     @property
     def outputs(self) -> Floats:
@@ -121,108 +117,40 @@ class Calibration:
         predicted = centre + slope * panel + trust * rest
         return np.where(labelled, human, predicted.clip(self.scale.low, self.scale.high))
 
-    def scores(self) -> pl.DataFrame:
-        """A row a model, in the order of their names. One with no label has no interval."""
-        everything = np.arange(len(self.model))
-        found = self._estimate(self.model, len(self.labels), everything)
-        return found.select(
-            pl.when(pl.Series(self.labels > 0)).then(pl.col("low", "high")),
-            "items",
-            "least_variance",
-            model=pl.Series(self.data.models),
-            score="estimate",
-            labels=pl.Series(self.labels),
+    def estimates(self, *, paired: bool = True) -> Estimates:
+        """People's mean of each model: on like items if `paired`, or else on its own."""
+        data, fit, one = self.data, self.posterior, representatives(self.entry)
+        labelled, clusters = np.isfinite(data.human), data.cluster.max() + 1
+        pairing = Pairing.of(data.model[one], data.item[one], len(data.models), pair=paired)
+        by_entry = adder(self.entry, 1 / np.bincount(self.entry)[self.entry])
+        value = by_entry @ np.where(labelled, data.human, self.predicted)
+        found = pairing.means(value, data.cluster[one], clusters)
+
+        weights = pairing.weights @ by_entry
+        guessed = weights @ sparse.diags_array(1.0 * ~labelled)
+        by_cluster = guessed @ adder(data.cluster, np.ones(len(labelled))).T
+        # A label is not corrected, so the strictness of whoever gave it is part of its error.
+        people = weights @ data.x @ sparse.diags_array(1.0 * data.columns("person"))
+        strictness = people @ (fit.weights @ fit.means)
+        errors = fit.coefficients @ (guessed @ data.x - people).T
+        in_seen = by_cluster[:, self.seen]
+        for level in np.unique(fit.level):
+            at, sums = fit.level == level, in_seen @ (fit.gains[level, :, None] * self.totals)
+            errors[at] += sums[:, -1] - fit.coefficients[at] @ sums[:, :-1].T
+
+        effect = np.full(clusters, fit.weights @ CLUSTER_VARIANCES)
+        effect[self.seen] = fit.weights @ fit.gains
+        missed = guessed @ guessed.T + by_cluster @ sparse.diags_array(effect) @ by_cluster.T
+        # What predictions miss counts twice: in their error, and in the spread over items.
+        covariance = (found.errors @ found.errors.T + 2 * fit.noise * missed).toarray()
+        covariance += np.outer(strictness, strictness)
+        found = replace(found, df=np.minimum(found.df, labelled.sum() - 2))
+        return pairing.estimates(found, covariance, errors - errors.mean(axis=0), self.scale)
+
+    def shared_items(self, a: Ints, b: Ints) -> Ints:
+        """On how many items the models of each pair both have an output."""
+        one = representatives(self.entry)
+        met = sparse.csr_array(
+            (np.ones(len(one), int), (self.data.model[one], self.data.item[one]))
         )
-
-    def gaps(self, scores: pl.DataFrame, lower_is_better: bool) -> pl.DataFrame:
-        """For two or more models' `scores`: `model` less `other`, in the pairs of `board.gaps`."""
-        ranked = best_first(scores, lower_is_better)["model"].to_list()
-        starts = np.searchsorted(self.model, np.arange(len(self.labels) + 1))
-        order = np.searchsorted(self.data.models, ranked)
-        entries = [np.arange(starts[m], starts[m + 1]) for m in order]
-        sides, plus, minus = [], [], []
-        for i, own in enumerate(entries[:-1]):
-            mine = np.full(self.item.max() + 1, -1)
-            mine[self.item[own]] = own
-            for j in rivals_of(i, len(ranked)):
-                met = mine[self.item[entries[j]]]
-                sides.append((i, j))
-                plus.append(met[met >= 0])
-                minus.append(entries[j][met >= 0])
-        group = np.repeat(np.arange(len(sides)), [len(shared) for shared in plus])
-        pairs = self._estimate(group, len(sides), np.concatenate(plus), np.concatenate(minus))
-        known = pl.Series(self.labels[order[np.array(sides)]].all(axis=1))
-        pairs = pairs.rename({"estimate": "gap"}).with_columns(
-            pl.when(known).then(pl.col("low", "high", "p", "p_free")),
-            model=pl.Series([ranked[i] for i, _ in sides]),
-            other=pl.Series([ranked[j] for _, j in sides]),
-        )
-        holm = intervals.holm(pairs["p"].to_numpy(), math.comb(len(ranked), 2))
-        adjusted = pl.Series(np.maximum(holm, pairs["p_free"].to_numpy()), nan_to_null=True)
-        ahead = pl.when((pl.col("gap") > 0) != lower_is_better).then("model").otherwise("other")
-        return pairs.with_columns(p_adjusted=adjusted, better=pl.when(adjusted < LEVEL).then(ahead))
-
-    def _estimate(
-        self, group: Ints, groups: int, plus: Ints, minus: Ints | None = None
-    ) -> pl.DataFrame:
-        """Each group's mean of entries, or of differences between them, with an interval and tests.
-
-        `group` is sorted. `least_variance` is the variance with every output labelled.
-        """
-        span, clusters = self.scale.high - self.scale.low, self.cluster.max() + 1
-        ends = (self.scale.low, self.scale.high) if minus is None else (-span, span)
-        sizes = np.bincount(group, minlength=groups)
-        share, starts = 1 / sizes[group], np.r_[0, sizes.cumsum()]
-
-        def averaging(weight: Floats | int, column: Ints, width: int) -> sparse.csr_array:
-            return sparse.csr_array((share * weight, column, starts), (groups, width), copy=True)
-
-        def each(values: Floats, sign: int = -1) -> Floats:
-            return values[plus] if minus is None else values[plus] + sign * values[minus]
-
-        exposure = (averaging(1, plus, len(self.model)) @ self.by_coefficient).toarray()
-        if minus is not None:
-            exposure -= (averaging(1, minus, len(self.model)) @ self.by_coefficient).toarray()
-        noisy = ratio(np.bincount(group, each(self.by_noise, 1), groups), sizes**2)
-        cluster = self.cluster[plus]
-        by_cluster = averaging(each(self.by_cluster), cluster, clusters)
-        by_cluster.eliminate_zeros()
-        by_cluster.sum_duplicates()
-        values = [each(v) for v in self.values.T]
-        shrunk, weighted = (
-            intervals.means(group, v, cluster, by_cluster.shape) for v in values[::2]
-        )
-        free = replace(shrunk, mean=ratio(np.bincount(group, values[1], groups), sizes))
-        spread = shrunk.variance
-
-        def variance(fit: Posterior) -> Floats:
-            effect_variance = np.full(clusters, fit.cluster_variance)
-            effect_variance[self.seen] = fit.gain
-            w = exposure - by_cluster[:, self.seen] @ (fit.gain[:, None] * self.totals)
-            missed = fit.noise * (noisy + by_cluster.power(2) @ effect_variance)
-            strictness = exposure @ (fit.coefficients * self.data.columns("person"))
-            # What predictions miss counts twice: in their error, and in the spread over items.
-            errors = ((w @ fit.covariance) * w).sum(axis=1) + 2 * missed + strictness**2
-            return np.asarray(spread + errors)
-
-        variances = list(map(variance, self.fits))
-        # The fits take all labels to be equally noisy. These models' own residuals may say more.
-        inflation = np.fmax(ratio(weighted.variance, variances[1]), 1)
-        df = np.minimum(weighted.df, self.labels.sum() - 2)
-        low, high, p = np.empty((3, 2, groups))
-        for k, found in enumerate(replace(f, df=df) for f in (shrunk, free)):
-            total = variances[k] * inflation
-            low[k], high[k] = intervals.bounded(found, total, *ends)
-            signs = intervals.against_zero(found, total, span)
-            p[k] = np.where(
-                total > (1e-9 * span) ** 2, intervals.p_value(found.mean, total, df), signs
-            )
-        return frame(
-            estimate=shrunk.mean.clip(*ends),
-            low=low.min(axis=0),
-            high=high.max(axis=0),
-            p=p[0],
-            p_free=np.where(shrunk.mean * free.mean > 0, p[1], np.maximum(p[1], 1)),
-            items=sizes,
-            least_variance=spread + self.fits[0].noise * noisy,
-        )
+        return np.asarray((met[a] * met[b]).sum(axis=1))

@@ -1,26 +1,18 @@
-"""The bench's frames that rest on people's labels: agreement with them, and their scale."""
+"""How far each judge, and the panel, agree with people's labels."""
 
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from radar.bench import agreement
-from radar.bench.board import beaten
 from radar.bench.effects import BRIDGE
 from radar.bench.graded import Graded
-from radar.bench.intervals import LEVEL, codes, dense, frame, ratio
-from radar.evidence import JUDGED, LIVE, PICKED, SCORED
-from radar.explore import traits
-from radar.outcome import count
-from radar.people.calibration import MIN_LABELS, Calibration
-from radar.people.regression import Predictors
-from radar.result import floats, ints, stack, strings
+from radar.bench.intervals import codes, dense, ratio
+from radar.evidence import LIVE
+from radar.result import floats, ints, strings
 
 EPSILON = 0.2  # the alt-test's allowance for a judge being cheaper; its authors' value for experts
-CENSUS = 10  # a task with fewer outputs than MIN_LABELS needs a label on each, and this many
-UNLIKE = 4  # standard errors: a random sample does not differ from the rest by so many
 
 _PEOPLE = floats("people", "people_low", "people_high")
 SCHEMAS = {
@@ -41,118 +33,12 @@ SCHEMAS = {
     | {"better": pl.String, "items": pl.Int64, "note": pl.String},
     "labelling": {"task": pl.String, "calibrated": pl.Boolean}
     | ints("labels", "labels_needed", "labels_to_narrow"),
-    "outputs": {"task": pl.String, "output_id": pl.Int64, "calibrated": pl.Float64},
 }
 
 
-def against_people(
-    graded: Graded, epsilon: float = EPSILON, lengths: pl.DataFrame | None = None
-) -> dict[str, pl.DataFrame]:
-    """One task's frames, by the names of SCHEMAS. `lengths` is `traits.of_scores`, if at hand."""
-    parts = {"agreement": _panel(graded), "judges": _judges(graded, epsilon)}
-    parts |= on_peoples_scale(graded, lengths)
-    frames = {name: stack(s, [parts.get(name, pl.DataFrame())]) for name, s in SCHEMAS.items()}
-    return {name: rows.with_columns(task=pl.lit(graded.name)) for name, rows in frames.items()}
-
-
-def population(graded: Graded) -> pl.DataFrame:
-    """The outputs that a judge was asked about live, in the order of their ids. Those with only
-    U verdicts are included, since people may well think less of what no judge could score.
-    """
-    about = "output_id", "model", "item", "cluster"
-    scored = graded.outputs.filter(pl.col("judged") > 0).select(about)
-    failed = graded.evidence.gradings.filter(~SCORED).filter(JUDGED, LIVE, ~PICKED).select(about)
-    unscored = failed.unique("output_id").join(scored, "output_id", "anti")
-    return pl.concat([scored, unscored]).sort("output_id")
-
-
-def predictors(
-    graded: Graded, outputs: pl.DataFrame, lengths: pl.DataFrame | None = None
-) -> Predictors:
-    """What is known of each of `outputs`, which is the task's `population`."""
-    known = traits.of_scores(graded) if lengths is None else lengths
-    ids, v = outputs["output_id"], graded.fit.verdicts
-    row = ids.search_sorted(graded.outputs["output_id"]).to_numpy().astype(np.intp)
-    scores = frame(output=row[v.output], rater=v.judge, score=agreement.levelled(graded.fit))
-    labels = graded.labels.filter(pl.col("output_id").is_in(ids.implode()))
-    labels = labels.select(
-        "score", output=ids.search_sorted(labels["output_id"]), rater=codes(labels["rater"])[0]
-    )
-    sized = outputs.join(known["output_id", "length"], "output_id", "left", maintain_order="left")
-    return Predictors.of(sized, scores.filter(v.live), labels)
-
-
-def on_peoples_scale(
-    graded: Graded, lengths: pl.DataFrame | None = None
-) -> dict[str, pl.DataFrame]:
-    """`labelling`, and as far as the labels reach, `calibration`, its gaps and its `outputs`."""
-    outputs, task = population(graded), graded.task
-    labelled = pl.col("output_id").is_in(graded.labels["output_id"].implode())
-    tally = outputs.group_by("model").agg(labels=labelled.sum()).sort("model")
-    labels = int(tally["labels"].sum())
-    if (missing := min(MIN_LABELS, max(len(outputs), CENSUS)) - labels) > 0:
-        note = f"Uncalibrated: people need to label {count(missing, 'more output')}, at random."
-        state = {"calibrated": False, "labels": labels, "labels_needed": missing}
-        tally = tally.with_columns(note=pl.lit(note)).filter(labels > 0)
-        return {"labelling": pl.DataFrame([state]), "calibration": tally}
-    found = Calibration.of(predictors(graded, outputs, lengths), task.scale)
-    scores = found.scores().with_columns(
-        note=pl.when(labels=0)
-        .then(pl.lit("None of its outputs is labelled, so this is a prediction with no interval."))
-        .when(pl.col("low").is_null())
-        .then(pl.lit("It rests on one independent item, so it has no interval."))
-        .when(_unlike_the_rest(found.data))
-        .then(pl.lit("The labelled items score unlike the rest: were they a random sample?"))
-    )
-    predicted = outputs.select("output_id", calibrated=found.outputs)
-    parts = {"calibration": scores, "outputs": predicted}
-    needed: dict[str, int | None] = {"labels_needed": 0}
-    if len(scores) > 1:
-        gaps = found.gaps(scores, task.lower_is_better)
-        needed |= _labels_needed(found, gaps)
-        parts["calibrated_gaps"] = gaps.with_columns(
-            note=pl.when(items=0)
-            .then(pl.lit("They share no item. Run both on the same items."))
-            .when(pl.col("low").is_null() & (pl.col("items") > 1))
-            .then(pl.lit("One of them has no label, or they share one independent item."))
-        )
-    return parts | {"labelling": pl.DataFrame([{"calibrated": True, "labels": labels, **needed}])}
-
-
-def _labels_needed(found: Calibration, gaps: pl.DataFrame) -> dict[str, int | None]:
-    """How many more labels would separate the best model from all other leaders, and from one.
-
-    The gaps are taken to stay as they look. It is None where labelling every output would not do.
-    """
-    models, first = found.data.models, gaps["model"][0]
-    tied = gaps.filter(~pl.col("other").is_in(beaten(gaps)), model=first)
-    if tied.is_empty():
-        return {}
-    top, rivals = models.index(first), np.searchsorted(models, tied["other"].to_list())
-    size, noise = np.bincount(found.data.model), found.fits[1].noise
-    z = special.ndtri(1 - LEVEL / (len(models) * (len(models) - 1)))
-    # With n labels of N outputs each, a gap's variance is that of all labels + 2σ²(1/n − 1/N).
-    room = (tied["gap"].to_numpy() / z) ** 2 - tied["least_variance"].to_numpy()
-    each = np.ceil(ratio(np.array(2.0), room / noise + 1 / size[top] + 1 / size[rivals]))
-    each[~(room > 0)] = np.nan
-    mine, theirs = ((np.minimum(each, size[m]) - found.labels[m]).clip(0) for m in (top, rivals))
-    every, one = mine.max() + theirs.sum(), np.fmin.reduce(mine + theirs)
-    left = size[[top, *rivals]].sum() - found.labels[[top, *rivals]].sum()
-    # Fewer than ten would make no difference that can be foreseen.
-    return {
-        name: int(min(max(labels, 10), left)) if np.isfinite(labels) and left else None
-        for name, labels in (("labels_needed", every), ("labels_to_narrow", one))
-    }
-
-
-def _unlike_the_rest(data: Predictors) -> pl.Series:
-    """Per model: whether the judges score its labelled outputs unlike its others."""
-    rows = frame(model=data.model, panel=data.panel, labelled=np.isfinite(data.human))
-    panel, labelled = pl.col("panel"), pl.col("labelled")
-    apart = panel.filter(labelled).mean() - panel.filter(~labelled).mean()
-    error = panel.std() * (1 / labelled.sum() + 1 / (~labelled).sum()).sqrt()
-    unlike = (apart.abs() > UNLIKE * error + 1e-9).fill_null(False)
-    return rows.group_by("model").agg(unlike).sort("model")["panel"]
+def against_people(graded: Graded, epsilon: float = EPSILON) -> dict[str, pl.DataFrame]:
+    """One task's `agreement` and `judges`."""
+    return {"agreement": _panel(graded), "judges": _judges(graded, epsilon)}
 
 
 def _panel(graded: Graded) -> pl.DataFrame:

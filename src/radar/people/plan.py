@@ -14,13 +14,13 @@ from radar.bench import board
 from radar.bench.effects import WEAK
 from radar.bench.graded import Graded
 from radar.bench.intervals import Z
-from radar.bench.standings import shown
+from radar.bench.standings import Standings, shown
 from radar.errors import RadarError
 from radar.evidence import JUDGED, LIVE, Evidence
 from radar.explore import traits
 from radar.outcome import Doubt, Outcome, count, dollars, listing, on_task, task_name, tracked
 from radar.params import checked
-from radar.people import labelled, selection
+from radar.people import calibration, selection
 from radar.people.calibration import MIN_LABELS, Calibration
 from radar.people.sample import scored_tasks
 from radar.read.reading import Reading, read
@@ -252,17 +252,16 @@ def _outlook(
     for panel in panels:
         live = v.live & graded.rows["judge"].is_in(panel).to_numpy()
         alone = replace(graded, fit=replace(graded.fit, verdicts=replace(v, live=live)))
-        cells, gaps, variance = _by_judges(alone)
-        leading = board.leaders(cells, gaps)
+        *_, variance = _by_judges(alone)
+        leading = Standings.of_judges(alone).leaders
         row: dict[str, Any] = {"size": len(panel), "gap": gap}
         work.append(dict(row, basis="judges", items=max(variance / allowed, board.MIN_ITEMS)))
         if calibrated:
-            data = labelled.predictors(alone, labelled.population(graded), lengths)
+            data = calibration.predictors(alone, lengths)
             found = Calibration.of(data, task.scale)
-            cells = board.best_first(found.scores(), task.lower_is_better)
-            gaps = found.gaps(cells, task.lower_is_better) if len(cells) > 1 else gaps
-            leading = board.leaders(cells, gaps, favourites=leading)
-            work.append(row | {"basis": "people"} | _by_people(found, cells, gaps, allowed))
+            people = Standings.of_people(graded.name, task, found)
+            leading = people.leaders
+            work.append(row | {"basis": "people"} | _by_people(found, variance, allowed))
         led.append({"size": len(panel), "models": leading})
     now = led[-1]["models"]
     for one in led:
@@ -288,12 +287,9 @@ def _by_judges(graded: Graded) -> tuple[pl.DataFrame, pl.DataFrame, float]:
     return cells, gaps, _on_one_item(gaps, cells, ((pl.col("high") - pl.col("low")) / 2 / Z) ** 2)
 
 
-def _by_people(
-    found: Calibration, cells: pl.DataFrame, gaps: pl.DataFrame, allowed: float
-) -> dict[str, float]:
+def _by_people(found: Calibration, predicted: float, allowed: float) -> dict[str, float]:
     """The N items and 2n labels for which predicted/N + 2σ²/n is `allowed`."""
-    noise = 2 * found.fits[1].noise
-    predicted = max(_on_one_item(gaps, cells, pl.col("least_variance")) - noise, 0)
+    noise = 2 * found.posterior.noise
     each = np.ceil(max(noise / (1 - ITEMS_SHARE) / allowed, MIN_LABELS / 2))
     return {"items": max(predicted / ITEMS_SHARE / allowed, each), "labels": 2 * each}
 

@@ -8,10 +8,12 @@
 
 With noise of variance σ², a coefficient's prior variance is (sd·σ)², and a cluster's is λσ². Few
 labels cannot tell the sds or λ, so the fit is averaged over a grid of them by marginal likelihood.
+
+Small effects u would hide one model that the judges love and people do not. So the average is also
+over which model, if any, is misjudged: its u then has a further sd of MISJUDGED.
 """
 
 import itertools
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,12 +33,13 @@ PRIORS = {
     "strength": (0.05, 0.3),
     "ease": (0.1,),
     "length": (0.02, 0.3),
-    "unjudged": (0.5,),
-    "model": (0.05, 0.12, 0.3, 0.8),
+    "unjudged": (2.0,),
+    "model": (0.1, 0.25, 0.6, 1.5),
     "person": (0.1, 0.7),
 }
 CLUSTER_VARIANCES = (0.0, 0.1, 0.4, 1.6, 6.4)  # λ, for intraclass correlations from 0 to 0.86
-NEGLIGIBLE = 0.02  # a grid point with less than this share of the best likelihood is dropped
+MISJUDGED = 1.5
+BATCH = 4_000_000  # numbers held at once, when grid points are fitted together
 LABELS_FOR_STRICTNESS = 5  # with fewer, a person's strictness is left in the noise
 
 
@@ -80,6 +83,8 @@ class Predictors:
             "length": standardised(np.log(outputs["length"].to_numpy())).clip(-3, 3),
             "unjudged": 1.0 * ~known,
         }
+        if len(models) < 3:  # Strength is then the models' own effect, on the judges' word.
+            del columns["strength"]
         blocks = {name: sparse.csr_array(x[:, None]) for name, x in columns.items() if x.any()}
         if judge.max():
             blocks["judge"] = _sparse(output, judge, z - mean[output], n)
@@ -101,12 +106,12 @@ class Predictors:
     def columns(self, term: str) -> Flags:
         return np.asarray(np.array(self.terms) == term)
 
-    def priors(self) -> list[Floats]:
+    def priors(self) -> Floats:
         """Every combination of the prior sds, each with an sd for every column."""
         names, term, counts = np.unique(self.terms, return_inverse=True, return_counts=True)
         shared = np.where(names == "judge", counts**-0.5, 1)
         grid = itertools.product(*(PRIORS[name] for name in names))
-        return [(np.array(sds) * shared)[term] for sds in grid]
+        return np.asarray((np.array(list(grid)) * shared)[:, term])
 
 
 def _sparse(row: Ints, column: Ints, value: Floats, rows: int) -> sparse.csr_array:
@@ -115,60 +120,92 @@ def _sparse(row: Ints, column: Ints, value: Floats, rows: int) -> sparse.csr_arr
 
 @dataclass(frozen=True)
 class Posterior:
-    """`covariance` is that of the `coefficients`, `noise` is σ², and `cluster_variance` is λ.
+    """Draws of the `coefficients`. `level` is each draw's place in CLUSTER_VARIANCES.
 
-    A cluster's effect is its `gain` times the sum of its residuals, with variance `gain` × σ².
+    A cluster's effect is its gain times the sum of its residuals, with variance gain × σ².
     """
 
     coefficients: Floats
-    covariance: Floats
+    level: Ints
+    #: By level and labelled cluster.
+    gains: Floats
+    #: Each level's probability, and the exact mean of the coefficients, were it the true one.
+    weights: Floats
+    means: Floats
+    #: The mean of σ².
     noise: float
-    cluster_variance: float
-    gain: Floats
 
 
 def regress(
-    x: Floats, y: Floats, cluster: Ints, priors: Sequence[Floats], free: Flags, least_noise: float
-) -> tuple[Posterior, Posterior]:
-    """The fit, and the same with the columns in `free` not shrunk.
+    x: Floats,
+    y: Floats,
+    cluster: Ints,
+    priors: Floats,
+    suspicion: Floats,
+    least_noise: float,
+    draws: int,
+) -> Posterior:
+    """Each row of `priors` has an sd for every column. `cluster` counts from 0.
 
-    Each of `priors` has an sd for every column. `cluster` counts from 0.
+    `suspicion` is each column's prior odds of being the misjudged one, against there being none.
     """
-    both = np.column_stack([x, y])
-    sizes = np.bincount(cluster)
-    totals = adder(cluster, np.ones(len(y))) @ both
-    products = both.T @ both
+    used, n = x.any(axis=0), len(y)
+    both, sizes = np.column_stack([x[:, used], y]), np.bincount(cluster)
+    totals = adder(cluster, np.ones(n)) @ both
+    spreads = np.outer(CLUSTER_VARIANCES, sizes)
+    gains = np.array(CLUSTER_VARIANCES)[:, None] / (1 + spreads)
+    moments = both.T @ both - totals.T @ (gains[:, :, None] * totals)
+    level, prior = np.divmod(np.arange(len(gains) * len(priors)), len(priors))
+    sds, width = priors[prior], int(used.sum())
 
-    gains = [variance / (1 + variance * sizes) for variance in CLUSTER_VARIANCES]
-    moments = [products - totals.T @ (gain[:, None] * totals) for gain in gains]
+    def inverse(points: Ints) -> Floats:
+        penalty = sds[points][:, used, None] ** -2.0 * np.eye(width)
+        return np.asarray(np.linalg.inv(moments[level[points], :-1, :-1] + penalty))
 
-    grid = list(itertools.product(range(len(gains)), priors))
-    likelihood, noise = np.empty((2, len(grid)))
-    for point, (k, sd) in enumerate(grid):
-        # The factor's last entry is the root of the penalised sum of squares.
-        root = np.linalg.cholesky(moments[k] + np.diag([*sd**-2.0, least_noise])).diagonal()
-        volume = np.log(root[:-1] * sd).sum() + np.log1p(CLUSTER_VARIANCES[k] * sizes).sum() / 2
-        likelihood[point] = -volume - (len(y) - 1) * np.log(root[-1])
-        noise[point] = max(root[-1] ** 2 / (len(y) - 1), least_noise)
-    weights = np.exp(likelihood - likelihood.max())
-    kept = np.flatnonzero(weights > NEGLIGIBLE)
-    weights, noise = weights[kept] / weights[kept].sum(), noise[kept]
-    chosen = [grid[point][0] for point in kept]
+    def batches(points: Ints) -> list[Ints]:
+        return np.array_split(points, min(len(points), 1 + len(points) * width**2 // BATCH))
 
-    def average(unshrunk: Flags) -> Posterior:
-        fits, covariance = np.empty((len(kept), len(free))), np.zeros((len(free), len(free)))
-        for n, (k, sd) in enumerate(grid[point] for point in kept):
-            penalty = np.diag(np.where(unshrunk, FLAT, sd) ** -2.0)
-            inverse = np.linalg.inv(moments[k][:-1, :-1] + penalty)
-            fits[n] = inverse @ moments[k][:-1, -1]
-            covariance += weights[n] * noise[n] * inverse
-        apart = fits - weights @ fits
-        return Posterior(
-            coefficients=weights @ fits,
-            covariance=covariance + (weights * apart.T) @ apart,
-            noise=float(weights @ noise),
-            cluster_variance=float(weights @ np.take(CLUSTER_VARIANCES, chosen)),
-            gain=weights @ np.take(gains, chosen, axis=0),
-        )
+    # Each grid point's fit with no model misjudged. A column without labels keeps its prior.
+    fits, variances, volume = np.zeros_like(sds), sds**2, np.log1p(spreads).sum(axis=1)[level]
+    for points in batches(np.arange(len(sds))):
+        covariance, at = inverse(points), np.ix_(points, used)
+        fits[at] = np.einsum("gij,gj->gi", covariance, moments[level[points], :-1, -1])
+        variances[at] = np.einsum("gii->gi", covariance)
+        volume[points] += 2 * np.log(sds[at]).sum(axis=1) - np.linalg.slogdet(covariance)[1]
+    squares = moments[level, -1, -1] - (fits[:, used] * moments[level, :-1, -1]).sum(axis=1)
 
-    return average(np.zeros_like(free)), average(free)
+    # A further effect on one column is a rank-one update. A last case stands for no such effect.
+    suspects = np.flatnonzero(suspicion)
+    evidence = np.pad((fits / sds**2)[:, suspects], ((0, 0), (0, 1)))
+    information = np.pad(((1 - variances / sds**2) / sds**2)[:, suspects], ((0, 0), (0, 1)))
+    doubt = 1 / (information + MISJUDGED**-2)
+    left = (squares[:, None] - evidence**2 * doubt).clip(0) + least_noise
+    likelihood = (np.log(doubt) - volume[:, None] - (n - 1) * np.log(left)) / 2
+    weights = np.exp(likelihood - likelihood.max()) * np.r_[suspicion[suspects], 1]
+    weights /= weights.sum()
+    noise = np.maximum(left / (n - 1), least_noise)
+
+    # Draw the cases at even steps through their probabilities, and then each case's coefficients.
+    rng = np.random.default_rng(0)
+    cases = np.searchsorted(weights.cumsum(), (np.arange(draws) + 0.5) / draws)
+    point, case = np.divmod(cases, weights.shape[1])
+    sigma = np.sqrt(noise[point, case] * (n - 1) / rng.chisquare(n - 1, draws))
+    size = (evidence * doubt)[point, case]
+    size += sigma * np.sqrt(doubt[point, case]) * rng.standard_normal(draws)
+    further, some = np.zeros((draws, len(used))), case < len(suspects)
+    further[some, suspects[case[some]]] = size[some]
+    expected = np.zeros_like(sds)
+    expected[:, suspects] = (weights * evidence * doubt)[:, :-1]
+    normal = sigma[:, None] * rng.standard_normal(further.shape)
+    coefficients = normal * sds[point] + further
+    share, means = weights.sum(axis=1), np.zeros((len(gains), len(used)))
+    for points in batches(np.unique(point)):
+        covariance = inverse(points)
+        for g, own, root in zip(points, covariance, np.linalg.cholesky(covariance), strict=True):
+            at, moved = np.ix_(point == g, used), own / sds[g, used] ** 2
+            coefficients[at] = fits[g, used] + normal[at] @ root.T + further[at] @ moved.T
+            means[level[g], used] += share[g] * fits[g, used] + moved @ expected[g, used]
+    drawn = np.bincount(level, share * (np.bincount(point, minlength=len(sds)) > 0))
+    means /= np.maximum(drawn, 1e-300)[:, None]
+    mean_noise = float((weights * noise).sum())
+    return Posterior(coefficients, level[point], gains, drawn / drawn.sum(), means, mean_noise)

@@ -9,22 +9,22 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from radar.bench.board import beaten
 from radar.bench.graded import Graded
+from radar.bench.standings import Standings
 from radar.errors import RadarError, nearest
 from radar.evidence import HUMAN, SCORED, Evidence
 from radar.evidence.columns import TEXT_FIELDS
 from radar.outcome import Outcome, count, listing
 from radar.params import checked
-from radar.people import labelled as people
 from radar.people.calibration import MIN_LABELS
 from radar.read.reading import Reading, read
 from radar.read.writing import write_table
 from radar.result import Result, bools, frame, hidden, ints, strings
 
-# The labels that a beaten model or a settled task gets, for each one of a tied leader. It is not
-# zero, since one claim in twenty is wrong, and only labels can show which.
-SETTLED = 0.1
+EVEN = 40  # a task's first labels are shared evenly among its models
+# The least weight of a model or of a settled task, where an even chance has 0.5. It is not zero,
+# since one claim in twenty is wrong, and only labels can show which.
+SETTLED = 0.05
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -69,8 +69,8 @@ def sample(
     """Draw `size` outputs of a table, or by default of the store, for people to label.
 
     They are drawn at random within each model, on the same items, and none has a label yet. Tasks
-    share them evenly until labels show where the answer is still open. `to` is a new file for the
-    sheet, such as `sheet.xlsx`, and a `seed` repeats a draw.
+    share them evenly at first. Later labels go to the models that may yet be the best. `to` is a new
+    file for the sheet, such as `sheet.xlsx`, and a `seed` repeats a draw.
     """
     path = None if to is None else Path(to).expanduser()
     if path and path.exists():
@@ -118,15 +118,17 @@ def _order(graded: Graded, rng: np.random.Generator) -> pl.DataFrame:
 
     Only how many a model gets depends on the scores, so its labels stay a random sample.
     """
-    outputs = people.population(graded)
+    outputs, standings = graded.population, Standings.of_scores(graded)
     items, models = (outputs[name].unique().sort() for name in ("item", "model"))
-    gaps = people.on_peoples_scale(graded).get("calibrated_gaps")
-    leaders = set(models) - (set() if gaps is None else beaten(gaps))
-    unsettled = gaps is None or len(leaders) > 1
+    leaders, weights = models.to_list(), np.full(len(models), 1 / len(models))
+    if standings.calibration and standings.labels >= EVEN and len(models) > 1:
+        leaders = standings.leaders if len(standings.leaders) > 1 else []
+        weights = np.sqrt(standings.chances * (1 - standings.chances)).clip(SETTLED)
+        weights *= (1 if leaders else 2 * SETTLED) / weights.sum()
     given = graded.evidence.gradings.filter(HUMAN, SCORED)["output_id"]
     rows = outputs.with_columns(
         task=pl.lit(graded.name),
-        open=pl.col("model").is_in(leaders) & unsettled,
+        open=pl.col("model").is_in(leaders),
         labelled=pl.col("output_id").is_in(graded.labels["output_id"].implode()),
         free=~pl.col("output_id").is_in(given.implode()),
         item_order=pl.col("item").replace_strict(items, rng.permutation(len(items))),
@@ -135,11 +137,10 @@ def _order(graded: Graded, rng: np.random.Generator) -> pl.DataFrame:
     # Every model goes through the items in one order. Its repeats of an item wait for a next round.
     repeat = pl.col("labelled").sum().over("model", "item") + _nth("item")
     rows = rows.sort("random").sort(repeat, "item_order", maintain_order=True)
-    weight = pl.when("open").then(1).otherwise(SETTLED)
-    total = len(leaders) + SETTLED * (len(models) - len(leaders)) if unsettled else len(models)
+    weight = pl.col("model").replace_strict(models, weights)
     # Sainte-Laguë's method keeps each model's total of labels in proportion to its weight.
     divisor = pl.col("labelled").sum().over("model") + _nth() - 0.5
-    rows = rows.with_columns(turn=pl.when("free").then(divisor * total / weight))
+    rows = rows.with_columns(turn=pl.when("free").then(divisor / weight))
     # A task's first MIN_LABELS labels, and each model's first, come before all others.
     queued = pl.col("turn").rank("ordinal") + pl.col("labelled").sum()
     return rows.with_columns(queued=queued, urgent=(queued <= MIN_LABELS) | (divisor < 1))

@@ -1,0 +1,67 @@
+"""What the data cannot measure, and could explain a lead: it is added to the draws."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from radar.bench.estimates import Estimates, draw_count
+from radar.bench.intervals import Floats, Ints, Z
+from radar.bench.ratings import ONE_ORDER, UNSEEN_POSITION, Ratings
+from radar.evidence.tasks import Scale
+
+RATING_SPAN = 8.0  # in log-odds: about as far apart as ratings lie
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """`shifts` are added to the draws. `code` names their cause."""
+
+    shifts: Floats | float = 0.0
+    code: str | None = None
+
+
+def _either_way(draws: int, causes: int) -> Ints:
+    """Each cause is at its one extreme, absent, or at its other extreme, equally often."""
+    return np.random.default_rng(1).integers(-1, 2, (draws, causes))
+
+
+def of_unlinked(group: Ints, span: float) -> Doubt:
+    """Groups of models that cannot be compared may lie anywhere against each other."""
+    if not group.any():
+        return Doubt()
+    anywhere = np.random.default_rng(2).uniform(-1, 1, (draw_count(len(group)), group.max() + 1))
+    return Doubt(span * anywhere[:, group] * (group > 0))
+
+
+def of_undetermined(
+    outputs: pl.DataFrame, models: list[str], estimates: Estimates, scale: Scale
+) -> Doubt | None:
+    """Outputs that no judge scored may be at either end of the scale.
+
+    A share of them that all models have, within chance, favours none and does not count.
+    """
+    if outputs["scored"].all():
+        return None
+    tally = outputs.filter(pl.col("model").is_in(models)).group_by("model")
+    share, n = tally.agg(1 - pl.mean("scored"), pl.len()).sort("model")[:, 1:].to_numpy().T
+    least = np.lexsort((-n, share))[0]
+    pooled = (share * n + share[least] * n[least]) / (n + n[least])
+    excess = share - share[least]
+    excess *= excess > Z * np.sqrt(pooled * (1 - pooled) * (1 / n + 1 / n[least]))
+    if not excess.any():
+        return None
+    way = _either_way(draw_count(len(models)), len(models))
+    end = np.where(way > 0, scale.high, scale.low)
+    return Doubt(abs(way) * excess * (end - estimates.mean), "undetermined")
+
+
+def of_ratings(fitted: Ratings, gaps: pl.DataFrame) -> Doubt:
+    """A bias to one position, where the order of the answers never changed."""
+    unlinked = of_unlinked(fitted.group, RATING_SPAN)
+    if abs(fitted.exposure).max() < 1e-6:
+        return unlinked
+    # Where a pair could not be tested for it, the bias may be of any size.
+    bias = RATING_SPAN if ONE_ORDER in gaps["note"] else UNSEEN_POSITION
+    way = _either_way(draw_count(len(fitted.models)), 1)
+    return Doubt(unlinked.shifts + bias * way * fitted.exposure, "position")
