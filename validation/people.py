@@ -13,16 +13,17 @@ import polars as pl
 from scipy import stats
 
 import radar
-from radar.bench import board
+from radar.bench.board import WORSE
 from radar.bench.graded import Graded
+from radar.bench.standings import Standings
 from radar.evidence import HUMAN, Evidence
-from radar.evidence.tasks import Scale
+from radar.evidence.tasks import Scale, Task
 from radar.people import labelled as people
 from radar.people.calibration import Calibration
 from radar.people.regression import Predictors
 from validation.bench import real
 
-SETS = {"summeval": "at most 0.34", "play_favorites": "at most 0.16", "llmjudge": "–"}
+SETS = {"summeval": "at most 0.34", "nq301": "–", "play_favorites": "at most 0.16", "llmjudge": "–"}
 # Calderon et al., "The Alternative Annotator Test" (arXiv:2501.10970), on summeval.
 ADVANTAGE = {
     "gemini_flash": 0.46,
@@ -52,22 +53,28 @@ def truths(graded: Graded) -> pl.DataFrame:
 
 
 def draws(graded: Graded, count: int, labels: int) -> Iterator[pl.Series]:
-    ids = graded.outputs["output_id"]
+    """Labelled outputs as `radar sample` first draws them: every model on the same items."""
+    outputs = truths(graded).drop_nans("y")
+    items = outputs["item"].unique().sort()
     for seed in range(count):
-        yield ids.gather(np.random.default_rng(seed).choice(len(ids), labels, replace=False))
+        rng = np.random.default_rng(seed)
+        place = pl.col("item").replace_strict(items, rng.permutation(len(items)))
+        shuffled = outputs.with_columns(place=place).sort(pl.Series(rng.random(len(outputs))))
+        repeat = pl.int_range(pl.len()).over("model", "item")
+        yield shuffled.sort(repeat, "place", maintain_order=True)["output_id"][:labels]
 
 
 def recovery(graded: Graded, count: int, labels: int = 100, rival: bool = False) -> pl.DataFrame:
     """A row a draw. Errors are root mean squares over all gaps, in sds of the labels."""
-    known, rows = truths(graded), []
+    known, rows = truths(graded).fill_nan(None), []
     truth = known.group_by("model").agg(truth=pl.mean("y"), judges=pl.mean("plain"))
     sd = known["y"].std()
     width = (pl.col("high") - pl.col("low")).mean() / sd
     for ids in draws(graded, count, labels):
-        found = people.on_peoples_scale(with_labels(graded, ids))
+        found = Standings.of_scores(with_labels(graded, ids))
         drawn = pl.col("output_id").is_in(ids.implode())
         alone = known.filter(drawn).group_by("model").agg(alone=pl.mean("y"))
-        scores = found["calibration"].join(truth, "model").join(alone, "model", "left")
+        scores = found.scores.join(truth, "model").join(alone, "model", "left")
         scores = scores.with_columns(pl.col("alone").fill_null(strategy="mean"))
         methods = ["score", "judges", "alone"]
         if rival:
@@ -75,10 +82,15 @@ def recovery(graded: Graded, count: int, labels: int = 100, rival: bool = False)
         # The mean square of all differences between errors is twice their variance.
         errors = {m: (2 * (pl.col(m) - pl.col("truth")).var()).sqrt() / sd for m in methods}
         row = scores.select(**errors, covered=_covered("truth"), width=width).row(0, named=True)
-        if "calibrated_gaps" in found:
-            gaps = _beside_labels(found["calibrated_gaps"], known)
-            row["gaps_covered"] = gaps.select(_covered("truth")).item()
-        rest = known.filter(~drawn).join(found["outputs"], "output_id")
+        if len(found.gaps):
+            row["gaps_covered"] = _beside_labels(found.gaps, known).select(_covered("truth")).item()
+            behind = scores.select("model", "leads", behind=pl.max("truth") - pl.col("truth"))
+            lost = behind.filter(model=found.pick)["behind"].item()
+            row |= {"leaders": len(found.leaders), "held": 0 in behind.filter("leads")["behind"]}
+            row |= {"lost": lost / sd, "bounded": lost <= found.could_lose}
+        assert found.calibration
+        outputs = graded.population.select("output_id", calibrated=found.calibration.outputs)
+        rest = known.filter(~drawn).drop_nulls("y").join(outputs, "output_id")
         for name in ("calibrated", "plain"):
             row[name] = stats.spearmanr(rest[name].round(9), rest["y"].round(9)).statistic
         rows.append(row)
@@ -92,7 +104,7 @@ def _covered(column: str) -> pl.Expr:
 
 def _beside_labels(gaps: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     """Each gap with that of all the labels on shared items, `truth`, and its paired `t`."""
-    labels = known.select("item", "model", "y")
+    labels = known.select("item", "model", "y").fill_nan(None)
     pairs = labels.join(labels.rename({"model": "other"}), "item").group_by("model", "other")
     gap = pl.col("y") - pl.col("y_right")
     true = pairs.agg(truth=gap.mean(), t=gap.mean() / gap.std() * pl.len().sqrt())
@@ -117,13 +129,13 @@ def cje(known: pl.DataFrame, drawn: pl.Expr) -> pl.DataFrame:
 
 def contradicted(graded: Graded) -> int:
     """With all labels: the gaps that are not the labels', and the leaders that they surely beat."""
-    gaps = people.on_peoples_scale(graded).get("calibrated_gaps")
-    if gaps is None:
-        return 0
-    gaps = _beside_labels(gaps, truths(graded))
+    found = Standings.of_scores(graded)
+    gaps = _beside_labels(found.gaps, truths(graded))
     p = 2 * stats.t.sf(gaps["t"].abs(), gaps["items"] - 1)
-    beaten = gaps.filter(p * len(gaps) < 0.05, ~pl.col("other").is_in(board.beaten(gaps)))
-    return len(beaten) + int(((gaps["gap"] - gaps["truth"]).abs() > 1e-6).sum())
+    beaten = gaps.filter(p * len(gaps) < 0.05, pl.col("other").is_in(found.leaders))
+    # Models that met other items are compared through the one with most, which moves a gap.
+    off = (gaps["gap"] - gaps["truth"]).abs() > 0.01 * np.nanstd(graded.human)
+    return len(beaten) + int(off.sum())
 
 
 def alt_test(summeval: Evidence) -> pl.DataFrame:
@@ -148,7 +160,7 @@ def loved(
 
     To people it equals the best of the others, whose levels have sd `spread`.
     """
-    items, judges, covered, wins = 200, 4, [], []
+    items, judges, rows = 200, 4, []
     scale, n = Scale(0, 1, binary=True) if binary else Scale(-5, 5), items * models
     model, item = np.divmod(np.arange(n), items)
     names = [f"m{m:02}" for m in range(models)]
@@ -170,17 +182,21 @@ def loved(
         drawn = rng.choice(n, labels, replace=False)
         given = pl.DataFrame({"output": drawn, "rater": 0, "score": y[drawn]})
         data = Predictors.of(outputs, verdicts.with_columns(score=score.ravel()), given)
-        found = Calibration.of(data, scale)
-        scores = found.scores()
-        covered.append(scores[0].select(pl.lit(truth).is_between("low", "high")).item())
-        better = board.beaten(found.gaps(scores, False).filter(better="m00"))
-        wins.append(any(level[names.index(other)] == level[0] for other in better))
-    given = [inside for inside in covered if inside is not None]
-    return {"covered": float(np.mean(given)), "better": float(np.mean(wins))}
+        found = Standings.of_people("loved", Task(scale=scale), Calibration.of(data, scale))
+        low, high = found.table.filter(model="m00")["low", "high"].row(0)
+        beaten = found.gaps.filter(better="m00").select(WORSE).to_series()
+        rows.append(
+            {
+                "covered": None if low is None else bool(low <= truth <= high),
+                "better": any(level[names.index(other)] == level[0] for other in beaten),
+                "sure": bool(found.chances[0] >= 0.95),
+            }
+        )
+    return pl.DataFrame(rows).mean().row(0, named=True)
 
 
 def seconds(models: int, outputs: int = 100_000, labels: int = 1000) -> float:
-    """The CPU time that calibration adds to a task with five judges: the least of three runs."""
+    """The CPU time for the standings of a task with five judges: the least of three runs."""
     rng = np.random.default_rng(0)
     model, item = np.divmod(np.arange(outputs), -(-outputs // models))
     quality = rng.normal(5, 1, outputs) + model / models
@@ -195,7 +211,7 @@ def seconds(models: int, outputs: int = 100_000, labels: int = 1000) -> float:
     (graded,), times = tasks(radar.read(pl.concat([*tables, given]))), []
     for _ in range(3):
         start = time.process_time()
-        people.on_peoples_scale(graded)
+        _ = Standings.of_scores(graded).scores
         times.append(time.process_time() - start)
     return min(times)
 
@@ -205,12 +221,12 @@ def rows(scale: float = 1.0) -> Iterator[tuple[str, str, str]]:
     for models in (2, 4, 8, 16):
         worlds = [loved(runs, models, love) for love in (0.5, 1, 2)]
         worlds += [loved(runs, models, 1, spread=0.5), loved(runs, models, 1, binary=True)]
-        covered, better = ([world[key] for world in worlds] for key in ("covered", "better"))
+        covered, better, sure = ([w[key] for w in worlds] for key in ("covered", "better", "sure"))
         measured = (
-            f"covered {min(covered):.1%} to {max(covered):.1%}; "
-            f"called better {min(better):.1%} to {max(better):.1%}"
+            f"covered {min(covered):.1%} to {max(covered):.1%}; called better at most "
+            f"{max(better):.1%}; a chance of 95% at most {max(sure):.1%}"
         )
-        yield f"Judges love one of {models} models", measured, "at least 90%; at most 5%"
+        yield f"Judges love one of {models} models", measured, "at least 90%; at most 5%; 5%"
     for models in (10, 30):
         label = f"100,000 outputs of {models} models, 1,000 labels"
         yield label, f"{seconds(models):.2f} CPU seconds", "under 1"
@@ -230,6 +246,10 @@ def published(folder: Path, count: int) -> Iterator[tuple[str, str, str]]:
             errors = f"{r['score']:.3f} (judges {r['judges']:.3f}, labels alone {r['alone']:.3f}"
             errors += f", cje-eval {r['cje']:.3f})" if rival else ")"
             yield f"{name}, 100 labels: gap error", errors, target
+            leaders = f"{r['leaders']:.1f}, which hold the best in {r['held']:.1%}"
+            yield f"{name}, 100 labels: leaders", leaders, "at most 7.5; at least 95%"
+            lost = f"{r['lost']:.3f}, within `could_lose` in {r['bounded']:.1%}"
+            yield f"{name}, 100 labels: the pick loses", lost, "at least 95%"
             coverage += f"; gaps {r['gaps_covered']:.1%}"
         yield f"{name}, 100 labels: coverage", coverage, "at least 93%"
         order = f"{r['calibrated']:.3f} (plain panel {r['plain']:.3f})"

@@ -1,13 +1,12 @@
+import itertools
+
 import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
 
-from radar import read
-from radar.bench.board import beaten
-from radar.bench.graded import Graded
-from radar.people import labelled as people
-from radar.people.regression import CLUSTER_VARIANCES, regress
+import radar
+from radar.people.regression import CLUSTER_VARIANCES, MISJUDGED, regress
 from validation.people import loved
 
 LEVELS = np.array([6.0, 5.0, 4.0])
@@ -29,8 +28,7 @@ def rated(rows, name, score, kind="llm"):
 
 
 def calibrate(*tables, scale="0-100", **reading):
-    graded = Graded.of(read(pl.concat(tables), scale=scale, **reading), "default")
-    return people.against_people(graded) | {"ids": people.population(graded)}
+    return vars(radar.bench(pl.concat(tables), scale=scale, **reading))
 
 
 def judge(rows, rng, name="x", noise=0.5, bias=2):
@@ -41,20 +39,26 @@ def labels(rows, n, name="Lee", score="truth"):
     return rated(rows.filter(pl.col("lot") < n), name, score, "human")
 
 
-def test_the_regression_is_the_gaussian_process_averaged_over_its_priors(monkeypatch):
-    monkeypatch.setattr("radar.people.regression.NEGLIGIBLE", 0)
+def test_the_regression_is_the_gaussian_process_averaged_over_priors_and_suspects():
     rng = np.random.default_rng(0)
     x, cluster = np.c_[np.ones(40), rng.normal(size=(40, 3))], np.arange(40) % 10
     y = x[:, 1] + rng.normal(size=10)[cluster] + rng.normal(size=40)
-    priors, weights, fits = [np.r_[100, [sd] * 3] for sd in (0.1, 1)], [], []
-    for share in CLUSTER_VARIANCES:
-        for sd in priors:
-            kernel = x * sd**2 @ x.T + share * (cluster[:, None] == cluster) + np.eye(40)
-            solved = np.linalg.solve(kernel, y)
-            weights.append(np.linalg.det(kernel) ** -0.5 * (y @ solved) ** (-39 / 2))
-            fits.append(sd**2 * (x.T @ solved))
-    found, _ = regress(x, y, cluster, priors, np.zeros(4, bool), 1e-9)
-    assert found.coefficients == pytest.approx(np.average(fits, 0, weights), abs=1e-6)
+    priors, odds = np.array([np.r_[100, [sd] * 3] for sd in (0.1, 1)]), np.r_[0, 0.5, 0.2, 0]
+    weights, fits, squares = [], [], []
+    for share, sd, suspect in itertools.product(CLUSTER_VARIANCES, priors, (None, 1, 2)):
+        variance = sd**2 + MISJUDGED**2 * (np.arange(4) == suspect)
+        kernel = x * variance @ x.T + share * (cluster[:, None] == cluster) + np.eye(40)
+        solved = np.linalg.solve(kernel, y)
+        likelihood = np.linalg.det(kernel) ** -0.5 * (y @ solved) ** (-39 / 2)
+        weights.append(likelihood * (odds[suspect] if suspect else 1))
+        fits.append(variance * (x.T @ solved))
+        left = variance - variance**2 * np.diag(x.T @ np.linalg.solve(kernel, x))
+        squares.append(fits[-1] ** 2 + left * (y @ solved) / 37)
+    found, mean = regress(x, y, cluster, priors, odds, 1e-9, 20_000), np.average(fits, 0, weights)
+    assert found.weights @ found.means == pytest.approx(mean, abs=1e-4)
+    assert found.coefficients.mean(axis=0) == pytest.approx(mean, abs=0.01)
+    spread = np.average(squares, 0, weights) - mean**2
+    assert found.coefficients.var(axis=0) == pytest.approx(spread, rel=0.05)
 
 
 def test_with_every_output_labelled_the_answer_is_the_labels_paired_t_test():
@@ -85,14 +89,14 @@ def test_lower_is_better_turns_the_claims_round_and_keeps_the_scores():
     tables = judge(rows, rng), labels(rows, 90)
     usual, turned = calibrate(*tables), calibrate(*tables, lower_is_better=True)
     assert usual["calibration"].equals(turned["calibration"])
-    assert [beaten(f["calibrated_gaps"]) for f in (usual, turned)] == [{"b", "c"}, {"a", "b"}]
+    assert [f["leaders"]["model"].to_list() for f in (usual, turned)] == [["a"], ["c"]]
 
 
 def test_the_labels_teach_which_judge_to_believe():
     rows, rng = work()
     noisy = [judge(rows, rng, f"n{n}", noise=3) for n in range(3)]
     found = calibrate(judge(rows, rng, noise=0.3), *noisy, labels(rows, 100))
-    known = found["outputs"].join(found["ids"], "output_id").join(rows, ["model", "item"])
+    known = found["outputs"].join(rows, ["model", "item"])
     # The plain mean of these judges reaches 0.7.
     assert known.filter(pl.col("lot") >= 100).select(pl.corr("calibrated", "truth")).item() > 0.9
 
@@ -178,4 +182,4 @@ def test_the_labels_that_are_asked_for_about_settle_the_lead():
 @pytest.mark.parametrize(("models", "binary"), [(2, False), (4, True), (16, False)])
 def test_a_model_that_only_the_judges_love_is_covered_and_not_called_better(models, binary):
     found = loved(50, models, 1, binary=binary)
-    assert found["covered"] >= 0.9 and found["better"] <= 0.06
+    assert found["covered"] >= 0.9 and max(found["better"], found["sure"]) <= 0.06

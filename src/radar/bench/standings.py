@@ -116,7 +116,9 @@ class Standings:
             table=cells,
             tests=gaps,
             ranked=ranked & (len(cells) == 1 or bool(gaps["p_adjusted"].count())),
-            doubt=doubts.of_unlinked(np.cumsum(apart) * apart, task.scale.high - task.scale.low),
+            doubt=doubts.of_unlinked(
+                apart.cumsum(dtype=np.intp) * apart, task.scale.high - task.scale.low
+            ),
             lower_is_better=task.lower_is_better,
         )
 
@@ -169,7 +171,7 @@ class Standings:
             table=table[order].with_columns(**board.bands(task)),
             tests=gaps,
             ranked=_ranked(models, table, gaps, min_items),
-            doubt=doubts.of_unlinked(np.cumsum(apart) * apart, span),
+            doubt=doubts.of_unlinked(apart.cumsum(dtype=np.intp) * apart, span),
             lower_is_better=task.lower_is_better,
             labels=int(labels.sum()),
             calibration=fit,

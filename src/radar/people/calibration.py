@@ -144,6 +144,15 @@ class Calibration:
         # What predictions miss counts twice: in their error, and in the spread over items.
         covariance = (found.errors @ found.errors.T + 2 * fit.noise * missed).toarray()
         covariance += np.outer(strictness, strictness)
+        # The fit takes labels to be equally noisy, and a gap to be the same in every cluster. The
+        # residuals, weighted to stand for all outputs, count where they clearly say otherwise.
+        stands_for = (
+            labelled * np.nan_to_num(ratio(np.bincount(data.model), self.labels))[data.model]
+        )
+        residual = np.nan_to_num(data.human - self.predicted) * (stands_for - 1)
+        seen = pairing.means(value + by_entry @ residual, data.cluster[one], clusters).variance
+        expected = found.variance + fit.noise * (weights.power(2) @ (stands_for**2 - labelled))
+        covariance += np.diag((seen - expected) * (seen > 2 * expected))
         found = replace(found, df=np.minimum(found.df, labelled.sum() - 2))
         return pairing.estimates(found, covariance, errors - errors.mean(axis=0), self.scale)
 

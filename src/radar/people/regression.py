@@ -35,7 +35,7 @@ PRIORS = {
     "length": (0.02, 0.3),
     "unjudged": (2.0,),
     "model": (0.1, 0.25, 0.6, 1.5),
-    "person": (0.1, 0.7),
+    "person": (0.1, 2.0),
 }
 CLUSTER_VARIANCES = (0.0, 0.1, 0.4, 1.6, 6.4)  # λ, for intraclass correlations from 0 to 0.86
 MISJUDGED = 1.5
@@ -149,14 +149,14 @@ def regress(
 
     `suspicion` is each column's prior odds of being the misjudged one, against there being none.
     """
-    used, n = x.any(axis=0), len(y)
+    used, n = np.flatnonzero(x.any(axis=0)), len(y)
     both, sizes = np.column_stack([x[:, used], y]), np.bincount(cluster)
     totals = adder(cluster, np.ones(n)) @ both
     spreads = np.outer(CLUSTER_VARIANCES, sizes)
     gains = np.array(CLUSTER_VARIANCES)[:, None] / (1 + spreads)
     moments = both.T @ both - totals.T @ (gains[:, :, None] * totals)
     level, prior = np.divmod(np.arange(len(gains) * len(priors)), len(priors))
-    sds, width = priors[prior], int(used.sum())
+    sds, width = priors[prior], len(used)
 
     def inverse(points: Ints) -> Floats:
         penalty = sds[points][:, used, None] ** -2.0 * np.eye(width)
@@ -168,7 +168,7 @@ def regress(
     # Each grid point's fit with no model misjudged. A column without labels keeps its prior.
     fits, variances, volume = np.zeros_like(sds), sds**2, np.log1p(spreads).sum(axis=1)[level]
     for points in batches(np.arange(len(sds))):
-        covariance, at = inverse(points), np.ix_(points, used)
+        covariance, at = inverse(points), (points[:, None], used)
         fits[at] = np.einsum("gij,gj->gi", covariance, moments[level[points], :-1, -1])
         variances[at] = np.einsum("gii->gi", covariance)
         volume[points] += 2 * np.log(sds[at]).sum(axis=1) - np.linalg.slogdet(covariance)[1]
@@ -192,17 +192,17 @@ def regress(
     sigma = np.sqrt(noise[point, case] * (n - 1) / rng.chisquare(n - 1, draws))
     size = (evidence * doubt)[point, case]
     size += sigma * np.sqrt(doubt[point, case]) * rng.standard_normal(draws)
-    further, some = np.zeros((draws, len(used))), case < len(suspects)
+    further, some = np.zeros((draws, x.shape[1])), case < len(suspects)
     further[some, suspects[case[some]]] = size[some]
     expected = np.zeros_like(sds)
     expected[:, suspects] = (weights * evidence * doubt)[:, :-1]
     normal = sigma[:, None] * rng.standard_normal(further.shape)
     coefficients = normal * sds[point] + further
-    share, means = weights.sum(axis=1), np.zeros((len(gains), len(used)))
+    share, means = weights.sum(axis=1), np.zeros((len(gains), x.shape[1]))
     for points in batches(np.unique(point)):
         covariance = inverse(points)
         for g, own, root in zip(points, covariance, np.linalg.cholesky(covariance), strict=True):
-            at, moved = np.ix_(point == g, used), own / sds[g, used] ** 2
+            at, moved = (np.flatnonzero(point == g)[:, None], used), own / sds[g, used] ** 2
             coefficients[at] = fits[g, used] + normal[at] @ root.T + further[at] @ moved.T
             means[level[g], used] += share[g] * fits[g, used] + moved @ expected[g, used]
     drawn = np.bincount(level, share * (np.bincount(point, minlength=len(sds)) > 0))

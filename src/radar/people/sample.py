@@ -69,8 +69,8 @@ def sample(
     """Draw `size` outputs of a table, or by default of the store, for people to label.
 
     They are drawn at random within each model, on the same items, and none has a label yet. Tasks
-    share them evenly at first. Later labels go to the models that may yet be the best. `to` is a new
-    file for the sheet, such as `sheet.xlsx`, and a `seed` repeats a draw.
+    share them evenly at first. Later labels go to the models that may yet be the best. `to` is a
+    new file for the sheet, such as `sheet.xlsx`, and a `seed` repeats a draw.
     """
     path = None if to is None else Path(to).expanduser()
     if path and path.exists():
