@@ -6,7 +6,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import floor, log10
-from typing import NoReturn, TypeVar
+from typing import NamedTuple, NoReturn, TypeVar
 
 from tqdm import tqdm
 
@@ -16,6 +16,17 @@ from radar.errors import RadarError, nearest
 LOGGED = "RADAR_LOGGED"
 
 T = TypeVar("T")
+
+
+class Outage(NamedTuple):
+    """A judge that did not answer, and the line that says so. A watch's alarm has no `reason`."""
+
+    line: str
+    judge: str
+    reason: str = ""
+    verdicts: int = 0
+    #: The provider's own words.
+    said: str = ""
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,8 @@ class Outcome:
     notes: tuple[str, ...] = ()
     #: The part of the data that a published report is about, if not all of it.
     covers: str = ""
+    #: What lies behind the lines of `attention` that tell of an outage.
+    outages: tuple[Outage, ...] = ()
 
     def having_read(self, notes: Sequence[str]) -> "Outcome":
         """Add the notes on reading the input. A `Doubt` among them needs attention."""

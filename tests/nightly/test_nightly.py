@@ -372,7 +372,7 @@ def test_an_alert_that_was_not_delivered_goes_the_next_night(workspace, hook):
     for n in (1, 2):
         webhook.Webhook(workspace, day(n)).post([])
     assert hook.texts()[1:] == [
-        f"radar, {day(1)}\n({day(0)}) ⚠ Judge watch: The rubric has changed."
+        f"radar, {day(1)}\n({day(0)}) ⚠ Judge watch: The rubric has changed. outputs/index.html"
     ]
 
 
@@ -460,3 +460,26 @@ def test_a_text_corrected_after_an_outage_is_not_asked_about_again(team):
     alerts(1)
     texts = [asked.parts["output"] for asked in team.provider.requests]
     assert (len(texts), texts.count("mended"), texts.count("0 1")) == (18, 3, 0)
+
+
+def test_one_outage_is_one_alert_with_a_link_and_a_rejected_key_is_another(team, hook):
+    def night(n, **options):
+        drop(team, n)
+        hook.requests.clear()
+        steps = nightly(date=day(n), **options).steps
+        return steps, [line for line in "".join(hook.texts()).splitlines() if "⚠" in line]
+
+    team.write("nightly", reports_url="https://reports.example/radar/")
+    team.write("judge_watch", anchors=6)
+    night(0, reports=False)
+    team.provider.respond = lambda asked: error(503, "Down")
+    steps, (posted,) = night(1)
+    assert [(step.title, len(step.attention)) for step in steps if step.attention] == [
+        ("Judge watch", 1)
+    ]
+    assert re.findall(r"\d+", posted)[0] == "36"  # three judges, on six outputs and six anchors
+    assert posted.endswith(f" https://reports.example/radar/{day(1)}/judge_watch.html")
+    team.provider.respond = lambda asked: error(401 if asked.body["model"] == "a" else 503, "No")
+    assert len(night(2, reports=False)[1]) == 2
+    team.provider.respond = lambda asked: {"score": 7}
+    assert len(night(3, reports=False)[1]) == 1  # The alarm stands for three quiet nights.

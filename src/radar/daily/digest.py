@@ -220,6 +220,7 @@ class Digest(Result):
             news=(self._headline(), *map(_news, leading)),
             exit_code=self.tally.exit_code,
             simulated=self.judge_mode == "simulated",
+            outages=self.tally.outages(),
         )
 
     def to_json(self) -> dict[str, Any]:

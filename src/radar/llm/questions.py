@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -13,7 +13,7 @@ from radar.llm import replies
 from radar.llm.costs import Usage
 from radar.llm.faults import Unusable
 from radar.models import Model
-from radar.outcome import count, dollars
+from radar.outcome import Outage, count, dollars
 
 T = TypeVar("T")
 
@@ -191,13 +191,20 @@ class Tally:
         many = {judge for judge, n in left_u.items() if n > FEW_U * self.answered[judge]}
         return many | {judge for judge, _ in self.details}
 
-    def _sentences(self, judges: set[str]) -> list[str]:
-        lines = []
+    def outages(self) -> tuple[Outage, ...]:
+        """The `alerts` that are the fault of a provider or an account."""
+        return tuple(u for u in self._left_u(self._troubled()) if u.reason in u_reasons.OUTAGES)
+
+    def _left_u(self, judges: set[str]) -> Iterator[Outage]:
         for (judge, reason), n in sorted(self.failures.items()):
             if judge in judges:
                 line = f"{judge} left {count(n, 'verdict')} U: {u_reasons.explain(reason)}."
-                said = self.details.get((judge, reason))
-                lines.append(f"{line} It was stopped after: {said}" if said else line)
+                said = self.details.get((judge, reason), "")
+                line += f" It was stopped after: {said}" if said else ""
+                yield Outage(line, judge, reason, n, said)
+
+    def _sentences(self, judges: set[str]) -> list[str]:
+        lines = [failure.line for failure in self._left_u(judges)]
         if self.unasked:
             lines.append(
                 f"Stopped at the cost cap with {self.unasked:,} to go. Run again to go on."

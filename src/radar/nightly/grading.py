@@ -77,7 +77,8 @@ def grade_folder(home: Workspace, date: dt.date, settings: Settings) -> Outcome:
         new = count(len(graded), "new or changed file")
         headline = f"{new} in {settings.folder}/. {total.headline}"
     code = worst_exit([total.exit_code, *codes])
-    return Outcome("", headline, "", tuple(alerts), code, total.simulated, notes=tuple(notes))
+    outcome = Outcome("", headline, "", tuple(alerts), code, total.simulated, notes=tuple(notes))
+    return replace(outcome, outages=tally.outages())
 
 
 def _visible_files(folder: Path) -> list[Path]:

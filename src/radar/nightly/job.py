@@ -16,6 +16,7 @@ from radar.errors import RadarError, StoreError
 from radar.nightly.grading import grade_folder
 from radar.nightly.steps import DEFAULTS, Settings, StoreFailure, attempt, failed, skipped
 from radar.nightly.webhook import Webhook
+from radar.outages import told_once
 from radar.outcome import Outcome, count, dollars
 from radar.params import RunDate, checked, read_yaml
 from radar.report import index
@@ -84,6 +85,7 @@ def nightly(
             done(schedule)
         for step in _jobs(home, date, reports):
             done(step)
+        steps[:] = told_once(steps)
         # The page comes first, for whoever the message sends there, and again if that fails.
         write_index = partial(index.write, home, date, steps)
         if failure := attempt(write_index):

@@ -24,6 +24,7 @@ class Settings(Params):
     sample: float = Field(1, gt=0, le=1)
     max_cost: float | None = Field(None, ge=0)
     webhook_env: str = "RADAR_WEBHOOK_URL"
+    reports_url: str = "outputs"
 
 
 DEFAULTS = Settings()

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import httpx2
 
@@ -32,9 +33,11 @@ class Webhook:
     """It finds its own address, so that it can report a broken `params/nightly.yaml` too."""
 
     def __init__(self, home: Workspace, date: dt.date) -> None:
-        self.home, self.date, named = home, date, None
+        self.home, self.date, settings = home, date, {}
         with suppress(RadarError, OSError):
-            named = read_yaml(home.params / "nightly.yaml").get("webhook_env")
+            settings = read_yaml(home.params / "nightly.yaml")
+        self.reports_url = str(settings.get("reports_url") or DEFAULTS.reports_url).rstrip("/")
+        named = settings.get("webhook_env")
         self.variable = DEFAULTS.webhook_env if named is None else str(named).strip()
         self.url = os.environ.get(self.variable, "").strip()
         self._is_a_name = bool(re.fullmatch(r"\w*", self.variable))
@@ -43,7 +46,7 @@ class Webhook:
     def post(self, steps: Sequence[Outcome]) -> Outcome:
         """Send what has not been sent for this date, and the alerts that failed to go before."""
         record, unsent = self.home.outputs / str(self.date) / POSTED, self.home.outputs / UNSENT
-        alerts = [_line(f"⚠ {step.title}: {line}") for step in steps for line in step.attention]
+        alerts = [self._alert(step, line) for step in steps for line in step.attention]
         if not self.url:
             why = self._why_unset()
             return Outcome("", "Nothing was posted.", "", why, 3 if why and alerts else 0)
@@ -69,6 +72,12 @@ class Webhook:
             advice = f"The message was not delivered ({problem}). Check {self.variable}."
             return Outcome("", "This step failed.", "", (f"{advice} The next run sends it.",), 2)
         return Outcome("", f"Posted {count(len(lines), 'line')}.", "")
+
+    def _alert(self, step: Outcome, line: str) -> str:
+        """An alert ends with a link to its step's report, or else to the index."""
+        return _line(
+            f"⚠ {step.title}: {line} {self.reports_url}/{quote(step.report or 'index')}.html"
+        )
 
     def _why_unset(self) -> tuple[str, ...]:
         """No webhook is an alert if the settings name one, or radar has posted before."""

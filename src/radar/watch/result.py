@@ -10,7 +10,8 @@ import polars as pl
 
 from radar.evidence.tasks import Task
 from radar.llm import Tally
-from radar.outcome import Doubt, Outcome, count, dollars, listing, worst_exit
+from radar.outages import told_once
+from radar.outcome import Doubt, Outage, Outcome, count, dollars, listing, worst_exit
 from radar.report import number, percent
 from radar.result import Result, floats, frame, hidden, ints, strings
 from radar.watch.alarms import OK, SEVERE, STATUS, Measurement, Shared
@@ -80,6 +81,11 @@ class JudgeState:
         return max((alarm.level for alarm in self.alarms.values()), default=OK)
 
     @property
+    def only_silent(self) -> bool:
+        """Whether its one alarm is that it gave no verdict, as in an outage."""
+        return self.level < SEVERE and list(self.alarms) == ["no_score"]
+
+    @property
     def status(self) -> str:
         return "warming_up" if self.warm_up and not self.level else STATUS[self.level]
 
@@ -143,6 +149,14 @@ def _in_units(check: str, value: float, task: Task | None) -> tuple[float, str]:
     return (100 * size, "pp") if task and task.scale.binary else (size, "points")
 
 
+def _silence(states: Sequence[JudgeState]) -> str:
+    """One alert for all the judges that gave no verdict."""
+    worst = max(states, key=lambda s: (-s.checks["no_score"].quiet, s.checks["no_score"].size or 0))
+    others = sorted({state.judge for state in states} - {worst.judge})
+    also = f" {listing(others)} failed to answer too." if others else ""
+    return f"{worst.message}{also} `radar export gradings` has the reasons."
+
+
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Watch(Result):
     """Each judge's status on each task, the worst first.
@@ -167,11 +181,15 @@ class Watch(Result):
     @property
     def headline(self) -> str:
         if self.removed:
-            return f"{self.removed[0]} has changed severely, and was removed from the panel."
+            return f"{self.removed[0]} changed severely, and was removed. Rehearse a successor."
         if severe := dict.fromkeys(s.judge for s in self.states if s.level == SEVERE):
-            return f"{listing(severe, 4)} changed severely."
-        if alarmed := dict.fromkeys(s.judge for s in self.states if s.level):
-            return f"{listing(alarmed, 4)} {'needs' if len(alarmed) == 1 else 'need'} a look."
+            return f"{listing(severe, 4)} changed severely. Replace, or accept the change."
+        if changed := dict.fromkeys(s.judge for s in self.states if s.level and not s.only_silent):
+            return f"{listing(changed, 4)} changed, but not severely. Keep the panel, and watch."
+        if silent := dict.fromkeys(s.judge for s in self.states if s.level):
+            if all(alarm.quiet for s in self.states for alarm in s.alarms.values()):
+                return f"Answers from {listing(silent, 4)} are back to normal. Keep the panel."
+            return f"{listing(silent, 4)} failed to answer more often than usual. Check why."
         if not self.states:
             return f"There is nothing to watch: no judge in use has a verdict by {self.date}."
         if not (watched := [state.last_night for state in self.states if not state.warm_up]):
@@ -179,7 +197,7 @@ class Watch(Result):
             return f"It is too early to tell: the first baseline needs {nights}."
         if len(self._unable_to_see_drift) == len(watched):
             return "No judge fails more often. Drift cannot be seen without peers or anchors."
-        return f"No judge in use shows a change up to {max(watched)}."
+        return f"No judge in use shows a change up to {max(watched)}. Keep the panel."
 
     @property
     def _unable_to_see_drift(self) -> list[JudgeState]:
@@ -188,49 +206,86 @@ class Watch(Result):
         return [state for state in watched if state.checks.keys().isdisjoint((*SHIFTS, "flips"))]
 
     @property
+    def focus(self) -> tuple[str, str] | None:
+        """The task and check whose chart shows the answer: the worst alarm's, or else a shift."""
+        for state in sorted(
+            self.states, key=lambda s: (s.judge not in self.removed, s.only_silent)
+        ):
+            if alarms := state.alarms:
+                shift = strongest_shift(state.checks)
+                return state.task, max(alarms, key=lambda c: (alarms[c].level, c == shift))
+        most_nights = self.nights.group_by("task", "check").len()
+        ranked = most_nights.sort(
+            ~pl.col("check").is_in(SHIFTS), -pl.col("len").cast(int), "task", "check"
+        )
+        return ranked.select("task", "check").row(0) if len(ranked) else None
+
+    @property
     def outcome(self) -> Outcome:
-        alarms = self.judges["message"].drop_nulls().to_list()
-        advice = [
-            f"{name} is off the panel; its past verdicts stay in the bench. Rehearse a successor "
-            f"with `radar replay NEW --replaces {name}`, or seat it again with `radar panel set`."
-            for name in self.removed
-        ] + [
-            f"No other judge is known to be from {name}'s lab, so it stays. Replace it (`radar "
-            f"replay NEW --replaces {name}`), or accept the change (`radar watch --accept {name}`)."
-            for name in self.kept_as_last_of_lab
-        ]
-        unanswered = [f"{line} (These were the anchors.)" for line in self.tally.alerts()]
-        needs_operator = alarms or self.removed or self.rubric_changes
-        return Outcome(
+        changed = dict.fromkeys(s.judge for s in self.states if s.level and not s.only_silent)
+        changed |= dict.fromkeys([*self.removed, *self.kept_as_last_of_lab])
+        silent = [state for state in self.states if state.only_silent]
+        silent = [state for state in silent if state.judge not in changed]
+        alarms = [*map(self._change, changed), *([_silence(silent)] if silent else [])]
+        outages = (*self.tally.outages(), *(Outage(alarms[-1], state.judge) for state in silent))
+        lost = {outage.line for outage in outages}
+        anchors = (
+            line if line in lost else f"{line} (On anchors.)" for line in self.tally.alerts()
+        )
+        outcome = Outcome(
             "Judge watch",
             self.headline,
             f"{self.date}/judge_watch",
-            (*alarms, *advice, *self.rubric_changes, *unanswered),
-            worst_exit([self.tally.exit_code, 3 if needs_operator else 0]),
+            (*alarms, *self.rubric_changes, *anchors),
+            worst_exit([self.tally.exit_code, 3 if alarms or self.rubric_changes else 0]),
             any(state.judge_mode == "simulated" for state in self.states),
-        ).having_read(self.notes)
+            outages=outages,
+        )
+        return told_once([outcome.having_read(self.notes)])[0]
+
+    def _change(self, name: str) -> str:
+        """One alert for a judge: its worst alarm, the other tasks that show one, and what to do."""
+        alarmed = [state for state in self.states if state.judge == name and state.level]
+        said = [str(state.message) for state in alarmed[:1]]
+        if others := [state.task for state in alarmed[1:]]:
+            said.append(f"It has an alarm on {listing(others)} too.")
+        replay, accept = f"`radar replay NEW --replaces {name}`", f"`radar watch --accept {name}`"
+        if name in self.removed:
+            advice = f"{name} is off the panel. Rehearse a successor with {replay}, or seat it "
+            advice += "again with `radar panel set`."
+        elif name in self.kept_as_last_of_lab:
+            advice = (
+                f"{name} stays as its lab's only judge. Replace it ({replay}), or run {accept}."
+            )
+        elif alarmed[0].under_earlier_rubric:
+            advice = ""  # Its message says what to do.
+        else:
+            advice = f"Wait to see if it passes, or accept the change with {accept}."
+        return " ".join([*said, advice]).strip()
 
     @property
     def subtitle(self) -> str:
-        sizes = (count(self.judges[noun].n_unique(), noun) for noun in ("judge", "task"))
-        return " · ".join([str(self.date), *sizes])
+        judges, tasks = (count(self.judges[noun].n_unique(), noun) for noun in ("judge", "task"))
+        nights = count(self.nights["date"].n_unique(), "night")
+        basis = f"{judges} on {tasks}, each against its own past, over {nights} to {self.date}."
+        cost = "an unknown cost" if self.tally.cost is None else dollars(self.tally.cost)
+        paid = f" The anchors took {count(self.tally.calls, 'call')}, for {cost}."
+        return basis + paid if self.tally.calls else basis
 
     @property
     def findings(self) -> list[str]:
         alarmed = pl.col("judge").is_in([state.judge for state in self.states if state.level])
         served = self.served_changes.filter(alarmed | (pl.col("date") == self.date))
         lines = [
-            f"On {c['date']} {c['judge']}'s provider began to serve another model or fingerprint."
+            f"On {c['date']} {c['judge']}'s provider began to serve another model or fingerprint. "
+            "If you can, pin a version in params/models.yaml."
             for c in served.unique("judge", keep="first", maintain_order=True).to_dicts()
         ]
         if tasks := sorted({state.task for state in self._unable_to_see_drift}):
             lines.append(
                 f"On {listing(tasks)} some judges have no baseline on peers or anchors yet, so "
-                "only their rate of U is watched."
+                "only their rate of U is watched. Set `anchors` above 0, or add a second judge."
             )
-        if self.tally.calls:
-            cost = "an unknown cost" if self.tally.cost is None else dollars(self.tally.cost)
-            lines.append(f"The frozen texts took {count(self.tally.calls, 'call')}, for {cost}.")
         return lines + [note for note in self.notes if not isinstance(note, Doubt)]
 
     def to_json(self) -> dict[str, Any]:
