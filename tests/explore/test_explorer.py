@@ -128,10 +128,11 @@ def test_a_finding_selects_its_outputs_and_is_the_benchs(workspace):
         for judge in "abcd"
     ]
     found = radar.explore(rows, scale="1-10")
-    assert found.findings[0] in radar.bench(rows, scale="1-10").disagreements["sentence"]
+    said = radar.bench(rows, scale="1-10").disagreements["sentence"].drop_nulls()
+    (first,) = filter(found.findings[0].startswith, said)
     (explorer := found.widget()).act("finding", 0)
     (language,) = explorer.selection["mean_"].unique()
-    assert found.disagreements.filter(sentence=found.findings[0])["value"].item() == language
+    assert found.disagreements.filter(sentence=first)["value"].item() == language
     assert len(explorer.selection) == {"fr": 50, "de": 150}[language]
     assert explorer.selection["gap"].is_sorted(descending=language == "de")
 

@@ -3,6 +3,7 @@
 import calendar
 import datetime as dt
 import re
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -172,9 +173,12 @@ class Digest(Result):
 
     @property
     def subtitle(self) -> str:
-        by = f"judged by {self.judge} ({self.judge_mode})" if self.judge else "rules mode"
-        day = f"{self.date:%A} {self.date.day} {self.date:%B %Y}"
-        return f"{day} · {by} · version {self.judge_version}"
+        day, by = f"{self.date:%A} {self.date.day} {self.date:%B %Y}", "Graded by rules alone"
+        if self.judge:
+            agreed = f"agrees with people on {self.labels.agreed} of {self.labels.judged} signals"
+            checked = agreed if self.labels.judged else "no person has checked yet"
+            by = f"Judged by {self.judge} ({self.judge_mode}), which {checked}"
+        return f"{day}. {by}. Version {self.judge_version}."
 
     @property
     def counts(self) -> dict[str, int]:
@@ -250,6 +254,9 @@ class Digest(Result):
         if judged:
             share = f"{picks or 'None'} of {count(judged, 'judged signal')}"
             lines.append(f"{share} {'is' if picks <= 1 else 'are'} worth your time.")
+        if picks:
+            title = textwrap.shorten(self.section("picks")["title"][0], 80, placeholder="…")
+            lines.append(f"Start with “{title}”.")
         if pending and self.judge:
             lines.append(f"The judge gave no answer (U) on {count(pending, 'signal')}.")
         elif pending:

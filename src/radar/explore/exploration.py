@@ -17,7 +17,7 @@ from radar.explore import disagreement
 from radar.explore.disputes import AGREEMENT, PANEL, PEOPLE, Disputes
 from radar.explore.explorer import Explorer
 from radar.hashing import digest
-from radar.outcome import Outcome, count, listing, tracked
+from radar.outcome import Outcome, count, listing, on_task, tracked
 from radar.params import checked
 from radar.people.labels import Labels, as_read
 from radar.read.reading import Reading, read
@@ -97,29 +97,42 @@ class Exploration(Result):
         """The explorer, whose `selection` is a frame; None when there are no verdicts."""
         tests = pl.concat([self.length, self.disagreements], how="diagonal").filter("found")
         found = {row["sentence"]: row for row in tests.to_dicts()}
-        ranked = [found[sentence] for sentence in self.findings if sentence in found]
+        sentences = disagreement.findings(self.disagreements, self.length)
+        ranked = [found[sentence] for sentence in sentences if sentence in found]
         return Explorer(self.views, ranked, self.label) if self.views else None
 
     @property
     def findings(self) -> list[str]:
-        return disagreement.findings(self.disagreements, self.length)
+        advice = dict.fromkeys(self.disagreements["sentence"], "Check the rubric on such outputs.")
+        advice |= dict.fromkeys(self.length["sentence"], "Say in the rubric whether length counts.")
+        sentences = disagreement.findings(self.disagreements, self.length)
+        return [f"{said} {advice.get(said, 'Grade more items.')}" for said in sentences]
 
     @property
     def subtitle(self) -> str:
-        return f"{listing(self.views)}, from {self.evidence.source}." if self.views else ""
+        rule = "A split is scores over half the scale apart, or each side named the winner."
+        basis = f"From {self.evidence.source}: {count(len(self.views), 'task')}. {rule}"
+        return basis if self.views else ""
+
+    @property
+    def splits(self) -> pl.DataFrame:
+        """By task, the `share` of outputs or pairs with several verdicts that split the judges."""
+        several = self.disputes.drop_nulls("split").group_by("task", "compares")
+        found = several.agg(pl.sum("split"), share=pl.mean("split"), of=pl.len())
+        return found.sort(-pl.col("share"), "task", "compares")
 
     @property
     def outcome(self) -> Outcome:
-        sentences = []
-        for compares, noun, how in (
-            (False, "output", "the judges' scores lie over half the scale apart"),
-            (True, "pair", "the judges name each side the winner"),
-        ):
-            if len(split := self.disputes.filter(compares=compares)["split"].drop_nulls()):
-                total = count(len(split), noun)
-                sentences.append(f"On {split.sum():,} of {total} with several verdicts, {how}.")
-        quiet = "No output has two verdicts by judges, so none can split them."
-        headline = " ".join(sentences) or (quiet if self.views else NOTHING)
+        headline = "No output has two verdicts by judges, so none can split them."
+        for worst in self.splits.head(1).to_dicts():
+            of = count(worst["of"], "pair" if worst["compares"] else "output")
+            headline = f"The judges split on {worst['split']:,} of {of}{on_task(worst['task'])}"
+            headline += ", the largest share of any task." if len(self.splits) > 1 else "."
+            if worst["split"]:
+                headline += " Read those first, to see whether a judge or the rubric is at fault."
+            else:
+                headline = f"The judges split on none of {self.splits['of'].sum():,} cases."
+        headline = headline if self.views else NOTHING
         report, simulated = self.evidence.report_name(NOTEBOOK), self.evidence.simulated
         outcome = Outcome("Where judges disagree", headline, report, simulated=simulated)
         return outcome.having_read(self.evidence.notes)

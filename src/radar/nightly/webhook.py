@@ -75,9 +75,8 @@ class Webhook:
 
     def _alert(self, step: Outcome, line: str) -> str:
         """An alert ends with a link to its step's report, or else to the index."""
-        return _line(
-            f"⚠ {step.title}: {line} {self.reports_url}/{quote(step.report or 'index')}.html"
-        )
+        link = f"{self.reports_url}/{quote(step.report or 'index')}.html"
+        return _line(f"⚠ {step.title}: {line} {link}")
 
     def _why_unset(self) -> tuple[str, ...]:
         """No webhook is an alert if the settings name one, or radar has posted before."""

@@ -208,17 +208,13 @@ class Watch(Result):
     @property
     def focus(self) -> tuple[str, str] | None:
         """The task and check whose chart shows the answer: the worst alarm's, or else a shift."""
-        for state in sorted(
-            self.states, key=lambda s: (s.judge not in self.removed, s.only_silent)
-        ):
-            if alarms := state.alarms:
-                shift = strongest_shift(state.checks)
-                return state.task, max(alarms, key=lambda c: (alarms[c].level, c == shift))
-        most_nights = self.nights.group_by("task", "check").len()
-        ranked = most_nights.sort(
-            ~pl.col("check").is_in(SHIFTS), -pl.col("len").cast(int), "task", "check"
-        )
-        return ranked.select("task", "check").row(0) if len(ranked) else None
+        if alarmed := [state for state in self.states if state.level]:
+            worst = min(alarmed, key=lambda s: (s.judge not in self.removed, s.only_silent))
+            alarms, shift = worst.alarms, strongest_shift(worst.checks)
+            return worst.task, max(alarms, key=lambda c: (alarms[c].level, c == shift))
+        sizes = self.nights.group_by("task", "check").len().rows()
+        best = min(sizes, key=lambda row: (row[1] not in SHIFTS, -row[2], row), default=None)
+        return best and (best[0], best[1])
 
     @property
     def outcome(self) -> Outcome:
@@ -229,9 +225,7 @@ class Watch(Result):
         alarms = [*map(self._change, changed), *([_silence(silent)] if silent else [])]
         outages = (*self.tally.outages(), *(Outage(alarms[-1], state.judge) for state in silent))
         lost = {outage.line for outage in outages}
-        anchors = (
-            line if line in lost else f"{line} (On anchors.)" for line in self.tally.alerts()
-        )
+        anchors = (said if said in lost else f"{said} (Anchors.)" for said in self.tally.alerts())
         outcome = Outcome(
             "Judge watch",
             self.headline,
@@ -254,9 +248,8 @@ class Watch(Result):
             advice = f"{name} is off the panel. Rehearse a successor with {replay}, or seat it "
             advice += "again with `radar panel set`."
         elif name in self.kept_as_last_of_lab:
-            advice = (
-                f"{name} stays as its lab's only judge. Replace it ({replay}), or run {accept}."
-            )
+            advice = f"No other judge is known to be from {name}'s lab, so it stays. Replace it "
+            advice += f"({replay}), or accept the change ({accept})."
         elif alarmed[0].under_earlier_rubric:
             advice = ""  # Its message says what to do.
         else:
