@@ -23,7 +23,7 @@ CENSUS = 10  # a task with fewer outputs than MIN_LABELS needs a label on each, 
 UNLIKE = 4  # standard errors: a random sample does not differ from the rest by so many
 EFFECTIVE_TERMS = 10  # about how many coefficients the fit has, after shrinking
 WEAKEST = 0.15  # the lowest correlation of a panel with people in the published sets
-EXTREME = 0.25  # the further prior odds that the judges' highest or lowest model is misjudged
+EXTREME = 0.15  # the further prior odds that the judges' highest or lowest model is misjudged
 
 
 def predictors(graded: Graded, lengths: pl.DataFrame | None = None) -> Predictors:
@@ -144,15 +144,14 @@ class Calibration:
         # What predictions miss counts twice: in their error, and in the spread over items.
         covariance = (found.errors @ found.errors.T + 2 * fit.noise * missed).toarray()
         covariance += np.outer(strictness, strictness)
-        # The fit takes labels to be equally noisy, and a gap to be the same in every cluster. The
-        # residuals, weighted to stand for all outputs, count where they clearly say otherwise.
-        stands_for = (
-            labelled * np.nan_to_num(ratio(np.bincount(data.model), self.labels))[data.model]
-        )
-        residual = np.nan_to_num(data.human - self.predicted) * (stands_for - 1)
-        seen = pairing.means(value + by_entry @ residual, data.cluster[one], clusters).variance
-        expected = found.variance + fit.noise * (weights.power(2) @ (stands_for**2 - labelled))
-        covariance += np.diag((seen - expected) * (seen > 2 * expected))
+        if clusters <= data.item.max():
+            # The fit takes a gap to be the same in every cluster. The residuals, weighted to stand
+            # for all outputs, count where they clearly say otherwise.
+            stands_for = labelled * (np.bincount(data.model) / self.labels.clip(1))[data.model]
+            residual = np.nan_to_num(data.human - self.predicted) * (stands_for - 1)
+            seen = pairing.means(value + by_entry @ residual, data.cluster[one], clusters).variance
+            expected = found.variance + fit.noise * (weights.power(2) @ (stands_for**2 - labelled))
+            covariance += np.diag((seen - expected) * (seen > 2 * expected))
         found = replace(found, df=np.minimum(found.df, labelled.sum() - 2))
         return pairing.estimates(found, covariance, errors - errors.mean(axis=0), self.scale)
 

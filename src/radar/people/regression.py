@@ -34,7 +34,7 @@ PRIORS = {
     "ease": (0.1,),
     "length": (0.02, 0.3),
     "unjudged": (2.0,),
-    "model": (0.1, 0.25, 0.6, 1.5),
+    "model": (0.07, 0.2, 0.5, 1.2),
     "person": (0.1, 2.0),
 }
 CLUSTER_VARIANCES = (0.0, 0.1, 0.4, 1.6, 6.4)  # λ, for intraclass correlations from 0 to 0.86
@@ -110,7 +110,9 @@ class Predictors:
         """Every combination of the prior sds, each with an sd for every column."""
         names, term, counts = np.unique(self.terms, return_inverse=True, return_counts=True)
         shared = np.where(names == "judge", counts**-0.5, 1)
-        grid = itertools.product(*(PRIORS[name] for name in names))
+        # Two models cannot show how far judges usually err, and their own labels are enough.
+        priors = PRIORS | ({"model": (MISJUDGED,)} if len(self.models) == 2 else {})
+        grid = itertools.product(*(priors[name] for name in names))
         return np.asarray((np.array(list(grid)) * shared)[:, term])
 
 
