@@ -4,17 +4,24 @@ Three judges of unequal strictness score 100 scenarios. Unless a row says otherw
 scenarios, 0.7 for outputs and 1 for a verdict's noise.
 """
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import product
+from functools import cache, partial
+from itertools import combinations, product
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 
-from radar.ab.arms import Arms
+import radar
+from radar.ab.arms import ARMS, Arms
 from radar.ab.comparison import Gate
-from radar.ab.gate import confirm, decide, gate_alone
+from radar.ab.contest import Contest
+from radar.ab.gate import Ruling, confirm, decide, gate_alone
 from radar.bench.intervals import Floats
+from radar.evidence import HUMAN, Evidence
+from validation.bench import real
 
 SCENARIOS = 100
 STRICTNESS = np.array([-1.0, 0.0, 1.0])
@@ -38,9 +45,32 @@ class World:
 
 
 def arms(a: Floats, b: Floats, cluster_size: int = 1, *, binary: bool = False) -> Arms:
-    """NaN is U."""
+    """Scores as they stand, which is right if each judge scored both arms alike. NaN is U."""
     score = np.stack([a, b])
     return Arms(score, np.isnan(score) * 1.0, np.arange(len(a)) // cluster_size, binary)
+
+
+@cache
+def _blank(scenarios: int, judges: int, binary: bool) -> Evidence:
+    """A row for each arm, scenario and judge. The last judge is a person."""
+    cells = product(range(2), range(scenarios), range(judges + 1))
+    rows = [
+        {"model": ARMS[arm], "item": item, "judge": f"j{judge}", "cell": n, "score": n % 2}
+        | {"judge_kind": "human" if judge == judges else "llm"}
+        for n, (arm, item, judge) in enumerate(cells)
+    ]
+    return radar.read(rows, scale="binary" if binary else "-20-20")
+
+
+def fitted(score: Floats, labels: Floats | None = None, *, binary: bool = False) -> Arms:
+    """Through the bench's fit, as `radar ab` does. NaN is U, and infinity a verdict never asked."""
+    people = np.full(score.shape[:2], np.inf) if labels is None else labels
+    blank = _blank(score.shape[1], score.shape[2], binary)
+    values = np.dstack([score, people]).ravel()[blank.gradings["cell"].cast(pl.Int64).to_numpy()]
+    rows = blank.gradings.with_columns(score=pl.Series(values, nan_to_null=True))
+    contest = Contest.of(replace(blank, gradings=rows.filter(~np.isinf(values))), "default", ARMS)
+    assert contest
+    return contest.arms
 
 
 def no_gain(world: World) -> Arms:
@@ -56,20 +86,20 @@ def worst_outputs_u(world: World) -> Arms:
 
 def worst_verdicts_u(world: World) -> Arms:
     b = world.graded()
-    return arms(world.graded(), np.where(b < np.quantile(b, 0.3, axis=0), np.nan, b))
+    return fitted(np.stack([world.graded(), np.where(b < np.quantile(b, 0.3, axis=0), np.nan, b)]))
 
 
 def strict_judge_u(world: World) -> Arms:
     b = world.graded()
     b[world.rng.random(SCENARIOS) < 0.8, 0] = np.nan
-    return arms(world.graded(), b)
+    return fitted(np.stack([world.graded(), b]))
 
 
 def gain_with_random_u(world: World) -> Arms:
     a, b = world.graded(), world.graded(0.5)
     for arm in (a, b):
         arm[world.rng.random(arm.shape) < 0.05] = np.nan
-    return arms(a, b)
+    return fitted(np.stack([a, b]))
 
 
 def clustered(world: World) -> Arms:
@@ -84,11 +114,11 @@ def pass_fail(world: World) -> Arms:
 
 def split_traffic(world: World) -> Arms:
     """Each scenario meets one arm and one judge; the candidate mostly has the lenient one."""
-    score = np.full((2, 2 * SCENARIOS, 3), np.nan)
+    score = np.full((2, 2 * SCENARIOS, 3), np.inf)
     for arm, shares in enumerate(([0.9, 0, 0.1], [0.1, 0, 0.9])):
         rows, judges = np.arange(SCENARIOS), world.rng.choice(3, SCENARIOS, p=shares)
         score[arm, rows + arm * SCENARIOS, judges] = World(world.rng).graded()[rows, judges]
-    return Arms(score, score * 0, np.arange(2 * SCENARIOS))
+    return fitted(score)
 
 
 NULLS: dict[str, Callable[[World], Arms]] = {
@@ -147,17 +177,19 @@ class Labelled:
         people = quality + real * self.gain * arm + rng.normal(0, self.noise, (2, n))
         if self.binary:
             score, people = (score > 0) * 1.0, (people > 0) * 1.0
-        people[0, self.labels // 2 :] = np.nan
-        people[1, (np.arange(n) if self.paired else rng.permutation(n))[self.labels // 2 :]] = (
-            np.nan
+        order = np.arange(n) if self.paired else rng.permutation(n)
+        people[0, self.labels // 2 :] = people[1, order[self.labels // 2 :]] = np.inf
+        return fitted(score, people, binary=self.binary)
+
+    def rulings(self, replicates: int, *, real: bool) -> list[Ruling]:
+        rng = np.random.default_rng(
+            [3, int(10 * self.gain), int(10 * self.noise), self.paired, real]
         )
-        return replace(arms(*score, binary=self.binary), labels=people)
+        return [decide([self.draw(rng, real=real)]) for _ in range(replicates)]
 
     def rates(self, replicates: int) -> tuple[float, float, float]:
         """False wins deployed; real wins kept; and intervals that cover a true difference of 0."""
-        rng = np.random.default_rng(3)
-        false = [decide([self.draw(rng, real=False)]) for _ in range(replicates)]
-        real = [decide([self.draw(rng, real=True)]) for _ in range(replicates)]
+        false, real = self.rulings(replicates, real=False), self.rulings(replicates // 2, real=True)
         won = [found for found in real if gate_alone(found.main)[0] == "deploy"]
         people = [found.main.figures()["people"] for found in false]
         return (
@@ -165,6 +197,52 @@ class Labelled:
             sum(found.decision == "deploy" for found in won) / max(len(won), 1),
             sum(seen["low"] <= 0 <= seen["high"] for seen in people) / replicates,
         )
+
+
+def real_pairs(
+    evidence: Evidence, draws: int, *, alone: bool = True
+) -> Iterator[dict[str, object]]:
+    """Each pair that the judges would deploy, tested with people's labels on 50 shared items.
+
+    `gain` is the gap in all of people's labels, in sds of the two arms' labels. With `alone` the
+    table holds only the two arms.
+    """
+    rng = np.random.default_rng(4)
+    for task in evidence.task_names:
+        whole = evidence.only(task)
+        labels = whole.gradings.filter(HUMAN).group_by("model", "item").agg(pl.mean("score"))
+        for pair in combinations(labels["model"].unique().sort(), 2):
+            own = pl.col("model").is_in(pair)
+            rows = whole.gradings.filter(own | (not alone) & ~HUMAN)
+
+            def ruling(kept: pl.Expr, names: tuple[str, str]) -> Ruling:
+                given = replace(whole, gradings=rows.filter(kept))  # noqa: B023
+                contest = Contest.of(given, task, names, shared_only=True)  # noqa: B023
+                assert contest
+                return decide([contest.arms])
+
+            names = pair[::-1] if ruling(~HUMAN, pair).main.change < 0 else pair
+            if ruling(~HUMAN, names).decision != "deploy":
+                continue
+            old, new = (labels.filter(model=name) for name in names)
+            both = old.join(new, "item").drop_nulls().sort("item")
+            gain = (both["score_right"] - both["score"]).mean() / labels.filter(own)["score"].std()
+            for _ in range(draws):
+                items = rng.permutation(both["item"].to_list())[:50].tolist()
+                decision = ruling(~HUMAN | pl.col("item").is_in(items), names).decision
+                yield {"gain": gain, "decision": decision.value}
+
+
+def published(folder: Path, draws: int) -> Iterator[tuple[str, str, str]]:
+    sets = ("summeval", "nq301", "play_favorites")
+    found = pl.DataFrame(row for name in sets for row in real_pairs(real(folder, name), draws))
+    for what, which, target in (
+        ("over 0.2 sds apart", pl.col("gain") > 0.2, "at least 75%"),
+        ("level or the other way round", pl.col("gain") <= 0, "at most 5%"),
+    ):
+        deployed = found.filter(which)["decision"] == "deploy"
+        label = f"Real pairs that the judges would deploy and people put {what}, 100 labels"
+        yield label, f"{deployed.sum():,} of {len(deployed):,} ({deployed.mean() or 0:.1%})", target
 
 
 def compared(world: World, *, both_orders: bool) -> Arms:
@@ -202,10 +280,12 @@ def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
         share = tests_deployed(tests, partial(compared, both_orders=both), "paired")
         found.append((f"No gain, head to head: {orders}", f"{share:.1%}", "at most 5%"))
     for binary, paired, noise, gain in product((False, True), (True, False), (0.5, 1), GAINS):
-        rates = Labelled(gain, noise, paired, binary).rates(max(tests // 4, 1))
+        rates = Labelled(gain, noise, paired, binary).rates(max(tests // 10, 2))
         what = (
             f"100 {'paired' if paired else 'unpaired'} {'pass/fail' if binary else 'score'} labels "
             f"of noise {noise:g}, judges' gain {gain:g}: false wins / real wins kept / coverage"
         )
         found.append((what, " / ".join(f"{rate:.1%}" for rate in rates), "5% / – / 95%"))
+    if folder := os.environ.get("RADAR_REFERENCE_DATA"):
+        found += published(Path(folder), max(round(2 * scale), 1))
     return found

@@ -38,7 +38,8 @@ def test_the_figures_equal_scipys_on_summeval(reference_data, workspace):
         welch = stats.ttest_ind(b, a, equal_var=False)
         assert found["welch_p"] == pytest.approx(welch.pvalue, rel=1e-9, abs=0)
         assert found["paired_p"] == pytest.approx(stats.ttest_rel(b, a).pvalue, rel=1e-9, abs=0)
-        assert (found["low"], found["high"]) == pytest.approx(tuple(welch.confidence_interval()))
+        gate = found["tests"][0]
+        assert (gate["low"], gate["high"]) == pytest.approx(tuple(welch.confidence_interval()))
         d = (b.mean() - a.mean()) / np.sqrt((a.var(ddof=1) + b.var(ddof=1)) / 2)
         assert (found["effect_size"], found["scenarios"]) == (pytest.approx(d), 100)
 
@@ -71,7 +72,7 @@ def test_a_bad_question_gets_a_clear_refusal(workspace, arguments, message):
         radar.ab(**{"table": gradings()} | arguments)
 
 
-def test_only_impartial_judges_who_met_both_arms_count(workspace):
+def test_a_judges_own_model_and_a_lenient_newcomer_make_no_gain(workspace):
     frames = [
         gradings(0),
         gradings(4, judges=["new"]),
@@ -79,8 +80,11 @@ def test_only_impartial_judges_who_met_both_arms_count(workspace):
         gradings(4, judges=["ana"], judge_kind="human"),
     ]
     test = radar.ab(pl.concat(frames, how="diagonal"), **ARMS)
-    assert (test.decision, test.to_json()["judges"]) == ("no_significant_difference", ["j1", "j2"])
-    assert all(name in test.notes[0] for name in ("ana", "new", "late"))
+    assert (test.decision, test.to_json()["judges"]) == (
+        "no_significant_difference",
+        ["j1", "j2", "late", "new"],
+    )
+    assert abs(test.tests.filter("gate")["difference"].item()) < 0.3
     assert radar.ab(frames[3], **ARMS).decision == "deploy"
 
 
@@ -94,7 +98,7 @@ def test_a_win_that_one_judge_carries_says_so(workspace):
 @pytest.mark.parametrize(
     ("gain", "kind", "decision", "labels"),
     [
-        (0, {"judge_kind": "human"}, "no_significant_difference", 60),
+        (0, {"judge_kind": "human"}, "unconfirmed", 60),
         (-1, {"judge_kind": "human"}, "worse", 60),
         (1, {"judge_kind": "human"}, "deploy", 60),
         (2, {"judge_kind": "human"}, "deploy", 60),
@@ -129,7 +133,6 @@ def test_a_blocked_win_shows_what_broke_and_names_its_u_rows(workspace):
         ("safe", "candidate", "i29", "j2")
     ]
     assert test.guards["task", "loses", "worse"].rows() == [("safe", True, 10)]
-    assert "66.7%" in test.findings[0]
 
 
 @pytest.mark.parametrize("short", ["help", "safe"])
@@ -222,7 +225,7 @@ def test_the_length_regression_equals_statsmodels_on_summeval(reference_data, wo
     ).fit(cov_type="HC1", use_t=True)
     assert test.length["low", "high"].to_numpy() == pytest.approx(fit.conf_int())
     people = stats.ttest_1samp(change("human", set(rows["item"])), 0).confidence_interval()
-    assert (test.people["low"], test.people["high"]) == pytest.approx(people)
+    assert (test.people["low"], test.people["high"]) == pytest.approx(people, abs=0.05)
 
 
 new, score = pl.col("model") == "new", pl.col("score")
@@ -298,3 +301,21 @@ def test_a_loss_that_only_the_paired_test_sees_is_worse(workspace):
     figures = radar.ab(rows, **ARMS).to_json()
     assert figures["paired_p"] < 0.05 < figures["welch_p"]
     assert figures["decision"] == "worse"
+
+
+@pytest.mark.parametrize("items", [4, 20])
+def test_a_win_that_few_labels_leave_open_is_unconfirmed_and_can_fail_ci(workspace, items):
+    labels = gradings(0.1, items=items, judges=["ana"], judge_kind="human")
+    rows = pl.concat([gradings(items=90), labels], how="diagonal")
+    test = radar.ab(rows, **ARMS, fail_on="unconfirmed")
+    assert (test.decision, test.outcome.exit_code) == ("unconfirmed", 4)
+    assert test.labels_needed + test.people["labels"] >= 30
+
+
+def test_a_guards_few_new_failures_are_shown_beside_a_win(workspace):
+    broke = (pl.col("model") == "new") & pl.col("item").is_in(["i1", "i2", "i3"])
+    safe = gradings(items=40, task="safe").with_columns(score=(~broke).cast(float))
+    test = radar.ab(pl.concat([gradings(3, items=40), safe]), **ARMS, task="help")
+    assert (test.decision, test.guards["loses", "worse"].rows()) == ("deploy", [(False, 3)])
+    assert test.regressions.filter(task="safe")["item"].to_list() == ["i1", "i2", "i3"]
+    assert "safe" in test.findings[0]

@@ -90,7 +90,7 @@ def test_the_two_orders_weigh_the_same(workspace):
 
 
 def test_peoples_comparisons_are_labels(workspace):
-    for people, decision in ((0.5, "no_significant_difference"), (0.85, "deploy")):
+    for people, decision in ((0.3, "worse"), (0.5, "unconfirmed"), (0.85, "deploy")):
         labels = pairs(people, judge="ana", orders=1, judge_kind="human")
         test = radar.ab(pl.concat([pairs(0.85, items=300), labels], how="diagonal"), **ARMS)
         assert (test.decision, test.judges) == (decision, ["j"])
@@ -117,7 +117,7 @@ def test_head_to_head_equals_scipy_on_vicuna80(reference_data, workspace):
     judged = rows.filter(pl.col("judge") != arms[1], judge_kind="llm")
     expected = stats.ttest_1samp(judged.group_by("item").agg(net.mean())["winner"], 0)
     assert test.paired_p == pytest.approx(expected.pvalue, rel=1e-9, abs=0)
-    assert (test.low, test.high) == pytest.approx(expected.confidence_interval())
+    assert test.tests["low", "high"].row(0) == pytest.approx(tuple(expected.confidence_interval()))
 
 
 def test_alpaca_evals_files_give_the_published_win_rates(reference_data, workspace):

@@ -1,3 +1,4 @@
+import dataclasses
 import datetime as dt
 import json
 import sqlite3
@@ -10,6 +11,7 @@ from radar.demo import evolve as demo
 from radar.evolve import records
 from radar.panel.seating import set_panel
 from radar.report import index
+from radar.secrets import write_atomically
 from tests.cells import run_cells
 from tests.evolve.conftest import BETTER, FIRST
 from tests.provider import chat, error
@@ -380,3 +382,17 @@ def test_the_targets_own_model_does_not_judge_under_a_providers_name(desk):
     desk.configure(target={"command": ["echo", '{"output": "a b at 5"}'], "model": "lab/judge-a"})
     assert desk.evolve()["rounds"][0]["working"]["judges"] == ["judge-b"]
     assert not desk.asked("judge-a")
+
+
+def test_after_a_rollback_no_page_says_that_the_withdrawn_prompt_is_live(desk):
+    desk.ideas = ["Be nice.", BETTER]
+    run = radar.run_evolution(rounds=2)
+    tie, win = (radar.ab(**arms_of(number)) for number in (1, 2))
+    for name, result in {"evolution": run, "2026-03-02/win": win, "tie": tie}.items():
+        outcome = dataclasses.replace(result.outcome, report=name)
+        write_atomically(desk.workspace.outputs / f"{name}.html", "as it was")
+        index.record(desk.workspace, outcome)
+    radar.rollback("desk")
+    pages = desk.workspace.outputs.rglob("*.html")
+    assert [page.stem for page in pages if "as it was" in page.read_text()] == ["tie"]
+    assert (run.live_round, radar.run_evolution(rounds=0).live_round) == (2, None)

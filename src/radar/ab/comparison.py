@@ -9,20 +9,19 @@ import numpy as np
 from scipy import special
 
 from radar.ab.arms import ARMS, MIN_CLUSTERS, MIN_SCENARIOS, Arms
-from radar.bench.intervals import Floats, Ints, known_mean_by
+from radar.bench.intervals import Floats, Ints, Means, Z, dense, known_mean_by, mean_by, means
+from radar.bench.standings import FEWEST_MORE
 from radar.outcome import count
+from radar.people.calibration import MIN_LABELS
 
 Gate = Literal["welch", "paired"]
 
 ALPHA, POWER = 0.05, 0.8
+MIN_EFFECT = 0.2  # Cohen's "small"
 # A spread or a change below this is rounding error.
 NOTHING = 1e-9
 # Head to head, the unit of the effect size is a fair coin's sd: 0.2 is a win rate of 55%.
 COIN_SD = 0.5
-# The one-sided level at which labels show that the judges overstate a gain. It is the chance
-# that noise alone sends a real win on to people's test, where it may still pass. A stricter level
-# lets more false wins through: docs/evolve.md has the figures.
-OVERSTATED = 0.1
 
 
 @final
@@ -44,41 +43,39 @@ class TTest:
         return float(special.stdtrit(self.df, 1 - ALPHA / 2) * self.se)
 
 
-@dataclass(frozen=True)
-class People:
-    """The difference on people's scale, and whether the judges' gain significantly exceeds it."""
-
-    labels: int
-    test: TTest | None = None
-    overstated: bool = False
-
-
 class Comparison:
-    """Both tests of two arms. Each cluster counts once; the effect size is in scenario sds.
+    """Both tests of two arms, with errors clustered. The effect size is in scenario sds.
 
+    Like the bench's gap, they rest on the scenarios that are scored in both arms, unless the arms
+    are separate groups or are taken `as_groups`.
     In the attributes higher is better. `figures` and `interval` give the task's own values.
     """
 
-    def __init__(self, arms: Arms, gate: Gate) -> None:
+    def __init__(self, arms: Arms, gate: Gate, *, as_groups: bool = False) -> None:
         # Head to head, one arm's scores mirror the other's: they are no two groups.
         self.gate: Gate = "paired" if arms.head_to_head else gate
-        self.arms, self.numbers = arms, arms.numbers()
+        self.arms, self.numbers, self.moves = arms, arms.numbers(), arms.moves()
         self.scored: list[int] = np.isfinite(self.numbers).sum(axis=1).tolist()
         self.unscored: list[int] = (arms.asked & np.isnan(self.numbers)).sum(axis=1).tolist()
         self.changes = self.numbers[1] - self.numbers[0]
-        self.pairs = int(np.isfinite(self.changes).sum())
-        a, b, changes = (_by_cluster(x, arms.clusters) for x in (*self.numbers, self.changes))
-        self.means = [arms.sign * float(x.mean()) if len(x) else None for x in (a, b)]
-        self.total_change = float(changes.sum())
-        self.scenarios = self.pairs if self.gate == "paired" else min(self.scored)
-        self.clusters = len(changes) if self.gate == "paired" else min(len(a), len(b))
-        self.signs = _ups_and_downs(changes)
-        widening = arms.widening()
-        self.welch = None if arms.head_to_head else _welch(a, b, widening)
-        self.paired = _paired(changes, widening)
-        if arms.head_to_head and not self.paired and len(changes) > 1:
+        paired, tested = np.isfinite(self.changes), self.numbers
+        if arms.shared and paired.any() and not as_groups:
+            tested = np.where(paired, tested, np.nan)
+        old, new, change = (_mean(x, arms.clusters) for x in (*tested, self.changes))
+        self.means = [
+            arms.sign * float(np.nanmean(x)) if n else None
+            for x, n in zip(self.numbers, self.scored, strict=True)
+        ]
+        self.change = float(np.nan_to_num(change.mean.item()))
+        counted = [change] if self.gate == "paired" else [old, new]
+        self.scenarios = min(x.n.item() for x in counted)
+        self.clusters = min(x.clusters.item() for x in counted)
+        self.signs = _ups_and_downs(known_mean_by(arms.clusters, self.moves))
+        self.welch = None if arms.head_to_head else _t_test(arms, new, old)
+        self.paired = _t_test(arms, change)
+        if arms.head_to_head and not self.paired and self.clusters > 1:
             # A clean sweep gets the standard error that one win turned into a loss would give.
-            self.paired = TTest(float(changes.mean()), 2 / len(changes), len(changes) - 1)
+            self.paired = TTest(self.change, 2 / self.clusters, self.clusters - 1)
         self.test = self.paired if self.gate == "paired" else self.welch
 
     @cached_property
@@ -91,12 +88,16 @@ class Comparison:
     def trimmed(self) -> "Comparison":
         """The same, with the U verdicts counted against the candidate."""
         arms = self.arms.trimmed()
-        return self if arms is self.arms else Comparison(arms, self.gate)
+        return self if arms is self.arms else Comparison(arms, self.gate, as_groups=True)
 
-    @cached_property
-    def people(self) -> People | None:
-        labels = self.arms.labels
-        return None if labels is None else _on_peoples_scale(self.numbers, labels, self.arms)
+    @property
+    def peoples_gain(self) -> tuple[float, float] | None:
+        """The ends of people's interval, where they have one."""
+        people = self.arms.people
+        if not people or people.low is None or people.high is None:
+            return None
+        ends = self.arms.sign * people.low, self.arms.sign * people.high
+        return min(ends), max(ends)
 
     @property
     def sign_p(self) -> float:
@@ -116,22 +117,25 @@ class Comparison:
         return self.test and (self.paired_p if self.gate == "paired" else self.test.p)
 
     @property
-    def losses(self) -> dict[str, float]:
-        """The p-value of each test that finds a significant loss. Labels count as for a win."""
-        people = self.people.test if self.people and self.people.overstated else None
-        tests = {"welch": self.welch, "people": people}
-        falls = {name: test.p for name, test in tests.items() if test and test.difference < 0}
-        if self.total_change < 0:
-            falls["paired"] = self.paired_p
-        return {name: p for name, p in falls.items() if p < ALPHA}
+    def losses(self) -> list[str]:
+        """The tests that find a significant loss."""
+        falls = {
+            "welch": self.welch and self.welch.difference < 0 and self.welch.p < ALPHA,
+            "paired": self.change < 0 and self.paired_p < ALPHA,
+            "people": self.peoples_gain and self.peoples_gain[1] < 0,
+        }
+        return [name for name, fell in falls.items() if fell and not self.arms.confounded]
 
     @property
     def shortfall(self) -> str | None:
         """Why these verdicts are too few to decide on."""
         if empty := [arm for arm, n in zip(ARMS, self.scored, strict=True) if not n]:
             return f"Every verdict on the {' and the '.join(empty)} is U."
-        if not self.arms.scored_both.any():
-            return "No judge scored both arms, so a gain cannot be told from a lenient judge."
+        if self.arms.confounded:
+            return (
+                "Different judges met the two arms, so a gain cannot be told from a lenient judge. "
+                "Have the same judges grade both."
+            )
         if self.scenarios < MIN_SCENARIOS:
             return f"The test has {count(self.scenarios, 'scenario')}, and needs {MIN_SCENARIOS}."
         if self.clusters < MIN_CLUSTERS:
@@ -156,6 +160,20 @@ class Comparison:
             found |= {"gain_to_settle": gain, "scenarios_needed": needed}
         return found
 
+    def labels_needed(self, min_effect: float) -> int:
+        """The further labels that would, with POWER, confirm the gain that people's labels suggest.
+
+        A gain below the least that matters is planned for as that: so many labels would refute it.
+        """
+        labels = self.arms.people.labels if self.arms.people else 0
+        if not self.peoples_gain or not self.test:
+            return max(MIN_LABELS - labels, FEWEST_MORE)
+        low, high = self.peoples_gain
+        least = (min_effect or MIN_EFFECT) * self.sd
+        reach = (high - low) / 2 * (1 + special.ndtri(POWER) / Z)
+        needed = labels * (reach / max((low + high) / 2, least)) ** 2
+        return max(math.ceil(needed - labels), FEWEST_MORE)
+
     def at_equal_length(self, lengths: Floats) -> list[TTest]:
         """`change = a + b · log2(candidate's length / incumbent's)`, with robust (HC1) errors.
 
@@ -166,7 +184,8 @@ class Comparison:
 
         longer = np.log2(1 + lengths[1]) - np.log2(1 + lengths[0])
         known = np.isfinite(longer + self.changes)
-        x, y = (_by_cluster(v[known], self.arms.clusters[known]) for v in (longer, self.changes))
+        clusters = dense(self.arms.clusters[known])
+        x, y = (mean_by(clusters, values[known]) for values in (longer, self.changes))
         if len(x) < MIN_SCENARIOS or x.std() < NOTHING:
             return []
         fit = OLS(y, np.column_stack([np.ones(len(x)), x])).fit(cov_type="HC1")
@@ -182,10 +201,17 @@ class Comparison:
         return {"difference": difference, "low": low, "high": high}
 
     def figures(self) -> dict[str, Any]:
-        """All that was measured, in the task's own values."""
-        better, worse = _ups_and_downs(self.changes) if self.pairs else (None, None)
-        people = self.people
-        return self.interval(self.test) | {
+        """All that was measured. As on the bench, the difference is people's if they give one."""
+        better, worse = (
+            _ups_and_downs(self.moves) if np.isfinite(self.moves).any() else (None, None)
+        )
+        people, gain = self.arms.people, self.peoples_gain
+        overstated = bool(gain and self.test and gain[1] < self.test.difference)
+        found = self.interval(self.test)
+        if people and gain:
+            found = {key: getattr(people, key) for key in found}
+        return found | {
+            "basis": "people" if gain else "judges",
             "effect_size": self.test and self.arms.sign * self.test.difference / self.sd,
             "welch_p": self.welch and self.welch.p,
             "paired_p": self.paired and self.paired.p,
@@ -199,80 +225,25 @@ class Comparison:
             "unscored": dict(zip(ARMS, self.unscored, strict=True)),
             "rate": self.arms.binary,
             "lower_is_better": self.arms.sign < 0,
-            "people": people
-            and self.interval(people.test)
-            | {"labels": people.labels, "overstated": people.overstated},
+            "people": people and vars(people) | {"overstated": overstated},
         }
 
 
-def _by_cluster(values: Floats, clusters: Ints) -> Floats:
-    """The mean of each cluster that has a value."""
-    means = known_mean_by(clusters, values)
-    return means[np.isfinite(means)]
+def _mean(values: Floats, clusters: Ints) -> Means:
+    known = np.isfinite(values)
+    return means(0 * clusters[known], values[known], clusters[known], (1, clusters.max() + 1))
 
 
 def _ups_and_downs(changes: Floats) -> tuple[int, int]:
     return int((changes > NOTHING).sum()), int((changes < -NOTHING).sum())
 
 
-def _welch(a: Floats, b: Floats, widening: float) -> TTest | None:
-    from statsmodels.stats.weightstats import CompareMeans
-
-    if min(len(a), len(b)) < 2:
+def _t_test(arms: Arms, first: Means, less: Means | None = None) -> TTest | None:
+    """Of one mean, or Welch's of two. The corrections and a trim's cut point add to the error."""
+    parts = [(x.variance.item(), x.df.item()) for x in (first, less) if x]
+    variance = sum(part for part, _ in parts)
+    if variance < NOTHING**2 or any(math.isnan(df) for _, df in parts):
         return None
-    groups = CompareMeans.from_data(b, a)
-    if (se := float(groups.std_meandiff_separatevar)) < NOTHING:
-        return None
-    return TTest(float(b.mean() - a.mean()), se * widening, float(groups.dof_satt()))
-
-
-def _paired(changes: Floats, widening: float) -> TTest | None:
-    if (n := len(changes)) < 2 or (se := float(changes.std(ddof=1)) / math.sqrt(n)) < NOTHING:
-        return None
-    return TTest(float(changes.mean()), se * widening, n - 1)
-
-
-def _on_peoples_scale(judged: Floats, labels: Floats, arms: Arms) -> People:
-    """The prediction-powered difference. Both arrays are by arm and scenario.
-
-        people = Δ labels + slope · (Δ judges on all outputs − Δ judges on the labelled ones)
-
-    Δ is the candidate's mean less the incumbent's. The bracket averages zero under random
-    labelling, so bad judges cost precision only. Errors are summed by cluster, which covers labels
-    on both arms of a scenario, on one, and any mix.
-    """
-    labelled = np.isfinite(judged + labels)
-    # Head to head, one label speaks for both arms.
-    n_labels = int(labelled.sum()) // (2 if arms.head_to_head else 1)
-    given = np.where(labelled, labels, np.nan), np.where(labelled, judged, np.nan), judged
-    means = [np.array([known_mean_by(arms.clusters, arm) for arm in values]) for values in given]
-    n = int(np.isfinite(means[0]).sum(axis=1).min())
-    if n < MIN_CLUSTERS:
-        return People(n_labels)
-    (y, y_errors), (f, f_errors), (whole, whole_errors) = map(_difference, means)
-    slope = 0.0
-    if np.linalg.norm(f_errors) > NOTHING and (labelled != np.isfinite(judged)).any():
-        slope = float(np.clip(y_errors @ f_errors / (f_errors @ f_errors), 0, 1))
-    people = y + slope * (whole - f)
-    errors = y_errors + slope * (whole_errors - f_errors)
-    df = n - 1 - (slope > 0)
-
-    def test(difference: float, parts: Floats) -> TTest:
-        variance = parts @ parts * (n - 1) / df
-        # Disagreements on pass/fail are rare events, and equal labels show no spread at all: both
-        # are allowed one more exception than was seen.
-        if arms.binary or variance < NOTHING**2:
-            span = 1.0 if arms.binary else float(np.nanmax(judged) - np.nanmin(judged))
-            variance += (max(span, NOTHING) / n) ** 2
-        return TTest(difference, math.sqrt(variance), df)
-
-    excess = test(whole - people, whole_errors - errors)
-    overstated = excess.difference > 0 and excess.p / 2 < OVERSTATED
-    return People(n_labels, test(people, errors), overstated)
-
-
-def _difference(values: Floats) -> tuple[float, Floats]:
-    """The difference of the two rows' means, and each cluster's part in its standard error."""
-    n, means = np.isfinite(values).sum(axis=1), np.nanmean(values, axis=1)
-    parts = np.nan_to_num(values - means[:, None]) / np.sqrt(n * (n - 1))[:, None]
-    return float(means[1] - means[0]), parts[1] - parts[0]
+    difference = first.mean.item() - (less.mean.item() if less else 0)
+    se = math.sqrt(variance / arms.kept + arms.correction_variance)
+    return TTest(difference, se, variance**2 / sum(part**2 / df for part, df in parts))

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from radar.ab.arms import Arms
-from radar.ab.comparison import ALPHA, Comparison, Gate
+from radar.ab.comparison import ALPHA, MIN_EFFECT, Comparison, Gate
 from radar.outcome import count, listing, task_name
-
-MIN_EFFECT = 0.2  # Cohen's "small"
 
 
 class Decision(StrEnum):
@@ -20,6 +18,8 @@ class Decision(StrEnum):
     TOO_SMALL = "too_small"
     WORSE = "worse"
     UNDETERMINED = "undetermined"
+    #: The judges' gate passes, and people's labels neither confirm nor refute the win.
+    UNCONFIRMED = "unconfirmed"
     #: No test gives this: it is what became of a round that won.
     ROLLED_BACK = "rolled_back"
 
@@ -44,7 +44,7 @@ class Ruling:
 
     def figures(self) -> dict[str, Any]:
         """The decision and its figures, as `--json` prints them and a round stores them."""
-        main = self.main
+        main, unconfirmed = self.main, self.decision == Decision.UNCONFIRMED
         unsettled = self.decision == Decision.NO_DIFFERENCE and (main.p or 0) >= ALPHA
         return {
             "decision": self.decision,
@@ -55,7 +55,8 @@ class Ruling:
             "trimmed_p": main.trimmed.p,
             **dict.fromkeys(("detectable_gain", "gain_to_settle", "scenarios_needed")),
             **(main.power(self.min_effect) if unsettled else {}),
-            "judges": main.arms.common_judges,
+            "labels_needed": main.labels_needed(self.min_effect) if unconfirmed else None,
+            "judges": main.arms.counted_judges,
             "guards": [
                 {"task": g.arms.task, "loses": bool(g.losses), **g.figures(), "note": g.shortfall}
                 for g in self.guards
@@ -82,7 +83,11 @@ def gate_alone(main: Comparison, min_effect: float = MIN_EFFECT) -> tuple[Decisi
     if main.shortfall or not main.test or main.p is None:
         return Decision.UNDETERMINED, main.shortfall or "The scores have zero variance."
     effect = main.test.difference / main.sd
-    decision = _by_size(main.p, effect, min_effect)
+    decision = Decision.DEPLOY if effect > min_effect else Decision.TOO_SMALL
+    if main.p >= ALPHA:
+        decision = Decision.NO_DIFFERENCE
+    elif effect < 0:
+        decision = Decision.WORSE
     size = f"effect size {main.arms.sign * effect:z.2f}".replace("-", "−")
     size += "; lower is better" if main.arms.sign < 0 else ""
     return decision, f"{_MEANINGS[decision].capitalize()} ({p_text(main.p)}, {size})."
@@ -97,7 +102,7 @@ def confirm(tasks: Sequence[Arms], k: int) -> Ruling:
     """The k-th held-out look: a one-sided paired test, which must survive guards and U too."""
 
     def passes(test: Comparison) -> bool:
-        return not test.shortfall and test.total_change > 0 and test.paired_p / 2 < look_level(k)
+        return not test.shortfall and test.change > 0 and test.paired_p / 2 < look_level(k)
 
     main, *guards = tests = [Comparison(arms.comparable(), "paired") for arms in tasks]
     if main.shortfall:
@@ -117,30 +122,19 @@ def p_text(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.1 else 2}f}"
 
 
-def _by_size(p: float, effect: float, min_effect: float) -> Decision:
-    if p >= ALPHA:
-        return Decision.NO_DIFFERENCE
-    if effect < 0:
-        return Decision.WORSE
-    return Decision.DEPLOY if effect > min_effect else Decision.TOO_SMALL
-
-
 def _worse_on(lost: Sequence[Comparison]) -> str:
-    tasks = (f"{task_name(test.arms.task)} ({p_text(min(test.losses.values()))})" for test in lost)
-    return f"significantly worse on {listing(tasks)}"
+    return f"significantly worse on {listing(task_name(test.arms.task) for test in lost)}"
 
 
 def _objection(
     main: Comparison, guards: Sequence[Comparison], min_effect: float
 ) -> tuple[Decision, str] | None:
     """The gravest reason not to deploy a candidate that passed the gate."""
-    if main.people and main.people.overstated and (test := main.people.test):
-        decision = _by_size(test.p, test.difference / main.sd, min_effect)
-        if decision != Decision.DEPLOY:
-            return decision, (
-                f"The judges see a gain, but {count(main.people.labels, 'label')} show that they "
-                f"overstate it: on people's scale {_MEANINGS[decision]} ({p_text(test.p)})."
-            )
+    low, high = main.peoples_gain or (-np.inf, np.inf)
+    if high < 0:
+        return Decision.WORSE, f"The judges see a gain, but to people it is {_worse_on([main])}."
+    if low <= 0 and high < min_effect * main.sd:
+        return Decision.NO_DIFFERENCE, "The judges see a gain, but people see none that matters."
     if gate_alone(main.trimmed, min_effect)[0] != Decision.DEPLOY:
         return Decision.UNDETERMINED, "The win does not survive the U verdicts: re-run the U rows."
     if unsure := [guard.arms.task for guard in guards if _u_may_hide_a_loss(guard)]:
@@ -151,10 +145,16 @@ def _objection(
             "both orders or, if the order was shuffled, say so with --set ordered=false "
             '(`values={"ordered": "false"}`).'
         )
+    if main.arms.people and low <= 0:
+        labels = count(main.labels_needed(min_effect), "more label")
+        return Decision.UNCONFIRMED, (
+            f"The judges see a gain that people neither confirm nor refute: about {labels} should "
+            "settle it."
+        )
     return None
 
 
 def _u_may_hide_a_loss(guard: Comparison) -> bool:
     """Whether the guard loses once it is trimmed, or its U verdicts leave too few to test."""
-    has_gaps = any(guard.unscored) or not guard.arms.scored_both.any()
+    has_gaps = any(guard.unscored) or guard.arms.confounded
     return bool(guard.trimmed.losses or (guard.shortfall and has_gaps and np.nansum(guard.arms.u)))

@@ -9,9 +9,10 @@ import polars as pl
 from pydantic import Field
 
 from radar import u_reasons
-from radar.ab.arms import ARMS, USED, Contest, Design, spelled
-from radar.ab.comparison import Comparison, Gate
-from radar.ab.gate import MIN_EFFECT, Decision, Ruling, decide
+from radar.ab.arms import ARMS
+from radar.ab.comparison import MIN_EFFECT, Comparison, Gate
+from radar.ab.contest import USED, Contest, Design, spelled
+from radar.ab.gate import Decision, Ruling, decide
 from radar.ab.result import ABTest
 from radar.bench.intervals import frame
 from radar.errors import RadarError, nearest
@@ -44,20 +45,23 @@ def ab(
 
     `table` and the reading options are those of `read`. The arms are two models, or the arms of a
     round. `task` decides, and every other task that they met is a guard. A win needs p < 0.05 by
-    the `gate` ("welch" or "paired") and an effect size above `min_effect`. Where people's labels
-    show that the judges overstate it, it must win on people's scale too.
+    the `gate` ("welch" or "paired") and an effect size above `min_effect`. Where the arms have
+    people's labels, it is `unconfirmed` until their 95% interval lies above zero too.
 
     A scenario that only the incumbent has is the candidate's U, unless `shared_only`.
     `fail_on` names the decisions that make `outcome.exit_code` 4.
     """
     failing(fail_on, Decision)
-    purposes, fate = {"live", "evolution"}, None
+    purposes, fate = {"live", "shadow", "evolution"}, None
     if table is None:
         with Workspace(reading.get("workspace")).store(create=False) as store:
             old, new = (records.round_of(store, arm or "") for arm in (incumbent, candidate))
             if new and new == old and str(candidate).startswith(new.arm("candidate")):
                 fate = new.fate(records.deployments(store, new.name))
-        purposes = {"evolution" if played else "live" for played in (old, new)}
+        if old and new:
+            purposes = {"evolution"}
+        elif not old and not new:
+            purposes = {"live", "shadow"}
     evidence = read(table, purposes=sorted(purposes), **reading)
     names, tasks = _arms_and_tasks(evidence, incumbent, candidate, task)
     found = [Contest.of(evidence, name, names, shared_only=shared_only) for name in tasks]
@@ -132,8 +136,8 @@ def _result(
 ) -> ABTest:
     tested = list(zip(contests, (ruling.main, *ruling.guards), strict=True))
     contest, main = tested[0]
-    # A guard that lost comes first: it is why the candidate is refused.
-    shown = [*(pair for pair in tested[1:] if pair[1].losses), tested[0]]
+    # The guards come first, and first of them one that lost: it is why the candidate is refused.
+    shown = [*sorted(tested[1:], key=lambda pair: not pair[1].losses), tested[0]]
     task, figures, words = main.arms.task, ruling.figures(), _words(contest, evidence)
     figures["guards"] = pl.DataFrame(figures["guards"], infer_schema_length=None)
     doubts = list(_doubts(contests))
@@ -156,9 +160,16 @@ def _result(
         by_scenario=pl.concat([*scenarios, *map(_by_scenario, ruling.guards)], how="diagonal"),
         doubts=doubts,
         reading=evidence.notes,
-        scale=str(evidence.tasks[task].scale) if contest.design == Design.SCORES else None,
+        scale=_scale(contest, evidence),
         report=evidence.report_name("ab_analysis"),
     )
+
+
+def _scale(contest: Contest, evidence: Evidence) -> str:
+    if contest.design == Design.SCORES:
+        return f"scored {evidence.tasks[contest.arms.task].scale}"
+    opponents = listing(contest.counted["opponent"].unique().sort())
+    return "head to head" if contest.arms.head_to_head else f"by win rates against {opponents}"
 
 
 def _doubts(contests: Sequence[Contest]) -> Iterator[str]:
@@ -187,17 +198,8 @@ def _notes(contest: Contest, ruling: Ruling, unguarded: Sequence[str]) -> Iterat
                 f"{design}, where the candidate averages {means['candidate']:.2f} and the "
                 f"incumbent {means['incumbent']:.2f}."
             )
-    raters = set(contest.rows[contest.design]["rater"].unique())
-    if others := sorted(raters - set(arms.common_judges)):
-        yield (
-            f"Not counted as judges: {listing(others)}. A judge must have scored both arms, be "
-            "neither of them, and be no labeller."
-        )
-    if own := set(contest.counted.filter("own")["rater"].unique()) & set(arms.common_judges):
-        yield f"{listing(sorted(own))} judged its own work, for want of another, and may favour it."
-    if contest.design == Design.BASELINE:
-        opponents = listing(contest.counted["opponent"].unique().sort())
-        yield f"Each arm's score is its win rate against {opponents}, which both met."
+    if own := contest.counted.filter("own")["rater"].unique().sort().to_list():
+        yield f"{listing(own)} judged its own work. See `radar bench` for its self-preference."
     if not arms.shared:
         yield (
             "The arms met different scenarios, so they are compared as separate groups. That is "
@@ -206,9 +208,7 @@ def _notes(contest: Contest, ruling: Ruling, unguarded: Sequence[str]) -> Iterat
     elif dropped := len(arms.items) - int(arms.asked.any(axis=0).sum()):
         yield f"Left out {count(dropped, 'scenario')} that only one arm met."
     if unguarded:
-        yield f"Only one arm was graded on {listing(unguarded)}, so no loss there can show."
-    if negated := [test.arms.task for test in (ruling.main, *ruling.guards) if test.arms.sign < 0]:
-        yield f"Lower is better on {listing(negated)}."
+        yield f"Only one arm was graded on {listing(unguarded)}, so no loss can show: grade both."
 
 
 def _tests(main: Comparison) -> pl.DataFrame:
@@ -216,24 +216,25 @@ def _tests(main: Comparison) -> pl.DataFrame:
     found = [("welch", main.welch, None), ("paired", main.paired, main.paired_p)]
     if main.trimmed is not main:
         found.append(("trimmed for U", main.trimmed.test, main.trimmed.p))
-    if main.people:
-        found.append(("people's scale", main.people.test, None))
-    return pl.DataFrame(
+    rows = [
         {"test": name, **main.interval(test), "p": p or test.p, "gate": name == main.gate}
         for name, test, p in found
         if test
-    )
+    ]
+    if (people := main.arms.people) and main.peoples_gain:
+        rows.append({"test": "people's scale", **vars(people), "gate": False})
+    return pl.DataFrame(rows)
 
 
 def _by_judge(ruling: Ruling) -> pl.DataFrame:
     """Each judge alone on the deciding task, and the decision without that judge on any task."""
-    main, judges, rows = ruling.main, ruling.main.arms.common_judges, []
+    main, judges, rows = ruling.main, ruling.main.arms.counted_judges, []
     for judge in judges if main.test and len(judges) <= MAX_JUDGES else ():
         alone = Comparison(main.arms.only(np.array(main.arms.judges) == judge), main.gate)
         others = [
             test.arms.only(np.array(test.arms.judges) != judge)
             for test in (main, *ruling.guards)
-            if test.arms.common_judges != [judge]
+            if test.arms.counted_judges != [judge]
         ]
         without = (
             decide(others, main.gate, ruling.min_effect).decision.value if judges[1:] else None
@@ -247,7 +248,7 @@ def _by_scenario(test: Comparison) -> pl.DataFrame:
     """The numbers that were tested, in the task's own values. `gain` is above 0 where better."""
     arms = test.arms
     scores = dict(zip(ARMS, arms.sign * test.numbers, strict=True))
-    rows = frame(item=list(arms.items), cluster=arms.clusters, **scores, gain=test.changes)
+    rows = frame(item=list(arms.items), cluster=arms.clusters, **scores, gain=test.moves)
     return rows.filter(np.asarray(arms.asked.any(axis=0))).with_columns(
         task=pl.lit(arms.task), rate=arms.binary, change=arms.sign * pl.col("gain")
     )
@@ -275,10 +276,8 @@ def _regressions(contest: Contest, test: Comparison, evidence: Evidence) -> pl.D
     """The scenarios that fell furthest, with each arm's latest output and the verdicts on it."""
     gain = pl.col("gain").round(9)
     worst = _by_scenario(test).filter(gain < 0).sort(gain, "item").head(REGRESSIONS)
-    rows = (
-        contest.counted.join(worst, "item", "semi")
-        .filter(pl.col("rater").is_in(test.arms.common_judges))
-        .filter(pl.col("output_id") == pl.col("output_id").max().over("item", "arm"))
+    rows = contest.counted.join(worst, "item", "semi").filter(
+        pl.col("output_id") == pl.col("output_id").max().over("item", "arm")
     )
     reasons = evidence.reasons if contest.design == Design.SCORES else evidence.pair_reasons
     rows = rows.join(reasons(rows["row"].to_list()), "row", "left").sort("rater", "row")

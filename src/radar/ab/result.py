@@ -1,21 +1,24 @@
 """What an A/B test returns, and its findings in words."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
-from radar.ab.arms import ARMS, Design
+from radar.ab.arms import ARMS
 from radar.ab.comparison import ALPHA, Gate
+from radar.ab.contest import Design
 from radar.ab.gate import Decision, p_text
-from radar.outcome import Outcome, count, listing, on_task, task_name
-from radar.report import number, percent
+from radar.outcome import Outcome, count, listing, on_task
+from radar.report import number
 from radar.result import Result, bools, floats, frame, hidden, ints, strings
 
 # The candidate counts as longer from this ratio of words.
 LONGER = 1.05
 
+_ESTIMATES = {"welch": "judges, Welch", "paired": "judges, paired", "people's scale": "people"}
 INTERVAL = floats("difference", "low", "high")
 _SCENARIO = {"task": pl.String, "item": pl.String, "rate": pl.Boolean} | floats(*ARMS, "change")
 _TEXTS = "input", *(f"{arm}_{text}" for text in ("output", "verdicts") for arm in ARMS)
@@ -28,7 +31,7 @@ _GUARD = (
     | dict.fromkeys(("scored", "unscored"), pl.Struct(ints(*ARMS)))
     | bools("rate", "lower_is_better")
     | {"people": pl.Struct(INTERVAL | {"labels": pl.Int64, "overstated": pl.Boolean})}
-    | {"note": pl.String}
+    | strings("basis", "note")
 )
 
 
@@ -49,6 +52,8 @@ class ABTest(Result):
     #: Whether scores are shares of passes or wins, from 0 to 1. Reports show those as percentages.
     rate: bool
     lower_is_better: bool
+    #: Whose the difference is: `people`'s, as on the bench, or else the `judges`'.
+    basis: str
     difference: float | None
     low: float | None
     high: float | None
@@ -69,6 +74,7 @@ class ABTest(Result):
     detectable_gain: float | None
     gain_to_settle: float | None
     scenarios_needed: int | None
+    labels_needed: int | None
     #: `difference`, `low`, `high`, `labels` and `overstated`; None without people's labels.
     people: Mapping[str, Any] | None
     #: `number`, `date`, `decision` and `outcome` of the round whose arms these are.
@@ -94,7 +100,7 @@ class ABTest(Result):
     )
 
     doubts: Sequence[str] = hidden(default=())
-    scale: str | None = hidden()
+    scale: str = hidden()
     reading: Sequence[str] = hidden(default=())
     report: str = hidden()
     exit_code: int = hidden(default=0)
@@ -102,10 +108,11 @@ class ABTest(Result):
     @property
     def outcome(self) -> Outcome:
         advice = {
-            Decision.DEPLOY: f"Deploy {self.candidate}.",
-            Decision.UNDETERMINED: "Undetermined.",
-        }.get(self.decision, f"Keep {self.incumbent}.")
-        headline = self.round["outcome"] if self.round else f"{advice} {self.reason}"
+            Decision.DEPLOY: f"Deploy {self.candidate}",
+            Decision.UNDETERMINED: f"Keep {self.incumbent} until this can be decided",
+            Decision.UNCONFIRMED: f"Label more before you deploy {self.candidate}",
+        }.get(self.decision, f"Keep {self.incumbent}")
+        headline = self.round["outcome"] if self.round else f"{advice}. {self.reason}"
         title, attention = f"A/B test{on_task(self.task)}", (*self.doubts, *self._label_doubts())
         outcome = Outcome(title, headline, self.report, attention, self.exit_code, self.simulated)
         return outcome.having_read(self.reading)
@@ -115,39 +122,39 @@ class ABTest(Result):
         size = count(self.scenarios, "scenario")
         if self.clusters < self.scenarios:
             size += f" in {count(self.clusters, 'cluster')}"
-        arms, judges = (
-            f"{self.candidate} against {self.incumbent}",
-            count(len(self.judges), "judge"),
-        )
-        return " · ".join([arms, size, judges, self.scale or "win rates"])
+        labels = count(self.people["labels"], "human label") if self.people else "no human label"
+        sources = f"From {size} ({self.scale}), {count(len(self.judges), 'judge')} and {labels}."
+        if self.low is None:
+            return sources
+        whose = "On people's scale" if self.basis == "people" else "To the judges"
+        return f"{whose} the candidate is at {interval_in_words(vars(self), self.rate)}. {sources}"
 
     @property
     def findings(self) -> Sequence[str]:
-        alone = [f"On these scenarios alone: {self.reason}"] if self.round else []
+        differs = self.decision != self.test_decision
+        alone = [f"On these scenarios alone: {self.reason}"] if differs else []
         notes = [note for note in self.notes if note not in self.doubts]
-        return [*alone, *self._sizes(), *power_in_words(vars(self)), *self._robustness(), *notes]
+        steps = self._next_steps(), power_in_words(vars(self)), self._robustness()
+        return [*regressions_in_words(self.guards.to_dicts()), *alone, *chain(*steps), *notes]
 
     def glance(self) -> pl.DataFrame:
-        title = pl.lit("Candidate minus incumbent")
-        return self.tests.select("low", "high", group=title, name="test", value="difference")
+        """Each guard that lost, and then each estimate on the task that decides."""
+        named = pl.col("test").replace(_ESTIMATES)
+        rows = self.tests.with_columns(task=pl.lit(self.task), name=named, rate=self.rate)
+        lost = self.guards.filter("loses").with_columns(name=pl.lit("guard"))
+        return pl.concat([lost, rows], how="diagonal").select(
+            "name", "low", "high", "rate", group="task", value="difference"
+        )
 
-    def _sizes(self) -> Iterator[str]:
-        """The figures of each guard that lost, and then of the deciding task."""
-        for task in (*self.guards.filter("loses").to_dicts(), vars(self)):
-            rate, people = task["rate"], task["people"]
-            if None in (means := task["means"]).values():
-                continue
-            old, new = (percent(means[arm], 1) if rate else number(means[arm]) for arm in ARMS)
-            line = f"On {task_name(task['task'])} the candidate has {new} and the incumbent {old}"
-            if task["low"] is not None:
-                line += f": a difference of {_interval(task, rate)}"
-            if people and people["low"] is not None:
-                labels = count(people["labels"], "label")
-                line += f". On people's scale, from {labels}, it is {_interval(people, rate)}"
-            yield f"{line}."
+    def _next_steps(self) -> Iterator[str]:
+        if self.labels_needed:
+            yield (
+                f"Have people label {count(self.labels_needed, 'more output')} of the two arms, "
+                "drawn by `radar sample`, and test again. If so many are not left, add scenarios."
+            )
         if n := len(self.undetermined):
-            items = self.undetermined["item"].unique().sort()
-            yield f"{count(n, 'verdict')} went unscored (U), on these items: {listing(items)}."
+            items = listing(self.undetermined["item"].unique().sort())
+            yield f"{count(n, 'verdict')} went unscored (U). Grade these items again: {items}."
 
     def _is_gain(self, found: Mapping[str, Any]) -> bool:
         """Whether this interval lies wholly on the better side."""
@@ -156,17 +163,11 @@ class ABTest(Result):
         return bool(found["high"] < 0 if self.lower_is_better else found["low"] > 0)
 
     def _label_doubts(self) -> Iterator[str]:
-        if not (people := self.people) or people["low"] is None:
-            return
-        if self._is_gain(people) and not self._is_gain(vars(self)):
+        judges_see_it = any(map(self._is_gain, self.tests.filter("gate").to_dicts()))
+        if self.people and self._is_gain(self.people) and not judges_see_it:
             yield (
-                f"People's labels show a gain, of {_interval(people, self.rate)}, but the judges "
-                "decide. To let the labels decide, pass --where \"judge_mode = 'human'\"."
-            )
-        if self.decision == Decision.DEPLOY and not self._is_gain(people):
-            yield (
-                f"This win is the judges' opinion: {count(people['labels'], 'label')} neither "
-                "refute nor confirm it. Four times as many would halve people's interval."
+                "People's labels show a gain, but the judges decide. To let the labels decide, "
+                "pass --where \"judge_mode = 'human'\"."
             )
 
     def _robustness(self) -> Iterator[str]:
@@ -181,29 +182,43 @@ class ABTest(Result):
             return
         if decisive := self.by_judge.filter("decisive")["judge"].to_list():
             each = "each of " if decisive[1:] else ""
-            yield f"The win depends on {each}{listing(decisive)}."
+            yield f"The win depends on {each}{listing(decisive)}. Check it with labels."
         old, new = (self.words[arm] or 0 for arm in ARMS)
         for even in self.length.head(1).to_dicts():
             if new > LONGER * old and not self._is_gain(even):
                 yield (
                     f"The candidate writes {new:,.0f} words to the incumbent's {old:,.0f}. At "
-                    f"equal length the difference is {_interval(even, self.rate)}."
+                    f"equal length it is at {interval_in_words(even, self.rate)}. Check that "
+                    "longer is better."
                 )
+
+
+def regressions_in_words(guards: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """Each guard on which any scenario got worse, significantly or not; first, those lost."""
+    for guard in sorted(guards, key=lambda guard: not guard["loses"]):
+        if guard["worse"]:
+            size = "a significant loss" if guard["loses"] else "not a significant loss"
+            yield (
+                f"On the guard {guard['task']}, {guard['worse']:,} of "
+                f"{count(guard['scenarios'], 'scenario')} got worse and {guard['better']:,} "
+                f"better, which is {size}. Read them under the worst regressions."
+            )
 
 
 def power_in_words(figures: Mapping[str, Any]) -> Iterator[str]:
     """After no significant difference: what the test could have seen, and what would settle it."""
-    rate = figures.get("rate", False)
-    if gain := figures.get("detectable_gain"):
-        yield f"A true gain of {_change(gain, rate)} would pass this test four times in five."
-    gain, needed = figures.get("gain_to_settle"), figures.get("scenarios_needed")
-    if gain and needed > figures["scenarios"]:
-        yield f"About {needed:,} scenarios would settle a gain of {_change(gain, rate)}."
+    if not (visible := figures.get("detectable_gain")):
+        return
+    rate, gain = figures.get("rate", False), figures.get("gain_to_settle")
+    line = f"This test could miss a gain below {_change(visible, rate)}."
+    if gain and (needed := figures["scenarios_needed"]) > figures["scenarios"]:
+        line += f" To settle one of {_change(gain, rate)}, run about {needed:,} scenarios."
+    yield line
 
 
-def _interval(found: Mapping[str, Any], rate: bool) -> str:
+def interval_in_words(found: Mapping[str, Any], rate: bool) -> str:
     low, high = (_change(found[end], rate, unit="") for end in ("low", "high"))
-    return f"{_change(found['difference'], rate)} ({low} to {high})"
+    return f"{_change(found['difference'], rate)} (95% interval {low} to {high})"
 
 
 def _change(value: float, rate: bool, unit: str = " percentage points") -> str:

@@ -84,7 +84,7 @@ def rollback(name: str, workspace: str | Path | None = None) -> RolledBack:
                 changes = records.deployments(store, name)
     live, undone = records.lineage(changes)[-1], changes[-1].round
     result = RolledBack(name=name, undone_round=undone, prompt=live.prompt, live_round=live.round)
-    index.outdate(home, "evolution", result.outcome.headline)
+    index.outdate(home, ("Evolution of", f"Round {undone} was deployed"), result.outcome.headline)
     return result
 
 

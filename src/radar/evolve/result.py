@@ -10,7 +10,7 @@ import polars as pl
 
 from radar.ab.arms import ARMS
 from radar.ab.gate import Decision
-from radar.ab.result import INTERVAL, power_in_words
+from radar.ab.result import INTERVAL, interval_in_words, power_in_words, regressions_in_words
 from radar.evolve import records
 from radar.evolve.records import Deployment, Round
 from radar.outcome import Outcome, count
@@ -42,18 +42,25 @@ class Evolution(Result):
         | bools("guard", "rate")
         | floats(*ARMS)
         | INTERVAL
-        | ints("scenarios", "unscored")
+        | ints("scenarios", "unscored", "worse")
     )
     changes: pl.DataFrame = frame({"date": pl.Date, "action": pl.String, "round": pl.Int64})
+    #: The round whose prompt is live; None if the prompt is your own.
+    live_round: int | None
     headline: str = hidden()
+    regressed: Sequence[str] = hidden()
     attention: Sequence[str] = hidden(default=())
     exit_code: int = hidden(default=0)
 
     @classmethod
     def of(cls, store: Store, name: str, played: Sequence[Round] = (), **fields: Any) -> Self:
         history, changes = records.rounds(store, name), records.deployments(store, name)
+        live = records.lineage(changes)[-1].round if changes else None
+        guards = history[live - 1].evidence["working"]["guards"] if live else []
         return cls(
             name=name,
+            live_round=live,
+            regressed=list(regressions_in_words(guards)),
             rounds=[_figures(past) for past in played],
             deployed=sum(past.decision == Decision.DEPLOY for past in played),
             prompt=changes[-1].prompt if changes else None,
@@ -62,7 +69,7 @@ class Evolution(Result):
             history=_frame([_story(past, changes) for past in history]),
             tests=_frame([row for past in history for row in _tests(past)]),
             changes=_frame([vars(change) for change in changes]),
-            headline=_headline(history, changes, played),
+            headline=_headline(history, changes, played, live),
             **fields,
         )
 
@@ -73,11 +80,12 @@ class Evolution(Result):
 
     @property
     def subtitle(self) -> str:
-        return f"{count(len(self.history), 'round')}, {len(self.rounds):,} in this run"
+        rounds = f"{count(len(self.history), 'round')}, {len(self.rounds):,} of them in this run"
+        return f"From the judges' scores in {rounds}. Applications read {self.prompt_file}."
 
     @property
     def findings(self) -> Sequence[str]:
-        return self.notes
+        return [*self.regressed, *self.notes]
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -97,17 +105,24 @@ class RolledBack(Result):
 
 
 def _headline(
-    history: Sequence[Round], changes: Sequence[Deployment], played: Sequence[Round]
+    history: Sequence[Round],
+    changes: Sequence[Deployment],
+    played: Sequence[Round],
+    live: int | None,
 ) -> str:
     if not history:
         return "No round has run yet."
-    winner = records.lineage(changes)[-1].round
-    if winner in [past.number for past in played]:
-        return f"Round {winner}'s prompt is now live. {history[winner - 1].reason}"
-    whose = f"Round {winner}'s prompt" if winner else "Your own prompt"
-    if not played:
-        return f"{whose} is live, after {count(len(history), 'round')}."
-    return f"{whose} stays live. {played[-1].fate(changes)['outcome']}"
+    if live:
+        look = history[live - 1].evidence["held_out"]
+        gain = interval_in_words(look, look.get("rate", False))
+        now = (
+            f"Round {live}'s prompt is live: on unseen scenarios it beat the one before by {gain}."
+        )
+    else:
+        now = f"Your own prompt is live, after {count(len(history), 'round')}."
+    if played and played[-1].number != live:
+        return f"{now} {played[-1].fate(changes)['outcome']}"
+    return now
 
 
 def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
@@ -151,7 +166,7 @@ def _tests(past: Round) -> list[dict[str, Any]]:
     return [
         {"round": past.number, "stage": stage, "task": test.get("task", past.evidence["task"])}
         | {"guard": test is not main, "rate": test.get("rate", False), **test["means"]}
-        | {name: test[name] for name in (*INTERVAL, "scenarios")}
+        | {name: test[name] for name in (*INTERVAL, "scenarios", "worse")}
         | {"unscored": sum(test["unscored"].values())}
         for stage in ("working", "held_out")
         if (main := past.evidence.get(stage))

@@ -9,8 +9,7 @@ import polars as pl
 from pydantic import Discriminator, Field, Tag, field_validator
 
 from radar.ab.arms import MIN_CLUSTERS, MIN_SCENARIOS
-from radar.ab.comparison import Gate
-from radar.ab.gate import MIN_EFFECT
+from radar.ab.comparison import MIN_EFFECT, Gate
 from radar.errors import RadarError, nearest
 from radar.evidence.columns import EXTRA
 from radar.evidence.tasks import Task, task_hash

@@ -9,7 +9,8 @@ from typing import Any
 import polars as pl
 
 from radar import llm
-from radar.ab.arms import ARMS, Arms, Contest, spelled
+from radar.ab.arms import ARMS, Arms
+from radar.ab.contest import Contest, spelled
 from radar.ab.gate import Decision
 from radar.evidence import SCORED, Evidence, current
 from radar.evidence.columns import TEXT_FIELDS

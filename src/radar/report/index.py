@@ -31,10 +31,18 @@ def record(home: Workspace, outcome: Outcome) -> None:
     _rebuild(home)
 
 
-def outdate(home: Workspace, report: str, news: str) -> None:
-    """Show `news` in the index instead of a report's answer, if there is such a report."""
-    for outcome in _read(home.outputs / f"{report}{OUTCOME}"):
-        record(home, dataclasses.replace(outcome, headline=f"{news} This report is from before."))
+def outdate(home: Workspace, openings: tuple[str, ...], news: str) -> None:
+    """Replace by `news` each report whose title or answer has one of these openings."""
+    for path in [*home.outputs.glob(f"*{OUTCOME}"), *home.outputs.glob(f"*/*{OUTCOME}")]:
+        for old in _read(path):
+            if old.title.startswith(openings) or old.headline.startswith(openings):
+                new = dataclasses.replace(old, headline=news, attention=())
+                notice = opening(new, "The report from before no longer holds. Run it again.")
+                to_index = "../" * old.report.count("/") + "index.html"
+                stem = str(path).removesuffix(OUTCOME)
+                write_atomically(Path(f"{stem}.html"), page(new.title, [notice.answer], to_index))
+                Path(f"{stem}.ipynb").unlink(missing_ok=True)
+                record(home, new)
 
 
 def write(home: Workspace, date: dt.date, steps: Sequence[Outcome]) -> None:
