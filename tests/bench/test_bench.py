@@ -37,10 +37,10 @@ def fair(i, model, judge):
 
 
 def run(rows, scale="1-10", **options):
-    """The result, once it is known to give strict JSON, and at most eight findings."""
+    """The result, once it is known to give strict JSON, and at most five findings."""
     result = radar.bench(rows, scale=scale, winners=PLACES, **options)
     json.dumps(result.to_json(), allow_nan=False)
-    assert len(result.findings) <= 8
+    assert len(result.findings) <= 5
     return result
 
 
@@ -339,11 +339,12 @@ def test_the_report_opens_offline_with_its_findings_and_text_stays_text(
         pl.col("model").replace({"a": name}), input=pl.lit("?"), output=pl.lit(f"</script>{name}")
     )
     rows.write_csv(workspace.root / "g.csv")
-    assert radar_cli("bench", "g.csv", "--scale", "1-10").code == 0
+    workspace.write("bench", scale="1-10")
+    assert radar_cli("bench", "g.csv").code == 0
     page = visit(workspace.outputs / "bench-g.html", 390)
     assert page.text.count(name) > 1
     assert "Position bias" not in page.text
-    assert page.charts == 3
+    assert page.charts == 4
     assert page.page.get_attribute(".home a", "href") == "index.html"
     assert not (page.errors or page.requests or page.overflows)
 
@@ -370,7 +371,9 @@ ODD_TABLES = {
 @pytest.mark.parametrize("name", ODD_TABLES)
 def test_every_cell_of_the_notebook_runs_on_odd_tables(name, workspace):
     scale = "binary" if "pass/fail" in name else "1-10"
-    variables = run_cells("bench", table=ODD_TABLES[name](), scale=scale, winners=PLACES)
+    variables = run_cells(
+        "bench", table=ODD_TABLES[name](), reading={"scale": scale, "winners": PLACES}
+    )
     assert variables["result"].outcome.headline
 
 
@@ -420,8 +423,8 @@ def test_the_headline_of_two_tasks_names_both_and_their_leaders(second, leading)
     rows = pl.concat(part.with_columns(task=pl.lit(task)) for task, part in parts.items())
     result = run(rows.with_columns(model="model-" + pl.col("model")))
     assert leaders(result) == [f"model-{name}" for name in leading]
-    assert names([result.ranking], *parts, *leaders(result))
-    assert ("model-b" in result.ranking) == ("b" in leading)
+    assert names([result.outcome.headline], *parts, *leaders(result))
+    assert ("model-b" in result.outcome.headline) == ("b" in leading)
 
 
 def test_where_lower_is_better_scores_stay_and_leaders_and_bands_turn_round():
@@ -492,7 +495,7 @@ def test_a_small_table_crowns_no_model_for_one_sure_win():
 
     rows = table(score, items=12, models="abc", judges="x")
     result = run(rows.filter((pl.col("model") != "b") | pl.col("item").is_in(["i0", "i1"])))
-    assert leaders(result) == ["a"] and "1 of 2" in result.ranking
+    assert leaders(result) == ["a"]
 
 
 def test_slices_take_apart_the_turns_of_an_item():

@@ -85,6 +85,7 @@ def _history(history: Sequence[Snapshot]) -> pl.DataFrame:
             "left": names(before, snapshot.seats),
             "reason": snapshot.reason,
             "provisional": snapshot.provisional,
+            "by_watch": snapshot.by_watch,
         }
         for snapshot, before in zip(history, earlier, strict=False)
     ]

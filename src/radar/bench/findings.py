@@ -1,240 +1,157 @@
-"""The bench's frames in plain sentences."""
+"""The bench's findings. Each is a row with a code and a figure, and each code has one template."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from importlib.resources import files
 
 import polars as pl
+import yaml
 
 from radar.bench.board import WORSE
-from radar.bench.effects import BRIDGE, SERIOUS, WEAK
-from radar.bench.standings import shown
+from radar.bench.effects import WEAK
+from radar.bench.graded import changed_name
+from radar.bench.standings import Standings, shown
 from radar.evidence.tasks import Task
 from radar.explore import disagreement
-from radar.outcome import count, listing, on_task, task_name
-from radar.report import number
+from radar.outcome import listing, on_task, task_name
+from radar.report import number, percent
+from radar.result import floats, stack, strings
 
 Frames = Mapping[str, pl.DataFrame]
-Tasks = Mapping[str, Task]
 
-# Of the eight findings at the top, at most this many are on single tasks, and on disagreements.
-MOST_TASKS, MOST_DISAGREEMENTS = 4, 2
+#: `who` is a judge or a model, and `about` is a further name, a date or a note.
+FOUND = strings("code", "task", "who") | floats("value") | strings("about", "measure")
 POOR_ALPHA = 0.4
-
-# For each kind of concern: what the judge did, and the words around its figure.
-CONCERNS = {
-    "people": ("did not follow people", "rank correlation {}"),
-    "peers": ("did not follow the other judges", "rank correlation {}"),
-    "constant": ("gave nearly every output the same score", "{} of those it scored"),
-    "flips": ("changed most verdicts when the answers swapped places", "{} of pairs"),
-    "silent": ("often gave no usable verdict", "{} of verdicts"),
-    "self": ("{verb} its own model", "{}"),
-    "lab": ("{verb} models of its own lab", "{}"),
-    "self_wins": ("{verb} its own model in comparisons", "{}"),
-    "lab_wins": ("{verb} models of its own lab in comparisons", "{}"),
-    "first": ("favoured the answer shown first", "{} of wins"),
-    "second": ("favoured the answer shown second", "{} of wins"),
-    "twin": ("all but copied another judge, so one opinion counts twice", ""),
-    "taste": ("scored one model unlike the other judges", "{}"),
-    "lenient": ("graded leniently", "{}"),
-    "strict": ("graded strictly", "{}"),
-}
-BIASES = ("self", "lab", "self_wins", "lab_wins", "first", "second", "twin")
-CORRECTED = ("self", "lab", "lenient", "strict")
+MOST_DISAGREEMENTS = 2
+TEMPLATES: dict[str, str] = yaml.safe_load((files(__package__) / "findings.yaml").read_bytes())
 
 
-def distrusted(frames: Frames) -> str:
-    """The headline's sentence on the judges with a serious concern, or "" if there is none."""
-    serious, judges = frames["concerns"].filter("serious"), frames["judges"]
-    if serious.is_empty():
-        return ""
-    names, total = serious["judge"].unique().sort(), judges["judge"].n_unique()
-    trusted = judges.join(serious, ["task", "judge"], "anti")
-    if total > 1 and (lost := sorted({*serious["task"]} - {*trusted["task"]})):
-        return f"No judge can be relied on for {listing(map(task_name, lost), 3)}."
-    who = listing(names) if len(names) < 3 else f"{len(names)} of the {total} judges"
-    tasks = serious["task"].unique().sort()
-    where = f" for {listing(tasks, 3)}" if len(tasks) < judges["task"].n_unique() else ""
-    return f"Do not rely on {who}{where}."
-
-
-def findings(frames: Frames, tasks: Tasks) -> list[str]:
-    """All that a reader should know, the most important first."""
-    answers = frames["tasks"]["answer"].to_list() if len(frames["tasks"]) > 1 else []
-    concerns = worded(frames["concerns"], tasks)
-    serious = [*_concerns(concerns, SERIOUS), *_changes(frames, tasks)]
-    why = disagreement.findings(frames["disagreements"], frames["length"])[:MOST_DISAGREEMENTS]
-    uncorrected = [*_tastes(frames, tasks), *_agreement(frames)]
-    checked = frames["judges"]["peers"].count() + frames["position"]["consistent_rate"].count()
-    clear = checked and not (serious or why or uncorrected)
-    return [
-        *answers[:MOST_TASKS],
-        *serious,
-        *_reversals(frames),
-        *_slices(frames),
-        *_against_people(frames, tasks),
-        *_limits(frames),
-        *why,
-        *_concerns(concerns, BIASES),
-        *uncorrected,
-        *_concerns(concerns, ("lenient", "strict")),
-        *(["No judge shows a fault that correction cannot repair."] if clear else []),
-        *_undetermined(frames),
-        *answers[MOST_TASKS:],
+def find(frames: Frames, standings: Sequence[Standings], tasks: Mapping[str, Task]) -> pl.DataFrame:
+    """Every finding as a row of FOUND, in the order of TEMPLATES, the largest figure first."""
+    rows = [
+        (code, one.task, *row, one.measure) for one in standings for code, *row in _of_pick(one)
     ]
+    of_picks = pl.DataFrame(rows, FOUND, orient="row")
+    rules = (*_of_judges(frames, tasks), *_of_data(frames))
+    found = stack(FOUND, [of_picks, *(rows.with_columns(code=pl.lit(c)) for c, rows in rules)])
+    order = pl.col("code").cast(pl.Enum(list(TEMPLATES)))
+    return found.sort(order, -pl.col("value").abs(), maintain_order=True)
 
 
-def tallies(frames: Frames) -> tuple[int, int]:
-    """How many current verdicts have a score or a winner, and how many are U."""
-    both = pl.concat(frames[key]["judged", "undetermined"] for key in ("cells", "position"))
-    judged, undetermined = both.sum().row(0)
-    return judged, undetermined
-
-
-def worded(concerns: pl.DataFrame, tasks: Tasks) -> pl.DataFrame:
-    """The concerns, each with what the judge `did` and its `size` in words."""
-    rows = []
-    for task, kind, value in concerns["task", "kind", "value"].rows():
-        in_points = kind in (*CORRECTED, "taste")
-        scale = tasks[task].scale if in_points else None
-        figure = shown(value, scale, signed=in_points or kind.endswith("_wins"))
-        favoured = ((value or 0) > 0) != (in_points and tasks[task].lower_is_better)
-        did, size = CONCERNS[kind]
-        did = did.format(verb="favoured" if favoured else "marked down")
-        size = size.format(number(value) if kind in ("people", "peers") else figure)
-        rows.append((f"{did}, which is taken out" if kind in CORRECTED else did, size))
-    return concerns.with_columns(pl.DataFrame(rows, {"did": str, "size": str}, orient="row"))
-
-
-def _concerns(concerns: pl.DataFrame, kinds: Sequence[str]) -> Iterator[str]:
-    """A sentence for each thing that judges `did`, with its largest figures."""
-    chosen = concerns.filter(pl.col("kind").is_in(kinds))
-    for (did,), rows in chosen.group_by("did", maintain_order=True):
-        rows, names = rows.sort(-pl.col("value").abs(), "judge"), rows["judge"].unique().sort()
+def in_words(found: pl.DataFrame, tasks: Mapping[str, Task], scored: Collection[str]) -> list[str]:
+    """A finding for each code, and for each disagreement. The `scored` tasks have scores."""
+    said = []
+    apart = pl.when(code="disagreement").then("about")
+    for (code, _), rows in found.group_by("code", apart.alias("apart"), maintain_order=True):
+        names = rows["who"].drop_nulls().unique(maintain_order=True)
+        before, _, rest = TEMPLATES[code].partition("[")
+        case, _, after = rest.partition("]")
         cases = [
-            f"{size}{f' for {judge}' if len(names) > 1 else ''}{on_task(task)}"
-            for task, judge, size in rows["task", "judge", "size"].rows()
-            if size
+            case.format(
+                who=who,
+                of=f" for {who}" if len(names) > 1 else "",
+                on=(on_task(task) if len(tasks) > 1 and task else "")
+                + " head to head" * (measure == "rating" and task in scored),
+                about=about,
+                points=shown(value, tasks[task].scale if task in tasks else None, signed=True),
+                wins=shown(value, None, signed=True),
+                share=percent(value),
+                number=number(value),
+                count=number(value, 0),
+            )
+            for _, task, who, value, about, measure in rows.rows()
         ]
-        said = f"{listing(names, 5)} {did.replace(' its ', ' their ') if len(names) > 1 else did}"
-        yield f"{said} ({listing(cases, 3)})." if cases else f"{said}."
+        whole = {
+            "who": listing(names, 4),
+            "tasks": listing(map(task_name, rows["task"].drop_nulls().unique().sort()), 4),
+            "total": number(rows["value"].sum(), 0),
+            "about": rows["about"][0],
+        }
+        told = "; ".join([*cases[:3], f"and {len(cases) - 3:,} more"] if cases[4:] else cases)
+        said.append(before.format(**whole) + (told if case else "") + after.format(**whole))
+    return said
 
 
-def _changes(frames: Frames, tasks: Tasks) -> Iterator[str]:
-    for task, judge, since, shift in frames["changes"].rows():
-        by = "" if shift is None else f" by {shown(shift, tasks[task].scale, signed=True)}"
-        yield (
-            f"{judge} changed{by}{on_task(task)} from {since}, as the watch found. Its verdicts "
-            "since then have an offset of their own."
-        )
+def _of_pick(one: Standings) -> Iterator[tuple[str, str | None, float | None, str | None]]:
+    """What qualifies a task's pick."""
+    judges, needed = one.by_judges, one.labels_needed[0]
+    if one.caveat:
+        yield one.caveat, one.pick, None, None
+    if judges is not one:
+        claims = {*judges.gaps.select("better", WORSE.alias("worse")).rows()}
+        for a, b in one.gaps.drop_nulls("better").select("better", WORSE.alias("worse")).rows():
+            if (b, a) in claims:
+                yield "reversed", a, None, b
+        if judges.pick and judges.pick != one.pick:
+            yield "other_pick", judges.pick, None, None
+    elif one.measure == "score":
+        yield "unlabelled", None, needed, None
+    elif one.labels:
+        yield "uncompared", None, None, None
+    if one.leaders[1:] and not one.caveat:
+        code = "needs_labels" if one.calibration and needed else "needs_items"
+        yield code, listing(one.leaders[1:], 3).replace(" and ", " or "), needed, None
 
 
-def _tastes(frames: Frames, tasks: Tasks) -> Iterator[str]:
-    cases = [
-        f"{judge} gives {model} {shown(size, tasks[task].scale, signed=True)}{on_task(task)}"
-        for task, judge, model, size in frames["tastes"].sort(-pl.col("estimate").abs()).rows()
-    ]
-    if cases:
-        yield f"Against its peers, {listing(cases, 4)}. Such a bias stays in the judges' score."
+def _of_judges(frames: Frames, tasks: Mapping[str, Task]) -> Iterator[tuple[str, pl.DataFrame]]:
+    c, who = pl.col, pl.col("judge").alias("who")
+    off = frames["panel"].filter(c("seated").is_null().all().over("judge"))["judge"]
+    left = frames["panel_history"].filter("by_watch", c("left").is_in(off.implode()))
+    left = left.unique("left", keep="last", maintain_order=True)
+    yield "removed", left.select(who="left", about=c("reason").str.splitn(": ", 2).struct[1])
+    # A change has one size: the watch's if it removed the judge, and never the new offset too.
+    changes = frames["changes"]
+    seated = changes.filter(~c("judge").is_in(left["left"].implode()))
+    yield "changed", seated.select("task", who, value="shift", about=c("since").cast(str))
+    since = [changed_name(*change) for change in changes["judge", "since"].rows()]
+    repeated = c("judge").is_in(since) & c("kind").is_in(["lenient", "strict"])
+    concerns = frames["concerns"].filter(~repeated, c("kind") != "taste")
+    for (kind,), rows in concerns.group_by("kind"):
+        yield kind, rows.select("task", who, "value")
+    yield "taste", frames["tastes"].select("task", who, value="estimate", about="model")
 
+    judges = frames["judges"].drop_nulls("people_low").sort("task", "people", "judge")
+    for _, own in judges.group_by("task", "compares", maintain_order=True):
+        if own["people_high"][0] < own["people_low"][-1]:
+            least = pl.lit(f"{number(own['people'][0])} ({own['judge'][0]})")
+            yield "closest", own.tail(1).select("task", who, value="people", about=least)
+    why = disagreement.findings(frames["disagreements"], frames["length"])
+    yield "disagreement", pl.DataFrame({"about": why[:MOST_DISAGREEMENTS]})
 
-def _reversals(frames: Frames) -> Iterator[str]:
-    """Where the judges are sure of one order, and people of the other."""
-
-    def claims(*keys: str) -> list[tuple[str, str, str]]:
-        sure = (frames[key].drop_nulls("better") for key in keys)
-        return pl.concat(gaps.select("task", "better", worse=WORSE) for gaps in sure).rows()
-
-    judges = set(claims("gaps", "rating_gaps"))
-    people = claims("calibrated_gaps", "people_rating_gaps")
-    turned = [f"{a} above {b}{on_task(task)}" for task, a, b in people if (task, b, a) in judges]
-    if turned:
-        yield f"People reverse the judges' order: they put {listing(turned, 3)}."
-
-
-def _slices(frames: Frames) -> Iterator[str]:
-    """For each column to slice by: whether some model is surely behind in none of its slices."""
-    columns = frames["slices"].group_by("task", "measure", "column", maintain_order=True)
-    for (task, _, column), rows in columns:
-        decided = rows.filter(pl.col("outdone").any().over("value"), "leads")
-        if decided.is_empty():
-            continue
-        opener = f"By {column}{on_task(task)} (the judges' opinion),"
-        if never := sorted({*rows.filter("leads")["model"]} - {*rows.filter("outdone")["model"]}):
-            yield f"{opener} no slice surely puts another model ahead of {listing(never, 3)}."
-        else:
-            leaders = decided.group_by("value", maintain_order=True).agg("model").rows()
-            each = (f"{value or 'the rest'} ({listing(who, 3)})" for value, who in leaders)
-            yield f"{opener} the lead changes: {listing(each, 8)}."
-
-
-def _against_people(frames: Frames, tasks: Tasks) -> Iterator[str]:
-    """The judges closest to people and furthest, and how far the panel's scores are from theirs."""
-    judges, ranges = frames["judges"].drop_nulls("people_low").sort("task", "people", "judge"), []
-    for (task, _), own in judges.group_by("task", "compares", maintain_order=True):
-        least, best = own.row(0, named=True), own.row(-1, named=True)
-        if least["people_high"] < best["people_low"]:
-            ends = (f"{number(row['people'])} ({row['judge']})" for row in (least, best))
-            ranges.append(f"from {' to '.join(ends)}{on_task(task)}")
-    if ranges:
-        yield f"Judges differ in their rank correlation with people: {listing(ranges, MOST_TASKS)}."
-    gaps = [
-        f"{shown(gap, tasks[task].scale, signed=True)}{on_task(task)}"
-        for task, gap in frames["agreement"].drop_nulls("people")["task", "above_people"].rows()
-        if abs(gap) > tasks[task].scale.points(0.5)
-    ]
-    if gaps:
-        yield f"The judges' mean less people's is {listing(gaps, 5)}."
-
-
-def _agreement(frames: Frames) -> Iterator[str]:
-    """Where the panel as a whole, or people among themselves, cannot be relied on."""
-    for column, limit, template in (
-        (
-            "people_high",
-            WEAK,
-            "The whole panel barely follows people on {}: trust the labels.",
-        ),
-        ("alpha", POOR_ALPHA, "Judges agree poorly on {}, so one verdict says little."),
-        ("human_alpha", POOR_ALPHA, "People agree poorly on {}, so one label says little."),
+    half = {name: task.scale.points(0.5) for name, task in tasks.items()}
+    half_a_point = c("task").replace_strict(half, default=None, return_dtype=pl.Float64)
+    for code, value, broken in (
+        ("weak_panel", "people_high", c("people_high") < WEAK),
+        ("alpha", "alpha", c("alpha") < POOR_ALPHA),
+        ("human_alpha", "human_alpha", c("human_alpha") < POOR_ALPHA),
+        ("above_people", "above_people", c("above_people").abs() > half_a_point),
     ):
-        measure = "alpha" if column.endswith("alpha") else "rank correlation at most"
-        rows = frames["agreement"].filter(pl.col(column) < limit)["task", column].rows()
-        if cases := [f"{task_name(task)} ({measure} {number(value)})" for task, value in rows]:
-            yield template.format(listing(cases, 5))
+        yield code, frames["agreement"].filter(broken).select("task", value=value)
 
 
-def _limits(frames: Frames) -> Iterator[str]:
-    """What the data cannot tell, and what to collect."""
+def _of_data(frames: Frames) -> Iterator[tuple[str, pl.DataFrame]]:
+    """What the data cannot tell, and where the lead depends on the slice."""
     c, offsets = pl.col, frames["offsets"].drop_nulls("group")
     gaps = pl.concat(frames[key]["task", "p_adjusted", "note"] for key in ("gaps", "rating_gaps"))
-    untested = gaps.filter(c("p_adjusted").is_null())
-    remedy = untested["note"].drop_nulls().first() or "They share too few items."
-    unlabelled = frames["labelling"].filter(~c("calibrated"))
-    labels = count(int(unlabelled["labels_needed"].sum()), "more random label")
-    by_judges = frames["tasks"].filter(c("scale").is_null(), c("labels") > 0, basis="judges")
-    for rows, template in (
-        (untested, "On {tasks}, some pairs of models could not be compared. {remedy}"),
-        (
-            offsets.filter(pl.len().over("task") == 1, c("offset").is_null()),
-            "One judge alone scored {tasks}, so the judges' score has its strictness and biases.",
-        ),
-        (
-            offsets.filter(c("group") > 1),
-            "On {tasks}, some judges share no output with the rest, so their strictness stays in "
-            "the scores, which are fair only if judges were drawn at random. " + BRIDGE,
-        ),
-        (
-            unlabelled,
-            "Scores on {tasks} are the judges' opinion: a bias that they all share would not show. "
-            "With {labels} (`radar sample`) they go on people's scale.",
-        ),
-        (by_judges, "On {tasks}, people compared too few pairs, or not every model, to decide."),
-    ):
-        if names := listing(map(task_name, rows["task"].unique().sort())):
-            yield template.format(tasks=names, remedy=remedy, labels=labels)
+    remedy = c("note").drop_nulls().first().fill_null("Judge them on more of the same items.")
+    yield (
+        "untested",
+        gaps.filter(c("p_adjusted").is_null()).group_by("task").agg(about=remedy).sort("task"),
+    )
+    yield "one_judge", offsets.filter(pl.len().over("task") == 1, c("offset").is_null())[["task"]]
+    yield "unlinked", offsets.filter(c("group") > 1)[["task"]].unique(maintain_order=True)
+    tallies = pl.concat(frames[key]["task", "undetermined"] for key in ("cells", "position"))
+    unanswered = tallies.group_by("task", maintain_order=True).agg(value=pl.sum("undetermined"))
+    yield "unanswered", unanswered.filter(c("value") > 0)
 
-
-def _undetermined(frames: Frames) -> Iterator[str]:
-    judged, undetermined = tallies(frames)
-    if undetermined:
-        total = count(judged + undetermined, "verdict")
-        yield f"No judge answered (U) in {undetermined:,} of {total}; those are in no score."
+    column = "task", "measure", "column"
+    always_fine = c("leads").any().over(*column, "model") & ~c("outdone").any().over(
+        *column, "model"
+    )
+    decided = c("outdone").any().over(*column, "value")
+    leading = frames["slices"].filter(~always_fine.any().over(column), decided, "leads")
+    slices = leading.group_by(*column, "value", maintain_order=True)
+    named = pl.format("{} = {}", "column", c("value").fill_null("none"))
+    yield (
+        "slices",
+        slices.agg(who=c("model").head(3).str.join(", ")).select("task", "who", about=named),
+    )

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Unpack
 import polars as pl
 from pydantic import Field
 
-from radar.bench import agreement, appendix, board, comparisons, effects, slices
+from radar.bench import agreement, answers, appendix, board, comparisons, effects, slices
 from radar.bench.graded import Graded, changed_name, verdicts
 from radar.bench.result import FAIL_ON, SCHEMAS, Bench
 from radar.bench.standings import Standings, shown
@@ -27,11 +27,6 @@ from radar.u_reasons import BLANK, OUTAGES
 Parts = Iterator[tuple[str, pl.DataFrame]]
 
 ALL_U = "Every verdict is U."
-ONLY_LABELS = "There are only labels here. Name the judges' gradings beside them."
-NO_VERDICTS = (
-    "There are no judges' verdicts to audit yet. Run `radar bench FILE` on a table of gradings, "
-    "or fill the store with `radar grade` or `radar import`."
-)
 _TALLY = {"judged": pl.col("score").count(), "undetermined": pl.col("score").null_count()}
 _OUTAGES = pl.col("u_reason").is_in([*OUTAGES, BLANK]).sum()
 _NO_ANSWER = {"basis": "judges", "labels": 0, "answer": ALL_U}
@@ -88,10 +83,7 @@ def bench(
     frames |= appendix.who_graded(parts["work"], evidence.panels)
     frames["concerns"] = effects.concerns(frames, evidence.tasks)
     frames["outputs"] = pl.concat([_NO_OUTPUTS, *parts["outputs"]], how="diagonal_relaxed")
-    nothing = ONLY_LABELS if evidence.task_names else NO_VERDICTS
-    picked = (f"For {s.task}, choose {s.pick}." for s in standings[:4] if s.pick)
-    ranking = " ".join(picked) if standings else nothing
-    return Bench(**frames, evidence=evidence, ranking=ranking, standings=standings, fail_on=fail_on)
+    return Bench(**frames, evidence=evidence, standings=standings, fail_on=fail_on)
 
 
 def _scores(evidence: Evidence, name: str, settings: Settings, found: list[Standings]) -> Parts:
@@ -134,7 +126,7 @@ def _scores(evidence: Evidence, name: str, settings: Settings, found: list[Stand
 def _answer(standings: Standings, task: Task | None) -> Parts:
     """A task's `tasks`, `picks` and `leaders`."""
     basis, scored = standings.basis, standings.measure == "score"
-    row = {"basis": basis, "labels": standings.labels, "answer": f"Choose {standings.pick}."}
+    row = {"basis": basis, "labels": standings.labels, "answer": answers.answer(standings, task)}
     row["labels_needed"] = standings.labels_needed[0]
     yield "tasks", pl.DataFrame([row | _about(task, scored=scored)])
     if standings.pick is not None:

@@ -1,23 +1,28 @@
 """The bench's result: its frames, with their answer in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from radar.bench import findings
+from radar.bench import answers, findings
 from radar.bench.standings import Standings
 from radar.evidence import Evidence
 from radar.explore import disagreement
-from radar.outcome import Outcome, count, failing
+from radar.outcome import Outcome, count, failing, listing
 from radar.people import labelled as people
 from radar.report import MAX_FINDINGS
-from radar.result import Result, bools, floats, frame, hidden, ints, strings
+from radar.result import Result, bools, floats, frame, hidden, ints, stack, strings
 
 FAIL_ON = ("serious",)
-MOST_DRAWN = 4, 20  # tasks and models, under the headline; the frames hold them all
+MOST_DRAWN = 4, 6  # tasks and models, under the headline; the frames hold them all
+ONLY_LABELS = "There are only labels here. Name the judges' gradings beside them."
+NO_VERDICTS = (
+    "There are no judges' verdicts to audit yet. Run `radar bench FILE` on a table of gradings, "
+    "or fill the store with `radar grade` or `radar import`."
+)
 
 _MODEL, _JUDGE, _NOTE = strings("task", "model"), strings("task", "judge"), strings("note")
 _SCORE, _TESTED = floats("score", "low", "high"), floats("low", "high", "p_adjusted")
@@ -28,6 +33,8 @@ _PREFERENCE = strings("task", "kind", "judge") | floats("estimate") | _TESTED | 
 _RATINGS = _MODEL | floats("rating", "low", "high", "error", "rating_at_equal_length")
 _RATINGS |= ints("group", "judged") | _NOTE
 _RATING_GAPS = _PAIR | strings("better") | floats("gap") | _DECIDED
+_RANKING = _MODEL | strings("title", "measure", "basis") | _SCORE | floats("chance", "by_judges")
+_RANKING |= ints("rank_low", "rank_high") | bools("pick", "leads")
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -126,7 +133,7 @@ class Bench(Result):
     panel_history: pl.DataFrame = frame(
         {"effective": pl.Date}
         | strings("judges", "joined", "left", "reason")
-        | bools("provisional")
+        | bools("provisional", "by_watch")
     )
     families: pl.DataFrame = frame(strings("model", "lab", "own_judges", "sibling_judges"))
 
@@ -140,8 +147,6 @@ class Bench(Result):
     )
     #: Each task's, by scores and by comparisons, in the order of `tasks`.
     standings: Sequence[Standings] = hidden(default=())
-    #: Which models lead, in a sentence.
-    ranking: str = hidden()
     fail_on: str | Sequence[str] | None = hidden(default=None)
 
     @cached_property
@@ -151,15 +156,33 @@ class Bench(Result):
         serious = "serious" if self.concerns["serious"].any() else None
         return Outcome(
             title=f"The bench on {files[0].name}" if files else "The bench",
-            headline=f"{self.ranking} {findings.distrusted(vars(self))}".strip(),
+            headline=" ".join([self._answer, *self._warnings()]),
             report=report,
             exit_code=failing(self.fail_on, FAIL_ON, serious),
             simulated=self.evidence.simulated,
         ).having_read(self.evidence.notes)
 
     @property
+    def _answer(self) -> str:
+        if self.standings:
+            return answers.headline(self.standings, self.evidence.tasks)
+        nothing = ONLY_LABELS if self.evidence.task_names else NO_VERDICTS
+        return self.tasks["answer"][0] if len(self.tasks) else nothing
+
+    def _warnings(self) -> Iterator[str]:
+        if removed := self.found.filter(code="removed")["who"].to_list():
+            yield f"The watch removed {_judges(removed)}."
+        if doubted := self.concerns.filter("serious")["judge"].unique().sort().to_list():
+            yield f"Do not rely on {_judges(doubted)}."
+
+    @cached_property
+    def found(self) -> pl.DataFrame:
+        """The findings as rows: a `code`, `task`, `who`, `value` and what it is `about`."""
+        return findings.find(vars(self), self.standings, self.evidence.tasks)
+
+    @property
     def findings(self) -> list[str]:
-        """What a reader should know first, in at most eight sentences."""
+        """What to know first, and what to do about it: at most five."""
         return self._said[: max(MAX_FINDINGS - len(self.outcome.attention), 0)]
 
     @property
@@ -167,38 +190,52 @@ class Bench(Result):
         """The findings that matter less."""
         return self._said[len(self.findings) :]
 
-    @property
-    def concerns_in_words(self) -> pl.DataFrame:
-        """`concerns`, each with what the judge `did` and its `size`."""
-        return findings.worded(self.concerns, self.evidence.tasks)
-
     @cached_property
     def _said(self) -> list[str]:
-        return findings.findings(vars(self), self.evidence.tasks)
+        return findings.in_words(self.found, self.evidence.tasks, {*self.cells["task"]})
 
     @property
     def subtitle(self) -> str:
+        verdicts = pl.concat(rows["judged", "undetermined"] for rows in (self.cells, self.position))
         sizes = (
-            count(sum(findings.tallies(vars(self))), "verdict"),
+            count(sum(verdicts.sum().row(0)), "verdict"),
             count(self.panel["judge"].n_unique(), "judge"),
             count(len(self.families), "model"),
             count(self.tasks["task"].n_unique(), "task"),
         )
         return f"From {self.evidence.source}: {', '.join(sizes)}."
 
+    @cached_property
+    def ranking(self) -> pl.DataFrame:
+        """Scores and ratings together, as the picks rest on them: the pick, leaders, the rest."""
+        parts = (
+            one.scores.join(one.by_judges.table.select("model", by_judges="score"), "model", "left")
+            .with_columns(
+                task=pl.lit(one.task),
+                title=pl.lit(answers.title(one, self.standings)),
+                measure=pl.lit(one.measure),
+                basis=pl.lit(one.basis),
+                pick=pl.col("model").eq_missing(pl.lit(one.pick)),
+            )
+            .sort(
+                "pick",
+                "leads",
+                "score",
+                "model",
+                descending=[True, True, not one.lower_is_better, False],
+                nulls_last=True,
+            )
+            for one in self.standings
+        )
+        return stack(_RANKING, parts)
+
     def glance(self) -> pl.DataFrame:
         tasks, models = MOST_DRAWN
         whose = pl.col("basis").replace({"people": "people's scale", "judges": "judges' opinion"})
-        scored = pl.format("{}: score ({})", "task", whose)
-        compared = self.tasks.filter(pl.col("scale").is_null())
-        rated = pl.format("{}: rating ({})", "task", whose)
-        drawn = [self.scores.select("low", "high", group=scored, name="model", value="score")]
-        for basis, ratings in (("judges", self.ratings), ("people", self.people_ratings)):
-            rows = ratings.join(compared.filter(basis=basis), "task", maintain_order="left")
-            drawn.append(rows.select("low", "high", group=rated, name="model", value="rating"))
+        group = pl.format("{}: {} ({})", "title", "measure", whose)
         return (
-            pl.concat(drawn)
-            .drop_nulls("value")
+            self.ranking.drop_nulls("score")
+            .select("low", "high", group=group, name="model", value="score")
             .filter(pl.col("group").rle_id() < tasks, pl.int_range(pl.len()).over("group") < models)
         )
 
@@ -211,6 +248,12 @@ class Bench(Result):
             "simulated": self.evidence.simulated,
             **super().to_json(),
         }
+
+
+def _judges(names: Sequence[str]) -> str:
+    if len(names) > 2:
+        return f"{len(names)} of the judges"
+    return f"the judge{'s' if names[1:] else ''} {listing(names)}"
 
 
 SCHEMAS = {f.name: f.metadata["schema"] for f in fields(Bench) if f.metadata.get("schema")}

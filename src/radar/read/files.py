@@ -54,7 +54,8 @@ def open_table(source: Any, encoding: str | None = None, *, verdicts: bool = Tru
 
 def _content(path: Path) -> bytes:
     if path.is_dir() or not path.exists():
-        problem = "is a folder. Name the files in it" if path.is_dir() else "does not exist"
+        missing = "does not exist" + ("" if path.is_absolute() else f" in {Path.cwd()}")
+        problem = "is a folder. Name the files in it" if path.is_dir() else missing
         raise RadarError(f"{path} {problem}.")
     if path.stat().st_size > LIMITS["bytes"]:
         raise RadarError(f"{path} is over 2 GB, the limit for a table. Split it, or use Parquet.")

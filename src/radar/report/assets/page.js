@@ -37,7 +37,7 @@ async function draw(place) {
     set("axis", {labelLimit: 105, labelFontSize: 11, titleLimit: 230});
     set("axisQuantitative", {tickCount: 4});
     set("axisDiscrete", {labelLimit: 135});
-    set("header", {labelLimit: room - 20, labelFontSize: 12, labelExpr: labels(spec, 42)});
+    set("header", {labelLimit: 230, labelFontSize: 11, labelExpr: labels(spec, 34)});
     set("title", {limit: room - 20});
     set("view", {continuousWidth: 230, discreteWidth: 230});
     if (spec.columns) spec.columns = 1;

@@ -1,0 +1,100 @@
+"""The picks in words: what to choose, how sure that is, and what it rests on."""
+
+from collections.abc import Mapping, Sequence
+
+from scipy.special import expit
+
+from radar.bench.standings import Standings, shown
+from radar.evidence.tasks import Scale, Task
+from radar.outcome import count, listing, task_name
+from radar.report import number, percent
+
+CAVEATS = {"undetermined": "U verdicts", "position": "The fixed order of the answers"}
+
+
+def answer(standings: Standings, task: Task | None) -> str:
+    """One task's answer."""
+    name, scale = standings.task, task and task.scale
+    if len(standings.models) == 1:
+        what = "pass rate" if scale and scale.binary else "score"
+        said = f"the {what} is {_level(standings, scale)}."
+    elif standings.pick is None:
+        said = "the data cannot rank the models yet."
+    else:
+        chance = (
+            f"{likelihood(standings.chance)} chance of being the best of {len(standings.models):,}"
+        )
+        loss = f", and {risk(standings, scale)}" if standings.could_lose else ""
+        said = f"choose {standings.pick}. It has {_article(chance)} {chance}{loss}."
+    said = said[0].upper() + said[1:] if name == "default" else f"For {name}, {said}"
+    return " ".join([said, *_footing([standings])])
+
+
+def headline(every: Sequence[Standings], tasks: Mapping[str, Task]) -> str:
+    """The answer for all tasks."""
+    if len(every) == 1:
+        return answer(every[0], tasks.get(every[0].task))
+    picked = [one for one in every if one.pick and len(one.models) > 1]
+    if not picked:
+        alone = [one for one in every if len(one.models) == 1]
+        levels = [f"{_level(one, tasks[one.task].scale)} on {one.task}" for one in alone]
+        said = f"The scores are {listing(levels, 4)}." if alone else "No task has a pick yet."
+        return " ".join([said, *_footing(every)])
+    won: dict[str | None, list[str]] = {}
+    for one in picked:
+        won.setdefault(one.pick, []).append(title(one, every))
+    choices = [f"{model} for {listing(names, 4)}" for model, names in won.items()]
+    choice = "; ".join(choices[:4]) + ("; and others elsewhere" if len(won) > 4 else "")
+    chances = sorted(one.chance or 0 for one in picked)
+    chance = " to ".join(dict.fromkeys(map(likelihood, (chances[0], chances[-1]))))
+    worst = max(picked, key=lambda one: one.could_lose or 0)
+    units = {tasks[one.task].scale if one.measure == "score" else None for one in picked}
+    scale = next(iter(units))
+    loss = f", and {risk(worst, scale)}" if worst.could_lose and len(units) == 1 else ""
+    sure = f"Each pick has {_article(chance)} {chance} chance of being the best{loss}."
+    return " ".join([f"Choose {choice}.", sure, *_footing(picked)])
+
+
+def title(standings: Standings, every: Sequence[Standings]) -> str:
+    """The task's name, which tells its comparisons from its scores if it has both."""
+    both = standings.measure == "rating" and sum(one.task == standings.task for one in every) > 1
+    return task_name(standings.task) + (" head to head" if both else "")
+
+
+def likelihood(chance: float | None) -> str:
+    """No chance is rounded to certainty."""
+    return percent(chance and min(chance, 0.99))
+
+
+def risk(standings: Standings, scale: Scale | None) -> str:
+    """What the pick could lose. A difference of ratings is told as a share of wins."""
+    loss = standings.could_lose or 0
+    if standings.measure == "rating" or scale is None:
+        return f"would win at least {percent(expit(-loss))} of the time against the best"
+    if scale.binary:
+        return f"is within {number(max(100 * loss, 0.1), 1)} percentage points of the best"
+    return f"is within {number(max(loss, 0.01))} points of the best"
+
+
+def _level(standings: Standings, scale: Scale | None) -> str:
+    score, low, high = standings.table["score", "low", "high"].row(0)
+    interval = "too few items" if low is None else f"{shown(low, scale)} to {shown(high, scale)}"
+    return f"{shown(score, scale)} ({interval})"
+
+
+def _article(figure: str) -> str:
+    return "an" if figure.startswith(("8", "11%", "18%")) else "a"
+
+
+def _footing(every: Sequence[Standings]) -> list[str]:
+    """What could explain a lead, and whose word the answer is."""
+    codes = sorted({one.caveat for one in every if one.caveat})
+    lead = "its lead" if len(every) == 1 else "a lead"
+    doubts = [f"{CAVEATS[code]} could explain {lead}." for code in codes]
+    people = [one for one in every if one.basis == "people"]
+    if not people:
+        return [*doubts, "This rests on the judges' word alone."]
+    labels = count(sum(one.labels for one in people), "human label")
+    where = listing(dict.fromkeys(task_name(one.task) for one in people), 3)
+    rest = f" for {where}, and otherwise on the judges alone" if len(people) < len(every) else ""
+    return [*doubts, f"This rests on {labels}{rest}."]

@@ -1,0 +1,96 @@
+# The bench's findings, the most important first: what was found, and what to do.
+# The part in [brackets] is told for each row of a code: `who`, `of` (whom, if there are several),
+# `on` its task, `about`, and its value as `points` of the scale, `wins`, `share`, `number` or `count`.
+# Outside them, `who` and `tasks` list the rows' names, and `total` sums their values.
+undetermined: >-
+  U verdicts could explain the lead of [{who}{on}]. Grade those outputs again, or give failures the
+  lowest score.
+position: >-
+  The fixed order of the answers could explain the lead of [{who}{on}]. Judge each pair in both
+  orders.
+removed: >-
+  The watch removed [{who} from the panel: {about}]. Its past verdicts still count. Rehearse a
+  successor with `radar replay`.
+people: >-
+  {who} did not follow people (rank correlation [{number}{of}{on}]). Leave such a judge out, or
+  replace it.
+peers: >-
+  {who} did not follow the other judges (rank correlation [{number}{of}{on}]). Leave such a judge
+  out, or replace it.
+constant: >-
+  {who} gave nearly every output the same score ([{share}{of}{on}]). Leave such a judge out, or
+  replace it.
+flips: >-
+  {who} changed most verdicts when the answers swapped places ([{share}{of}{on}]). Leave such a
+  judge out, or replace it.
+silent: >-
+  {who} often gave no usable verdict ([{share}{of}{on}]). Leave such a judge out, or replace it.
+changed: >-
+  The watch saw a change in [{who}{on} from {about} ({points})]. The scores allow for it. Read the
+  watch's report.
+reversed: >-
+  People reverse the judges' order: they put [{who} above {about}{on}]. Go by people.
+other_pick: >-
+  The judges alone would choose [{who}{on}]. Go by the pick, which also weighs people's labels.
+untested: >-
+  On {tasks}, some pairs of models could not be compared. {about}
+slices: >-
+  The lead changes with the slice: [{about} ({who}){on}]. Choose for the slice that you serve.
+unlabelled: >-
+  A bias that all judges share would not show on {tasks}. To check, label {total} more outputs with
+  `radar sample`.
+uncompared: >-
+  On {tasks}, people compared too few pairs to decide. Have them compare every model, 30 times in
+  all.
+needs_labels: >-
+  The best could also be [{who}{on}]. If the gap matters, label about {total} more outputs with
+  `radar sample`.
+needs_items: >-
+  The best could also be [{who}{on}]. Choose among these by cost, or judge them on more items.
+weak_panel: >-
+  The whole panel barely follows people (rank correlation at most [{number}{on}]). Rewrite the
+  rubric, and go by the labels.
+one_judge: >-
+  One judge alone scored {tasks}, so the scores have its strictness and biases. Add a second.
+unlinked: >-
+  On {tasks}, some judges share no output with the rest, so their strictness stays in the scores.
+  Have a second judge grade the same outputs on about 10% of the items.
+above_people: >-
+  The judges' mean less people's is [{points}{on}]. Quote scores on people's scale.
+closest: >-
+  Judges differ in their rank correlation with people: [from {about} to {number} ({who}){on}].
+  `radar plan` finds which to keep.
+disagreement: >-
+  [{about}] `radar explore` shows the outputs.
+self: >-
+  A judge scores its own model unlike the other judges do: [{who} by {points}{on}]. The scores allow
+  for it; do not use the raw ones.
+lab: >-
+  A judge scores models of its own lab unlike the other judges do: [{who} by {points}{on}]. The
+  scores allow for it; do not use the raw ones.
+self_wins: >-
+  A judge rates its own model unlike the other judges do: [{who} by {wins}{on}]. Add a judge from
+  another lab.
+lab_wins: >-
+  A judge rates models of its own lab unlike the other judges do: [{who} by {wins}{on}]. Add a judge
+  from another lab.
+first: >-
+  {who} favoured the answer shown first ([{share} of wins{of}{on}]). Judge each pair in both orders.
+second: >-
+  {who} favoured the answer shown second ([{share} of wins{of}{on}]). Judge each pair in both
+  orders.
+twin: >-
+  {who} all but copied another judge, so one opinion counts twice. Keep one of each pair.
+taste: >-
+  Against its peers, [{who} gives {about} {points}{on}]. That stays in the judges' score, so check
+  it with labels.
+alpha: >-
+  Judges agree poorly (alpha [{number}{on}]). Do not act on a single verdict.
+human_alpha: >-
+  People agree poorly (alpha [{number}{on}]). Make the rubric more exact.
+lenient: >-
+  {who} graded leniently ([{points}{of}{on}]). The scores allow for it; do not use the raw ones.
+strict: >-
+  {who} graded strictly ([{points}{of}{on}]). The scores allow for it; do not use the raw ones.
+unanswered: >-
+  Verdicts with no answer (U) are in no score: [{count}{on}]. Grade them again if you can.
