@@ -14,7 +14,7 @@ CAVEATS = {"undetermined": "U verdicts", "position": "The fixed order of the ans
 
 def answer(standings: Standings, task: Task | None) -> str:
     """One task's answer."""
-    name, scale = standings.task, task and task.scale
+    name, scale = standings.task, task.scale if task else None
     if len(standings.models) == 1:
         what = "pass rate" if scale and scale.binary else "score"
         said = f"the {what} is {_level(standings, scale)}."

@@ -63,7 +63,7 @@ def in_words(found: pl.DataFrame, tasks: Mapping[str, Task], scored: Collection[
         whole = {
             "who": listing(names, 4),
             "tasks": listing(map(task_name, rows["task"].drop_nulls().unique().sort()), 4),
-            "total": number(rows["value"].sum(), 0),
+            "total": number(float(rows["value"].sum()), 0),
             "about": rows["about"][0],
         }
         told = "; ".join([*cases[:3], f"and {len(cases) - 3:,} more"] if cases[4:] else cases)
