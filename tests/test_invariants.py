@@ -5,8 +5,9 @@ labels, clusters, and runs that are told by a column, by dates, by files or by n
 """
 
 import itertools
+import json
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 import pytest
@@ -154,6 +155,40 @@ def test_a_filter_keeps_the_zero_point(world, workspace, tmp_path):
         alone = radar.bench(table, where="judge = 'harsh'", workspace=home).cells
         raw = radar.read(table, workspace=home).gradings.filter(judge="harsh")["score"].mean()
         assert alone["score"].mean() - raw == pytest.approx(-whole, rel=0.2)
+
+
+@pytest.mark.parametrize("world", [w for w in WORLDS if w.kind != "comparisons"], ids=str)
+def test_a_replay_and_a_plan_start_from_the_bench(world, workspace, tmp_path):
+    files, home = world.write(tmp_path), world.home(tmp_path / "home")
+    limits = {"min_items": 20 + world.seed, "max_half_width": 0.4 + world.seed}
+    (home / "params" / "bench.yaml").write_text(json.dumps(limits))
+    # Without `ash` some worlds have too few labels for people's scale.
+    reading = {"workspace": home, "where": "model != 'ash'" if world.seed % 2 else None}
+    bench = radar.bench(files, **limits, **reading)
+    planned = radar.plan(files, **reading).leaders.filter(size=len(JUDGES))
+    assert planned["basis"].item() == bench.leaders["basis"][0]
+    assert planned["models"].item().to_list() == bench.leaders["model"].to_list()
+
+    trial = with_candidate(radar.read(files, workspace=home))
+    cells = radar.replay("new", trial, replaces="kind", **reading).cells
+    published = bench.cells.sort("model")
+    assert cells["before"].to_list() == pytest.approx(published["score"].to_list(), abs=1e-9)
+    assert cells["band_before"].to_list() == published["band"].to_list()
+    assert set(cells.filter("leads")["model"]) == set(bench.leaders["model"])
+
+
+def with_candidate(evidence):
+    """A judge `new` has also graded everything, and wrongly, and is among the reference judges."""
+    rows = evidence.gradings
+    new = rows.filter(judge="harsh").with_columns(
+        pl.col("score").shuffle(seed=0),
+        row=-pl.col("row") - 1,
+        judge=pl.lit("new"),
+        rater=pl.lit("new"),
+    )
+    return replace(
+        evidence, gradings=pl.concat([rows, new]), zero={"t": [*evidence.zero["t"], "new"]}
+    )
 
 
 @pytest.mark.parametrize("how", ["repeat", "replaces", "another judge", "labels", "wider scale"])

@@ -58,6 +58,49 @@ def test_a_panel_that_changes_the_leaders_is_not_enough(workspace):
     assert one["loss"] < 0.01 and one["leaders_change"] and not one["enough"]
 
 
+def test_a_judge_that_drifted_counts_only_as_it_is_now(workspace):
+    since = dt.date(2026, 1, 2)
+    early = pl.col("item") < 40
+    rows = table(labels=400).with_columns(
+        date=pl.when(early).then(dt.date(2026, 1, 1)).otherwise(since)
+    )
+    changes = pl.DataFrame({"task": ["t"], "rater": ["sharp"], "since": [since]})
+
+    def whole_panel(before):
+        score = pl.when(early, judge="sharp").then(before).otherwise("score")
+        evidence = radar.read(rows.with_columns(score=score), scale="-10..20")
+        return radar.plan(replace(evidence, changes=changes)).options["people"][-1]
+
+    assert whole_panel(11 - pl.col("score")) == pytest.approx(whole_panel("score"), abs=0.005)
+
+
+def test_a_judge_that_left_the_panel_is_named_and_its_verdicts_still_lead(workspace):
+    rows = table(dict.fromkeys("xyz", 0.5), 0, levels=(5.2, 5), bias={"z": 2})
+    seats = tuple(Seat(n, name, "v", "llm", name, name) for n, name in enumerate("xy"))
+    evidence = replace(radar.read(rows), panels=[Snapshot(dt.date.min, "", False, seats)])
+    found = radar.plan(evidence)
+    assert found.options["judges"][-1].to_list() == ["x", "y"] and found.retired == ["z"]
+    assert (
+        found.leaders["models"][-1].to_list()
+        == radar.bench(evidence).leaders["model"].to_list()
+        == ["b"]
+    )
+
+
+@pytest.mark.parametrize("labels", [0, 120])
+def test_a_panel_that_never_meets_the_best_model_loses_the_leaders(workspace, monkeypatch, labels):
+    rows = table({"a": 0.1, "y": 1.5, "z": 1.5}, labels, levels=(7, 5, 4)).remove(
+        judge="a", model="a"
+    )
+    unscored = (pl.col("model") == "b") & (pl.col("item") < 30)
+    rows = rows.with_columns(score=pl.when(~unscored).then("score"))
+    monkeypatch.setattr("radar.people.plan._prices", lambda *_: {"a": 1, "y": 9, "z": 9})
+    monkeypatch.setattr("radar.people.selection.ALIKE", 1)
+    found = planned(rows)
+    assert found.options["judges"][0].to_list() == ["a"] and found.options["leaders_change"][0]
+    assert found.leaders["models"][-1].to_list() == ["a"]
+
+
 def test_the_best_of_many_useless_judges_is_not_credited_with_its_luck():
     rng, figures = np.random.default_rng(0), []
     for _ in range(12):
@@ -121,7 +164,7 @@ def test_the_stores_plan_is_in_dollars_and_its_command_seats_the_panel(radar_cli
 
 @pytest.mark.parametrize("rows", [table({"x": 1}, 0, 40, (5,)), table(levels=(5,)), table()])
 def test_the_notebook_runs_with_one_judge_one_model_or_many(workspace, rows):
-    assert run_cells("panel_plan", table=rows, scale="-10..20")["result"].recommended
+    assert run_cells("panel_plan", table=rows, reading={"scale": "-10..20"})["result"].recommended
 
 
 def test_on_pass_fail_one_judge_gains_nothing_by_its_ties(workspace):

@@ -145,7 +145,7 @@ def test_a_sample_predicts_the_whole_regrading_also_after_a_judge_has_drifted():
     changes = pl.DataFrame({"task": ["default"], "rater": ["b"], "since": [since]})
     evidence = replace(radar.read(rows, scale="1-10"), changes=changes)
     still_to_drift = (pl.col("judge") == "b") & (pl.col("date") < since)
-    new = evidence.gradings.with_columns(pl.col("score") - 1 - 2 * still_to_drift, date=since)
+    new = evidence.gradings.remove(still_to_drift).with_columns(pl.col("score") - 1, date=since)
 
     def after(regraded):
         trial = Trial(regraded, evidence.reasons, rubric=True)

@@ -1,5 +1,6 @@
 import datetime as dt
 import random
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -67,6 +68,39 @@ def test_under_a_filter_that_hides_a_reference_judge_before_is_the_benchs_score(
     bench = radar.bench(table().filter(pl.col("judge") != "new"), **options).cells.sort("model")
     cells = radar.replay("new", table(), replaces="b", **options).cells.sort("model")
     assert cells["before"].to_list() == pytest.approx(bench["score"].to_list(), abs=0.005)
+
+
+@pytest.mark.parametrize(("drifted", "shift", "items"), [(40, 3.1, 40), (10, 1.6, 70)])
+def test_a_judge_is_compared_since_its_drift_or_else_before_it(workspace, drifted, shift, items):
+    since, late = DAY + dt.timedelta(1), pl.col("item") < drifted
+    rows = table(80).with_columns(
+        pl.col("score") - 1.5 * (late & (pl.col("judge") == "c")),
+        date=pl.when(late).then(since).otherwise(DAY),
+    )
+    changes = pl.DataFrame({"task": ["default"], "rater": ["c"], "since": [since]})
+    evidence = replace(radar.read(rows, scale="0-10"), changes=changes)
+    result = radar.replay("new", evidence, replaces="c")
+    assert result.tasks["mean_shift", "items"].row(0) == (pytest.approx(shift, abs=0.15), items)
+    assert result.compared.filter("changed")["judge", "latest"].rows() == [("c", drifted == 40)]
+    assert result.recommendation == "go"
+
+
+def test_bands_follow_the_benchs_parameters(workspace):
+    def bands(**limits):
+        workspace.write("bench", **limits)
+        cells = radar.replay("new", table(), replaces="c", scale="1-10").cells
+        return cells["band_before"].count(), cells["band_after"].count()
+
+    assert bands(min_items=60) == (4, 4)
+    assert bands(min_items=61) == bands(max_half_width=0.01) == (0, 0)
+    with pytest.raises(radar.RadarError, match="min_items"):
+        bands(min_items="many")
+
+
+def test_an_edited_parameter_counts_on_the_demo(workspace):
+    edited = {"replaces": "cedar-2", "task": "helpfulness", "limit": 210, "dry_run": True}
+    result = run_cells("shadow_replay", **edited)["result"]
+    assert (result.replaces, result.tally.calls) == ("cedar-2", 210)
 
 
 def test_a_bias_seen_on_a_sample_stands_for_all_the_work():

@@ -1,7 +1,7 @@
 """One task's scores, fitted once for all the analyses that rest on them."""
 
 import datetime as dt
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -10,6 +10,9 @@ from radar.bench.fit import Fit, Verdicts, anchored, fit
 from radar.bench.intervals import Floats
 from radar.evidence import JUDGED, LIVE, PICKED, SAMPLED, SCORED, Evidence, current
 from radar.evidence.tasks import Task
+
+#: Among one task's live `verdicts`: those of each judge as it is now, since it last changed.
+LATEST = pl.col("rater") == pl.col("rater").sort_by("date", "row").last().over("judge")
 
 
 def counted(gradings: pl.DataFrame, *, candidates: bool = False) -> pl.DataFrame:
@@ -92,6 +95,13 @@ class Graded:
         if whole and zero and (fitted.group.any() or not {*zero} <= {*fitted.verdicts.judges}):
             fitted = anchored(fitted, fit(Verdicts.of(verdicts(whole)), task.scale, zero), zero)
         return cls(evidence, name, task, rows, fitted)
+
+    def counting(self, live: pl.Expr) -> "Graded":
+        """With the same corrections, but only these rows live. The others are in shadow."""
+        purpose = pl.when(live).then(pl.lit("live")).otherwise(pl.lit("shadow"))
+        rows = self.rows.with_columns(purpose=purpose)
+        kept = replace(self.fit.verdicts, live=rows.select(LIVE).to_series().to_numpy())
+        return replace(self, rows=rows, fit=replace(self.fit, verdicts=kept))
 
     @cached_property
     def outputs(self) -> pl.DataFrame:

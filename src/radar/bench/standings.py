@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from radar.bench import board, comparisons, doubts, pairwise
 from radar.bench.board import MAX_HALF_WIDTH, MIN_ITEMS
@@ -24,6 +25,8 @@ from radar.people.calibration import CENSUS, MIN_LABELS, Calibration
 from radar.report import number, percent
 
 FEWEST_MORE = 10  # fewer further labels would make no difference that can be foreseen
+POWER = 0.8
+ITEMS_SHARE = 0.2  # of a gap's variance that is left to the items, which cost less than labels
 
 
 def shown(value: float | None, scale: Scale | None, *, signed: bool = False) -> str:
@@ -320,6 +323,35 @@ class Standings:
         found = self.estimates.interval(*(np.array([self.models.index(m)]) for m in (a, b)))
         return Gap(*frame(**found)[Gap._fields].row(0))
 
+    @cached_property
+    def _all_labelled(self) -> Estimates:
+        """`estimates`, with the covariance that a label on every output would leave."""
+        if (fit := self.calibration) is None:
+            return self.estimates
+        size = np.bincount(fit.data.model)
+        missed = np.diag(fit.posterior.noise * (size - fit.labels) / size**2)
+        return replace(self.estimates, covariance=self.estimates.covariance - missed)
+
+    def work_to_settle(self, gap: float) -> tuple[int | None, int | None]:
+        """The items, and labels, on which a test finds this gap between the pick and a usual rival.
+
+        With N items and n labels a model, the gap's variance is predicted/N + 2σ²/n.
+        """
+        counts = dict(self.table["model", "items"].rows())
+        items, top = np.array([counts.get(model, 0) for model in self.models]), self._best
+        if items[top] < 2:
+            return None, None
+        rest = np.flatnonzero((items > 1) & (np.arange(len(items)) != top))
+        least, allowed = self._all_labelled, (gap / (Z + special.ndtri(POWER))) ** 2
+        paired = least.variance(np.array([top]), rest) * np.minimum(items[rest], items[top])
+        # With no rival to go by, two models are taken to be unrelated.
+        one_item = np.median(paired) if len(rest) else 2 * least.covariance[top, top] * items[top]
+        if self.calibration is None:
+            return max(math.ceil(one_item / allowed), MIN_ITEMS), None
+        noise = 2 * self.calibration.posterior.noise
+        each = math.ceil(max(noise / (1 - ITEMS_SHARE) / allowed, MIN_LABELS / 2))
+        return max(math.ceil((one_item - noise) / ITEMS_SHARE / allowed), each), 2 * each
+
     def labels_to_settle(self, model: str, rivals: list[str]) -> tuple[int | None, int | None]:
         """How many more labels would part `model` from all its `rivals`, and from one of them.
 
@@ -332,8 +364,7 @@ class Standings:
         top, rest = (np.searchsorted(self.models, names) for names in ([model], rivals))
         size, labels, noise = np.bincount(fit.data.model), fit.labels, fit.posterior.noise
         # With n labels of N outputs each, a gap's variance is that of all labels + 2σ²(1/n − 1/N).
-        missed = noise * (size - labels) / size**2
-        least = (self.estimates.variance(top, rest) - missed[top] - missed[rest]).clip(0)
+        least = self._all_labelled.variance(top, rest)
         room = ((self.estimates.mean[top] - self.estimates.mean[rest]) / Z) ** 2 - least
         each = np.ceil(
             2 / (np.where(room > 0, room, np.nan) / noise + 1 / size[top] + 1 / size[rest])

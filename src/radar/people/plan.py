@@ -1,27 +1,24 @@
 """`radar.plan`: the cheapest panel that is good enough, and the work that would settle a gap."""
 
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Unpack
 
 import numpy as np
 import polars as pl
 from pydantic import Field
-from scipy import special
 
-from radar.bench import board
 from radar.bench.effects import WEAK
 from radar.bench.graded import Graded
-from radar.bench.intervals import Z
+from radar.bench.limits import bench_limits
 from radar.bench.standings import Standings, shown
 from radar.errors import RadarError
-from radar.evidence import JUDGED, LIVE, Evidence
-from radar.explore import traits
-from radar.outcome import Doubt, Outcome, count, dollars, listing, on_task, task_name, tracked
+from radar.evidence import LIVE, Evidence, same_model
+from radar.outcome import Doubt, Outcome, dollars, listing, on_task, task_name, tracked
 from radar.params import checked
-from radar.people import calibration, selection
-from radar.people.calibration import MIN_LABELS, Calibration
+from radar.people import selection
+from radar.people.calibration import MIN_LABELS
 from radar.people.sample import scored_tasks
 from radar.read.reading import Reading, read
 from radar.result import Result, bools, floats, frame, hidden, ints, strings
@@ -30,8 +27,7 @@ from radar.workspace import Workspace
 
 LOSS = 0.02  # in rank correlation with people: a quarter of its standard error on 100 labels
 GAP = 0.5  # in points of a 1-10 scale
-POWER = 0.8
-ITEMS_SHARE = 0.2  # of a gap's variance that is left to the items, which cost less than labels
+HELD = 0.8  # the bench's chance that a smaller panel's leaders hold the best
 MIN_SHARED = 30
 MIN_COVERAGE = 0.6  # of the shared outputs; four judges drawn two at a time each have only half
 _NAMES = pl.List(pl.String)
@@ -54,6 +50,8 @@ class Plan(Result):
     recommended: Sequence[str] = ()
     #: Seated judges that could not be compared with the rest, and so stay among `recommended`.
     unmeasured: Sequence[str] = ()
+    #: Judges that are no longer seated. They are in no option, but their verdicts still count.
+    retired: Sequence[str] = ()
     command: str | None = None
     unit: Literal["dollars", "calls"] = "calls"
     leaders: pl.DataFrame = frame(
@@ -74,57 +72,53 @@ class Plan(Result):
 
     @property
     def outcome(self) -> Outcome:
-        headline = self._choice()
-        if self.unmeasured:
-            who = listing(self.unmeasured)
-            headline += f" Keep {who} too, until there is enough shared work to compare."
-        if (high := self.options["high"][-1]) is not None and high < WEAK:
-            headline += " But even all of them barely follow people: try other judges or rubrics."
         name = self.evidence.report_name("panel_plan")
-        outcome = Outcome("The panel plan", headline, name, simulated=self.evidence.simulated)
+        outcome = Outcome("The panel plan", self._choice(), name, simulated=self.evidence.simulated)
         seat = [f"To seat the recommended judges: {self.command}"] if self.command else []
         return outcome.having_read([*self.evidence.notes, *map(Doubt, self.notes), *seat])
 
     def _choice(self) -> str:
-        chosen = self.options.row(by_predicate=pl.col("size") == self.size, named=True)
-        whole, names = self.options.row(-1, named=True), listing(chosen["judges"])
-        if whole["size"] == 1:
-            return f"Only {names} judged most of this work, so there is no panel to shrink."
-        if chosen == whole:
-            return f"Keep {names}: no cheaper panel keeps the agreement, the leaders and two labs."
-        agreement = (
-            f"Their rank correlation with the whole panel is {chosen['whole']:.2f}."
-            if whole["people"] is None
-            else f"That loses {max(chosen['loss'], 0):.2f} of the whole panel's rank correlation "
-            f"of {whole['people']:.2f} with people."
-        )
-        share = f"{chosen['cost'] / whole['cost']:.0%} of the cost"
-        return f"Of the {whole['size']} judges compared, keep {names}, for {share}. {agreement}"
+        chosen, whole = self.options.filter(size=self.size), self.options.tail(1)
+        kept, everyone = listing(self.recommended), whole["judges"].item()
+        if len(everyone) == 1:
+            return f"Keep {kept}. Only {everyone[0]} scored most of this work."
+        if not (dropped := listing(everyone.filter(~everyone.is_in(self.recommended)), 4)):
+            return f"Keep {kept}. Any cheaper panel loses agreement, the leaders or a second lab."
+        saved = 1 - chosen["cost"].item() / whole["cost"].item()
+        return f"Keep {kept}, and drop {dropped}. That saves {saved:.0%} and keeps the leaders."
 
     @property
     def subtitle(self) -> str:
+        """How the recommended panel does, or if that is the whole one, the next smaller."""
+        *smaller, whole = self.options.to_dicts()
+        shown = next((o for o in smaller if o["size"] == self.size), (smaller or [whole])[-1])
         outputs, labels = (self.tasks[name].sum() for name in ("outputs", "labels"))
-        return f"{listing(self.tasks['task'])}: {outputs:,} outputs, {labels:,} of them labelled"
+        best = f"the best panel of {shown['size']} has a rank correlation of"
+        if shown["low"] is None or whole["people"] is None:
+            said = f"On {outputs:,} outputs, {best} {shown['whole']:.2f} with the whole panel."
+        else:
+            said = (
+                f"On {labels:,} labels, {best} {shown['people']:.2f} with people "
+                f"({shown['low']:.2f} to {shown['high']:.2f}). Whole panel: {whole['people']:.2f}."
+            )
+        return f"{said} No longer seated: {listing(self.retired)}." if self.retired else said
 
     @property
     def findings(self) -> list[str]:
-        found = [f"To seat them: {self.command}"] if self.command else []
+        found = [f"To seat them, run `{self.command}`."] if self.command else []
+        if (high := self.options["high"][-1]) is not None and high < WEAK:
+            found += ["Even the whole panel barely follows people. Try other judges or rubrics."]
         if self.command and len(self.recommended) < 3:
-            found += ["It takes three judges, or anchors, for the watch to tell which one drifted."]
-        if len(few := self.tasks.filter(pl.col("labels") < MIN_LABELS)):
-            found.append(
-                f"With under {MIN_LABELS} labels on {listing(map(task_name, few['task']))}, the "
-                "plan can only imitate the whole panel there. `radar sample` draws a sheet."
-            )
+            found += ["The watch needs three judges to tell which one drifted. Keep its anchors."]
+        if few := listing(map(task_name, self.tasks.filter(pl.col("labels") < MIN_LABELS)["task"])):
+            found += [f"To check the panel against people on {few}, label a `radar sample`."]
         rows = self.settle.filter(size=self.size).drop_nulls("items")
         for row in rows.unique("task", keep="last", maintain_order=True).to_dicts():
             cost = f"{row['cost']:,.0f} calls" if self.unit == "calls" else dollars(row["cost"])
-            labels = f"and {row['labels']:,} labels" if row["labels"] else "in the judges' view"
+            labels = f" and label {row['labels']:,} outputs" if row["labels"] else ""
             gap = shown(row["gap"], self.evidence.tasks[row["task"]].scale, signed=True)[1:]
-            found.append(
-                f"To settle a gap of {gap}{on_task(row['task'])} takes {row['items']:,} "
-                f"items, graded by {count(row['size'], 'judge')} ({cost}), {labels}."
-            )
+            work = f"grade {row['items']:,} items ({cost}){labels}"
+            found += [f"To settle a gap of {gap}{on_task(row['task'])}, {work}."]
         return found
 
 
@@ -142,34 +136,42 @@ def plan(
     that should be settled, on the task's scale; by default half a point of a 1-10 scale.
     """
     evidence = read(table, **reading)
-    seated = [seat.name for panel in evidence.panels[-1:] for seat in panel.seats]
-    tasks, judges, notes = _comparable(evidence, task, seated)
-    prices = _prices(judges, Workspace(reading.get("workspace")))
+    seated = {seat.name: seat.model for panel in evidence.panels[-1:] for seat in panel.seats}
+    tasks, judges, notes = _comparable(list(scored_tasks(evidence, task)), seated)
+    home = Workspace(reading.get("workspace"))
+    prices, limits = _prices(judges, home), bench_limits(home)
     options = selection.options(tasks, judges, prices or dict.fromkeys(judges, 1.0))
-    panels = options["judges"].to_list()
-    outlooks = [_outlook(one, panels, gap) for one in tracked("Plan", tasks, "tasks")]
-    leaders = pl.concat(part for part, _ in outlooks)
-    settle = pl.concat((part for _, part in outlooks), how="diagonal_relaxed")
-    moves = leaders.group_by("size").agg(pl.any("matters"), leaders_change=pl.any("changed"))
-    good = (pl.col("loss") <= LOSS) & pl.col("diverse") & ~pl.col("matters").fill_null(False)
-    options = options.join(moves, "size", "left", maintain_order="left")
+    outlooks = [_outlook(g, options, gap, limits) for g in tracked("Plan", tasks, "tasks")]
+    led = pl.DataFrame([row for rows, _ in outlooks for row in rows], infer_schema_length=None)
+    moves = led.group_by("size").agg(pl.all("kept"), leaders_change=pl.any("changed"))
+    good = (pl.col("loss") <= LOSS) & pl.col("diverse") & pl.col("kept")
+    options = options.join(moves, "size", maintain_order="left")
     options = options.with_columns(enough=good | (pl.col("size") == len(judges)))
     chosen = options.filter("enough").sort("cost", "size")["judges"][0].to_list()
-    unmeasured = sorted(set(seated) - set(judges)) if set(seated) & set(judges) else []
+    others = {judge for g in tasks for judge in g.rows.filter(LIVE)["judge"].unique()} - {*judges}
+    seated_here = bool({*seated} & {*judges})
+    unmeasured = sorted({*seated} - {*judges}) if seated_here else []
+    if few := listing(unmeasured if seated_here else sorted(others)):
+        notes.append(
+            f"Not compared: {few}, with too little shared work. Grade more, or use --since."
+        )
     kept = sorted([*chosen, *unmeasured])
     seats = ["--", *kept] if any(name.startswith("-") for name in kept) else kept
-    settle = settle.join(options["size", "cost"], "size", maintain_order="left")
+    used = {graded.name: selection.Scores.of(graded, judges).human for graded in tasks}
     return Plan(
         options=options,
         recommended=kept,
         unmeasured=unmeasured,
+        retired=sorted(others - {*unmeasured}) if seated_here else [],
         command=f"radar panel set {shlex.join(seats)}" if chosen != judges else None,
         unit="dollars" if prices else "calls",
-        leaders=leaders,
-        settle=settle.with_columns(cost=2 * pl.col("items") * pl.col("cost")),
+        leaders=led,
+        settle=pl.DataFrame(
+            [row for _, rows in outlooks for row in rows], infer_schema_length=None
+        ),
         tasks=pl.DataFrame(
-            {"task": g.name, "outputs": len(g.outputs), "labels": np.isfinite(g.human).sum()}
-            for g in tasks
+            {"task": name, "outputs": len(human), "labels": np.isfinite(human).sum()}
+            for name, human in used.items()
         ),
         notes=notes,
         evidence=evidence,
@@ -177,53 +179,39 @@ def plan(
 
 
 def _comparable(
-    evidence: Evidence, task: str | None, seated: Sequence[str]
+    tasks: Sequence[Graded], seated: Mapping[str, str | None]
 ) -> tuple[list[Graded], list[str], list[str]]:
-    """The tasks to plan on, the judges to compare, and notes on what is left out.
+    """The tasks to plan on, the judges to compare, and notes on the tasks left out.
 
     The judges are those of the task with most verdicts. A task that lacks one of them is left out.
     """
-    found = {graded.name: _shared(graded, seated) for graded in scored_tasks(evidence, task)}
-    usable = [pair for pair in found.values() if pair]
-    enough = f"at least {MIN_SHARED} outputs that most of the judges graded"
-    if not usable:
-        raise RadarError(f"To compare judges takes {enough}. Grade some by the panel route.")
-    largest, judges = max(usable, key=lambda pair: len(pair[0].rows))
-    tasks, notes = [graded for graded, own in usable if judges <= own], []
-    for name, pair in found.items():
-        if not pair:
-            notes.append(f"Left out {name}: a task needs {enough}.")
-        elif lacking := sorted(judges - pair[1]):
-            why = f"{listing(lacking)} scored too little of it"
-            notes.append(f"Left out {name}: {why}. Plan it alone with --task.")
-    asked = (evidence.only(g.name).gradings.filter(JUDGED, LIVE)["judge"].unique() for g in tasks)
-    if absent := sorted(set(seated or pl.concat(asked)) - judges):
-        where = task_name(largest.name)
-        notes.append(f"Left out {listing(absent)}, for scoring too little of {where}.")
-    return tasks, sorted(judges), notes
+    found = {graded.name: _judges(graded, seated) for graded in tasks}
+    if not any(found.values()):
+        raise RadarError(
+            f"To compare judges takes at least {MIN_SHARED} outputs that most of them graded. "
+            "Grade some by the panel route."
+        )
+    largest = max(tasks, key=lambda graded: len(graded.rows) if found[graded.name] else 0)
+    judges, notes = found[largest.name], []
+    for name, own in found.items():
+        if lacking := listing(sorted(judges - own)):
+            why = f"{lacking} shared too little of it"
+            notes.append(f"Left out {task_name(name)}: {why}. Try it alone with --task.")
+    return [graded for graded in tasks if judges <= found[graded.name]], sorted(judges), notes
 
 
-def _shared(graded: Graded, seated: Sequence[str]) -> tuple[Graded, set[str]] | None:
-    """The task on the outputs that most judges scored, and the judges that scored most of those.
-
-    `seated` limits the judges, if it names any of them. None if too little was graded in common.
-    """
-    rows = graded.rows.filter(graded.fit.verdicts.live).select("output_id", "model", "judge")
-    if rows["judge"].is_in(seated).any():
-        rows = rows.filter(pl.col("judge").is_in(seated))
-    scored_by = pl.col("judge").n_unique().over("output_id")
-    common = rows.filter(scored_by > scored_by.max() / 2).unique()
-    ids = common["output_id"].unique()
-    models = common.unique("output_id")["model"]
-    # A judge is not asked about its own model, so those outputs do not count against it.
-    counts = common.group_by("judge").len().rows()
-    judges = {judge for judge, n in counts if n >= MIN_COVERAGE * (models != judge).sum()}
-    if len(ids) < MIN_SHARED or len(judges) < min(2, rows["judge"].n_unique()):
-        return None
-    if len(ids) < len(graded.outputs):
-        kept = graded.evidence.filter(pl.col("output_id").is_in(ids.implode()))
-        graded = Graded.of(kept, graded.name) or graded
-    return graded, judges
+def _judges(graded: Graded, seated: Mapping[str, str | None]) -> set[str]:
+    """The judges that scored most of the shared outputs. If any are `seated`, only those count."""
+    live = set(graded.rows.filter(LIVE)["judge"])
+    asked = sorted(live & set(seated) or live)
+    rows = selection.shared(graded, asked)
+    outputs, judges = rows.unique("output"), set()
+    for judge, scored in rows.group_by("judge").len().rows():
+        # A judge is not asked about its own model, so those outputs do not count against it.
+        own = same_model(pl.col("model"), pl.lit(judge), pl.lit(seated.get(judge), pl.String))
+        if scored >= MIN_COVERAGE * len(outputs.remove(own)):
+            judges.add(judge)
+    return judges if len(outputs) >= MIN_SHARED and len(judges) >= min(2, len(asked)) else set()
 
 
 def _prices(judges: Sequence[str], home: Workspace) -> dict[str, float] | None:
@@ -235,67 +223,27 @@ def _prices(judges: Sequence[str], home: Workspace) -> dict[str, float] | None:
 
 
 def _outlook(
-    graded: Graded, panels: Sequence[Sequence[str]], gap: float | None
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """For each panel, the last being the whole: its leaders, and the work that settles `gap`.
-
-    The corrections are those fitted on all the judges, since the store keeps their verdicts.
-    """
-    task, v = graded.task, graded.fit.verdicts
-    gap = task.scale.points(GAP) if gap is None else gap
-    # The variance at which a test at 5% finds the gap with the chance POWER.
-    allowed = (gap / (Z + special.ndtri(POWER))) ** 2
-    calibrated = np.isfinite(graded.human).sum() >= MIN_LABELS
-    lengths = traits.of_scores(graded) if calibrated else None
-    led: list[dict[str, Any]] = []
-    work = []
-    for panel in panels:
-        live = v.live & graded.rows["judge"].is_in(panel).to_numpy()
-        alone = replace(graded, fit=replace(graded.fit, verdicts=replace(v, live=live)))
-        *_, variance = _by_judges(alone)
-        leading = Standings.of_judges(alone).leaders
-        row: dict[str, Any] = {"size": len(panel), "gap": gap}
-        work.append(dict(row, basis="judges", items=max(variance / allowed, board.MIN_ITEMS)))
-        if calibrated:
-            data = calibration.predictors(alone, lengths)
-            found = Calibration.of(data, task.scale)
-            people = Standings.of_people(graded.name, task, found)
-            leading = people.leaders
-            work.append(row | {"basis": "people"} | _by_people(found, variance, allowed))
-        led.append({"size": len(panel), "models": leading})
-    now = led[-1]["models"]
-    for one in led:
-        then = one["models"]
-        one["changed"] = set(then) != set(now)
-        # Few labels leave many leaders, whose fringe comes and goes. Only the first matters then.
-        reversed_ = bool(now) and not (now[0] in then and then[0] in now)
-        one["matters"] = reversed_ if calibrated else one["changed"]
-    basis, name = pl.lit("people" if calibrated else "judges"), pl.lit(graded.name)
-    table = pl.DataFrame(led, schema_overrides={"models": pl.List(pl.String)})
-    needed = pl.DataFrame(work, infer_schema_length=None).fill_nan(None)
-    return (
-        table.with_columns(task=name, basis=basis).filter(len(v.models) > 1),
-        needed.with_columns(pl.col("items").cast(float).ceil(), task=name),
-    )
-
-
-def _by_judges(graded: Graded) -> tuple[pl.DataFrame, pl.DataFrame, float]:
-    """The judges' scores and gaps, and a usual gap's variance on one item."""
-    entries, lower = board.Board.of(graded.fit), graded.task.lower_is_better
-    cells = board.best_first(board.cells(entries, graded.task), lower)
-    gaps = board.gaps(entries, cells["model"].to_list(), lower)
-    return cells, gaps, _on_one_item(gaps, cells, ((pl.col("high") - pl.col("low")) / 2 / Z) ** 2)
-
-
-def _by_people(found: Calibration, predicted: float, allowed: float) -> dict[str, float]:
-    """The N items and 2n labels for which predicted/N + 2σ²/n is `allowed`."""
-    noise = 2 * found.posterior.noise
-    each = np.ceil(max(noise / (1 - ITEMS_SHARE) / allowed, MIN_LABELS / 2))
-    return {"items": max(predicted / ITEMS_SHARE / allowed, each), "labels": 2 * each}
-
-
-def _on_one_item(gaps: pl.DataFrame, cells: pl.DataFrame, variance: pl.Expr) -> float:
-    """The median over pairs. With no pair to go by, two models are taken to be unrelated."""
-    usual = (variance * pl.col("items")).filter(pl.col("items") > 1).median()
-    paired = gaps.select(usual).item() if len(gaps) else None
-    return float(2 * (cells.select(usual).item() or np.nan) if paired is None else paired)
+    graded: Graded, options: pl.DataFrame, gap: float | None, limits: Mapping[str, Any]
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Rows of `leaders` and of `settle`. The bench's corrections stay, as the verdicts do."""
+    judges, gap = options["judges"][-1].to_list(), gap or graded.task.scale.points(GAP)
+    bench, shared = Standings.of_scores(graded, **limits), selection.shared(graded, judges)
+    leaders, settle = [], []
+    for size, panel, cost in options["size", "judges", "cost"].rows():
+        stays = LIVE & ~pl.col("judge").is_in({*judges} - {*panel})
+        then = bench if panel == judges else Standings.of_scores(graded.counting(stays), **limits)
+        # The last of the leaders come and go by chance, so they can be changed and yet kept.
+        held = bench.chances[np.isin(bench.models, then.leaders)].sum()
+        kept = not bench.pick or (then.pick in bench.leaders and bool(held >= HELD))
+        about = {"task": graded.name, "size": size, "basis": then.basis, "gap": gap}
+        changed = set(then.leaders) != set(bench.leaders)
+        leaders.append(about | {"models": then.leaders, "changed": changed, "kept": kept})
+        if len(shared) < graded.fit.verdicts.live.sum():
+            # New items go to the whole panel, so work that one judge did alone is no guide.
+            together = pl.col("row").is_in(shared["row"].implode())
+            then = Standings.of_scores(graded.counting(stays & together), **limits)
+        for basis, view in {one.basis: one for one in (then.by_judges, then)}.items():
+            items, labels = view.work_to_settle(gap)
+            work = {"items": items, "labels": labels, "cost": items and 2 * items * cost}
+            settle.append(about | {"basis": basis} | work)
+    return leaders, settle

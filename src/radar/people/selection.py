@@ -12,8 +12,9 @@ import numpy as np
 import polars as pl
 
 from radar.bench.agreement import correlation, levelled, midranks, ranks, spearman
-from radar.bench.graded import Graded
+from radar.bench.graded import LATEST, Graded
 from radar.bench.intervals import Floats, Ints, codes, dense, mean_by, ratio, standardised
+from radar.evidence import LIVE
 from radar.people.calibration import MIN_LABELS, WEAKEST
 
 FOLDS = 10
@@ -23,6 +24,17 @@ WEIGHTS = 0.4  # the prior sd of all judges' own weights together, in sds of the
 LEAST_NOISE = 0.25  # of a judge's variance, so that two copies cannot take all the weight
 ALIKE = 0.01  # of judges this close in correlation with the target, the cheapest is taken
 USUAL = 0.4  # the published sets' mean correlation of a panel with people, used without labels
+
+
+def shared(graded: Graded, judges: Sequence[str]) -> pl.DataFrame:
+    """These judges' scores less their offsets, on the outputs that most of them scored.
+
+    A judge that has changed counts only as it is now.
+    """
+    rows = graded.rows.with_columns(output=graded.fit.verdicts.output, value=levelled(graded.fit))
+    rows = rows.filter(LIVE, pl.col("judge").is_in(judges)).filter(LATEST)
+    scored_by = pl.len().over("output")
+    return rows.filter(scored_by > scored_by.max() / 2)
 
 
 @dataclass(frozen=True)
@@ -36,14 +48,14 @@ class Scores:
 
     @classmethod
     def of(cls, graded: Graded, judges: Sequence[str]) -> "Scores":
-        """These judges' centred scores, less their offsets. A judge's versions count as one."""
-        v, value, n = graded.fit.verdicts, levelled(graded.fit), len(judges)
-        column = graded.rows["judge"].replace_strict(judges, range(n), default=-1).to_numpy()
-        own = v.live & (column >= 0)
-        cell = (v.output * n + column)[own]
-        means = mean_by(cell, value[own] - value[own].mean(), len(graded.outputs) * n)
-        cluster = codes(graded.outputs["cluster"])[0]
-        return cls(means.reshape(-1, n), graded.human, cluster, graded.task.scale.binary)
+        """These judges' centred scores, on the outputs that are `shared`."""
+        rows, n = shared(graded, judges), len(judges)
+        outputs, output = np.unique(rows["output"], return_inverse=True)
+        cell = output * n + rows["judge"].replace_strict(judges, range(n)).to_numpy()
+        value = rows["value"].to_numpy()
+        means = mean_by(cell, value - value.mean(), len(outputs) * n).reshape(-1, n)
+        cluster = codes(graded.outputs["cluster"])[0][outputs]
+        return cls(means, graded.human[outputs], cluster, graded.task.scale.binary)
 
     @property
     def labelled(self) -> Ints:

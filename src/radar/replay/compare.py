@@ -11,8 +11,9 @@ import polars as pl
 
 from radar.bench import intervals
 from radar.bench.agreement import ranks
-from radar.bench.graded import verdicts
+from radar.bench.graded import LATEST, Graded, verdicts
 from radar.bench.intervals import LEVEL, Flags, Floats, Ints, codes, ratio
+from radar.bench.standings import Standings
 from radar.evidence import JUDGED, LIVE, SAMPLED, Evidence, Lookup, current
 from radar.replay import moves
 from radar.result import bools, floats, ints, stack, strings
@@ -45,10 +46,11 @@ _OUTPUT = strings("task", "item", "model") | floats("old", "new")
 SCHEMAS = {
     "tasks": strings("task") | _FIGURES | bools("rate", "closer", "more_u", "further", "unrelated"),
     "judges": strings("task", "judge") | _FIGURES,
+    "compared": strings("task", "judge", "rater") | bools("changed", "latest"),
     "cells": strings("task", "model")
     | floats("before", "after", "people", "chance", "p_adjusted")
     | strings("band_before", "band_after")
-    | bools("shown", "moved", "differs", "caused", "correction", "objection"),
+    | bools("leads", "shown", "moved", "differs", "caused", "correction", "objection"),
     "outputs": _OUTPUT | floats("people") | strings("cluster"),
     "examples": _OUTPUT | strings("input", "output", "old_reason", "new_reason"),
 }
@@ -68,11 +70,11 @@ class Trial:
     rubric: bool = False
 
 
-def compare(evidence: Evidence, trials: Mapping[str, Trial]) -> dict[str, Any]:
-    """The frames of `SCHEMAS`, for the trial of each task."""
+def compare(evidence: Evidence, trials: Mapping[str, Trial], **limits: Any) -> dict[str, Any]:
+    """The frames of `SCHEMAS`, for the trial of each task. `limits` are the bench's, on bands."""
     parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
     for name, trial in sorted(trials.items()):
-        for key, part in _one_task(evidence.only(name), name, trial):
+        for key, part in _one_task(evidence.only(name), name, trial, limits):
             parts[key].append(part.with_columns(task=pl.lit(name)))
     schemas = SCHEMAS | {"cells": SCHEMAS["cells"] | floats("p")}
     frames = {key: stack(schema, parts[key]) for key, schema in schemas.items()}
@@ -139,19 +141,19 @@ def _flag_cells(cells: pl.DataFrame, tasks: pl.DataFrame, evidence: Evidence) ->
     )
 
 
-def _one_task(evidence: Evidence, name: str, trial: Trial) -> Iterator[tuple[str, pl.DataFrame]]:
+def _one_task(
+    evidence: Evidence, name: str, trial: Trial, limits: Mapping[str, Any]
+) -> Iterator[tuple[str, pl.DataFrame]]:
     """The task's part of each frame. `met` has the verdicts of both sides on the same outputs."""
     rows = evidence.gradings
     new = current(trial.rows.join(rows, "output_id", "semi").with_columns(purpose=pl.lit("live")))
     if not trial.rubric:
-        rows = rows.filter(~pl.col("rater").is_in(new["rater"].unique().implode()))
-        raters = rows.filter(JUDGED, LIVE, pl.col("judge").eq_missing(trial.replaces))["rater"]
-        # `_old` marks the incumbent's latest version, or for an addition every judge.
-        incumbent = pl.col("rater").eq_missing(pl.lit(raters.last(), pl.String))
-        rows = rows.with_columns(_old=incumbent if trial.replaces else pl.lit(True))
-    evidence = replace(evidence, gradings=rows)
-    published = verdicts(evidence)
-    live = published.filter(LIVE)
+        evidence = _without(evidence, name, trial.rows["rater"][0])
+    # `_old` marks the incumbent, or for an addition every judge.
+    incumbent = pl.col("judge") == trial.replaces if trial.replaces else pl.lit(True)
+    published = verdicts(evidence).with_columns(_old=incumbent)
+    compared = _compared(published.filter(LIVE), new, evidence.changes, trial.rubric)
+    live = published.filter(LIVE).join(compared, "rater", "semi", maintain_order="left")
     met = _by_judge(live, new) if trial.rubric else _against_incumbent(live, new)
     if met.is_empty():
         return
@@ -167,15 +169,49 @@ def _one_task(evidence: Evidence, name: str, trial: Trial) -> Iterator[tuple[str
     figures = _figures(met, pairs, judges) | {"rate": evidence.tasks[name].scale.binary}
     yield "tasks", pl.DataFrame([figures], SCHEMAS["tasks"])
     yield "outputs", pairs
+    yield "compared", compared
     yield "examples", _examples(met, evidence, trial)
-    if not figures["pairs"]:
+    if not figures["pairs"] or not (before := Graded.of(evidence, name, published)):
         return
     if trial.rubric:
-        cells = moves.of_rubric(evidence, name, published, new, pairs)
+        changes = moves.of_rubric(before, new, pairs)
     else:
-        cells = moves.of_judge(evidence, name, published, new, bool(trial.replaces))
+        changes = moves.of_judge(before, published, new, bool(trial.replaces))
+    bench = Standings.of_scores(before, **limits)
+    cells = moves.cells(bench, changes, before.task, centred=not trial.rubric)
     by_model = labels.group_by("model").agg(pl.mean("people"))
     yield "cells", cells.join(by_model, "model", "left", maintain_order="left")
+
+
+def _without(evidence: Evidence, name: str, candidate: str) -> Evidence:
+    """One task as if the candidate had never graded, so that it sets no zero point."""
+    rows = evidence.gradings.filter(pl.col("rater") != candidate)
+    zero = [rater for rater in evidence.zero.get(name, ()) if rater != candidate]
+    whole = evidence.whole and _without(evidence.whole, name, candidate)
+    zero = (
+        zero or (whole.gradings if whole else rows).filter(JUDGED, LIVE)["rater"].unique().to_list()
+    )
+    return replace(evidence, gradings=rows, zero={name: zero}, whole=whole)
+
+
+def _compared(
+    live: pl.DataFrame, new: pl.DataFrame, changes: pl.DataFrame, regraded: bool
+) -> pl.DataFrame:
+    """One `rater` for each judge, so that no figure blends a judge before and after a change.
+
+    It is the latest that shares MIN_ITEMS with the new side, or else the one that shares most.
+    If the judges `regraded`, it is the latest: a drift would seem to be the rubric's doing.
+    """
+    shared = pl.col("item").filter(pl.col("output_id").is_in(new["output_id"].implode())).n_unique()
+    drifts = changes.group_by("task", "rater").agg(pl.max("since"))
+    latest = LATEST & (pl.col("date") >= pl.col("since")).fill_null(True)
+    rows = live.join(drifts, ["task", "rater"], "left").with_columns(latest=latest)
+    raters = rows.group_by("judge", "rater").agg(
+        pl.max("latest", "date", "row"), shared=shared.clip(0, 0 if regraded else MIN_ITEMS)
+    )
+    ranked = raters.with_columns(changed=(pl.len().over("judge") > 1) | ~pl.col("latest"))
+    ranked = ranked.sort("judge", "shared", "latest", "date", "row")
+    return ranked.unique("judge", keep="last", maintain_order=True)
 
 
 def _against_incumbent(live: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
@@ -198,8 +234,7 @@ def _against_incumbent(live: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
 def _by_judge(live: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     """A row for each judge and output under both rubrics, with its peers' mean under each."""
     keys = ["output_id", "judge"]
-    old = live.sort("row").unique(keys, keep="last")
-    met = old.select(*keys, "item", "cluster", "model", old="score", old_row="row").join(
+    met = live.select(*keys, "item", "cluster", "model", old="score", old_row="row").join(
         new.select(*keys, new="score", new_row="row"), keys
     )
     both = pl.col("old").is_not_null() & pl.col("new").is_not_null()

@@ -12,6 +12,8 @@ import polars as pl
 from pydantic import Field, ValidationError
 
 from radar import llm
+from radar.bench.graded import LATEST, verdicts
+from radar.bench.limits import bench_limits
 from radar.errors import RadarError, nearest
 from radar.evidence import JUDGED, LIVE, REASONS, SAMPLED, SCORED, Evidence
 from radar.evidence.tasks import Task
@@ -121,13 +123,15 @@ def _replay_judge(
         if len(own := rows.filter(judge_version=judge_version(model))) or renewed:
             rows = own
     rows = rows.filter(pl.col("rater") == pl.last("rater"))  # the version that graded last
+    for name, rater, since in whole.changes.rows():
+        rows = rows.remove(pl.col("date") < since, task=name, rater=rater)
     trials = {
         name: Trial(own, whole.reasons, replaces)
         for (name,), own in rows.group_by("task")
         if task in (None, name)
     }
     return Replay(
-        **compare(evidence, trials),
+        **compare(evidence, trials, **bench_limits(home)),
         candidate=candidate,
         replaces=replaces,
         evidence=evidence,
@@ -194,8 +198,9 @@ def _call_candidate(
     for (name,), rows in (
         past.join(scored, "output_id", "anti").sort("task").group_by("task", maintain_order=True)
     ):
-        incumbents = set(rows.filter(pl.col("judge").eq_missing(replaces))["output_id"])
-        order = _shuffled(rows["output_id"], incumbents, labelled)[: shadow.limit]
+        theirs = verdicts(evidence.only(name)).filter(LIVE, pl.col("judge").eq_missing(replaces))
+        incumbents, recent = (set(own["output_id"]) for own in (theirs, theirs.filter(LATEST)))
+        order = _shuffled(rows["output_id"], recent, incumbents, labelled)[: shadow.limit]
         assign = partial(scoring.Assignment, candidate, name, evidence.tasks[name])
         # Every task's labelled outputs come first, in case the cost cap ends the run.
         first.append(assign([output for output in order if output in labelled]))
@@ -229,7 +234,7 @@ def _costs(home: Workspace, candidate: str, replaces: str | None) -> pl.DataFram
 
 
 def _replay_rubric(shadow: _Shadow, path: Path, name: str | None, evidence: Evidence) -> Replay:
-    """Each seated judge regrades the sampled outputs that it scored.
+    """Each seated judge regrades the sampled outputs that it scored since it last changed.
 
     Only the calls are stored, and no verdict. So nothing that reads verdicts can meet the
     rehearsal, and a second run pays for no reply that the first one got.
@@ -241,9 +246,9 @@ def _replay_rubric(shadow: _Shadow, path: Path, name: str | None, evidence: Evid
     with shadow.home.store(create=False) as store:
         judges = scoring.live_judges(shadow.home, store, keys=not shadow.dry_run)
     seated = pl.col("judge").is_in([judge.name for judge in judges])
-    past = evidence.gradings.filter(LIVE, SCORED, JUDGED, seated)
-    past = past.unique(["output_id", "judge"], keep="last", maintain_order=True)
-    sample = _with_texts(evidence, _shuffled(past["output_id"], _labelled(evidence)), shadow.limit)
+    past = verdicts(evidence).filter(LIVE, seated).filter(LATEST, SCORED)
+    readable = evidence.readable(past["output_id"].unique().to_list())["output_id"]
+    sample = _shuffled(readable, _labelled(evidence))
     if not sample:
         raise RadarError(
             "No seated judge has scored an output of this task that has its text, so there is "
@@ -266,20 +271,8 @@ def _replay_rubric(shadow: _Shadow, path: Path, name: str | None, evidence: Evid
     given = pl.DataFrame(answers, _ANSWERS, orient="row")
     rows = past.drop("score", "u_reason").join(given.drop("reason"), "row", maintain_order="left")
     trial = Trial(rows, lambda rows: given.select(REASONS.names()), rubric=True)
-    frames = compare(evidence, {name: trial})
+    frames = compare(evidence, {name: trial}, **bench_limits(shadow.home))
     return Replay(**frames, rubric=path.name, evidence=evidence, tally=tally)
-
-
-def _with_texts(evidence: Evidence, outputs: Sequence[int], enough: int) -> list[int]:
-    """Those that have a text, in order. Texts are large, so it stops once it has over `enough`."""
-    found: list[int] = []
-    for start in range(0, len(outputs), 1000):
-        chunk = outputs[start : start + 1000]
-        known = set(evidence.texts(chunk)["output_id"])
-        found += [output for output in chunk if output in known]
-        if len(found) > enough:
-            break
-    return found
 
 
 def _edited_task(path: Path, name: str, current: Task) -> Task:

@@ -1,36 +1,29 @@
 """Each model's score on one task, before and after a change of judge or rubric.
 
-`published` are the verdicts that count, and `new` those on trial. Any change has the judges'
-corrections measured again, and that error is no fault of the change. So `changes` has what the
-change itself does to each model on each item, and that is what is tested and extrapolated.
+`before` is the bench's fit, and `new` the verdicts on trial. Any change has the judges' corrections
+measured again, and that error is no fault of the change. So `changes` has what the change itself
+does to each model on each item, and that is what is tested and extrapolated.
 """
-
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from radar.bench import board, effects, intervals
-from radar.bench.graded import Graded
+from radar.bench.graded import LATEST, Graded
 from radar.bench.intervals import Floats, Ints, codes, representatives
-from radar.evidence import LIVE, SCORED, Evidence
+from radar.bench.standings import Standings
+from radar.evidence import LIVE
 from radar.evidence.tasks import Task
 
 EXCHANGES = 499
-# With this share of a model's work redone, its score is taken as it stands, not extrapolated.
-COMPLETE = 0.9
 _KEY = ["model", "item"]
 
 
 def of_judge(
-    evidence: Evidence, name: str, published: pl.DataFrame, new: pl.DataFrame, replaces: bool
+    before: Graded, published: pl.DataFrame, new: pl.DataFrame, replaces: bool
 ) -> pl.DataFrame:
-    """The candidate does the work of the rows marked `_old`, instead of them if it `replaces`."""
-    # A candidate that was among the reference judges does not set the zero point.
-    zero = [rater for rater in evidence.zero.get(name, ()) if rater not in new["rater"]]
-    evidence = replace(evidence, zero={name: zero or published["rater"].unique().to_list()})
-    before = _fit(evidence, name, published)
+    """The changes once the candidate does the work of the `published` rows marked `_old`."""
     # The incumbent's verdicts stay in the fit as shadow ones, which keeps the zero point. So do
     # the candidate's on outputs that were drawn for another judge.
     work = published.filter(LIVE, pl.col("_old") | pl.col("route").ne_missing("drawn"))
@@ -40,54 +33,27 @@ def of_judge(
     )
     purpose = pl.when("_is").then(pl.lit("live")).otherwise(pl.lit("shadow"))
     rows = pl.concat(sides, how="diagonal_relaxed").with_columns(purpose=purpose)
-    after = _fit(evidence, name, rows)
-    # The old verdicts, with the new fit's corrections.
-    unswapped = replace(after.fit.verdicts, live=after.rows["_was"].to_numpy())
+    after = Graded.of(before.evidence, before.name, rows)
+    assert after, "both sides have scored some output"
     changes = (
-        _item_scores(replace(after, fit=replace(after.fit, verdicts=unswapped)))
+        _item_scores(after.counting(pl.col("_was")))
         .join(_item_scores(after), _KEY, "left", suffix="_after")
         .with_columns(change=pl.col("score_after") - pl.col("score"))
     )
-    changes = _with_progress(changes, before.rows.filter(LIVE, "_old"), new)
-    return _tested(_scores(before, after, changes), changes, before.task, centred=True)
+    return _with_progress(changes, before.rows.filter(LIVE, "_old"), new)
 
 
-def of_rubric(
-    evidence: Evidence, name: str, published: pl.DataFrame, new: pl.DataFrame, pairs: pl.DataFrame
-) -> pl.DataFrame:
-    """`pairs` has each output's mean score under both rubrics, by the same judges."""
-    before = _fit(evidence, name, published)
-    after = _fit(replace(evidence, zero={}), name, new)
-    # A new rubric begins the task anew, so its zero point is that of the seated judges as they are
-    # now, whichever of them the sample reached.
-    offsets = effects.offsets(before.fit).select("offset", rater="judge")
-    old = before.rows.join(offsets, "rater").sort("date", "row")
-    now = old.group_by("judge").agg(now=pl.last("offset"))
-    sampled = new["judge"].unique().to_list()
-    seated = sampled + [seat.name for panel in evidence.panels[-1:] for seat in panel.seats]
-    zero, sampled_zero = (
-        now.filter(pl.col("judge").is_in(judges)).select(pl.mean("now")).item() or 0
-        for judges in (seated, sampled)
-    )
-    # What a judge has drifted since it scored is in that zero point, and in the change too.
-    drifts = old.join(new, ["output_id", "judge"], "semi").join(now, "judge")
-    drifts = drifts.group_by(_KEY).agg(drift=(pl.col("now") - pl.col("offset")).mean())
+def of_rubric(before: Graded, new: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """The changes, from `pairs`: each output's mean score under both rubrics."""
+    # A new rubric begins the task anew, at the zero point of the seated judges as they are now.
+    seated = [seat.name for panel in before.evidence.panels[-1:] for seat in panel.seats]
+    live = before.rows.filter(LIVE)
+    now = live.filter(LATEST, pl.col("judge").is_in([*seated, *new["judge"].unique()]))["rater"]
+    offsets = effects.offsets(before.fit).filter(pl.col("judge").is_in(now.unique().implode()))
+    zero = offsets.select(pl.mean("offset")).item() or 0
     shifts = pairs.group_by(_KEY).agg(change=(pl.col("new") - pl.col("old")).mean())
-    changes = (
-        _item_scores(before)
-        .join(shifts, _KEY, "left")
-        .join(drifts, _KEY, "left")
-        .with_columns(pl.col("score") + zero - pl.col("drift").mean().over("model").fill_null(0))
-    )
-    changes = _with_progress(changes, published.filter(LIVE, SCORED), new)
-    cells = _scores(before, after, changes, zero - sampled_zero)
-    return _tested(cells, changes, before.task, centred=False)
-
-
-def _fit(evidence: Evidence, name: str, rows: pl.DataFrame) -> Graded:
-    graded = Graded.of(evidence, name, rows)
-    assert graded, "both sides have scored some output"
-    return graded
+    changes = _item_scores(before).with_columns(pl.col("score") + zero).join(shifts, _KEY, "left")
+    return _with_progress(changes, live, new)
 
 
 def _item_scores(graded: Graded) -> pl.DataFrame:
@@ -108,60 +74,48 @@ def _with_progress(changes: pl.DataFrame, work: pl.DataFrame, new: pl.DataFrame)
     )
 
 
-def _scores(before: Graded, after: Graded, changes: pl.DataFrame, shift: float = 0) -> pl.DataFrame:
-    """Each model's score in the two benches, with `shift` added to the second.
+def cells(bench: Standings, changes: pl.DataFrame, task: Task, centred: bool) -> pl.DataFrame:
+    """Each model's score and band in the `bench` and after the changes, with their test.
 
-    Where only a sample was redone, the items that are due are taken to change as it did on average.
+    The items that are due are taken to change as the redone ones did on average.
     """
     change, redone, due = pl.col("change"), pl.col("redone"), pl.col("due")
-    expected = pl.when(due).then(change.filter(redone).mean()).otherwise(change)
-    progress = changes.group_by("model").agg(
+    expected = pl.when(due & redone.any()).then(change.filter(redone).mean()).otherwise(change)
+    after = changes.group_by("model").agg(
+        score=(pl.mean("score") + expected.mean()).clip(task.scale.low, task.scale.high),
         # How much one redone item counts in the model's score.
         weight=(redone | due).mean() / redone.sum(),
-        partial=redone.any() & (redone.sum() < COMPLETE * (redone | due).sum()),
-        extrapolated=pl.mean("score") + expected.mean(),
     )
-    now, then = (board.cells(board.Board.of(g.fit), g.task) for g in (before, after))
-    score = pl.when("partial").then("extrapolated").otherwise(pl.col("after") + shift)
-    return (
-        now.select("model", "shown", before="score")
-        .join(then.select("model", after="score", shown_after="shown"), "model", "left")
-        .join(progress, "model")
-        .with_columns(
-            after=score.clip(before.task.scale.low, before.task.scale.high),
-            shown_after=pl.when("partial").then("shown").otherwise("shown_after").fill_null(False),
-        )
-        .sort("model")
+    before = bench.by_judges.scores.select("model", "shown", before="score", band_before="band")
+    scores = before.join(after, "model").with_columns(band_after=board.bands(task)["band"])
+    scores = scores.rename({"score": "after"}).with_columns(
+        leads=pl.col("model").is_in(bench.leaders),
+        moved=(pl.col("band_before") != pl.col("band_after")).fill_null(False),
     )
+    return _tested(scores.sort("model"), changes.filter(redone), task, centred)
 
 
-def _tested(cells: pl.DataFrame, changes: pl.DataFrame, task: Task, centred: bool) -> pl.DataFrame:
-    """Add each model's two bands, and `p` for its mean change, paired by item.
+def _tested(cells: pl.DataFrame, redone: pl.DataFrame, task: Task, centred: bool) -> pl.DataFrame:
+    """Add `p` for each model's mean change, paired by item.
 
     If `centred`, what all the models share is left out of the test, since that is only strictness.
     `chance` is how often the band differs when the sides exchange a random half of the clusters.
     """
-    redone, change = changes.filter("redone"), pl.col("change")
     model = redone["model"].cast(pl.Enum(cells["model"])).to_physical().to_numpy().astype(np.intp)
     cluster, clusters = codes(redone["cluster"])
-    shape = len(cells), len(clusters)
+    shape, change = (len(cells), len(clusters)), pl.col("change")
     values = redone.select(change - centred * change.mean()).to_series().to_numpy().round(12)
     mean = intervals.means(model, values, cluster, shape)
 
     weighted = values * cells["weight"].to_numpy()[model]
     parts = sparse.csr_array((weighted, (model, cluster)), shape=shape)
-    rng, cuts = np.random.default_rng(0), board.band_cuts(task)
+    rng, cuts = np.random.default_rng(0), list(board.band_cuts(task).values())[1:]
     half = np.array([parts @ rng.integers(2, size=len(clusters)) for _ in range(EXCHANGES)])
 
-    def band(scores: Floats) -> Ints:
-        return np.searchsorted(list(cuts.values())[1:], scores.round(9), side="right")
+    def band(shift: Floats) -> Ints:
+        return np.digitize((cells["before"].to_numpy() + shift).round(9), cuts)
 
-    before, after = cells["before"].to_numpy(), cells["after"].to_numpy()
-    shown, names = (cells["shown"] & cells["shown_after"]).to_numpy(), pl.Series(list(cuts))
     return cells.with_columns(
-        band_before=pl.when("shown").then(names.gather(band(before))),
-        band_after=pl.when("shown_after").then(names.gather(band(after))),
-        moved=shown & (band(before) != band(after)),
-        chance=shown * (band(before + half) != band(before + parts.sum(axis=1) - half)).mean(0),
+        chance=cells["shown"].to_numpy() * (band(half) != band(parts.sum(axis=1) - half)).mean(0),
         p=intervals.against_zero(mean, mean.variance, task.scale.high - task.scale.low),
     ).fill_nan(None)

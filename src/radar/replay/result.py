@@ -1,6 +1,7 @@
 """A replay's figures, with the recommendation in words."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,14 +15,16 @@ from radar.replay.compare import MIN_ITEMS, SCHEMAS, Recommendation, distance, r
 from radar.report import number
 from radar.result import Result, frame, hidden
 
+_SURE_SHIFT = pl.col("low") * pl.col("high") > 0
+
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Replay(Result):
     """What a new judge, or an edited `rubric`, would do to the bench, and a `recommendation`.
 
     `tasks` has each task's figures, `cells` each model's score before and after, and `judges`
-    each judge's figures under an edited rubric. `outputs` has each output's `old` and `new` score,
-    and `examples` the texts of those that differ most. `low` and `high` are a 95% interval.
+    each judge's figures under an edited rubric. `compared` has the old side's judges. `outputs`
+    has each output's `old` and `new` score, and `examples` the texts of those that differ most.
     """
 
     candidate: str | None = None
@@ -30,6 +33,7 @@ class Replay(Result):
     tasks: pl.DataFrame = frame(SCHEMAS["tasks"])
     cells: pl.DataFrame = frame(SCHEMAS["cells"])
     judges: pl.DataFrame = frame(SCHEMAS["judges"])
+    compared: pl.DataFrame = frame(SCHEMAS["compared"])
     outputs: pl.DataFrame = hidden(schema=SCHEMAS["outputs"])
     examples: pl.DataFrame = hidden(schema=SCHEMAS["examples"])
     #: The dollars that 1,000 verdicts of each judge have cost, where that is known.
@@ -88,25 +92,37 @@ class Replay(Result):
 
     @property
     def subtitle(self) -> str:
-        sides, outputs = self.sides, count(self._pairs, "output")
-        return f"From {self.evidence.source}: {sides['new']} beside {sides['old']}, on {outputs}."
+        labelled = self.outputs.drop_nulls(["old", "new"])["people"].count()
+        said = (
+            f"From {count(self._pairs, 'output')} scored both ways, {labelled or 'none'} labelled."
+        )
+        kept = sorted(set(self.compared["judge"]) - {self.replaces})
+        return f"{said} Judges kept: {listing(kept)}." if kept else said
 
     @property
     def findings(self) -> list[str]:
-        found, correction = self.objections, pl.col("correction")
-        if moves := self._moves(correction):
-            found.append(f"It would correct {moves}.")
-        if moves := self._moves(pl.col("caused") & ~correction & ~pl.col("objection")):
-            found.append(f"It would move {moves}, which the labels do not bear out.")
-        found += self._agreement()
-        if self.go_live_shortfalls == []:
-            found.append("It is measured well enough to go live with `radar panel set`.")
+        found = [f"{line} Read where they differ most." for line in self.objections[1:]]
         found += [f"Not ready to go live. {line}" for line in self.go_live_shortfalls or ()]
+        if self.go_live_shortfalls == [] and self.recommendation in ("go", "better"):
+            seated = {seat.name for panel in self.evidence.panels[-1:] for seat in panel.seats}
+            names = shlex.join(sorted(seated - {self.replaces} | {self.sides["new"]}))
+            found.append(f"It is measured well enough to go live. Run `radar panel set {names}`.")
+        if moves := self._moves(pl.col("correction")):
+            found.append(f"It would correct {moves}. Tell those who read the bench.")
+        if moves := self._moves(pl.col("caused") & ~pl.col("correction") & ~pl.col("objection")):
+            found.append(f"It would move {moves}, against the labels. Label more of that work.")
+        for row in self.compared.filter("changed").to_dicts():
+            when = "since then" if row["latest"] else "from before"
+            changed = f"{row['judge']} has changed{on_task(row['task'])}"
+            found.append(f"{changed}, so only its verdicts {when} are compared.")
         if not self.tasks["people"].count():
-            found.append("Too few of these outputs have labels. `radar sample` draws a sheet.")
+            found.append("To learn which side is closer to people, label a `radar sample`.")
         elif self.rubric:
             found.append("Once the rubric is edited, the task's labels leave with its verdicts.")
-        return [*found, *self._strictness()]
+        if shifts := listing(map(self._shift, self.tasks.filter(_SURE_SHIFT).to_dicts())):
+            effect = "moves with that" if self.rubric else "subtracts that, so it does no harm"
+            found.append(f"Beside {self.sides['old']} it is {shifts}. The bench {effect}.")
+        return found
 
     def to_json(self) -> dict[str, Any]:
         # Points of different scales cannot be averaged; `tasks` then has each task's.
@@ -144,51 +160,26 @@ class Replay(Result):
             said.append(f"{cell['model']}{on_task(cell['task'])}{bands} ({scores})")
         return listing(said, 3)
 
-    def _agreement(self) -> Iterator[str]:
-        """Each task's correlation with people, or without labels with the other judges."""
-        old, new = self.sides.values()
-        for task in self.tasks.to_dicts():
-            if versus := task["people"] or task["peers"]:
-                whom = "people" if task["people"] else "the other judges"
-                low, high = (number(versus[end], signed=True) for end in ("low", "high"))
-                gain = "" if versus["low"] is None else f" The gain lies between {low} and {high}."
-                yield (
-                    f"On {task_name(task['task'])} the rank correlation with {whom} is "
-                    f"{number(versus['new'])} for {new}, "
-                    f"and {number(versus['old'])} for {old}.{gain}"
-                )
-
-    def _strictness(self) -> Iterator[str]:
-        shifts = []
-        for task in self.tasks.filter(pl.col("low") * pl.col("high") > 0).to_dicts():
-            about = self.evidence.tasks[task["task"]]
-            size = shown(task["mean_shift"], about.scale, signed=True).lstrip("+−")
-            unit = "" if about.scale.binary else " points"
-            kinder = (task["mean_shift"] > 0) != about.lower_is_better
-            manner = "more lenient" if kinder else "stricter"
-            shifts.append(f"{size}{unit} {manner}{on_task(task['task'])}")
-        if shifts:
-            effect = "moves with that" if self.rubric else "subtracts that, so it does no harm"
-            yield f"Beside {self.sides['old']} it is {listing(shifts)}. The bench {effect}."
+    def _shift(self, task: dict[str, Any]) -> str:
+        about = self.evidence.tasks[task["task"]]
+        size = shown(task["mean_shift"], about.scale, signed=True).lstrip("+−")
+        manner = "more lenient" if (task["mean_shift"] > 0) != about.lower_is_better else "stricter"
+        return f"{size}{'' if about.scale.binary else ' points'} {manner}{on_task(task['task'])}"
 
     def _advice(self) -> str:
         (old, new), advice = self.sides.values(), self.recommendation
         change = f"replacing {old} with {new}" if self.replaces or self.rubric else f"adding {new}"
         if advice == Recommendation.BETTER:
-            closer = listing(map(task_name, self.tasks.filter("closer")["task"]))
-            return f"Go ahead with {change}: it is closer to people on {closer}."
-        if advice == Recommendation.HOLD:
-            first = self.objections[0]
-            return f"Hold off {change}: {first[0].lower()}{first[1:]}"
-        if advice == Recommendation.GO:
+            name, people = self.tasks.filter("closer")["task", "people"].row(0)
             return (
-                f"Nothing speaks against {change}: over {count(self._pairs, 'output')} scored both "
-                "ways, it moves no band of the judges' scores beyond noise."
+                f"Go ahead with {change}. It is closer to people{on_task(name)}, beyond noise: a "
+                f"rank correlation of {number(people['new'])} against {number(people['old'])}."
             )
+        if advice == Recommendation.HOLD:
+            return f"Hold off {change}. {self.objections[0]}"
+        if advice == Recommendation.GO:
+            return f"Go ahead with {change}. It moves no model to another band, beyond noise."
         if missed := unseen(self.cells):
-            return f"No recommendation on {change}: they share no work by {listing(missed)}."
+            return f"Wait before {change}: the two sides share no work by {listing(missed)}."
         items = count(min(self.tasks["items"], default=0), "item")
-        return (
-            f"No recommendation on {change}: on some task both have scored only {items}, and it "
-            f"takes {MIN_ITEMS}."
-        )
+        return f"Wait before {change}: on some task both scored {items}, and it takes {MIN_ITEMS}."
