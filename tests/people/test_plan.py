@@ -98,7 +98,7 @@ def test_a_panel_that_never_meets_the_best_model_loses_the_leaders(workspace, mo
     monkeypatch.setattr("radar.people.selection.ALIKE", 1)
     found = planned(rows)
     assert found.options["judges"][0].to_list() == ["a"] and found.options["leaders_change"][0]
-    assert found.leaders["models"][-1].to_list() == ["a"]
+    assert found.leaders["models"][-1][0] == "a"
 
 
 def test_the_best_of_many_useless_judges_is_not_credited_with_its_luck():

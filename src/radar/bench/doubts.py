@@ -44,11 +44,15 @@ def of_undetermined(
     if outputs["scored"].all():
         return None
     tally = outputs.filter(pl.col("model").is_in(models)).group_by("model")
-    share, n = tally.agg(1 - pl.mean("scored"), pl.len()).sort("model")[:, 1:].to_numpy().T
+    counts = tally.agg(1 - pl.mean("scored"), pl.len())
+    # A model with only shadow verdicts has NaN, which sorts last and is no excess.
+    every = pl.DataFrame({"model": models}).join(counts, "model", "left", maintain_order="left")
+    share, n = every[:, 1:].to_numpy().T
     least = np.lexsort((-n, share))[0]
     pooled = (share * n + share[least] * n[least]) / (n + n[least])
     excess = share - share[least]
-    excess *= excess > Z * np.sqrt(pooled * (1 - pooled) * (1 / n + 1 / n[least]))
+    chance = Z * np.sqrt(pooled * (1 - pooled) * (1 / n + 1 / n[least]))
+    excess = np.where(excess > chance, excess, 0)
     if not excess.any():
         return None
     way = _either_way(draw_count(len(models)), len(models))
