@@ -58,7 +58,8 @@ def test_the_headline_counts_the_cards_under_each_heading(daily, workspace):
     daily.sources(blog="blog.xml", ours={"kind": "inbox", "url": "note.md"})
     daily.judge(respond)
     digest = daily.run(1, "llm")
-    assert re.findall(r"\d+", digest.outcome.headline) == ["2", "3", "1", "1"]
+    figures = digest.outcome.headline.replace(digest.section("picks")["title"][0], "")
+    assert re.findall(r"\d+", figures) == ["2", "3", "1", "1"]
     sizes = {"picks": 2, "unquoted": 1, "pending": 1, "internal": 1}
     assert {name: len(digest.section(name)) for name in sizes} == sizes
     assert digest.section("unquoted").select("title", "text").row(0) == ("Misquoted", TEXT)

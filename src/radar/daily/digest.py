@@ -256,7 +256,7 @@ class Digest(Result):
             lines.append(f"{share} {'is' if picks <= 1 else 'are'} worth your time.")
         if picks:
             title = textwrap.shorten(self.section("picks")["title"][0], 80, placeholder="…")
-            lines.append(f"Start with “{title}”.")
+            lines[0] = f"{lines[0].removesuffix('.')}: start with “{title}”."
         if pending and self.judge:
             lines.append(f"The judge gave no answer (U) on {count(pending, 'signal')}.")
         elif pending:
