@@ -375,7 +375,7 @@ def test_accepting_without_a_date_clears_the_alarm_of_nights_filled_in_later(wor
 
 
 def test_the_notebook_runs_with_nothing_to_watch(workspace):
-    assert run_cells("judge_watch", workspace=str(workspace.root))["nights"].is_empty()
+    assert run_cells("judge_watch", workspace=str(workspace.root))["result"].focus is None
 
 
 def test_a_format_1_store_keeps_the_change_behind_a_removal(workspace):
