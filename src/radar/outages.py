@@ -25,7 +25,7 @@ def told_once(steps: Sequence[Outcome]) -> list[Outcome]:
     failed = {outage.judge for outage in every if outage.reason}
     # An alarm of the watch stays, unless tonight's failures explain each judge that it names.
     replaced = {o.line for o in every} - {o.line for o in every if o.judge not in failed}
-    alerts, outages = defaultdict(list), defaultdict(list)
+    alerts, outages = defaultdict[int, list[str]](list), defaultdict[int, list[Outage]](list)
     for cause in dict.fromkeys(_cause(outage) for outage in every if outage.reason):
         event = [outage for outage in every if _cause(outage) == cause]
         judges, alert = {outage.judge for outage in event}, _alert(event)
