@@ -294,7 +294,7 @@ def test_a_model_that_was_always_shown_first_is_not_called_better():
     result = run(rows, None)
     assert result.win_rates["win_rate"].to_list() == [1, 0]
     assert result.position["consistent_rate"][0] is None
-    assert not leaders(result) and result.matchups["better"][0] is None
+    assert leaders(result) == ["a", "b"] and result.matchups["better"][0] is None
 
 
 def test_hundreds_of_models_give_a_bounded_number_of_gaps():

@@ -98,7 +98,8 @@ def test_a_weak_baseline_flatters_no_one_on_alpaca_eval(reference_data):
     path = reference_data / "exports/alpaca_eval/verdicts_only.csv"
     frames = compared(radar.read(path))
     assert_equal(frames["ratings"], bradley_terry(pl.read_csv(path).filter(A_WINS.is_not_null())))
-    assert len(frames["rating_gaps"].filter(better="gpt4_1106_preview")) == 12
+    # Its lead over the closest rival is within what its fixed position could give it.
+    assert len(frames["rating_gaps"].filter(better="gpt4_1106_preview")) == 11
 
 
 def test_judges_that_contradict_people_on_llmbar_have_intervals_that_say_so(reference_data):

@@ -1,0 +1,107 @@
+"""The pick, its chance and what it could lose, against closed forms and planted truth."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import radar
+from radar.bench.standings import Standings
+
+
+def scores(levels, items=100, seed=0):
+    rng = np.random.default_rng(seed)
+    model, item = np.divmod(np.arange(len(levels) * items), items)
+    score = 50 + np.take(levels, model) + rng.normal(0, 3, items)[item] + rng.normal(size=len(item))
+    names = np.take([*"abcdefgh"], model)
+    return pl.DataFrame({"item": item, "model": names, "judge": "j", "score": score})
+
+
+def standings(rows, **reading):
+    scale = {"scale": "0-100"} if "score" in rows else {}
+    return Standings.of(radar.read(rows, **scale, **reading), "default")
+
+
+def games(share, pairs, items=300):
+    """The model shown first wins this `share` of its games."""
+    rows = [
+        {"item": i, "model_a": a, "model_b": b, "winner": "a" if i < share * items else "b"}
+        for i in range(items)
+        for a, b in pairs
+    ]
+    return pl.DataFrame(rows).with_columns(judge=pl.lit("j"))
+
+
+@pytest.mark.parametrize("lower", [False, True])
+def test_two_models_have_the_paired_t_tests_chance_and_bound(lower):
+    rows = scores([0.3, 0])
+    a, b = rows["score"].to_numpy().reshape(2, -1)
+    paired, found = stats.ttest_rel(a, b), standings(rows, lower_is_better=lower)
+    assert found.pick == ("a" if (a.mean() > b.mean()) != lower else "b")
+    assert found.chance == pytest.approx(1 - paired.pvalue / 2, abs=0.015)
+    bound = 1.66 * stats.sem(a - b) - abs(a.mean() - b.mean())
+    assert found.could_lose == pytest.approx(max(bound, 0), abs=0.015)
+    assert found.gap("a", "b") == pytest.approx(((a - b).mean(), *paired.confidence_interval()))
+    assert found.gap("b", "a").low == -found.gap("a", "b").high
+
+
+def test_leaders_and_ranks_hold_the_truth_and_leave_out_the_hopeless():
+    found = [standings(scores([0.2, 0.1, 0, -2], seed=seed)) for seed in range(40)]
+    assert np.mean(["a" in one.leaders for one in found]) >= 0.95
+    lost = {"a": 0, "b": 0.1, "c": 0.2}
+    assert np.mean([lost[one.pick] <= one.could_lose for one in found]) >= 0.9
+    table = pl.concat(one.scores for one in found)
+    last = table.filter(model="d").select("leads", "chance", "rank_low", "rank_high")
+    assert last.unique().rows() == [(False, 0, 4, 4)]
+    assert (table.filter(model="b")["rank_low"] <= 2).mean() >= 0.95
+
+
+def test_easy_items_flatter_no_model():
+    rows = scores([1, 0], items=200)
+    easy = pl.col("score").mean().over("item") > 50
+    found = standings(rows.filter((pl.col("model") == "a") | easy))
+    assert (found.table["model"][0], found.leaders) == ("b", ["a"])
+
+
+def test_the_order_of_rows_changes_no_draw():
+    rows = scores([0.2, 0, 0.1])
+    labels = rows.filter(pl.col("item") < 15).with_columns(
+        pl.col("score").round(), judge=pl.lit("human")
+    )
+    rows = pl.concat([rows, labels])
+    one, other = standings(rows), standings(rows.sample(fraction=1, shuffle=True, seed=1))
+    assert (one.basis, one.by_judges.basis, one.labels) == ("people", "judges", 45)
+    assert one.draws == pytest.approx(other.draws, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("failing", "lead", "caveat"),
+    [("a", 1, "undetermined"), ("abc", 1, None), ("a", 25, None), ("", 1, None)],
+)
+def test_a_lead_that_u_verdicts_could_explain_is_not_sure(failing, lead, caveat):
+    failed = pl.col("model").is_in([*failing]) & (pl.col("item") < 20)
+    found = standings(scores([lead, 0, 0]).with_columns(pl.when(~failed).then("score")))
+    assert (found.pick, found.caveat) == ("a", caveat)
+    sure = found.chance > 0.95, found.leaders == ["a"], found.could_lose == 0
+    assert {*sure, found.gaps["better"].count() == 2} == {caveat is None}
+
+
+@pytest.mark.parametrize(
+    ("share", "rivals", "caveat"),
+    [(0.7, "xyz", "position"), (0.9, "xyz", None), (0.9, "x", "position")],
+)
+def test_a_lead_that_a_fixed_position_could_explain_is_not_sure(share, rivals, caveat):
+    found = standings(games(share, [("base", rival) for rival in rivals]))
+    assert (found.measure, found.pick, found.caveat) == ("rating", "base", caveat)
+    assert (found.leaders == ["base"]) == (found.could_lose == 0) == (caveat is None)
+
+
+@pytest.mark.parametrize(("items", "leaders"), [(2, ["x", "y"]), (30, ["x"])])
+def test_a_clean_sweep_is_as_sure_as_it_is_long(items, leaders):
+    rows = pl.concat([games(1, [("x", "y")], items), games(0, [("y", "x")], items)])
+    assert standings(rows).leaders == leaders
+
+
+def test_one_item_gives_no_pick():
+    found = standings(scores([5, 0], items=1))
+    assert (found.pick, found.chance, found.could_lose, found.leaders) == (None, None, None, [])
