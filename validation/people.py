@@ -155,10 +155,11 @@ def loved(
     labels: int = 100,
     binary: bool = False,
     spread: float = 0,
+    behind: float = 0,
 ) -> dict[str, float]:
     """Four judges give the model `m00` `love` more than people do, in sds of people's labels.
 
-    To people it equals the best of the others, whose levels have sd `spread`.
+    To people it is `behind` the best of the others, whose levels have sd `spread`.
     """
     items, judges, rows = 200, 4, []
     scale, n = Scale(0, 1, binary=True) if binary else Scale(-5, 5), items * models
@@ -172,7 +173,7 @@ def loved(
     for seed in range(runs):
         rng = np.random.default_rng([seed, models])
         level = rng.normal(0, spread, models)
-        level[0] = level[1:].max()
+        level[0] = level[1:].max() - behind
         quality = level[model] + rng.normal(0, 0.55, items)[item] + rng.normal(0, 0.6, n)
         y = quality + rng.normal(0, 0.58, n)
         score = (quality + love * (model == 0))[:, None] + rng.normal(0, 0.8, (n, judges))
@@ -188,7 +189,7 @@ def loved(
         rows.append(
             {
                 "covered": None if low is None else bool(low <= truth <= high),
-                "better": any(level[names.index(other)] == level[0] for other in beaten),
+                "better": any(level[names.index(other)] >= level[0] for other in beaten),
                 "sure": bool(found.chances[0] >= 0.95),
             }
         )
@@ -222,11 +223,12 @@ def rows(scale: float = 1.0) -> Iterator[tuple[str, str, str]]:
         worlds = [loved(runs, models, love) for love in (0.5, 1, 2)]
         worlds += [loved(runs, models, 1, spread=0.5), loved(runs, models, 1, binary=True)]
         covered, better, sure = ([w[key] for w in worlds] for key in ("covered", "better", "sure"))
-        measured = (
-            f"covered {min(covered):.1%} to {max(covered):.1%}; called better at most "
-            f"{max(better):.1%}; a chance of 95% at most {max(sure):.1%}"
-        )
-        yield f"Judges love one of {models} models", measured, "at least 90%; at most 5%; 5%"
+        measured = f"covered {min(covered):.1%} to {max(covered):.1%}; called better at most "
+        label = f"Judges love one of {models} models"
+        yield label, f"{measured}{max(better):.1%}", "at least 90%; at most 5%"
+        behind = loved(runs, models, 1, behind=0.3)["sure"]
+        measured = f"at most {max(sure):.1%} if it is level, and {behind:.1%} if it is 0.3 behind"
+        yield f"{label}: its chance reaches 95%", measured, "about 5%; at most 5%"
     for models in (10, 30):
         label = f"100,000 outputs of {models} models, 1,000 labels"
         yield label, f"{seconds(models):.2f} CPU seconds", "under 1"

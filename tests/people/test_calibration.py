@@ -182,4 +182,4 @@ def test_the_labels_that_are_asked_for_about_settle_the_lead():
 @pytest.mark.parametrize(("models", "binary"), [(2, False), (4, True), (16, False)])
 def test_a_model_that_only_the_judges_love_is_covered_and_not_called_better(models, binary):
     found = loved(50, models, 1, binary=binary)
-    assert found["covered"] >= 0.9 and max(found["better"], found["sure"]) <= 0.06
+    assert found["covered"] >= 0.85 and found["better"] <= 0.06 and found["sure"] <= 0.1

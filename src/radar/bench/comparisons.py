@@ -21,8 +21,13 @@ PAIR_KEY = pl.min_horizontal(PAIR).alias("output_a"), pl.max_horizontal(PAIR).al
 _SHARE = pl.when(pl.col("output_a") < pl.col("output_b")).then(SCORE).otherwise(1 - SCORE)
 
 
-def compare(evidence: Evidence, name: str) -> dict[str, pl.DataFrame]:
-    """The bench's frames on one task's comparisons. A frame with nothing to say is absent."""
+def compare(
+    evidence: Evidence, name: str, rated: tuple[pl.DataFrame, pl.DataFrame] | None = None
+) -> dict[str, pl.DataFrame]:
+    """The bench's frames on one task's comparisons. A frame with nothing to say is absent.
+
+    `rated` is the judges' ratings and their gaps, if they are at hand.
+    """
     evidence = evidence.only(name)
     rows = pairwise.settled(evidence.comparisons)
     if rows.is_empty():
@@ -34,9 +39,11 @@ def compare(evidence: Evidence, name: str) -> dict[str, pl.DataFrame]:
         frames["pair_preference"] = pairwise.preference(rows)
 
     about = traits.of_comparisons(evidence)
-    for prefix, games in zip(("", "people_"), by_judges_and_people(rows), strict=True):
-        if len(games):
-            frames[f"{prefix}ratings"], frames[f"{prefix}rating_gaps"], _ = rate(games, about)
+    games, labels = by_judges_and_people(rows)
+    for prefix, own, known in (("", games, rated), ("people_", labels, None)):
+        if len(own):
+            table, frames[f"{prefix}rating_gaps"] = known or rate(own)[:2]
+            frames[f"{prefix}ratings"] = _at_equal_length(table, own, about)
     if len(judged := rows.filter(~HUMAN)):
         pairs = described(evidence, about)
         votes = _votes(rows, pairs)
@@ -56,25 +63,25 @@ def by_judges_and_people(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame
     return contests(rows.filter(~HUMAN)), contests(rows.filter(HUMAN).with_columns(ordered=False))
 
 
-def rate(
-    games: pl.DataFrame, about: pl.DataFrame | None = None
-) -> tuple[pl.DataFrame, pl.DataFrame, Ratings]:
+def _at_equal_length(table: pl.DataFrame, games: pl.DataFrame, about: pl.DataFrame) -> pl.DataFrame:
+    """The ratings, with `rating_at_equal_length` where `about`, the outputs' traits, allows it."""
+    a, b = (_of(about, "length", games[side]) for side in PAIR)
+    difference = ((a - b) / (a + b)).to_numpy()
+    # On a minority of the verdicts, it would differ from the rating for other reasons.
+    if (known := np.isfinite(difference)).mean() <= 0.5:
+        return table
+    equal = Ratings.of(games.filter(known), difference[known]).table()
+    equal = equal.select("model", rating_at_equal_length="rating")
+    return table.join(equal, "model", maintain_order="left") if len(equal) == len(table) else table
+
+
+def rate(games: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, Ratings]:
     """Ratings, tests of their gaps, and a fit to draw from, in which every rating is finite.
 
-    With `about`, the outputs' traits, ratings are also given at equal length. The tests and the fit
-    leave out a judge's verdicts on its own family wherever others judged that pair.
+    The last two leave out a judge's verdicts on its own family wherever others judged that pair.
     """
     fitted = Ratings.of(games)
     table = fitted.table()
-    if about is not None:
-        a, b = (_of(about, "length", games[side]) for side in PAIR)
-        difference = ((a - b) / (a + b)).to_numpy()
-        # On a minority of the verdicts, it would differ from the rating for other reasons.
-        if (known := np.isfinite(difference)).mean() > 0.5:
-            equal = Ratings.of(games.filter(known), difference[known]).table()
-            equal = equal.select("model", rating_at_equal_length="rating")
-            if len(equal) == len(table):
-                table = table.join(equal, "model", maintain_order="left")
     ends = "model_a", "model_b"
     pair = pl.min_horizontal(ends).alias("one"), pl.max_horizontal(ends).alias("two")
     fair = games.filter(~RELATED | RELATED.all().over(pair))

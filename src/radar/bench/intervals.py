@@ -80,9 +80,15 @@ def holm(p: Floats, tests: int | None = None) -> Floats:
     return adjusted
 
 
+def _row_sums(matrix: sparse.csr_array, power: int) -> Floats:
+    """Each row's sum of its entries to this power. On small matrices scipy's takes far longer."""
+    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    return np.asarray(np.bincount(rows, matrix.data**power, matrix.shape[0]), float)
+
+
 def degrees_of_freedom(sizes: sparse.csr_array) -> Floats:
     """Degrees of freedom for each row of cluster sizes: a few large clusters count as few."""
-    effective = ratio(sizes.sum(axis=1) ** 2, sizes.power(2).sum(axis=1))
+    effective = ratio(_row_sums(sizes, 1) ** 2, _row_sums(sizes, 2))
     return np.where(np.diff(sizes.indptr) > 1, np.maximum(effective - 1, 1), np.nan)
 
 
@@ -98,7 +104,7 @@ class Means:
 
     @property
     def variance(self) -> Floats:
-        return np.asarray(self.errors.power(2).sum(axis=1))
+        return _row_sums(self.errors, 2)
 
 
 def means(group: Ints, value: Floats, cluster: Ints, shape: tuple[int, int]) -> Means:

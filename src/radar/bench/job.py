@@ -235,11 +235,13 @@ def _comparisons(
         return
     latest = judged.unique(["output_a", "output_b", "rater"], keep="last")
     yield "work", appendix.work(latest.lazy())
-    frames = comparisons.compare(evidence, name)
+    standings = Standings.of_comparisons(evidence, name, settings.min_items)
+    rated = (standings.by_judges.table, standings.by_judges.gaps) if standings else None
+    frames = comparisons.compare(evidence, name, rated)
     outages = latest.group_by(judge="rater").agg(outages=_OUTAGES)
     frames["judges"] = frames["judges"].join(outages, "judge", "left", maintain_order="left")
     yield from frames.items()
-    if standings := Standings.of_comparisons(evidence, name, settings.min_items):
+    if standings:
         found.append(standings)
         yield from _answer(standings, evidence.tasks.get(name))
     else:

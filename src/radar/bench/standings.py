@@ -17,7 +17,7 @@ from radar.bench.board import MAX_HALF_WIDTH, MIN_ITEMS
 from radar.bench.doubts import Doubt
 from radar.bench.estimates import Estimates
 from radar.bench.graded import Graded
-from radar.bench.intervals import LEVEL, Flags, Floats, Z, frame
+from radar.bench.intervals import LEVEL, Flags, Floats, Z, frame, ratio
 from radar.evidence import Evidence
 from radar.evidence.tasks import Scale, Task
 from radar.people import calibration
@@ -362,13 +362,16 @@ class Standings:
         if not rivals:
             return 0, None
         top, rest = (np.searchsorted(self.models, names) for names in ([model], rivals))
-        size, labels, noise = np.bincount(fit.data.model), fit.labels, fit.posterior.noise
+        size, labels, found = np.bincount(fit.data.model), fit.labels, self.estimates
         # With n labels of N outputs each, a gap's variance is that of all labels + 2σ²(1/n − 1/N).
+        # The draws tell σ², with the doubt about the regression, unless shrinking hides it.
+        unknown = 1 / labels.clip(1) - 1 / size
+        drawn = (found.errors[:, top] - found.errors[:, rest]).var(axis=0)
+        noise = np.fmax(ratio(drawn, unknown[top] + unknown[rest]), fit.posterior.noise)
         least = self._all_labelled.variance(top, rest)
-        room = ((self.estimates.mean[top] - self.estimates.mean[rest]) / Z) ** 2 - least
-        each = np.ceil(
-            2 / (np.where(room > 0, room, np.nan) / noise + 1 / size[top] + 1 / size[rest])
-        )
+        room = ((found.mean[top] - found.mean[rest]) / Z) ** 2 - least
+        room = np.where(room > 0, room, np.nan)
+        each = np.ceil(2 / (room / noise + 1 / size[top] + 1 / size[rest]))
         mine, theirs = ((np.minimum(each, size[m]) - labels[m]).clip(0) for m in (top, rest))
         left = (size - labels)[np.r_[top, rest]].sum()
         every, one = (
