@@ -86,7 +86,7 @@ def recovery(graded: Graded, count: int, labels: int = 100, rival: bool = False)
             row["gaps_covered"] = _beside_labels(found.gaps, known).select(_covered("truth")).item()
             behind = scores.select("model", "leads", behind=pl.max("truth") - pl.col("truth"))
             lost = behind.filter(model=found.pick)["behind"].item()
-            row |= {"leaders": len(found.leaders), "held": 0 in behind.filter("leads")["behind"]}
+            row |= {"leaders": len(found.leaders), "held": 0.0 in behind.filter("leads")["behind"]}
             row |= {"lost": lost / sd, "bounded": lost <= found.could_lose}
         assert found.calibration
         outputs = graded.population.select("output_id", calibrated=found.calibration.outputs)
@@ -133,9 +133,7 @@ def contradicted(graded: Graded) -> int:
     gaps = _beside_labels(found.gaps, truths(graded))
     p = 2 * stats.t.sf(gaps["t"].abs(), gaps["items"] - 1)
     beaten = gaps.filter(p * len(gaps) < 0.05, pl.col("other").is_in(found.leaders))
-    # Models that met other items are compared through the one with most, which moves a gap.
-    off = (gaps["gap"] - gaps["truth"]).abs() > 0.01 * np.nanstd(graded.human)
-    return len(beaten) + int(off.sum())
+    return len(beaten) + int(((gaps["gap"] - gaps["truth"]).abs() > 1e-6).sum())
 
 
 def alt_test(summeval: Evidence) -> pl.DataFrame:

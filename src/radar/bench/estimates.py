@@ -47,21 +47,23 @@ class Estimates:
         c = self.covariance
         return np.asarray((c[a, a] + c[b, b] - 2 * c[a, b]).clip(0))
 
-    def interval(self, a: Ints, b: Ints | None = None) -> dict[str, Floats]:
-        """The `estimate` of `a`, or of `a` less `b`, with `low`, `high` and `p` against zero."""
-        mean, errors, df = self.mean[a], self.errors.T[a], self.df[a]
+    def interval(
+        self, a: Ints, b: Ints | None = None, mean: Floats | None = None, wider: Floats | float = 1
+    ) -> dict[str, Floats]:
+        """The `estimate` of `a`, or of `a` less `b`, with `low`, `high` and `p` against zero.
+
+        `mean` is another estimate to give in its place, whose error is `wider` by that factor.
+        """
+        own, errors, df = self.mean[a], self.errors.T[a], self.df[a]
         variance = self.covariance[a, a]
         if b is not None:
-            mean, errors, df = (
-                mean - self.mean[b],
-                errors - self.errors.T[b],
-                np.minimum(df, self.df[b]),
-            )
-            variance = self.variance(a, b)
+            own, errors = own - self.mean[b], errors - self.errors.T[b]
+            variance, df = self.variance(a, b), np.minimum(df, self.df[b])
+        mean = own if mean is None else mean
         # The two parts' distances to each end add in squares (Zou and Donner, 2008).
         t = intervals.quantile(df)
         ends = np.quantile(errors, [LEVEL / 2, 1 - LEVEL / 2], axis=1)
-        below, above = np.sqrt(ends**2 + t**2 * variance)
+        below, above = wider * np.sqrt(ends**2 + t**2 * variance)
         error = np.where(mean > 0, below, above) / t
         p = intervals.p_value(mean, error**2 + 1e-24, df)
         return {"estimate": mean, "low": mean - below, "high": mean + above, "p": p}

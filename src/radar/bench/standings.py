@@ -137,7 +137,7 @@ class Standings:
         """By a calibration. A model with no label has no interval, and is in no test."""
         models, labels, scale = fit.data.models, fit.labels, task.scale
         every, span, estimates = np.arange(len(models)), scale.high - scale.low, fit.estimates()
-        items = fit.shared_items(every, every)
+        items, _ = fit.on_shared_items(every, every)
         complete = (items == fit.data.item.max() + 1).all()
         own = (estimates if complete else fit.estimates(paired=False)).interval(every)
         score, low, high = (own[k].clip(scale.low, scale.high) for k in ("estimate", "low", "high"))
@@ -154,18 +154,21 @@ class Standings:
         )
         order = np.argsort(score.round(10) * (1 if task.lower_is_better else -1), kind="stable")
         a, b = (order[ranks] for ranks in board.tested_pairs(len(models)))
-        found, shared = estimates.interval(a, b), fit.shared_items(a, b)
+        shared, gap = fit.on_shared_items(a, b)
+        found = estimates.interval(
+            a, b, gap, np.sqrt(ratio(np.minimum(items[a], items[b]), shared))
+        )
         known = (labels[a] > 0) & (labels[b] > 0) & (shared > 1)
         pairs = frame(
             model=[models[m] for m in a],
             other=[models[m] for m in b],
-            gap=np.where(shared > 0, found.pop("estimate").clip(-span, span), np.nan),
+            gap=gap.clip(-span, span),
             **{k: np.where(known, found[k].clip(-span, span), np.nan) for k in ("low", "high")},
             p=np.where(known, found["p"], np.nan),
             items=shared,
         )
         gaps = board.decide(pairs, math.comb(len(models), 2), task.lower_is_better)
-        apart = fit.shared_items(every, np.full_like(every, items.argmax())) < 2
+        apart = fit.on_shared_items(every, np.full_like(every, items.argmax()))[0] < 2
         return cls(
             task=name,
             measure="score",

@@ -4,6 +4,7 @@ An output counts with its label, or else with the label that the regression pred
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from scipy import sparse
 from radar.bench.agreement import levelled
 from radar.bench.estimates import Estimates, Pairing, draw_count
 from radar.bench.graded import Graded
-from radar.bench.intervals import Floats, Ints, codes, dense, frame, ratio, representatives
+from radar.bench.intervals import Floats, Ints, codes, dense, frame, mean_by, ratio, representatives
 from radar.bench.within import adder
 from radar.evidence.tasks import Scale
 from radar.explore import traits
@@ -155,10 +156,16 @@ class Calibration:
         found = replace(found, df=np.minimum(found.df, labelled.sum() - 2))
         return pairing.estimates(found, covariance, errors - errors.mean(axis=0), self.scale)
 
-    def shared_items(self, a: Ints, b: Ints) -> Ints:
-        """On how many items the models of each pair both have an output."""
-        one = representatives(self.entry)
-        met = sparse.csr_array(
-            (np.ones(len(one), int), (self.data.model[one], self.data.item[one]))
-        )
-        return np.asarray((met[a] * met[b]).sum(axis=1))
+    def on_shared_items(self, a: Ints, b: Ints) -> tuple[Ints, Floats]:
+        """For each pair of models: how many items both met, and `a` less `b` on those."""
+        met, value = self._by_item
+        shared = (met[a] * met[b]).sum(axis=1)
+        return shared, ratio((value[a] * met[b] - value[b] * met[a]).sum(axis=1), shared)
+
+    @cached_property
+    def _by_item(self) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """By model and item: whether there is an entry, and its value."""
+        one, human = representatives(self.entry), self.data.human
+        value = mean_by(self.entry, np.where(np.isnan(human), self.predicted, human))
+        places = self.data.model[one], self.data.item[one]
+        return sparse.csr_array((np.ones(len(one), int), places)), sparse.csr_array((value, places))
