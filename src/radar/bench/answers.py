@@ -25,7 +25,8 @@ def answer(standings: Standings, task: Task | None) -> str:
             f"{likelihood(standings.chance)} chance of being the best of {len(standings.models):,}"
         )
         loss = f", and {risk(standings, scale)}" if standings.could_lose else ""
-        said = f"choose {standings.pick}. It has {_article(chance)} {chance}{loss}."
+        how = " head to head" if standings.measure == "rating" else ""
+        said = f"choose {standings.pick}. It has {_article(chance)} {chance}{how}{loss}."
     said = said[0].upper() + said[1:] if name == "default" else f"For {name}, {said}"
     return " ".join([said, *_footing([standings])])
 
