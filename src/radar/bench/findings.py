@@ -73,7 +73,7 @@ def in_words(found: pl.DataFrame, tasks: Mapping[str, Task], scored: Collection[
 
 def _of_pick(one: Standings) -> Iterator[tuple[str, str | None, float | None, str | None]]:
     """What qualifies a task's pick."""
-    judges, needed = one.by_judges, one.labels_needed[0]
+    judges, needed = one.by_judges, min(filter(None, one.labels_needed), default=None)
     if one.caveat:
         yield one.caveat, one.pick, None, None
     if judges is not one:

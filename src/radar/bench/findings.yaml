@@ -43,7 +43,7 @@ uncompared: >-
   On {tasks}, people compared too few pairs to decide. Have them compare every model, 30 times in
   all.
 needs_labels: >-
-  The best could also be [{who}{on}]. If the gap matters, label about {total} more outputs with
+  The best could also be [{who}{on}]. To rule some out, label about {total} more outputs with
   `radar sample`.
 needs_items: >-
   The best could also be [{who}{on}]. Choose among these by cost, or judge them on more items.
