@@ -43,8 +43,10 @@ def correlation(x: Floats, y: Floats, cluster: Ints) -> tuple[float, float, floa
         return (float(np.sign(r)),) * 3
     # On Fisher's scale. Fieller's variance, unless ties or clusters make the measured one larger.
     influence = (x * y - r * (x**2 + y**2) / 2) / (1 - r**2)
-    found = intervals.means(np.zeros(n, np.intp), influence, groups, (1, groups.max() + 1))
-    measured = intervals.quantile(found.df) * np.sqrt(found.variance)
+    sizes, totals = np.bincount(groups), np.bincount(groups, influence - influence.mean())
+    df = max(n**2 / (sizes @ sizes) - 1, 1) if len(sizes) > 1 else np.nan
+    variance = (totals**2 / np.maximum(n - sizes, 1)).sum() / n
+    measured = intervals.quantile(np.array([df])) * np.sqrt(variance)
     half = np.fmax(Z * np.sqrt(1.06 / (n - 3)), measured)
     low, high = np.tanh(np.arctanh(r) + half * [-1, 1])
     return float(r), float(low), float(high)

@@ -110,7 +110,7 @@ class Standings:
         cells = cells.sort(~pl.col("shown"), maintain_order=True)
         gaps = board.gaps(entries, cells["model"].to_list(), task.lower_is_better)
         estimates, apart = entries.jointly()
-        ranked = _ranked(models, cells, gaps, min_items)
+        ranked = _ranked(models, cells, gaps, min_items) & _has_error(estimates)
         return cls(
             task=graded.name,
             measure="score",
@@ -176,7 +176,7 @@ class Standings:
             estimates=estimates,
             table=table[order].with_columns(**board.bands(task)),
             tests=gaps,
-            ranked=_ranked(models, table, gaps, min_items),
+            ranked=_ranked(models, table, gaps, min_items) & _has_error(estimates),
             doubt=doubts.of_unlinked(apart.cumsum(dtype=np.intp) * apart, span),
             lower_is_better=task.lower_is_better,
             labels=int(labels.sum()),
@@ -387,6 +387,11 @@ class Standings:
     def labels_needed(self) -> tuple[int | None, int | None]:
         """The further labels that would give people's scale or one leader, and one leader fewer."""
         return self.labels_to_settle(self.pick or "", self.leaders[1:])
+
+
+def _has_error(estimates: Estimates) -> Flags:
+    """One cluster shows no error, so a model that rests on one cannot be set against others."""
+    return np.asarray(np.isfinite(estimates.df) | (len(estimates.df) == 1))
 
 
 def _ranked(models: list[str], table: pl.DataFrame, gaps: pl.DataFrame, min_items: int) -> Flags:

@@ -201,12 +201,15 @@ def regress(
     normal = sigma[:, None] * rng.standard_normal(further.shape)
     coefficients = normal * sds[point] + further
     share, means = weights.sum(axis=1), np.zeros((len(gains), x.shape[1]))
+    starts = np.searchsorted(point, np.arange(len(sds) + 1))
+    normal, further, fitted = normal[:, used], further[:, used], np.empty((draws, width))
     for points in batches(np.unique(point)):
         covariance = inverse(points)
         for g, own, root in zip(points, covariance, np.linalg.cholesky(covariance), strict=True):
-            at, moved = (np.flatnonzero(point == g)[:, None], used), own / sds[g, used] ** 2
-            coefficients[at] = fits[g, used] + normal[at] @ root.T + further[at] @ moved.T
-            means[level[g], used] += share[g] * fits[g, used] + moved @ expected[g, used]
+            rows, moved, fit = slice(*starts[g : g + 2]), own / sds[g, used] ** 2, fits[g, used]
+            fitted[rows] = fit + normal[rows] @ root.T + further[rows] @ moved.T
+            means[level[g], used] += share[g] * fit + moved @ expected[g, used]
+    coefficients[:, used] = fitted
     drawn = np.bincount(level, share * (np.bincount(point, minlength=len(sds)) > 0))
     means /= np.maximum(drawn, 1e-300)[:, None]
     mean_noise = float((weights * noise).sum())
