@@ -99,7 +99,8 @@ class Plan(Result):
         else:
             said = (
                 f"On {labels:,} labels, {best} {shown['people']:.2f} with people "
-                f"({shown['low']:.2f} to {shown['high']:.2f}). Whole panel: {whole['people']:.2f}."
+                f"({shown['low']:.2f} to {shown['high']:.2f}), and the whole panel "
+                f"{whole['people']:.2f}."
             )
         return f"{said} No longer seated: {listing(self.retired)}." if self.retired else said
 
@@ -113,7 +114,8 @@ class Plan(Result):
         if few := listing(map(task_name, self.tasks.filter(pl.col("labels") < MIN_LABELS)["task"])):
             found += [f"To check the panel against people on {few}, label a `radar sample`."]
         rows = self.settle.filter(size=self.size).drop_nulls("items")
-        for row in rows.unique("task", keep="last", maintain_order=True).to_dicts():
+        # One line, for the task that takes most work.
+        for row in rows.unique("task", keep="last").sort("items", "task").tail(1).to_dicts():
             cost = f"{row['cost']:,.0f} calls" if self.unit == "calls" else dollars(row["cost"])
             labels = f" and label {row['labels']:,} outputs" if row["labels"] else ""
             gap = shown(row["gap"], self.evidence.tasks[row["task"]].scale, signed=True)[1:]

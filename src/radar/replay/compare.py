@@ -188,9 +188,8 @@ def _without(evidence: Evidence, name: str, candidate: str) -> Evidence:
     rows = evidence.gradings.filter(pl.col("rater") != candidate)
     zero = [rater for rater in evidence.zero.get(name, ()) if rater != candidate]
     whole = evidence.whole and _without(evidence.whole, name, candidate)
-    zero = (
-        zero or (whole.gradings if whole else rows).filter(JUDGED, LIVE)["rater"].unique().to_list()
-    )
+    judged = (whole.gradings if whole else rows).filter(JUDGED, LIVE)
+    zero = zero or judged["rater"].unique().to_list()
     return replace(evidence, gradings=rows, zero={name: zero}, whole=whole)
 
 

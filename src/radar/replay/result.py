@@ -10,7 +10,7 @@ import polars as pl
 from radar.bench.standings import shown
 from radar.evidence import Evidence
 from radar.llm import Tally
-from radar.outcome import Outcome, count, failing, listing, on_task, report_name, task_name
+from radar.outcome import Outcome, count, failing, listing, on_task, report_name
 from radar.replay.compare import MIN_ITEMS, SCHEMAS, Recommendation, distance, recommend, unseen
 from radar.report import number
 from radar.result import Result, frame, hidden
@@ -64,16 +64,15 @@ class Replay(Result):
         old, found = self.sides["old"], []
         if moves := self._moves(pl.col("objection")):
             found.append(f"It would move {moves}, beyond noise.")
-        for task in self.tasks.to_dicts():
-            whom = "people" if task["people"] else "the other judges"
-            faults = {
-                "more_u": f"it left {task['new_u_rate']:.0%} of its verdicts U, against "
-                f"{task['old_u_rate']:.0%} for {old}",
-                "further": f"it agrees less with {whom} than {old} does",
-                "unrelated": f"its scores hardly follow those of {old}",
-            }
-            name = task_name(task["task"])
-            found += [f"On {name} {fault}." for flag, fault in faults.items() if task[flag]]
+        further, labelled = pl.col("further"), pl.col("people").is_not_null()
+        for flag, fault in (
+            (pl.col("more_u"), f"It leaves more of its verdicts U than {old}"),
+            (further & labelled, f"It surely agrees less with people than {old} does"),
+            (further & ~labelled, f"It surely agrees less with the other judges than {old} does"),
+            (pl.col("unrelated"), f"Its scores hardly follow those of {old}"),
+        ):
+            if tasks := listing(self.tasks.filter(flag)["task"], 4):
+                found.append(f"{fault}{on_task(tasks)}.")
         return found
 
     @property
@@ -101,7 +100,7 @@ class Replay(Result):
 
     @property
     def findings(self) -> list[str]:
-        found = [f"{line} Read where they differ most." for line in self.objections[1:]]
+        found = [f"{line} Read the examples below." for line in self.objections[1:]]
         found += [f"Not ready to go live. {line}" for line in self.go_live_shortfalls or ()]
         if self.go_live_shortfalls == [] and self.recommendation in ("go", "better"):
             seated = {seat.name for panel in self.evidence.panels[-1:] for seat in panel.seats}
@@ -119,7 +118,7 @@ class Replay(Result):
             found.append("To learn which side is closer to people, label a `radar sample`.")
         elif self.rubric:
             found.append("Once the rubric is edited, the task's labels leave with its verdicts.")
-        if shifts := listing(map(self._shift, self.tasks.filter(_SURE_SHIFT).to_dicts())):
+        if shifts := listing(map(self._shift, self.tasks.filter(_SURE_SHIFT).to_dicts()), 3):
             effect = "moves with that" if self.rubric else "subtracts that, so it does no harm"
             found.append(f"Beside {self.sides['old']} it is {shifts}. The bench {effect}.")
         return found
