@@ -199,38 +199,34 @@ class Labelled:
         )
 
 
-def real_pairs(
-    evidence: Evidence, draws: int, *, alone: bool = True
-) -> Iterator[dict[str, object]]:
+def _ruling(evidence: Evidence, rows: pl.DataFrame, names: tuple[str, str]) -> Ruling:
+    contest = Contest.of(replace(evidence, gradings=rows), rows["task"][0], names, shared_only=True)
+    assert contest
+    return decide([contest.arms])
+
+
+def real_pairs(evidence: Evidence, draws: int) -> Iterator[dict[str, object]]:
     """Each pair that the judges would deploy, tested with people's labels on 50 shared items.
 
-    `gain` is the gap in all of people's labels, in sds of the two arms' labels. With `alone` the
-    table holds only the two arms.
+    `gain` is the gap in all of people's labels, in sds of the two arms' labels.
     """
     rng = np.random.default_rng(4)
     for task in evidence.task_names:
         whole = evidence.only(task)
         labels = whole.gradings.filter(HUMAN).group_by("model", "item").agg(pl.mean("score"))
-        for pair in combinations(labels["model"].unique().sort(), 2):
-            own = pl.col("model").is_in(pair)
-            rows = whole.gradings.filter(own | (not alone) & ~HUMAN)
-
-            def ruling(kept: pl.Expr, names: tuple[str, str]) -> Ruling:
-                given = replace(whole, gradings=rows.filter(kept))  # noqa: B023
-                contest = Contest.of(given, task, names, shared_only=True)  # noqa: B023
-                assert contest
-                return decide([contest.arms])
-
-            names = pair[::-1] if ruling(~HUMAN, pair).main.change < 0 else pair
-            if ruling(~HUMAN, names).decision != "deploy":
+        means = whole.gradings.filter(~HUMAN).group_by("model").agg(pl.mean("score"))
+        for names in combinations(means.sort("score", "model")["model"], 2):
+            own = pl.col("model").is_in(names)
+            rows = whole.gradings.filter(own)
+            if _ruling(whole, rows.filter(~HUMAN), names).decision != "deploy":
                 continue
             old, new = (labels.filter(model=name) for name in names)
             both = old.join(new, "item").drop_nulls().sort("item")
             gain = (both["score_right"] - both["score"]).mean() / labels.filter(own)["score"].std()
             for _ in range(draws):
                 items = rng.permutation(both["item"].to_list())[:50].tolist()
-                decision = ruling(~HUMAN | pl.col("item").is_in(items), names).decision
-                yield {"gain": gain, "decision": decision.value}
+                found = _ruling(whole, rows.filter(~HUMAN | pl.col("item").is_in(items)), names)
+                yield {"gain": gain, "decision": found.decision.value}
 
 
 def published(folder: Path, draws: int) -> Iterator[tuple[str, str, str]]:

@@ -16,7 +16,7 @@ from radar.ab.gate import Decision, Ruling, decide
 from radar.ab.result import ABTest
 from radar.bench.intervals import frame
 from radar.errors import RadarError, nearest
-from radar.evidence import PICKED, SCORED, Evidence
+from radar.evidence import JUDGED, PICKED, SCORED, Evidence
 from radar.evolve import records
 from radar.outcome import count, failing, listing
 from radar.params import checked
@@ -58,10 +58,7 @@ def ab(
             old, new = (records.round_of(store, arm or "") for arm in (incumbent, candidate))
             if new and new == old and str(candidate).startswith(new.arm("candidate")):
                 fate = new.fate(records.deployments(store, new.name))
-        if old and new:
-            purposes = {"evolution"}
-        elif not old and not new:
-            purposes = {"live", "shadow"}
+        purposes = {"shadow", *("evolution" if played else "live" for played in (old, new))}
     evidence = read(table, purposes=sorted(purposes), **reading)
     names, tasks = _arms_and_tasks(evidence, incumbent, candidate, task)
     found = [Contest.of(evidence, name, names, shared_only=shared_only) for name in tasks]
@@ -198,6 +195,9 @@ def _notes(contest: Contest, ruling: Ruling, unguarded: Sequence[str]) -> Iterat
                 f"{design}, where the candidate averages {means['candidate']:.2f} and the "
                 f"incumbent {means['incumbent']:.2f}."
             )
+    judges = contest.rows[contest.design].filter(JUDGED)["rater"].unique()
+    if contest.design != Design.SCORES and (others := {*judges} - {*arms.judges}):
+        yield f"Left out {listing(sorted(others))}: a judge must meet both arms, and be neither."
     if own := contest.counted.filter("own")["rater"].unique().sort().to_list():
         yield f"{listing(own)} judged its own work. See `radar bench` for its self-preference."
     if not arms.shared:

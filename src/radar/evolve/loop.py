@@ -221,8 +221,8 @@ class _Loop:
 
     def _rolled_back(self) -> list[str]:
         changes = records.deployments(self.store, self.name)
-        undone = {change.round for change in changes if change.action == "rollback"}
-        return [c.prompt for c in changes if c.action == "deploy" and c.round in undone]
+        standing = records.lineage(changes)
+        return [c.prompt for c in changes if c.action == "deploy" and c not in standing]
 
     def _close(
         self, decision: Decision, reason: str, figures: dict[str, Any], problems: Sequence[str] = ()

@@ -27,8 +27,9 @@ class Evolution(Result):
     name: str
     rounds: list[dict[str, Any]]
     deployed: int
-    #: The live text; None before the first round.
+    #: The live text, None before the first round; and its round, None if it is your own.
     prompt: str | None
+    live_round: int | None
     prompt_file: Path
     simulated: bool
     notes: Sequence[str] = ()
@@ -45,10 +46,7 @@ class Evolution(Result):
         | ints("scenarios", "unscored", "worse")
     )
     changes: pl.DataFrame = frame({"date": pl.Date, "action": pl.String, "round": pl.Int64})
-    #: The round whose prompt is live; None if the prompt is your own.
-    live_round: int | None
     headline: str = hidden()
-    regressed: Sequence[str] = hidden()
     attention: Sequence[str] = hidden(default=())
     exit_code: int = hidden(default=0)
 
@@ -57,10 +55,10 @@ class Evolution(Result):
         history, changes = records.rounds(store, name), records.deployments(store, name)
         live = records.lineage(changes)[-1].round if changes else None
         guards = history[live - 1].evidence["working"]["guards"] if live else []
+        fields["notes"] = [*regressions_in_words(guards), *fields.get("notes", ())]
         return cls(
             name=name,
             live_round=live,
-            regressed=list(regressions_in_words(guards)),
             rounds=[_figures(past) for past in played],
             deployed=sum(past.decision == Decision.DEPLOY for past in played),
             prompt=changes[-1].prompt if changes else None,
@@ -69,7 +67,7 @@ class Evolution(Result):
             history=_frame([_story(past, changes) for past in history]),
             tests=_frame([row for past in history for row in _tests(past)]),
             changes=_frame([vars(change) for change in changes]),
-            headline=_headline(history, changes, played, live),
+            headline=_headline(history, live, played[-1] if played else None),
             **fields,
         )
 
@@ -80,12 +78,11 @@ class Evolution(Result):
 
     @property
     def subtitle(self) -> str:
-        rounds = f"{count(len(self.history), 'round')}, {len(self.rounds):,} of them in this run"
-        return f"From the judges' scores in {rounds}. Applications read {self.prompt_file}."
+        return f"From judges' scores in {count(len(self.history), 'round')}, with no labels."
 
     @property
     def findings(self) -> Sequence[str]:
-        return [*self.regressed, *self.notes]
+        return self.notes
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -104,30 +101,20 @@ class RolledBack(Result):
         return Outcome("Rollback", f"Rolled back round {self.undone_round}: {now}.", "")
 
 
-def _headline(
-    history: Sequence[Round],
-    changes: Sequence[Deployment],
-    played: Sequence[Round],
-    live: int | None,
-) -> str:
-    if not history:
-        return "No round has run yet."
+def _headline(history: Sequence[Round], live: int | None, last: Round | None) -> str:
+    """Which prompt is live and why, and what became of this run's `last` round."""
+    now = f"Your own prompt is live, after {count(len(history), 'round')}."
     if live:
         look = history[live - 1].evidence["held_out"]
         gain = interval_in_words(look, look.get("rate", False))
-        now = (
-            f"Round {live}'s prompt is live: on unseen scenarios it beat the one before by {gain}."
-        )
-    else:
-        now = f"Your own prompt is live, after {count(len(history), 'round')}."
-    if played and played[-1].number != live:
-        return f"{now} {played[-1].fate(changes)['outcome']}"
-    return now
+        now = f"Round {live}'s prompt is live. On unseen scenarios it moved the score {gain}."
+    if last and last.number != live:
+        return f"{now} Round {last.number} was not deployed. {last.reason or 'It is not finished.'}"
+    return now if history else "No round has run yet."
 
 
 def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
-    made = pl.DataFrame(rows, infer_schema_length=None)
-    return made.with_columns(pl.col("^date$").str.to_date())
+    return pl.DataFrame(rows, infer_schema_length=None).with_columns(pl.col("^date$").cast(pl.Date))
 
 
 def _figures(past: Round) -> dict[str, Any]:
@@ -148,14 +135,12 @@ def _figures(past: Round) -> dict[str, Any]:
 
 def _story(past: Round, changes: Sequence[Deployment]) -> dict[str, Any]:
     """A row of `history`."""
-    fate = past.fate(changes)
     old, new = past.incumbent.split(), (past.candidate or past.incumbent).split()
     edits = [e for e in difflib.SequenceMatcher(None, old, new).get_opcodes() if e[0] != "equal"]
-    return vars(past) | {
+    return {
+        **vars(past) | past.fate(changes),
         "round": past.number,
         "evidence": None,
-        "decision": fate["decision"].value,
-        "outcome": fate["outcome"],
         "removed": "\n".join(" ".join(old[i:j]) for _, i, j, _, _ in edits if j > i) or None,
         "added": "\n".join(" ".join(new[i:j]) for _, _, _, i, j in edits if j > i) or None,
         "reach": " ".join(power_in_words(past.evidence.get("working", {}))) or None,
