@@ -15,12 +15,15 @@ import numpy as np
 import polars as pl
 
 import radar
-from radar.ab.arms import ARMS, Arms
+from radar.ab.arms import ARMS, Arms, People
 from radar.ab.comparison import Gate
 from radar.ab.contest import Contest
 from radar.ab.gate import Ruling, confirm, decide, gate_alone
 from radar.bench.intervals import Floats
 from radar.evidence import HUMAN, Evidence
+from radar.evidence.tasks import Scale
+from radar.people.calibration import Calibration
+from radar.people.regression import Predictors
 from validation.bench import real
 
 SCENARIOS = 100
@@ -71,6 +74,23 @@ def fitted(score: Floats, labels: Floats | None = None, *, binary: bool = False)
     contest = Contest.of(replace(blank, gradings=rows.filter(~np.isinf(values))), "default", ARMS)
     assert contest
     return contest.arms
+
+
+def calibrated(score: Floats, labels: Floats, *, binary: bool = False) -> Arms:
+    """The same as `fitted` where every verdict is scored, and quicker."""
+    model, item = np.divmod(np.arange(labels.size), labels.shape[1])
+    outputs = pl.DataFrame({"model": model, "item": item}).cast(pl.String)
+    outputs = outputs.with_columns(cluster="item", length=pl.lit(None, pl.Float64))
+    output, rater = np.divmod(np.arange(score.size), score.shape[2])
+    levelled = (score - score.mean(axis=(0, 1))).ravel()
+    verdicts = pl.DataFrame({"output": output, "rater": rater, "score": levelled})
+    drawn = np.flatnonzero(np.isfinite(labels))
+    given = pl.DataFrame({"output": drawn, "rater": 0, "score": labels.ravel()[drawn]})
+    scale = Scale(0, 1, binary=True) if binary else Scale(-20, 20)
+    fit = Calibration.of(Predictors.of(outputs, verdicts, given), scale)
+    gap = fit.estimates().interval(np.array([1]), np.array([0]))
+    people = People(len(drawn), *(gap[key].item() for key in ("estimate", "low", "high")))
+    return replace(arms(*score, binary=binary), people=people)
 
 
 def no_gain(world: World) -> Arms:
@@ -169,8 +189,8 @@ class Labelled:
     binary: bool = False
     labels: int = 100
 
-    def draw(self, rng: np.random.Generator, *, real: bool) -> Arms:
-        """The judges see the gain; people see it only if it is `real`."""
+    def draw(self, rng: np.random.Generator, *, real: bool) -> tuple[Floats, Floats]:
+        """Scores and labels. The judges see the gain; people see it only if it is `real`."""
         n, arm = 2 * SCENARIOS, np.array([[0], [1]])
         quality = rng.normal(0, 1, n) + rng.normal(0, 0.7, (2, n))
         score = (quality + self.gain * arm)[:, :, None] + STRICTNESS + rng.normal(0, 1, (2, n, 3))
@@ -179,17 +199,20 @@ class Labelled:
             score, people = (score > 0) * 1.0, (people > 0) * 1.0
         order = np.arange(n) if self.paired else rng.permutation(n)
         people[0, self.labels // 2 :] = people[1, order[self.labels // 2 :]] = np.inf
-        return fitted(score, people, binary=self.binary)
+        return score, people
 
     def rulings(self, replicates: int, *, real: bool) -> list[Ruling]:
         rng = np.random.default_rng(
             [3, int(10 * self.gain), int(10 * self.noise), self.paired, real]
         )
-        return [decide([self.draw(rng, real=real)]) for _ in range(replicates)]
+        return [
+            decide([calibrated(*self.draw(rng, real=real), binary=self.binary)])
+            for _ in range(replicates)
+        ]
 
     def rates(self, replicates: int) -> tuple[float, float, float]:
         """False wins deployed; real wins kept; and intervals that cover a true difference of 0."""
-        false, real = self.rulings(replicates, real=False), self.rulings(replicates // 2, real=True)
+        false, real = self.rulings(replicates, real=False), self.rulings(replicates // 4, real=True)
         won = [found for found in real if gate_alone(found.main)[0] == "deploy"]
         people = [found.main.figures()["people"] for found in false]
         return (
@@ -276,7 +299,7 @@ def rows(scale: float = 1.0) -> list[tuple[str, str, str]]:
         share = tests_deployed(tests, partial(compared, both_orders=both), "paired")
         found.append((f"No gain, head to head: {orders}", f"{share:.1%}", "at most 5%"))
     for binary, paired, noise, gain in product((False, True), (True, False), (0.5, 1), GAINS):
-        rates = Labelled(gain, noise, paired, binary).rates(max(tests // 10, 2))
+        rates = Labelled(gain, noise, paired, binary).rates(max(tests // 4, 4))
         what = (
             f"100 {'paired' if paired else 'unpaired'} {'pass/fail' if binary else 'score'} labels "
             f"of noise {noise:g}, judges' gain {gain:g}: false wins / real wins kept / coverage"

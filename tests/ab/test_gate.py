@@ -192,7 +192,7 @@ def test_the_scenarios_needed_settle_the_gain_that_is_named(gate):
 
 @pytest.mark.parametrize("case", [Labelled(1, 1, paired=False), Labelled(1.5, 0.5, binary=True)])
 def test_a_hundred_labels_stop_a_false_win_and_keep_a_real_one(case):
-    false, kept, covered = case.rates(30)
+    false, kept, covered = case.rates(60)
     assert (false <= 0.1, kept >= 0.8, covered >= 0.85) == (True, True, True)
 
 
@@ -220,6 +220,13 @@ def test_the_labels_needed_give_four_chances_in_five():
     people = People(100, 1, 1 - 1.96 / 2, 1 + 1.96 / 2)
     win = replace(arms(same.graded(), same.graded(2)), people=people)
     assert Comparison(win, "welch").labels_needed(0.2) == pytest.approx(96, abs=1)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_the_simulations_short_way_gives_the_gap_of_the_whole_fit(binary):
+    drawn = Labelled(1, 1, binary=binary).draw(np.random.default_rng(0), real=True)
+    short, whole = (way(*drawn, binary=binary).people for way in (simulation.calibrated, fitted))
+    assert vars(short) == pytest.approx(vars(whole), abs=0.03)
 
 
 def test_a_liking_for_one_position_cancels_over_both_orders():
