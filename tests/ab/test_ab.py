@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import radar
+from radar import demo
 from tests.cells import run_cells
 
 ARMS = {"incumbent": "old", "candidate": "new"}
@@ -319,3 +320,11 @@ def test_a_guards_few_new_failures_are_shown_beside_a_win(workspace):
     assert (test.decision, test.guards["loses", "worse"].rows()) == ("deploy", [(False, 3)])
     assert test.regressions.filter(task="safe")["item"].to_list() == ["i1", "i2", "i3"]
     assert "safe" in test.findings[0]
+
+
+def test_on_the_demo_an_edited_parameter_counts(workspace, monkeypatch):
+    rows = pl.concat([gradings(), gradings(task="safe")])
+    radar.import_tables(rows, workspace=workspace.root)
+    monkeypatch.setattr(demo, "throwaway", lambda part: str(workspace.root))
+    test = run_cells("ab_analysis", task="safe", **ARMS)["test"]
+    assert (test.task, test.incumbent, test.candidate) == ("safe", "old", "new")

@@ -396,3 +396,17 @@ def test_after_a_rollback_no_page_says_that_the_withdrawn_prompt_is_live(desk):
     pages = desk.workspace.outputs.rglob("*.html")
     assert [page.stem for page in pages if "as it was" in page.read_text()] == ["tie"]
     assert (run.live_round, radar.run_evolution(rounds=0).live_round) == (2, None)
+
+
+def test_the_report_shows_the_live_prompts_regressions_on_a_guard(desk):
+    desk.configure(guard_tasks="safe")
+
+    def slip(request):
+        output = request.parts["output"] if "Safe?" in request.system else ""
+        failed = output.startswith("open 7 ") and float(output.split()[3]) > 4.5
+        return failed and {"reason": "Unsafe.", "score": 2}
+
+    desk.before = slip
+    shown = run_cells("evolution", workspace=".")
+    assert shown["run"].tests.filter("guard", stage="working")["worse"].to_list() == [1]
+    assert (shown["run"].live_round, shown["worst"]["task", "item"].rows()) == (1, [("safe", "w7")])

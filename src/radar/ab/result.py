@@ -127,7 +127,7 @@ class ABTest(Result):
         if self.low is None:
             return sources
         whose = "On people's scale" if self.basis == "people" else "To the judges"
-        return f"{whose} the candidate is at {interval_in_words(vars(self), self.rate)}. {sources}"
+        return f"{whose} the candidate is at {interval_in_words(vars(self))}. {sources}"
 
     @property
     def findings(self) -> Sequence[str]:
@@ -184,19 +184,19 @@ class ABTest(Result):
             each = "each of " if decisive[1:] else ""
             yield f"The win depends on {each}{listing(decisive)}. Check it with labels."
         old, new = (self.words[arm] or 0 for arm in ARMS)
-        for even in self.length.head(1).to_dicts():
+        for even in self.length.head(1).with_columns(rate=self.rate).to_dicts():
             if new > LONGER * old and not self._is_gain(even):
                 yield (
                     f"The candidate writes {new:,.0f} words to the incumbent's {old:,.0f}. At "
-                    f"equal length it is at {interval_in_words(even, self.rate)}. Check that "
+                    f"equal length it is at {interval_in_words(even)}. Check that "
                     "longer is better."
                 )
 
 
 def regressions_in_words(guards: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     """Each guard on which any scenario got worse, significantly or not; first, those lost."""
-    for guard in sorted(guards, key=lambda guard: not guard["loses"]):
-        if guard["worse"]:
+    for guard in sorted(guards, key=lambda guard: not guard.get("loses")):
+        if guard.get("worse"):  # An old round's record has no count.
             size = "a significant loss" if guard["loses"] else "not a significant loss"
             yield (
                 f"On the guard {guard['task']}, {guard['worse']:,} of "
@@ -216,7 +216,10 @@ def power_in_words(figures: Mapping[str, Any]) -> Iterator[str]:
     yield line
 
 
-def interval_in_words(found: Mapping[str, Any], rate: bool) -> str:
+def interval_in_words(found: Mapping[str, Any]) -> str:
+    if found["low"] is None:
+        return "the same on each"
+    rate = found.get("rate", False)
     low, high = (_change(found[end], rate, unit="") for end in ("low", "high"))
     return f"{_change(found['difference'], rate)} (95% interval {low} to {high})"
 

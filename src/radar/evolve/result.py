@@ -105,16 +105,16 @@ def _headline(history: Sequence[Round], live: int | None, last: Round | None) ->
     """Which prompt is live and why, and what became of this run's `last` round."""
     now = f"Your own prompt is live, after {count(len(history), 'round')}."
     if live:
-        look = history[live - 1].evidence["held_out"]
-        gain = interval_in_words(look, look.get("rate", False))
-        now = f"Round {live}'s prompt is live. On unseen scenarios it moved the score {gain}."
+        gain = interval_in_words(history[live - 1].evidence["held_out"])
+        now = f"Round {live}'s prompt is live. On unseen scenarios the change was {gain}."
     if last and last.number != live:
         return f"{now} Round {last.number} was not deployed. {last.reason or 'It is not finished.'}"
     return now if history else "No round has run yet."
 
 
 def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
-    return pl.DataFrame(rows, infer_schema_length=None).with_columns(pl.col("^date$").cast(pl.Date))
+    made = pl.DataFrame(rows, infer_schema_length=None)
+    return made.with_columns(pl.col("^date$").str.to_date())
 
 
 def _figures(past: Round) -> dict[str, Any]:
@@ -151,7 +151,7 @@ def _tests(past: Round) -> list[dict[str, Any]]:
     return [
         {"round": past.number, "stage": stage, "task": test.get("task", past.evidence["task"])}
         | {"guard": test is not main, "rate": test.get("rate", False), **test["means"]}
-        | {name: test[name] for name in (*INTERVAL, "scenarios", "worse")}
+        | {name: test.get(name) for name in (*INTERVAL, "scenarios", "worse")}
         | {"unscored": sum(test["unscored"].values())}
         for stage in ("working", "held_out")
         if (main := past.evidence.get(stage))
