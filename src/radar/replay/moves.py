@@ -113,7 +113,7 @@ def _tested(cells: pl.DataFrame, redone: pl.DataFrame, task: Task, centred: bool
     half = np.array([parts @ rng.integers(2, size=len(clusters)) for _ in range(EXCHANGES)])
 
     def band(shift: Floats) -> Ints:
-        return np.digitize((cells["before"].to_numpy() + shift).round(9), cuts)
+        return np.asarray(np.digitize((cells["before"].to_numpy() + shift).round(9), cuts))
 
     return cells.with_columns(
         chance=cells["shown"].to_numpy() * (band(half) != band(parts.sum(axis=1) - half)).mean(0),
