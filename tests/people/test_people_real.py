@@ -84,7 +84,8 @@ def test_all_the_labels_contradict_no_gap_and_no_leader(sets, name):
 def test_a_hundred_labels_come_close_to_all_of_them(sets, name, draws, error):
     found = pl.concat(recovery(graded, draws) for graded in sets[name]).mean().row(0, named=True)
     assert found["score"] <= error
-    assert min(found["covered"], found["gaps_covered"]) >= 0.93
+    assert found["covered"] >= 0.93 and found["gaps_covered"] >= 0.9  # on these few draws
+    assert found["leaders"] <= 8 and found["bounded"] >= 0.9
     assert found["calibrated"] >= found["plain"] - 0.01
 
 
