@@ -224,7 +224,7 @@ def rows(scale: float = 1.0) -> Iterator[tuple[str, str, str]]:
         measured = f"covered {min(covered):.1%} to {max(covered):.1%}; called better at most "
         label = f"Judges love one of {models} models"
         yield label, f"{measured}{max(better):.1%}", "at least 90%; at most 5%"
-        behind = loved(runs, models, 1, behind=0.3)["sure"]
+        behind = loved(runs, models, 1, spread=0.5, behind=0.3)["sure"]
         measured = f"at most {max(sure):.1%} if it is level, and {behind:.1%} if it is 0.3 behind"
         yield f"{label}: its chance reaches 95%", measured, "about 5%; at most 5%"
     for models in (10, 30):

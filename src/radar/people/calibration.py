@@ -24,7 +24,9 @@ CENSUS = 10  # a task with fewer outputs than MIN_LABELS needs a label on each, 
 UNLIKE = 4  # standard errors: a random sample does not differ from the rest by so many
 EFFECTIVE_TERMS = 10  # about how many coefficients the fit has, after shrinking
 WEAKEST = 0.15  # the lowest correlation of a panel with people in the published sets
-EXTREME = 0.15  # the further prior odds that the judges' highest or lowest model is misjudged
+# The further prior odds that the judges' highest or lowest model is misjudged, for each sd of the
+# panel's scores by which it stands apart from the next.
+APART = 2.0
 
 
 def predictors(graded: Graded, lengths: pl.DataFrame | None = None) -> Predictors:
@@ -78,9 +80,10 @@ class Calibration:
         least = (2 if scale.binary else same * (scale.high - scale.low) ** 2 / 4) / len(y)
         suspicion = np.zeros(x.shape[1])
         if models > 1:
-            strength = (np.bincount(data.model, data.panel) / np.bincount(data.model)).round(9)
-            extreme = (strength == strength.max()) | (strength == strength.min())
-            suspicion[data.columns("model")] = 1 / models + 2 * EXTREME * extreme / extreme.sum()
+            strength = mean_by(data.model, data.panel)
+            order = np.sort(strength)
+            apart = np.maximum(strength - order[-2], order[1] - strength).clip(0, 1)
+            suspicion[data.columns("model")] = 1 / models + APART * apart
         fit = regress(x, y - y.mean(), cluster, data.priors(), suspicion, least, draw_count(models))
         totals = adder(cluster, np.ones(len(y))) @ np.column_stack([x, y - y.mean()])
         effect = np.zeros(data.cluster.max() + 1)
