@@ -6,7 +6,9 @@ import pytest
 from scipy import stats
 
 import radar
+from radar.bench.estimates import on_scale
 from radar.bench.standings import Standings
+from radar.evidence.tasks import Scale
 
 
 def scores(levels, items=100, seed=0):
@@ -105,3 +107,16 @@ def test_a_clean_sweep_is_as_sure_as_it_is_long(items, leaders):
 def test_one_item_gives_no_pick():
     found = standings(scores([5, 0], items=1))
     assert (found.pick, found.chance, found.could_lose, found.leaders) == (None, None, None, [])
+
+
+def test_a_model_carried_past_the_top_of_the_scale_is_not_the_sure_best():
+    means, sd = np.array([5.15, 4.85, 3]), 0.15
+    drawn = np.random.default_rng(0).normal(means, sd, (4000, 3))
+    found = on_scale(drawn, Scale(1, 5))
+    possible = stats.truncnorm((1 - means) / sd, (5 - means) / sd, means, sd)
+    assert found.mean(axis=0) == pytest.approx(possible.mean(), abs=0.01)
+    assert (found[:, 2] == drawn[:, 2]).all()
+    truth = possible.rvs((4000, 3), random_state=1)
+    assert np.mean(found.argmax(axis=1) == 0) == pytest.approx(
+        np.mean(truth.argmax(axis=1) == 0), abs=0.03
+    )

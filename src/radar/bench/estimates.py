@@ -14,6 +14,18 @@ def draw_count(models: int) -> int:
     return 4000 if models <= 100 else 1000
 
 
+def on_scale(draws: Floats, scale: Scale) -> Floats:
+    """Each model's draws, given that its true score lies on the scale. They keep their order.
+
+    A regression can carry a model past the top, and that must not make it the sure best.
+    """
+    inside, found = (scale.low <= draws) & (draws <= scale.high), draws.clip(scale.low, scale.high)
+    for model in np.flatnonzero(inside.any(axis=0) & ~inside.all(axis=0)):
+        possible, order = draws[inside[:, model], model], draws[:, model].argsort()
+        found[order, model] = np.quantile(possible, np.linspace(0, 1, len(draws)))
+    return found
+
+
 @dataclass(frozen=True)
 class Estimates:
     """The error of `mean` is a t variable with this `covariance` and `df`, plus a row of `errors`.

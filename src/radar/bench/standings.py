@@ -15,7 +15,7 @@ from scipy import special
 from radar.bench import board, comparisons, doubts, pairwise
 from radar.bench.board import MAX_HALF_WIDTH, MIN_ITEMS
 from radar.bench.doubts import Doubt
-from radar.bench.estimates import Estimates
+from radar.bench.estimates import Estimates, on_scale
 from radar.bench.graded import Graded
 from radar.bench.intervals import LEVEL, Flags, Floats, Z, frame, ratio
 from radar.evidence import Evidence
@@ -231,7 +231,8 @@ class Standings:
 
     @cached_property
     def _plain(self) -> Floats:
-        return self.estimates.draws()
+        draws, fit = self.estimates.draws(), self.calibration
+        return draws if fit is None else on_scale(draws, fit.scale)
 
     @cached_property
     def draws(self) -> Floats:
