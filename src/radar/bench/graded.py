@@ -1,7 +1,7 @@
 """One task's scores, fitted once for all the analyses that rest on them."""
 
 import datetime as dt
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -10,6 +10,9 @@ from radar.bench.fit import Fit, Verdicts, anchored, fit
 from radar.bench.intervals import Floats
 from radar.evidence import JUDGED, LIVE, PICKED, SAMPLED, SCORED, Evidence, current
 from radar.evidence.tasks import Task
+
+#: Among one task's live `verdicts`: those of each judge as it is now, since it last changed.
+LATEST = pl.col("rater") == pl.col("rater").sort_by("date", "row").last().over("judge")
 
 
 def counted(gradings: pl.DataFrame, *, candidates: bool = False) -> pl.DataFrame:
@@ -93,6 +96,13 @@ class Graded:
             fitted = anchored(fitted, fit(Verdicts.of(verdicts(whole)), task.scale, zero), zero)
         return cls(evidence, name, task, rows, fitted)
 
+    def counting(self, live: pl.Expr) -> "Graded":
+        """With the same corrections, but only these rows live. The others are in shadow."""
+        purpose = pl.when(live).then(pl.lit("live")).otherwise(pl.lit("shadow"))
+        rows = self.rows.with_columns(purpose=purpose)
+        kept = replace(self.fit.verdicts, live=rows.select(LIVE).to_series().to_numpy())
+        return replace(self, rows=rows, fit=replace(self.fit, verdicts=kept))
+
     @cached_property
     def outputs(self) -> pl.DataFrame:
         """A row for each output, in the fit's order: its ids and extra columns, and the `score`
@@ -111,6 +121,20 @@ class Graded:
             )
             .sort("output_id")
         )
+
+    @cached_property
+    def population(self) -> pl.DataFrame:
+        """The outputs that a judge was asked about live, by id, and whether each was `scored`.
+
+        Those with only U verdicts count: people may well think less of what no judge could score.
+        """
+        about = "output_id", "model", "item", "cluster"
+        scored = self.outputs.filter(pl.col("judged") > 0).select(*about, scored=True)
+        if not self.evidence.gradings["score"].null_count():
+            return scored
+        failed = self.evidence.gradings.filter(~SCORED).filter(JUDGED, LIVE, ~PICKED)
+        unscored = failed.select(*about, scored=False).unique("output_id")
+        return pl.concat([scored, unscored.join(scored, "output_id", "anti")]).sort("output_id")
 
     def repeats(self, *columns: str) -> pl.DataFrame:
         """The live scores before a judge's repeats were averaged, with `columns` and the extra

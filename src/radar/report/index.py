@@ -16,7 +16,7 @@ from urllib.parse import quote
 
 from radar import dates
 from radar.outcome import Outcome, count, worst_exit
-from radar.report.blocks import opening, page, template
+from radar.report.blocks import MAX_FINDINGS, opening, page, template
 from radar.secrets import write_atomically
 from radar.workspace import Workspace
 
@@ -31,10 +31,18 @@ def record(home: Workspace, outcome: Outcome) -> None:
     _rebuild(home)
 
 
-def outdate(home: Workspace, report: str, news: str) -> None:
-    """Show `news` in the index instead of a report's answer, if there is such a report."""
-    for outcome in _read(home.outputs / f"{report}{OUTCOME}"):
-        record(home, dataclasses.replace(outcome, headline=f"{news} This report is from before."))
+def outdate(home: Workspace, openings: tuple[str, ...], news: str) -> None:
+    """Replace by `news` each report whose title or answer has one of these openings."""
+    for path in [*home.outputs.glob(f"*{OUTCOME}"), *home.outputs.glob(f"*/*{OUTCOME}")]:
+        for old in _read(path):
+            if old.title.startswith(openings) or old.headline.startswith(openings):
+                new = dataclasses.replace(old, headline=news, attention=())
+                notice = opening(new, "The report from before no longer holds. Run it again.")
+                to_index = "../" * old.report.count("/") + "index.html"
+                stem = str(path).removesuffix(OUTCOME)
+                write_atomically(Path(f"{stem}.html"), page(new.title, [notice.answer], to_index))
+                Path(f"{stem}.ipynb").unlink(missing_ok=True)
+                record(home, new)
 
 
 def write(home: Workspace, date: dt.date, steps: Sequence[Outcome]) -> None:
@@ -51,7 +59,7 @@ def nights(home: Workspace) -> dict[dt.date, Path]:
 
 def summary(date: dt.date, steps: Sequence[Outcome]) -> Outcome:
     """A night in brief, with the alerts of the most serious step first."""
-    urgent = sorted(steps, key=lambda step: step.exit_code or 5)
+    urgent = _by_urgency(steps)
     attention = tuple(f"{step.title}: {line}" for step in urgent for line in step.attention)
     things = count(len(attention), "thing needs", "things need") if attention else "Nothing needs"
     return Outcome(
@@ -85,11 +93,20 @@ def _rebuild(home: Workspace) -> None:
         days[entry["date"]]["reports"].append(entry)
     if latest:
         lead = summary(latest, steps)
+        basis = f"From that night's {count(len(steps), 'step')}, whose answers are below."
     else:
-        lead = Outcome("Radar", f"{count(len(entries), 'report')}; no night has been run.", "")
-    shown = {"steps": steps, "by_hand": by_hand[:MOST_CARDS], "days": days}
-    body = template(__package__, "assets/index.html", **shown)
-    write_atomically(home.outputs / "index.html", page("Overview", [opening(lead).html, body]))
+        newest = by_hand[0] if by_hand else Outcome("", "There is no report yet.", "")
+        lead = Outcome("Radar", newest.headline, "", simulated=newest.simulated)
+        basis = f"From the newest of {count(len(entries), 'report')}. No night has been run."
+    alerts = [(step, line) for step in _by_urgency(steps) for line in step.attention]
+    shown = {"steps": steps, "by_hand": by_hand[:MOST_CARDS], "days": days, "alerts": alerts}
+    body = template(__package__, "assets/index.html", **shown, most=MAX_FINDINGS)
+    answer = opening(dataclasses.replace(lead, attention=()), basis).answer
+    write_atomically(home.outputs / "index.html", page("Overview", [answer, body]))
+
+
+def _by_urgency(steps: Sequence[Outcome]) -> list[Outcome]:
+    return sorted(steps, key=lambda step: step.exit_code or 5)
 
 
 def _entry(home: Workspace, path: Path) -> dict[str, Any]:

@@ -6,7 +6,6 @@ import builtins
 import dataclasses
 import json
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,18 +16,35 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from radar.errors import RadarError, StoreError, explain_os_error, nearest
-from radar.outcome import LOGGED, Outcome
+from radar.hashing import digest
+from radar.outcome import LOGGED, Outcome, report_name
 from radar.params import read_yaml
+from radar.read.reading import OPTIONS, reading_options
 from radar.report import index
-from radar.report.blocks import NOTHING, Html, asset, page
+from radar.report.blocks import CHART_HERE, NOTHING, Html, asset, page
 from radar.secrets import write_atomically
 from radar.workspace import Workspace, read_notebook, shipped
+
+#: A piece of a page: HTML, or a Vega-Lite spec.
+Part = Html | Mapping[str, Any]
+#: The parameters that narrow a report, each with the words that introduce its value.
+COVERS = {
+    "task": "the task",
+    "candidate": "the candidate",
+    "incumbent": "the incumbent",
+    "where": "rows where",
+    "since": "rows since",
+}
 
 
 def parameters(
     workspace: Workspace, name: str, options: Mapping[str, object], *, as_json: bool = False
 ) -> dict[str, Any]:
-    """The values of `params/<name>.yaml`, if any, overridden by the options that are not None."""
+    """The values of `params/<name>.yaml`, if any, overridden by the options that are not None.
+
+    A notebook takes the reading options as one parameter, `reading`. The job itself, which is
+    called for `as_json`, takes each by name.
+    """
     path = workspace.params / f"{name}.yaml"
     given = read_yaml(path) if path.exists() else {}
     notebook = shipped("notebooks") / f"{name}.ipynb" if as_json else workspace.notebook(name)
@@ -40,12 +56,19 @@ def parameters(
         for target in ast.walk(ast.parse("".join(cell["source"])))
         if isinstance(target, ast.Name) and isinstance(target.ctx, ast.Store)
     ]
+    if "reading" in valid:
+        valid += OPTIONS
     for key in given:
         if key not in valid:
             raise RadarError(f"{path}: unknown key '{key}'. {nearest(str(key), valid)}")
     # A command works on its own folder, wherever the file points a plain papermill run.
-    layers = (given, options, {"workspace": str(workspace.root)})
-    return {key: value for layer in layers for key, value in layer.items() if value is not None}
+    here = {"workspace": str(workspace.root)}
+    layers = (reading_options(given.pop("reading", None)), given, options, here)
+    merged = {key: value for layer in layers for key, value in layer.items() if value is not None}
+    if "reading" in valid and not as_json:
+        reading = {key: merged.pop(key) for key in OPTIONS if key in merged}
+        merged["reading"] = reading or None
+    return merged
 
 
 def publish(
@@ -60,19 +83,38 @@ def publish(
     outcomes = [found for output in outputs if (found := output.get("metadata", {}).get("radar"))]
     if not outcomes:
         raise RadarError(f"{path} shows no result. Delete it to use radar's own copy.")
-    outcome = Outcome(**outcomes[0])
-    if folder:
-        outcome = dataclasses.replace(outcome, report=f"{folder}/{Path(outcome.report).name}")
+    outcome = _covering(Outcome(**outcomes[0]), parameters, folder)
     home = "../" * outcome.report.count("/") + "index.html"
-    html = page(outcome.title, notebook_parts(notebook["cells"]), home)
+    html = page(outcome.title, notebook_parts(notebook["cells"]), home, outcome.covers)
     write_atomically(workspace.outputs / f"{outcome.report}.ipynb", json.dumps(notebook, indent=1))
     write_atomically(workspace.outputs / f"{outcome.report}.html", html)
     index.record(workspace, outcome)
     return outcome
 
 
-def notebook_parts(cells: Sequence[Mapping[str, Any]]) -> list[Html | Mapping[str, Any]]:
-    """What a reader sees. A `##` section whose code shows nothing is left out, prose and all."""
+def _covering(outcome: Outcome, parameters: Mapping[str, Any], folder: str | None) -> Outcome:
+    """A run on a part of the data says which, and has a name of its own unless it has a folder."""
+    given = {**(parameters.get("reading") or {}), **parameters}
+    if given.get("incumbent") is None:
+        given.pop("candidate", None)  # A replay is named after its candidate already.
+    values = {key: given[key] for key in COVERS if given.get(key)}
+    values = {k: " and ".join(map(str, v)) if isinstance(v, list) else v for k, v in values.items()}
+    covers = ", ".join(f"{COVERS[key]} {value}" for key, value in values.items())
+    words = [str(value) for value in values.values()]
+    name = report_name(outcome.report, *words)
+    if name != "-".join([outcome.report, *words]):
+        # `score > 3` and `score < 3` would have one name.
+        name = f"{name.rstrip('-')}-{digest(covers)[:6]}"
+    if folder:
+        name = f"{folder}/{Path(outcome.report).name}"
+    return dataclasses.replace(outcome, report=name, covers=covers) if covers or folder else outcome
+
+
+def notebook_parts(cells: Sequence[Mapping[str, Any]]) -> list[Part]:
+    """What a reader sees: the summary's section, and then each `##` section in a fold.
+
+    A section whose code shows nothing is left out, prose and all.
+    """
     sections: list[list[Mapping[str, Any]]] = [[]]
     for cell in cells:
         if "notebook-only" in cell["metadata"].get("tags", ()):
@@ -81,19 +123,37 @@ def notebook_parts(cells: Sequence[Mapping[str, Any]]) -> list[Html | Mapping[st
             sections.append([])
         sections[-1].append(cell)
     parts = []
-    for section in sections:
+    for section in filter(None, sections):
         code = [cell for cell in section if cell["cell_type"] == "code"]
         if not code or any(True for cell in code for _ in _shown(cell)):
-            parts += [part for cell in section for part in _shown(cell)]
+            parts += _section(section)
     return parts
 
 
-def _shown(cell: Mapping[str, Any]) -> Iterator[Html | Mapping[str, Any]]:
-    """A cell's prose or outputs, each as HTML or a Vega-Lite spec."""
+def _section(cells: Sequence[Mapping[str, Any]]) -> list[Part]:
+    """The summary's findings go to the end of its section, after the chart of its answer."""
+    parts = [part for cell in cells for part in _shown(cell)]
+    for n, part in enumerate(parts):
+        if isinstance(part, Html) and CHART_HERE in part:
+            answer, _, findings = str(part).partition(CHART_HERE)
+            return [*parts[:n], Html(answer), *parts[n + 1 :], Html(findings)]
+    first = cells[0]
+    if first["cell_type"] != "markdown" or not first["source"].startswith("## "):
+        return parts
+    heading, _, prose = first["source"].partition("\n")
+    state = "open" if "open" in first["metadata"].get("tags", ()) else ""
+    start = Html('<details class="section" {}><summary>{}</summary>').format(state, _prose(heading))
+    return [start, _prose(prose), *parts[1:], Html("</details>")]
+
+
+def _prose(markdown: str) -> Html:
+    return Html(MarkdownIt("js-default").render(markdown))
+
+
+def _shown(cell: Mapping[str, Any]) -> Iterator[Part]:
+    """A cell's prose or outputs."""
     if cell["cell_type"] == "markdown":
-        prose = MarkdownIt("js-default").render(cell["source"])
-        prose = re.sub(r"<h2>(.*?)</h2>", _anchored, prose)
-        yield Html(f'<div class="prose">{prose}</div>')
+        yield _prose(cell["source"])
     for output in cell.get("outputs", ()):
         data = output.get("data", {})
         if charts := [spec for kind, spec in data.items() if "vnd.vegalite" in kind]:
@@ -106,11 +166,6 @@ def _shown(cell: Mapping[str, Any]) -> Iterator[Html | Mapping[str, Any]]:
             yield Html('<img alt="" src="data:image/png;base64,{}">').format(data["image/png"])
         elif text := data.get("text/plain") or (output.get("name") == "stdout" and output["text"]):
             yield Html("<pre>{}</pre>").format(text)
-
-
-def _anchored(heading: re.Match[str]) -> str:
-    anchor = re.sub(r"\W+", "-", Html(heading[1]).striptags().lower()).strip("-")
-    return f'<h2 id="{anchor}">{heading[1]}</h2>'
 
 
 def _execute(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
