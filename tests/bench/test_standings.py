@@ -120,3 +120,26 @@ def test_a_model_carried_past_the_top_of_the_scale_is_not_the_sure_best():
     assert np.mean(found.argmax(axis=1) == 0) == pytest.approx(
         np.mean(truth.argmax(axis=1) == 0), abs=0.03
     )
+
+
+def test_the_pick_cannot_lose_more_than_the_scale():
+    rows = pl.DataFrame({"item": [1, 2, 1, 2], "model": [*"aabb"], "score": [1, 0, 0, 1]})
+    found = radar.bench(rows.with_columns(judge=pl.lit("j")), scale="0-1")
+    assert found.picks["could_lose"].to_list() == [1]
+
+
+@pytest.mark.parametrize("scored", [0, 1])
+def test_the_headline_names_a_model_that_was_left_out_of_the_ranking(scored):
+    kept = (pl.col("model") != "c") | (pl.col("item") < scored)
+    rows = scores([1, 0, 0]).with_columns(pl.when(kept).then("score"))
+    rows = rows.with_columns(pl.col("model").replace("c", "newcomer"))
+    assert standings(rows).unranked == ["newcomer"]
+    assert "newcomer" in radar.bench(rows, scale="0-100").outcome.headline
+
+
+@pytest.mark.parametrize("labelled", ["bc", "abc"])
+def test_a_pick_that_no_person_saw_is_known(labelled):
+    rows = scores([5, 0, 0])
+    labels = rows.filter(pl.col("item") < 20, pl.col("model").is_in([*labelled]))
+    found = standings(pl.concat([rows, labels.with_columns(judge=pl.lit("human"))]))
+    assert (found.pick, found.pick_is_unlabelled) == ("a", "a" not in labelled)

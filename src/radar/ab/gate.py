@@ -147,9 +147,11 @@ def _objection(
         )
     if main.arms.people and low <= 0:
         labels = count(main.labels_needed(min_effect), "more label")
+        people = (
+            "neither confirm nor refute" if main.peoples_gain else "labelled too little to test"
+        )
         return Decision.UNCONFIRMED, (
-            f"The judges see a gain that people neither confirm nor refute: about {labels} should "
-            "settle it."
+            f"The judges see a gain that people {people}: about {labels} should settle it."
         )
     return None
 

@@ -21,9 +21,8 @@ def answer(standings: Standings, task: Task | None) -> str:
     elif standings.pick is None:
         said = "the data cannot rank the models yet."
     else:
-        chance = (
-            f"{likelihood(standings.chance)} chance of being the best of {len(standings.models):,}"
-        )
+        ranked = standings.ranked.sum()
+        chance = f"{likelihood(standings.chance)} chance of being the best of {ranked:,}"
         loss = f", and {risk(standings, scale)}" if standings.could_lose else ""
         how = " head to head" if standings.measure == "rating" else ""
         said = f"choose {standings.pick}. It has {_article(chance)} {chance}{how}{loss}."
@@ -92,10 +91,15 @@ def _footing(every: Sequence[Standings]) -> list[str]:
     codes = sorted({one.caveat for one in every if one.caveat})
     lead = "its lead" if len(every) == 1 else "a lead"
     doubts = [f"{CAVEATS[code]} could explain {lead}." for code in codes]
+    picked = [one for one in every if one.pick]
+    if unranked := dict.fromkeys(model for one in picked for model in one.unranked):
+        doubts.append(f"There is too little data to rank {listing(unranked, 3)}.")
     people = [one for one in every if one.basis == "people"]
     if not people:
         return [*doubts, "This rests on the judges' word alone."]
     labels = count(sum(one.labels for one in people), "human label")
     where = listing(dict.fromkeys(task_name(one.task) for one in people), 3)
     rest = f" for {where}, and otherwise on the judges alone" if len(people) < len(every) else ""
+    if unlabelled := dict.fromkeys(str(one.pick) for one in picked if one.pick_is_unlabelled):
+        rest += f", but {listing(unlabelled, 3)} won with no label"
     return [*doubts, f"This rests on {labels}{rest}."]

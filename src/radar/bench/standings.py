@@ -62,7 +62,11 @@ class Standings:
     #: Per model: whether it has enough data to be ranked.
     ranked: Flags = field(repr=False)
     doubt: Doubt = field(repr=False)
+    #: Models with nothing but U verdicts, which are not among `models`.
+    unscored: tuple[str, ...] = ()
     lower_is_better: bool = False
+    #: The scale's length, which no loss can exceed.
+    span: float = math.inf
     #: The outputs, or comparisons, that people have labelled.
     labels: int = 0
     #: With too few labels for people's scale: how many more would give it.
@@ -87,9 +91,13 @@ class Standings:
         """`lengths` is `traits.of_scores`, if it is at hand."""
         judges, task = cls.of_judges(graded, min_items, max_half_width), graded.task
         outputs = graded.population
-        if unscored := doubts.of_undetermined(outputs, judges.models, judges.estimates, task.scale):
-            shifts = unscored.shifts + judges.doubt.shifts
-            judges = replace(judges, doubt=replace(unscored, shifts=shifts))
+        judges = replace(
+            judges, unscored=tuple(sorted({*outputs["model"].unique()} - {*judges.models}))
+        )
+        if doubt := doubts.of_undetermined(outputs, judges.models, judges.estimates, task.scale):
+            judges = replace(
+                judges, doubt=replace(doubt, shifts=doubt.shifts + judges.doubt.shifts)
+            )
         labels = int(outputs["output_id"].is_in(graded.labels["output_id"].implode()).sum())
         missing = min(MIN_LABELS, max(len(outputs), CENSUS)) - labels
         judges = replace(judges, labels=labels, labels_missing=missing if missing > 0 else None)
@@ -109,7 +117,7 @@ class Standings:
         cells = board.best_first(cells, task.lower_is_better)
         cells = cells.sort(~pl.col("shown"), maintain_order=True)
         gaps = board.gaps(entries, cells["model"].to_list(), task.lower_is_better)
-        estimates, apart = entries.jointly()
+        (estimates, apart), span = entries.jointly(), task.scale.high - task.scale.low
         ranked = _ranked(models, cells, gaps, min_items) & _has_error(estimates)
         return cls(
             task=graded.name,
@@ -119,10 +127,9 @@ class Standings:
             table=cells,
             tests=gaps,
             ranked=ranked & (len(cells) == 1 or bool(gaps["p_adjusted"].count())),
-            doubt=doubts.of_unlinked(
-                apart.cumsum(dtype=np.intp) * apart, task.scale.high - task.scale.low
-            ),
+            doubt=doubts.of_unlinked(apart.cumsum(dtype=np.intp) * apart, span),
             lower_is_better=task.lower_is_better,
+            span=span,
         )
 
     @classmethod
@@ -179,6 +186,7 @@ class Standings:
             ranked=_ranked(models, table, gaps, min_items) & _has_error(estimates),
             doubt=doubts.of_unlinked(apart.cumsum(dtype=np.intp) * apart, span),
             lower_is_better=task.lower_is_better,
+            span=span,
             labels=int(labels.sum()),
             calibration=fit,
         )
@@ -272,7 +280,18 @@ class Standings:
         if self.pick is None:
             return None
         merit = self._merit(self.draws)
-        return round(float(np.quantile(merit.max(axis=1) - merit[:, self._best], 1 - LEVEL)), 6)
+        loss = np.quantile(merit.max(axis=1) - merit[:, self._best], 1 - LEVEL)
+        return round(float(min(loss, self.span)), 6)
+
+    @property
+    def unranked(self) -> list[str]:
+        """The models with too little data to be set against the pick."""
+        return [*self.unscored, *(self.models[m] for m in np.flatnonzero(~self.ranked))]
+
+    @property
+    def pick_is_unlabelled(self) -> bool:
+        """Whether people's scale reaches the pick only through the judges."""
+        return self.calibration is not None and not self.calibration.labels[self._best]
 
     @cached_property
     def leaders(self) -> list[str]:
