@@ -112,7 +112,11 @@ def assert_same(one, other):
     for name, frame in one.items():
         if name != "examples":
             exact = frame.select(~pl.selectors.float() & ~pl.selectors.nested()).columns
-            order = [*exact, *frame.select(pl.selectors.float()).columns]
+            # Rounded, so that round-off does not decide the order of two runs with one score.
+            order = [
+                *exact,
+                *(pl.col(c).round(8) for c in frame.select(pl.selectors.float()).columns),
+            ]
             assert_frame_equal(frame.sort(order), other[name].sort(order), abs_tol=1e-6)
 
 
