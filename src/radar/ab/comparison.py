@@ -9,14 +9,24 @@ import numpy as np
 from scipy import special
 
 from radar.ab.arms import ARMS, MIN_CLUSTERS, MIN_SCENARIOS, Arms
-from radar.bench.intervals import Floats, Ints, Means, Z, dense, known_mean_by, mean_by, means
+from radar.bench.intervals import (
+    POWER,
+    Floats,
+    Ints,
+    Means,
+    Z,
+    dense,
+    known_mean_by,
+    mean_by,
+    means,
+)
 from radar.bench.standings import FEWEST_MORE
 from radar.outcome import count
 from radar.people.calibration import MIN_LABELS
 
 Gate = Literal["welch", "paired"]
 
-ALPHA, POWER = 0.05, 0.8
+ALPHA = 0.05
 MIN_EFFECT = 0.2  # Cohen's "small"
 # A spread or a change below this is rounding error.
 NOTHING = 1e-9

@@ -72,7 +72,7 @@ def kendall(a: Floats, b: Floats) -> float:
 
 def kappa(a: Floats, b: Floats, scale: Scale) -> float:
     """Cohen's kappa of the nearest whole scores; NaN on a scale that is no set of grades."""
-    graded = scale.binary or 2 <= scale.high - scale.low <= MOST_GRADES
+    graded = scale.binary or 2 <= scale.span <= MOST_GRADES
     if not graded or len(a) < MIN_OUTPUTS:
         return np.nan
     x, y = (np.floor(v - scale.low + 0.5).clip(0).astype(int) for v in (a, b))

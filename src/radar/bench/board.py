@@ -121,7 +121,7 @@ def cells(
     else:
         low, high = intervals.bounded(found, variance, scale.low, scale.high)
     limit = widest(task, max_half_width)
-    half, flat = (high - low) / 2, intervals.constant(found, scale.high - scale.low)
+    half, flat = (high - low) / 2, intervals.constant(found, scale.span)
     shown = (found.n >= min_items) & (half <= limit)
     # On a few items the t quantile is most of the width, and more items shrink it too.
     settled = np.maximum(intervals.Z / intervals.quantile(found.df), found.n >= min_items)
@@ -186,7 +186,7 @@ def gaps(board: Board, ranked: list[str], lower_is_better: bool = False) -> pl.D
     P-values are adjusted for every possible pair, since the ranking chose among them.
     """
     fit, v = board.fit, board.fit.verdicts
-    span = fit.scale.high - fit.scale.low
+    span = fit.scale.span
     starts = np.searchsorted(board.model, np.arange(len(v.models) + 1))
     index = {name: m for m, name in enumerate(v.models)}
     entries = [np.arange(starts[index[name]], starts[index[name] + 1]) for name in ranked]

@@ -45,9 +45,8 @@ class Estimates:
         jitter = 1e-8 * self.covariance.diagonal().max() + 1e-18
         try:
             root = np.linalg.cholesky(self.covariance + jitter * np.eye(models))
-        except (
-            np.linalg.LinAlgError
-        ):  # A sandwich with cross terms can fall just short of positive.
+        except np.linalg.LinAlgError:
+            # A sandwich with cross terms can fall just short of positive.
             values, vectors = np.linalg.eigh(self.covariance)
             root = (vectors * np.sqrt(values.clip(0))) @ vectors.T
         normal = np.random.default_rng(0).standard_normal((draw_count(models) // 2, models))
@@ -130,7 +129,7 @@ class Pairing:
         whole = level(level(covariance).T)
         # Values that never vary may hide a rare exception: 3 in n, by the rule of three, for
         # pass/fail, and otherwise one of half the scale.
-        span = scale.high - scale.low
+        span = scale.span
         flat = np.minimum(covariance.diagonal(), whole.diagonal()) < (1e-7 * span) ** 2
         unseen = flat * (3 / Z if scale.binary else span / 2) / np.maximum(found.clusters, 1)
         mean = level(np.nan_to_num(found.mean))

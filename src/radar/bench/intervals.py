@@ -14,6 +14,7 @@ Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
 LEVEL = 0.05
+POWER = 0.8  # that a planned test should have
 Z = float(special.ndtri(1 - LEVEL / 2))
 
 

@@ -147,7 +147,7 @@ def _about(task: Task | None, *, scored: bool = True) -> dict[str, object]:
 
 def _models(graded: Graded, standings: Standings, tally: pl.DataFrame, settings: Settings) -> Parts:
     judges, scale, lower = standings.by_judges, graded.task.scale, graded.task.lower_is_better
-    share = (pl.col("score") - scale.low) / (scale.high - scale.low)
+    share = (pl.col("score") - scale.low) / scale.span
     merit = 1 - share if lower else share
     scores = standings.scores.with_columns(
         basis=pl.lit(standings.basis),

@@ -17,7 +17,7 @@ from radar.bench.board import MAX_HALF_WIDTH, MIN_ITEMS
 from radar.bench.doubts import Doubt
 from radar.bench.estimates import Estimates, on_scale
 from radar.bench.graded import Graded
-from radar.bench.intervals import LEVEL, Flags, Floats, Z, frame, ratio
+from radar.bench.intervals import LEVEL, POWER, Flags, Floats, Z, frame, ratio
 from radar.evidence import Evidence
 from radar.evidence.tasks import Scale, Task
 from radar.people import calibration
@@ -25,7 +25,6 @@ from radar.people.calibration import CENSUS, MIN_LABELS, Calibration
 from radar.report import number, percent
 
 FEWEST_MORE = 10  # fewer further labels would make no difference that can be foreseen
-POWER = 0.8
 ITEMS_SHARE = 0.2  # of a gap's variance that is left to the items, which cost less than labels
 
 
@@ -35,7 +34,7 @@ def shown(value: float | None, scale: Scale | None, *, signed: bool = False) -> 
         if signed and value is not None:
             return f"{number(100 * value, 0, signed=True)} percentage points"
         return percent(value)
-    return number(value, 2 if scale.high - scale.low < 50 else 1, signed=signed)
+    return number(value, 2 if scale.span < 50 else 1, signed=signed)
 
 
 class Gap(NamedTuple):
@@ -117,7 +116,7 @@ class Standings:
         cells = board.best_first(cells, task.lower_is_better)
         cells = cells.sort(~pl.col("shown"), maintain_order=True)
         gaps = board.gaps(entries, cells["model"].to_list(), task.lower_is_better)
-        (estimates, apart), span = entries.jointly(), task.scale.high - task.scale.low
+        (estimates, apart), span = entries.jointly(), task.scale.span
         ranked = _ranked(models, cells, gaps, min_items) & _has_error(estimates)
         return cls(
             task=graded.name,
@@ -143,7 +142,7 @@ class Standings:
     ) -> "Standings":
         """By a calibration. A model with no label has no interval, and is in no test."""
         models, labels, scale = fit.data.models, fit.labels, task.scale
-        every, span, estimates = np.arange(len(models)), scale.high - scale.low, fit.estimates()
+        every, span, estimates = np.arange(len(models)), scale.span, fit.estimates()
         items, _ = fit.on_shared_items(every, every)
         complete = (items == fit.data.item.max() + 1).all()
         own = (estimates if complete else fit.estimates(paired=False)).interval(every)

@@ -29,7 +29,7 @@ def labelled(queue: Queue) -> Evidence:
         noise = NormalDist(sigma=NOISE).inv_cdf(max(draw(NAME, text), 1e-9))
         view = float(marked[1]) + (LENIENCE + FAVOURS.get(model, 0) + noise) / 9
         scale = evidence.tasks[task].scale
-        scores.append(round(scale.low + min(max(view, 0), 1) * (scale.high - scale.low)))
+        scores.append(round(scale.low + min(max(view, 0), 1) * scale.span))
     said = {"judge": NAME, "reason": "(Simulated)", "route": "imported"}
     rows = rows.drop("output_id").with_columns(**{key: pl.lit(text) for key, text in said.items()})
     return laid_over(evidence, rows.with_columns(score=pl.Series(scores, dtype=pl.Float64)))

@@ -39,9 +39,13 @@ class Scale:
             raise ValueError("a scale is its lowest and highest score, such as 1-5, or binary")
         return cls(float(ends[1]), float(ends[2]))
 
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
     def points(self, on_ten: float) -> float:
         """A threshold given in points of a 1-10 scale, on this one."""
-        return on_ten * (self.high - self.low) / 9
+        return on_ten * self.span / 9
 
     def __str__(self) -> str:
         return "pass/fail" if self.binary else f"{self.low:g} to {self.high:g}"

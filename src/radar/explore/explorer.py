@@ -154,7 +154,7 @@ class Explorer(Widget):
             rank = gap * focus.sign if focus.sign else gap.abs()
             rows = rows.sort(-rank, nulls_last=True, maintain_order=True)
         # The axes come from all the outputs, so that a filter moves no box.
-        top = _round_up(rows.select(height.abs().max()).item() or scale.high - scale.low)
+        top = _round_up(rows.select(height.abs().max()).item() or scale.span)
         bottom = -top if focus.judge else 0
         rows = rows.with_columns(
             _grid_step(pl.col("mean"), scale.low, scale.high).alias(_CELL[0]),

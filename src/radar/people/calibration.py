@@ -77,7 +77,7 @@ class Calibration:
         # A floor on the noise: labels that are mostly equal may hide a rare exception of half the
         # scale. For pass/fail it allows for two, as Agresti and Coull's interval does.
         same = max(np.unique(y, return_counts=True)[1].max() - 1, 1e-6) / (len(y) - 1)
-        least = (2 if scale.binary else same * (scale.high - scale.low) ** 2 / 4) / len(y)
+        least = (2 if scale.binary else same * scale.span**2 / 4) / len(y)
         suspicion = np.zeros(x.shape[1])
         if models > 1:
             strength = mean_by(data.model, data.panel)

@@ -116,7 +116,7 @@ class Versions:
             )
         for judge, theirs in own.items():
             share = (pl.col("score") - theirs.low) / (theirs.high - theirs.low)
-            mapped = (share * (scale.high - scale.low) + scale.low).round(10)
+            mapped = (share * scale.span + scale.low).round(10)
             rows = rows.with_columns(score=pl.when(judge=judge).then(mapped).otherwise("score"))
         rows, notes = scales.on_scale(name, rows, scale)
         self.notes.setdefault(name, []).extend(notes)

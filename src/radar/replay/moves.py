@@ -117,5 +117,5 @@ def _tested(cells: pl.DataFrame, redone: pl.DataFrame, task: Task, centred: bool
 
     return cells.with_columns(
         chance=cells["shown"].to_numpy() * (band(half) != band(parts.sum(axis=1) - half)).mean(0),
-        p=intervals.against_zero(mean, mean.variance, task.scale.high - task.scale.low),
+        p=intervals.against_zero(mean, mean.variance, task.scale.span),
     ).fill_nan(None)
